@@ -1,0 +1,98 @@
+"""Plain values from arrays: scikit-learn's arguments on top of the one measuring path."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from offby.errors import OffbyError, UndefinedMetricError
+from offby.metrics import skill
+from offby.metrics.catalogue import MetricChoice, choose_metrics
+from offby.metrics.definition import Floats, Mean, Metric
+from offby.sources import arrays
+from offby.summaries import values
+from offby.summaries.dataset import Dataset
+
+_VARIANCE = Metric("variance", Mean(skill.ACTUAL_VARIANCE))
+
+
+def measure(
+    y_true: Any, y_pred: Any, *, metrics: MetricChoice = None, sample_weight: Any = None
+) -> dict[str, float]:
+    """Several metrics from one pass, without intervals: the default panel, or `metrics`.
+
+    >>> measure([3, -0.5, 2, 7], [2.5, 0, 2, 8], metrics=["mae", "mbe"])
+    {'mae': 0.5, 'mbe': -0.25}
+    """
+    chosen = choose_metrics(metrics)
+    outputs = split_outputs(y_true, y_pred, sample_weight)
+    table = [values_of(outputs, column, chosen) for column in range(len(outputs))]
+    return {
+        metric.key: sum(found) / len(found) for metric, *found in zip(chosen, *table, strict=True)
+    }
+
+
+def score(metric: Metric, y_true: Any, y_pred: Any, sample_weight: Any, multioutput: Any) -> Any:
+    outputs = split_outputs(y_true, y_pred, sample_weight)
+    found = [values_of(outputs, column, [metric])[0] for column in range(len(outputs))]
+    if isinstance(multioutput, str) and multioutput == "variance_weighted":
+        if metric is not skill.R2 and metric is not skill.EXPLAINED_VARIANCE:
+            raise OffbyError("multioutput='variance_weighted' is for R² and explained variance.")
+        multioutput = [values_of(outputs, column, [_VARIANCE])[0] for column in range(len(found))]
+    return combine_outputs(found, multioutput)
+
+
+def split_outputs(y_true: Any, y_pred: Any, sample_weight: Any) -> list[Dataset]:
+    """One data set per output column."""
+    actual, predicted = arrays.as_numbers(y_true, "y_true"), arrays.as_numbers(y_pred, "y_pred")
+    if len(actual) != len(predicted) or actual.size != predicted.size:
+        raise OffbyError(
+            f"y_true has shape {actual.shape} and y_pred has shape {predicted.shape}. "
+            "Give one prediction for each actual value."
+        )
+    weight, has_zeros = None, False
+    if sample_weight is not None:
+        weight, has_zeros = _weights(sample_weight, "sample_weight", len(actual), "row")
+    arrays.refuse_reordered_labels(
+        {"y_true": y_true, "y_pred": y_pred, "sample_weight": sample_weight}
+    )
+    actual, predicted = actual.reshape(len(actual), -1), predicted.reshape(len(actual), -1)
+    return [
+        Dataset(actual[:, column], predicted[:, column], weight, has_zeros)
+        for column in range(actual.shape[1])
+    ]
+
+
+def values_of(outputs: list[Dataset], column: int, metrics: Sequence[Metric]) -> list[float]:
+    data = outputs[column]
+    where = f" (output {column})" if len(outputs) > 1 else ""
+    try:
+        return [found.required() for found in values.measure(data, metrics)]
+    except values.NotFiniteError as overflow:
+        problem = OffbyError(str(overflow))
+    except UndefinedMetricError as undefined:
+        raise UndefinedMetricError(f"{undefined}{where}") from None
+    arrays.refuse_not_finite(data.actual, f"y_true{where}")
+    arrays.refuse_not_finite(data.predicted, f"y_pred{where}")
+    raise problem
+
+
+def combine_outputs(found: list[float], multioutput: Any) -> float | Floats:
+    if not isinstance(multioutput, str):
+        weight, _ = _weights(multioutput, "multioutput", len(found), "output")
+        return float(np.average(found, weights=weight))
+    if multioutput == "uniform_average":
+        return sum(value / len(found) for value in found)
+    if multioutput == "raw_values":
+        return np.array(found)
+    raise OffbyError(
+        "multioutput must be 'uniform_average', 'raw_values' or one weight per output, "
+        f"not {multioutput!r}."
+    )
+
+
+def _weights(given: Any, name: str, size: int, item: str) -> tuple[arrays.Numbers, bool]:
+    weight = arrays.as_column(given, name)
+    if len(weight) != size:
+        raise OffbyError(f"{name} has length {len(weight):,}. It needs {size:,}, one per {item}.")
+    return arrays.checked_weights(weight, name)

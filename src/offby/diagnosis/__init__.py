@@ -1,0 +1,1 @@
+"""Findings: where a model fails, in plain words."""

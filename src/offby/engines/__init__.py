@@ -1,0 +1,1 @@
+"""Engines fold a function over batches and merge the results. They name no metric."""

@@ -1,0 +1,1 @@
+"""How sure: resampling units, intervals, paired comparisons and the gate."""

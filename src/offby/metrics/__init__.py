@@ -1,0 +1,1 @@
+"""What each metric is: row terms, recipes and the catalogue."""

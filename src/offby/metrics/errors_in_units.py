@@ -1,0 +1,115 @@
+"""Metrics in the unit of the actual values, or in its square."""
+
+import math
+
+import numpy as np
+
+from offby.errors import OffbyError
+from offby.metrics import terms
+from offby.metrics.definition import Maximum, Mean, Metric, Quantile, error
+
+NOT_NEGATIVE = (0.0, math.inf)
+
+MAE = Metric(
+    "mae",
+    Mean(terms.absolute_error),
+    label="MAE",
+    bounds=NOT_NEGATIVE,
+    meaning="Mean absolute error: the average miss, ignoring direction.",
+    formula="mean(|e|)",
+    use="The default. A miss twice as large costs twice as much.",
+)
+MEDAE = Metric(
+    "medae",
+    Quantile(terms.absolute_error, 0.5),
+    label="Median error",
+    bounds=NOT_NEGATIVE,
+    meaning="Median absolute error: the typical miss. Half of the rows are closer.",
+    formula="median(|e|)",
+    use="When a few wild rows are noise. It says nothing of how bad the worse half is.",
+    differs="Scaling the weights never moves it: a tie is recognised through rounding error.",
+)
+MBE = Metric(
+    "mbe",
+    Mean(error),
+    label="Bias",
+    better="zero",
+    meaning="Mean bias error: which way the model leans. Negative means it over-predicts.",
+    formula="mean(e)",
+    use="When totals matter. Read it beside MAE, since large misses can cancel out.",
+)
+MSE = Metric(
+    "mse",
+    Mean(terms.squared_error),
+    label="MSE",
+    unit="squared",
+    bounds=NOT_NEGATIVE,
+    meaning="Mean squared error: the average of the squared misses.",
+    formula="mean(e²)",
+    use="To match a least-squares training loss. RMSE ranks alike and is easier to read.",
+)
+RMSE = Metric(
+    "rmse",
+    Mean(terms.squared_error, then=np.sqrt),
+    label="RMSE",
+    bounds=NOT_NEGATIVE,
+    meaning="Root mean squared error: an average miss in which large misses count more.",
+    formula="sqrt(mean(e²))",
+    use="When one large miss is worse than several small ones. A few rows can decide it.",
+)
+MAX_ERROR = Metric(
+    "max_error",
+    Maximum(terms.absolute_error),
+    label="Max error",
+    bounds=NOT_NEGATIVE,
+    meaning="The largest miss.",
+    formula="max(|e|)",
+    use="To audit the worst case seen. It grows with the number of rows, and has no interval.",
+    differs="Also takes weights (rows of weight 0 do not count) and several outputs.",
+)
+
+
+def quantile(q: float) -> Metric:
+    return Metric(
+        f"quantile@{spelled(q)}",
+        Quantile(terms.absolute_error, q),
+        label=f"{q * 100:g}% within",
+        bounds=NOT_NEGATIVE,
+        meaning=f"The miss that {q * 100:g}% of the rows stay within.",
+        formula="quantile(|e|, q)",
+        use="To promise a bound that holds for most rows.",
+    )
+
+
+def pinball(alpha: float) -> Metric:
+    if not 0 <= alpha <= 1:
+        raise OffbyError(f"The pinball loss needs alpha from 0 to 1, not {alpha:g}.")
+    return Metric(
+        f"pinball@{spelled(alpha)}",
+        Mean(lambda rows: terms.pinball(rows.error, alpha)),
+        label=f"Pinball {alpha:g}",
+        bounds=NOT_NEGATIVE,
+        meaning=f"The average miss, with too low costing {alpha:g} and too high {1 - alpha:g}.",
+        formula="mean(max(alpha × e, (alpha − 1) × e))",
+        use="For quantile forecasts, or when over- and under-predicting cost different amounts.",
+    )
+
+
+def huber(delta: float) -> Metric:
+    if delta <= 0:
+        raise OffbyError(f"The Huber loss needs delta above 0, not {delta:g}.")
+    return Metric(
+        f"huber@{spelled(delta)}",
+        Mean(lambda rows: terms.huber(rows[terms.absolute_error], delta)),
+        label=f"Huber {delta:g}",
+        unit="squared",
+        bounds=NOT_NEGATIVE,
+        meaning=f"A loss that squares misses up to {delta:g} and grows linearly past that.",
+        formula="mean(e²/2 if |e| ≤ delta, else delta × (|e| − delta/2))",
+        use="To match a Huber training loss. Give delta in the unit of the actual values.",
+    )
+
+
+def spelled(parameter: float) -> str:
+    """A parameter as it stands in a key: every digit, and no trailing `.0`."""
+    return repr(float(parameter)).removesuffix(".0")

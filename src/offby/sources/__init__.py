@@ -1,0 +1,1 @@
+"""Turn arrays, frames and files into validated columns."""

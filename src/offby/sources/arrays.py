@@ -1,0 +1,140 @@
+"""Lists, NumPy, pandas, Polars, Arrow and tensors as numeric arrays. Missing values become NaN."""
+
+import math
+from collections.abc import Callable, Mapping
+from datetime import timedelta
+from decimal import Decimal
+from itertools import combinations
+from numbers import Real
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from offby.errors import OffbyError, counted
+
+Numbers = NDArray[Any]
+Place = Callable[[int], str]
+
+_SAFE_WEIGHTS = (1e-30, 1e30)
+
+
+def at_position(row: int) -> str:
+    return f"position {row}"
+
+
+def as_numbers(values: Any, name: str, place: Place = at_position) -> Numbers:
+    """An array of one or two dimensions, without a copy where the input allows."""
+    array = values if type(values) is np.ndarray else _as_array(values, name)
+    if array.ndim not in (1, 2):
+        got = f"shape {array.shape}" if array.ndim else f"a {type(values).__name__}"
+        raise OffbyError(f"{name} must be a list, array or column of numbers, but is {got}.")
+    if array.size == 0:
+        raise OffbyError(f"{name} is empty. There is nothing to score.")
+    if array.dtype.kind in "fiub":
+        return array
+    width = array.size // len(array)
+    cells = (_as_float(cell, name, place, i // width) for i, cell in enumerate(array.flat))
+    return np.fromiter(cells, np.float64, array.size).reshape(array.shape)
+
+
+def as_column(values: Any, name: str, place: Place = at_position) -> Numbers:
+    array = as_numbers(values, name, place)
+    if array.ndim == 2 and array.shape[1] != 1:
+        raise OffbyError(f"{name} must be one column, but has shape {array.shape}. Pass one.")
+    return array if array.ndim == 1 else array[:, 0]
+
+
+def refuse_rows(bad: NDArray[np.bool_], name: str, problem: str, place: Place, advice: str) -> None:
+    """Refuse if any row is bad, saying how many and which is first."""
+    if bad.any():
+        rows = np.flatnonzero(bad.reshape(len(bad), -1).any(axis=1))
+        where = "at" if len(rows) == 1 else "first at"
+        raise OffbyError(
+            f"{name} is {problem} in {counted(len(rows))}, {where} {place(int(rows[0]))}. {advice}"
+        )
+
+
+def refuse_not_finite(values: Numbers, name: str, place: Place = at_position) -> None:
+    refuse_rows(np.isnan(values), name, "missing", place, "Fill in or remove those rows.")
+    refuse_rows(np.isinf(values), name, "infinite", place, "Correct or remove those rows.")
+
+
+def checked_weights(weight: Numbers, name: str, place: Place = at_position) -> tuple[Numbers, bool]:
+    """Usable weights, and whether any is zero."""
+    least, most = float(weight.min()), float(weight.max())
+    if not (least >= 0 and most < math.inf):
+        refuse_not_finite(weight, name, place)
+        refuse_rows(weight < 0, name, "negative", place, "Weights must be 0 or more.")
+    if most == 0:
+        raise OffbyError(f"{name} is 0 in every row. Give at least one row a positive weight.")
+    if not _SAFE_WEIGHTS[0] < most < _SAFE_WEIGHTS[1]:
+        # Scaling by a power of two is exact, and keeps products clear of float64's limits.
+        weight = np.ldexp(weight.astype(np.float64), -math.frexp(most)[1])
+        least = float(weight.min())
+    return weight, least == 0
+
+
+def refuse_reordered_labels(inputs: Mapping[str, Any]) -> None:
+    """Refuse pandas objects that hold the same labels in different orders.
+
+    Other labels pair by position: a test split keeps its old index while predictions get a new one.
+    """
+    labelled = [(name, values) for name, values in inputs.items() if hasattr(values, "iloc")]
+    for (first, a), (second, b) in combinations(labelled, 2):
+        for axis, left, right in zip(("index", "columns"), a.axes, b.axes, strict=False):
+            if len(left) != len(right) or left.equals(right):
+                continue
+            if left.isin(right).all() and right.isin(left).all():
+                raise OffbyError(
+                    f"{first} and {second} have the same {axis} labels in a different order. "
+                    f"To pair by label, pass the second as .reindex({axis}=first.{axis}); "
+                    "to pair by position, pass it as .to_numpy()."
+                )
+
+
+def _as_array(values: Any, name: str) -> NDArray[Any]:
+    if isinstance(values, np.ma.MaskedArray):
+        numeric = values.dtype.kind in "fiub"
+        data = values.data if numeric else values.data.astype(object)
+        return np.where(np.ma.getmaskarray(values), np.float64("nan"), np.asarray(data))
+    try:
+        if hasattr(values, "detach"):  # a tensor, perhaps tracking gradients or in bfloat16
+            values = values.detach()
+            values = (
+                values.float() if values.is_floating_point() and values.itemsize < 4 else values
+            )
+        if isinstance(values, list | tuple) and not set(map(type, values)) <= {float, int}:
+            # Cell by cell, so that NumPy neither unmasks values nor turns numbers into text.
+            return np.array([_unwrapped(cell, name) for cell in values], dtype=object)
+        return np.asarray(values)
+    except OffbyError:
+        raise
+    except (TypeError, ValueError, RuntimeError) as problem:
+        raise OffbyError(f"{name} cannot be read as an array of numbers: {problem}") from None
+
+
+def _unwrapped(cell: Any, name: str) -> Any:
+    if isinstance(cell, np.ndarray) or hasattr(cell, "detach"):
+        array = _as_array(cell, name)
+        return array[()] if array.ndim == 0 else list(array)
+    return cell
+
+
+def _as_float(cell: Any, name: str, place: Place, row: int) -> float:
+    if isinstance(cell, timedelta | np.timedelta64):
+        raise OffbyError(
+            f"{name} holds durations. Convert actuals and predictions to numbers in one unit, "
+            "for example by dividing by np.timedelta64(1, 's')."
+        )
+    if isinstance(cell, Real | Decimal | np.bool_):
+        try:
+            return float(cell)
+        except (OverflowError, ValueError):
+            return math.inf
+    if cell is None or type(cell).__name__ in ("NAType", "MaskedConstant"):
+        return math.nan
+    shown = f"text {str(cell)[:40]!r}" if isinstance(cell, str) else f"a {type(cell).__name__}"
+    raise OffbyError(
+        f"{name} must hold numbers, but has {shown} at {place(row)}. Convert it first."
+    )

@@ -1,0 +1,1 @@
+"""Mergeable summaries of rows, and the exact metric values that follow from them."""

@@ -1,0 +1,103 @@
+"""Summaries whose states are totals, counts and extremes."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from offby.metrics.definition import Floats, Term
+from offby.summaries.dataset import Batch, Indices, Summary
+
+
+def totals(terms: Sequence[Term], starts: Indices | None = None) -> Summary:
+    """Weighted totals: a row per term, then one of weights; a column per unit.
+
+    Unit k is the run of rows from `starts[k]`. Without `starts`, all rows are one unit.
+    """
+
+    def summarise(batch: Batch) -> Floats:
+        size = len(batch.actual)
+        columns = [batch.weighted(batch[term]) for term in terms]
+        if starts is None:
+            weight = size if batch.weight is None else batch.weight.sum()
+            sums = [np.add.reduce(column, dtype=np.float64) for column in columns]
+            return np.array([*sums, weight], dtype=np.float64)[:, None]
+        first = starts.searchsorted(batch.start, "right") - 1
+        units = slice(first, starts.searchsorted(batch.start + size))
+        cuts = np.maximum(starts[units] - batch.start, 0)
+        state = np.zeros((len(terms) + 1, len(starts)))
+        if batch.weight is None:
+            state[-1, units] = np.diff(cuts, append=size)
+        else:
+            columns.append(batch.weight)
+        for row, column in enumerate(columns):
+            state[row, units] = np.add.reduceat(column, cuts, dtype=np.float64)
+        return state
+
+    return summarise
+
+
+def group_totals(terms: Sequence[Term], codes: NDArray[np.integer], groups: int) -> Summary:
+    """Like `totals`, with a column per group. `codes` gives each row's group."""
+
+    def summarise(batch: Batch) -> Floats:
+        group = codes[batch.span].astype(np.intp)
+        columns = [*(batch.weighted(batch[term]) for term in terms), batch.weight]
+        return np.array([np.bincount(group, column, groups) for column in columns], np.float64)
+
+    return summarise
+
+
+def count(condition: Term) -> Summary:
+    return lambda batch: np.count_nonzero(batch[condition])
+
+
+def positions(condition: Term) -> Summary:
+    """The rows that meet a condition, as a list of arrays."""
+    return lambda batch: [np.flatnonzero(batch[condition]) + batch.start]
+
+
+@dataclass(slots=True)
+class Extent:
+    low: float
+    high: float
+
+    def __add__(self, other: "Extent") -> "Extent":
+        return Extent(np.minimum(self.low, other.low), np.maximum(self.high, other.high))
+
+
+def extent(term: Term) -> Summary:
+    def summarise(batch: Batch) -> Extent:
+        values = batch[term]
+        return Extent(values.min(), values.max()) if len(values) else Extent(np.inf, -np.inf)
+
+    return summarise
+
+
+@dataclass(slots=True)
+class Largest:
+    """The rows with the largest values of a term, largest first and earliest among equals."""
+
+    rows: Indices
+    values: Floats
+    most: int
+
+    def __add__(self, other: "Largest") -> "Largest":
+        rows, values = np.append(self.rows, other.rows), np.append(self.values, other.values)
+        return _largest_of(rows, values, self.most)
+
+
+def largest(term: Term, most: int) -> Summary:
+    def summarise(batch: Batch) -> Largest:
+        values = batch[term]
+        rank = max(len(values) - most, 0)
+        rows = np.flatnonzero(values >= np.partition(values, rank)[rank])
+        return _largest_of(rows + batch.start, values[rows], most)
+
+    return summarise
+
+
+def _largest_of(rows: Indices, values: Floats, most: int) -> Largest:
+    order = np.argsort(-values, kind="stable")[:most]
+    return Largest(rows[order], values[order], most)
