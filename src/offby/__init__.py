@@ -1,5 +1,9 @@
 """How far off a regression model is, in which direction, where, and how sure that is."""
 
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from offby.api.classical import diebold_mariano
 from offby.api.functions import (
     absolute_error_quantile,
     d2_absolute_error_score,
@@ -31,7 +35,37 @@ from offby.api.scoring import measure
 from offby.errors import OffbyError, UndefinedMetricError
 from offby.metrics.definition import Exclusion, Maximum, Mean, Metric, Quantile, Rows
 
+if TYPE_CHECKING:
+    from offby import plot
+    from offby.api.advise import advise
+    from offby.api.check import check
+    from offby.api.evaluate import evaluate
+    from offby.api.outputs import Advice, Check, Evaluation, StressTest
+    from offby.api.stress import stress
+    from offby.data import demo_path
+
+# These load on first use, so that `import offby` costs little more than NumPy.
+_LAZY = {
+    "advise": "api.advise",
+    "check": "api.check",
+    "evaluate": "api.evaluate",
+    "stress": "api.stress",
+    "demo_path": "data",
+    **dict.fromkeys(("Advice", "Check", "Evaluation", "StressTest"), "api.outputs"),
+}
+
 __all__ = [
+    "plot",
+    "advise",
+    "check",
+    "evaluate",
+    "stress",
+    "demo_path",
+    "Advice",
+    "Check",
+    "Evaluation",
+    "StressTest",
+    "diebold_mariano",
     "absolute_error_quantile",
     "d2_absolute_error_score",
     "d2_pinball_score",
@@ -67,3 +101,15 @@ __all__ = [
     "Quantile",
     "Rows",
 ]
+
+
+def __getattr__(name: str) -> Any:
+    if name == "plot":
+        return import_module("offby.plot")
+    if name in _LAZY:
+        return getattr(import_module(f"offby.{_LAZY[name]}"), name)
+    raise AttributeError(f"module 'offby' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return __all__

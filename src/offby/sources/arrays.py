@@ -138,3 +138,13 @@ def _as_float(cell: Any, name: str, place: Place, row: int) -> float:
     raise OffbyError(
         f"{name} must hold numbers, but has {shown} at {place(row)}. Convert it first."
     )
+
+
+def place_in(column: Any) -> Place:
+    """Name rows by position and, where pandas holds other labels, by those too."""
+
+    def place(row: int) -> str:
+        label = column.index[row] if hasattr(column, "iloc") else row
+        return at_position(row) + ("" if str(label) == str(row) else f" (index {label})")
+
+    return place

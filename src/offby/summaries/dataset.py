@@ -82,6 +82,12 @@ class Dataset:
         with np.errstate(all="ignore"):
             return self._batch(sample_positions(len(self), size), 0)
 
+    def share_of(self, rows: Indices) -> float:
+        """These rows' share of the weight."""
+        if self.weight is None:
+            return len(rows) / len(self)
+        return float(self.weight[rows].sum(dtype=np.float64) / self.weight.sum(dtype=np.float64))
+
     def take(self, rows: Indices | slice) -> "Dataset":
         weight = None if self.weight is None else self.weight[rows]
         return Dataset(self.actual[rows], self.predicted[rows], weight, self.has_zero_weights)

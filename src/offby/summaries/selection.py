@@ -19,6 +19,7 @@ _MOST_SLACK = 0.05  # the share of rows a bracket may keep beyond the levels ask
 _HISTOGRAM_CELLS = 1024
 _TIE = 1e-13  # cumulative weights this close are equal, so rescaling weights changes nothing
 _FEW_INSIDE = 1024
+_FEW_LEVELS = 4
 
 Piece = tuple[Floats, Floats | None]  # values and their weights
 
@@ -47,7 +48,10 @@ class Kept:
             ranks = [math.ceil(r - self.below) - 1 for r in reach]
             ranks += [math.floor(p - self.below) for p in past]
             ranks = [min(max(rank, 0), last) for rank in ranks]
-            values.partition(ranks)
+            if len(levels) <= _FEW_LEVELS:
+                values.partition(ranks)
+            else:
+                values.sort()
         else:
             weights = np.concatenate([np.ones(len(v)) if w is None else w for v, w in self.pieces])
             order = values.argsort()

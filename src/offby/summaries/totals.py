@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from offby.metrics.definition import Floats, Term
-from offby.summaries.dataset import Batch, Indices, Summary
+from offby.summaries.dataset import Batch, Dataset, Indices, Summary
 
 
 def totals(terms: Sequence[Term], starts: Indices | None = None) -> Summary:
@@ -38,11 +38,16 @@ def totals(terms: Sequence[Term], starts: Indices | None = None) -> Summary:
     return summarise
 
 
+def means_of(data: Dataset, terms: Sequence[Term]) -> list[float]:
+    *sums, weight = data.fold([totals(terms)])[0][:, 0].tolist()
+    return [total / weight for total in sums]
+
+
 def group_totals(terms: Sequence[Term], codes: NDArray[np.integer], groups: int) -> Summary:
     """Like `totals`, with a column per group. `codes` gives each row's group."""
 
     def summarise(batch: Batch) -> Floats:
-        group = codes[batch.span].astype(np.intp)
+        group = codes[batch.span].astype(np.intp, copy=False)
         columns = [*(batch.weighted(batch[term]) for term in terms), batch.weight]
         return np.array([np.bincount(group, column, groups) for column in columns], np.float64)
 
@@ -101,3 +106,9 @@ def largest(term: Term, most: int) -> Summary:
 def _largest_of(rows: Indices, values: Floats, most: int) -> Largest:
     order = np.argsort(-values, kind="stable")[:most]
     return Largest(rows[order], values[order], most)
+
+
+def even_starts(steps: int, units: int, step_starts: Indices | None = None) -> Indices:
+    """The first row of each of `units` even runs of steps. By default a step is a row."""
+    firsts = np.arange(units) * steps // units
+    return firsts if step_starts is None else step_starts[firsts]

@@ -1,0 +1,3 @@
+from offby.cli.main import main
+
+main()

@@ -1,0 +1,140 @@
+"""`offby.evaluate`: measure, compare and diagnose."""
+
+from collections.abc import Iterable
+from typing import Any, Literal
+
+from offby.api.outputs import Evaluation
+from offby.api.plan import Plan, parse_margin, reading
+from offby.api.prepare import Prepared, prepare
+from offby.diagnosis import profile
+from offby.diagnosis.case import Case
+from offby.diagnosis.derived import honest_groupings
+from offby.diagnosis.findings import diagnose
+from offby.diagnosis.sample import sample_of
+from offby.diagnosis.summary import with_summary
+from offby.inference.compare import Judge
+from offby.inference.intervals import as_estimates, assess_models
+from offby.inference.units import Sureness, lay_out
+from offby.metrics.catalogue import MetricChoice, choose_metrics
+from offby.results import Estimate
+
+
+def evaluate(
+    data: Any = None,
+    *,
+    actual: Any = None,
+    predicted: Any = None,
+    metrics: MetricChoice = None,
+    by: Any = None,
+    weight: Any = None,
+    missing: Literal["error", "drop"] = "error",
+    unit: str | None = None,
+    baseline: str | None = None,
+    margin: float | str | None = None,
+    time: Any = None,
+    cluster: Any = None,
+    independent: bool = False,
+    confidence: float = 0.95,
+    seed: int = 0,
+    explore: bool = False,
+    na: str | Iterable[str] | None = None,
+    encoding: str = "utf-8",
+    decimal: str | None = None,
+) -> Evaluation:
+    """Score one model or several, with intervals, comparisons and findings.
+
+    Args:
+        data: A data frame, or the path of a CSV or Parquet file. Leave it out to pass arrays.
+        actual: The actual values: a column's name or an array.
+        predicted: A column's name, a list of names, an array, or a mapping from model names to
+            either. Columns with telling names, such as `y_true` and `y_pred`, need no naming.
+        metrics: Keys such as "mae" or "quantile@0.9", or your own `Metric`. The first ranks.
+        by: One or more columns to break the results down by, each on its own.
+        weight: How much each row counts.
+        missing: "drop" leaves a row out for every model where any has no prediction.
+        unit: Shown with amounts, such as "$" or "MW".
+        baseline: The model to compare the others with. By default, the leader.
+        margin: Models shown to be this close, such as "2%" or 0.02, are equivalent.
+        time: Orders the rows. Intervals then resample stretches of time.
+        cluster: Groups whose rows belong together. Intervals then resample whole groups.
+        independent: Take the rows as independent, whatever their order suggests.
+        confidence: The level of the intervals.
+        seed: Seeds the resampling.
+        explore: Search the other columns, and their pairs, for weak segments.
+        na, encoding, decimal: For a CSV file, further markers of a missing value, the text
+            encoding, and the decimal mark.
+
+    >>> result = evaluate(actual=[3, -0.5, 2, 7], predicted=[2.5, 0, 2, 8])
+    >>> result.estimate("mae").value
+    0.5
+    """
+    plan = Plan(
+        actual,
+        predicted,
+        choose_metrics(metrics),
+        reading(na, encoding, decimal),
+        weight=weight,
+        missing=missing,
+        unit=unit,
+        by=by,
+        explore=explore,
+        time=time,
+        cluster=cluster,
+        independent=independent,
+        baseline=baseline,
+        margin=None if margin is None else parse_margin(margin),
+        confidence=confidence,
+        seed=seed,
+    )
+    prepared = prepare(data, plan)
+    judge = judge_of(prepared, plan)
+    ranking = judge.rank(plan.metrics)
+    comparisons = judge.compare_all(plan.metrics, baseline, ranking.order[0]) if ranking else []
+    estimates = as_estimates(judge.scores, {}, len(prepared.panel))
+    estimates += _segment_estimates(prepared, plan, judge)
+    cases = _cases(prepared, judge)
+    groupings = honest_groupings(prepared.panel, prepared.by, prepared.others)
+    profiles = [case.profile for case in cases]
+    result = Evaluation(
+        prepared.setup,
+        prepared.rows,
+        judge.units.resampling,
+        tuple(estimates),
+        tuple(comparisons),
+        ranking,
+        diagnose(cases, plan.metrics, ranking, groupings, explore, prepared.place),
+        {found.model: found for found in profiles},
+        cases[0].context,
+        sample_of(prepared.panel, profiles, [*prepared.labelling, *prepared.others]),
+    )
+    return with_summary(result)
+
+
+def judge_of(prepared: Prepared, plan: Plan) -> Judge:
+    """Every model's estimates over all rows, ready to be compared."""
+    panel, sureness = prepared.panel, Sureness(float(plan.confidence), int(plan.seed))
+    units = lay_out(panel)
+    scores = assess_models(panel, plan.metrics, units, sureness, paired=len(panel.models) > 1)
+    return Judge(panel, scores, units, sureness, plan.margin)
+
+
+def _segment_estimates(prepared: Prepared, plan: Plan, judge: Judge) -> list[Estimate]:
+    estimates = []
+    for grouping in prepared.by:
+        for label, rows in grouping.members():
+            part = prepared.panel.take(rows)
+            scores = assess_models(part, plan.metrics, lay_out(part, judge.units), judge.sureness)
+            estimates += as_estimates(scores, {grouping.column: label}, len(rows))
+    return estimates
+
+
+def _cases(prepared: Prepared, judge: Judge) -> list[Case]:
+    panel, units, sureness, unit = prepared.panel, judge.units, judge.sureness, prepared.setup.unit
+    context, cases = profile.context_of(panel.first), []
+    for model, known in judge.scores.items():
+        alone = panel.only(model)
+        bands = profile.bands_of(alone, units, sureness, unit)
+        worst = profile.worst_rows(alone, prepared.place, prepared.labelling)
+        found = profile.profile_of(alone, units, sureness, known, bands, worst)
+        cases.append(Case(panel, units, sureness, unit, context, found, bands))
+    return cases

@@ -1,0 +1,68 @@
+"""`offby check`."""
+
+from typing import Annotated
+
+import typer
+
+import offby
+from offby.cli import options as o
+
+_CONDITIONS = "Conditions"
+
+
+def check(
+    file: o.File,
+    candidate: Annotated[str, o.option(_CONDITIONS, "The predictions to judge.", "COLUMN")],
+    baseline: Annotated[
+        str | None, o.option(_CONDITIONS, "The predictions it must match.", "COLUMN")
+    ] = None,
+    metrics: Annotated[
+        list[str] | None,
+        o.option(
+            _CONDITIONS, "What to compare (mae by default). Repeat for more.", "KEY", "--metric"
+        ),
+    ] = None,
+    margin: Annotated[
+        str, o.option(_CONDITIONS, "How much worse the candidate may be.", "PERCENT")
+    ] = "2%",
+    limit: Annotated[
+        list[str] | None,
+        o.option(_CONDITIONS, "A bound, such as mae=25000. Repeat for more.", "KEY=BOUND"),
+    ] = None,
+    actual: o.Actual = None,
+    weight: o.Weight = None,
+    missing: o.Missing = o.MissingPolicy.error,
+    time: o.Time = None,
+    cluster: o.Cluster = None,
+    independent: o.Independent = False,
+    confidence: o.Confidence = 0.95,
+    seed: o.Seed = 0,
+    unit: o.Unit = None,
+    output: o.BriefFormat = o.Format.text,
+    na: o.Na = None,
+    encoding: o.Encoding = "utf-8",
+    decimal: o.Decimal = None,
+) -> None:
+    """Gate a model in CI. Exits 0 if it passes, 1 if it fails and 3 if undecided."""
+    result = offby.check(
+        file,
+        candidate=candidate,
+        baseline=baseline,
+        metrics=metrics,
+        margin=margin,
+        limit=limit,
+        actual=actual,
+        weight=weight,
+        missing=missing.value,
+        time=time,
+        cluster=cluster,
+        independent=independent,
+        confidence=confidence,
+        seed=seed,
+        unit=unit,
+        na=na,
+        encoding=encoding,
+        decimal=decimal,
+    )
+    o.show(result, output)
+    raise typer.Exit(result.exit_status)

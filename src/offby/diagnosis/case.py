@@ -1,0 +1,66 @@
+"""One model under diagnosis, and the test that findings share."""
+
+from dataclasses import dataclass
+
+from scipy.special import stdtrit
+
+from offby import wording
+from offby.inference.assessed import Assessed, length
+from offby.inference.units import Sureness, Units
+from offby.results import Context, Profile
+from offby.summaries.dataset import Dataset
+from offby.summaries.panel import Panel
+
+FEWEST_ROWS = 20  # in a band or segment that a finding names
+_SEARCHES = 4  # band-bias, band-error, weak-segment and segment-bias share the false alarms
+
+
+@dataclass(frozen=True)
+class Part:
+    """A band of one model's rows, measured."""
+
+    label: str
+    units: Units
+    rows: int
+    share: float  # of the weight
+    mean_prediction: float
+    mean_size: float  # of the predictions
+    mae: Assessed
+    bias: Assessed
+
+
+@dataclass(frozen=True)
+class Case:
+    panel: Panel  # all the models
+    units: Units
+    sureness: Sureness
+    unit: str | None
+    context: Context
+    profile: Profile
+    bands: list[Part]
+
+    @property
+    def model(self) -> str:
+        return self.profile.model
+
+    @property
+    def name(self) -> str:
+        return wording.subject(self.model, len(self.panel.models))
+
+    @property
+    def data(self) -> Dataset:
+        return self.panel.models[self.model]
+
+    def amount(self, value: float) -> str:
+        return wording.rough(value, self.unit)
+
+    def is_sure(self, gap: float, found: Assessed, units: Units, share: float, tried: int) -> bool:
+        """Whether a part of the rows clears a yardstick by `gap`, beyond what `tried` tries explain.
+
+        The yardstick comes from the other rows, so it is less sure the larger the part's `share`.
+        """
+        if found.spread is None or share >= 1:
+            return False
+        alpha = self.sureness.alpha / (_SEARCHES * len(self.panel.models) * tried)
+        error = length(found.spread) / (1 - share) ** 0.5
+        return bool(gap > -stdtrit(units.freedom, alpha / 2) * error)

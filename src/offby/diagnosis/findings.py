@@ -1,0 +1,61 @@
+"""Run every check on every model, and rank what they find."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+
+from offby.diagnosis.bands import find_band_faults
+from offby.diagnosis.bias import find_bias
+from offby.diagnosis.case import Case
+from offby.diagnosis.outliers import find_outliers
+from offby.diagnosis.pipeline import find_breakage, find_zeros
+from offby.diagnosis.segments import find_segment_faults
+from offby.grouping import Grouping
+from offby.inference.units import Units
+from offby.metrics.definition import Metric
+from offby.results import Finding, Ranking
+
+_RUNNER_UP = 0.5  # the faults of a model that will not be chosen matter less
+
+
+def diagnose(
+    cases: list[Case],
+    metrics: Sequence[Metric],
+    ranking: Ranking | None,
+    groupings: list[Grouping],
+    explore: bool,
+    place: Callable[[int], str],
+) -> tuple[Finding, ...]:
+    findings, sound = [], []
+    for case in cases:
+        if broken := find_breakage(case):
+            findings.append(broken)
+            continue
+        sound.append(case)
+        findings += find_zeros(case, place, in_actuals=False)
+        findings += find_bias(case, [other.profile for other in cases])
+        findings += find_band_faults(case)
+        findings += find_segment_faults(case, groupings, pairs=explore)
+    if sound:
+        findings += find_zeros(min(sound, key=lambda c: c.profile.mae), place, in_actuals=True)
+    findings += find_outliers(sound, cases, metrics, ranking)
+    findings += _serial_dependence(cases[0].units, len(cases[0].data))
+    best = ranking.order[0] if ranking else cases[0].model
+    weighed = [
+        finding
+        if finding.model in (best, None) or finding.code == "fragile-ranking"
+        else replace(finding, importance=finding.importance * _RUNNER_UP)
+        for finding in findings
+    ]
+    return tuple(sorted(weighed, key=lambda finding: -finding.importance))
+
+
+def _serial_dependence(units: Units, rows: int) -> list[Finding]:
+    resampling = units.resampling
+    if resampling.structure != "rows" or not resampling.dependent:
+        return []
+    text = (
+        f"Neighbouring rows have related errors, so the intervals resample {resampling.units} "
+        "long blocks; name --time or --cluster, or --independent if the rows are only sorted."
+    )
+    numbers = {"blocks": resampling.units, "rows_per_block": round(rows / resampling.units)}
+    return [Finding("serial-dependence", None, text, 0.01, numbers)]

@@ -1,0 +1,91 @@
+"""A few huge misses, and whether the ranking rests on them. No headline number leaves them out."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from offby import wording
+from offby.diagnosis.case import Case
+from offby.errors import counted
+from offby.inference.compare import best_first
+from offby.metrics.definition import Metric
+from offby.metrics.terms import absolute_error
+from offby.results import Finding, Ranking
+from offby.summaries.dataset import Dataset, Indices
+from offby.summaries.totals import means_of, positions
+from offby.summaries.values import measure
+
+_FAR_OUT = 4  # times the nine-in-ten miss: 6.6 standard deviations of normal errors
+_MATERIAL_SHARE = 0.2  # of the squared error
+
+
+def find_outliers(
+    sound: list[Case], cases: list[Case], metrics: Sequence[Metric], ranking: Ranking | None
+) -> Iterator[Finding]:
+    """Outliers are sought among the `sound` models, and the ranking is of all `cases`."""
+    far_out: dict[str, Indices] = {}
+    for case in sound:
+        threshold = _FAR_OUT * case.profile.nine_in_ten
+        rows = _rows_beyond(case.data, threshold)
+        if threshold > 0 and len(rows) and (finding := _outliers(case, metrics, rows, threshold)):
+            far_out[case.model] = rows
+            yield finding
+    if far_out and ranking and len(ranking.order) > 1:
+        metric = next(metric for metric in metrics if metric.key == ranking.metric)
+        # One model's outliers at a time, fewest first, and then those of all together.
+        choices = sorted(far_out.values(), key=len)
+        choices += [np.unique(np.concatenate(choices))] if len(choices) > 1 else []
+        flips = (_flip(cases, metric, ranking, rows) for rows in choices)
+        yield from sorted(filter(None, flips), key=lambda finding: -finding.importance)[:1]
+
+
+def _outliers(
+    case: Case, metrics: Sequence[Metric], rows: Indices, threshold: float
+) -> Finding | None:
+    worst = case.profile.worst_rows[0]
+    (far,), (whole,) = (
+        means_of(data, [lambda block: np.square(block.error / worst.error)])
+        for data in (case.data.take(rows), case.data)
+    )
+    share = case.data.share_of(rows) * far / whole
+    if share < _MATERIAL_SHARE:
+        return None
+    keys = [metric.key for metric in metrics]
+    without = dict(zip(keys, _values_without(case.data, metrics, rows), strict=True))
+    text = (
+        f"{case.name} has {len(rows):,} huge {'miss' if len(rows) == 1 else 'misses'} holding "
+        f"{wording.percent(share)} of its squared error; the worst is {worst.place}, predicted "
+        f"{case.amount(worst.predicted)} against an actual {case.amount(worst.actual)}."
+    )
+    numbers = {
+        "rows": len(rows),
+        "threshold": threshold,
+        "share_of_squared_error": share,
+        "without": without,
+    }
+    return Finding("outliers", case.model, text, share / 3, numbers)
+
+
+def _flip(cases: list[Case], metric: Metric, ranking: Ranking, rows: Indices) -> Finding | None:
+    values = {case.model: _values_without(case.data, [metric], rows)[0] for case in cases}
+    order = [model for model in best_first(metric, values) if model in ranking.order]
+    for place, (before, after) in enumerate(zip(ranking.order, order, strict=False)):
+        if values[before] != values[after]:
+            text = (
+                f"The ranking rests on {counted(len(rows))} with huge misses: without "
+                f"{'it' if len(rows) == 1 else 'them'}, {wording.short(after)} moves ahead of "
+                f"{wording.short(before)} on {metric.label}{' and leads' if place == 0 else ''}."
+            )
+            numbers = {"rows": len(rows), "metric": metric.key, "order": order, "without": values}
+            return Finding("fragile-ranking", after, text, 1.0 if place == 0 else 0.05, numbers)
+    return None
+
+
+def _rows_beyond(data: Dataset, threshold: float) -> Indices:
+    (pieces,) = data.fold([positions(lambda block: block[absolute_error] > threshold)])
+    return np.asarray(np.concatenate(pieces))
+
+
+def _values_without(data: Dataset, metrics: Sequence[Metric], rows: Indices) -> list[float | None]:
+    rest = data.take(np.delete(np.arange(len(data)), rows))
+    return [None if found.undefined else found.value for found in measure(rest, metrics)]

@@ -1,0 +1,151 @@
+"""A few sentences for a manager. They claim no more than the intervals support."""
+
+from dataclasses import replace
+from typing import TypeVar
+
+from offby import wording
+from offby.diagnosis.bias import MATERIAL_BIAS, leans
+from offby.errors import counted
+from offby.results import Comparison, MetricInfo, Report
+from offby.wording import short
+
+AnyReport = TypeVar("AnyReport", bound=Report)
+
+_BROKEN = ("constant-predictions", "copied-actuals", "wrong-scale")
+_WEAKNESSES = ("zero-run", "band-bias", "band-error", "weak-segment", "segment-bias", "outliers")
+
+
+def with_summary(report: AnyReport) -> AnyReport:
+    own = [finding for finding in report.findings if finding.model == report.best]
+    broken = [finding for finding in own if finding.code in _BROKEN]
+    weakness = [finding for finding in own if finding.code in _WEAKNESSES][:1]
+    fragile = [
+        finding
+        for finding in report.findings
+        if finding.code == "fragile-ranking" and finding.numbers["order"][0] != report.best
+    ]
+    name = wording.subject(report.best, len(report.profiles))
+    sentences = [
+        *(finding.text for finding in broken),
+        _verdict(report),
+        *(finding.text for finding in fragile),
+        _misses(report),
+        _context(report),
+        _lean(report),
+        *(f"Its main weakness: it{finding.text.removeprefix(name)}" for finding in weakness),
+    ]
+    said = [*broken, *weakness, *fragile, *(finding for finding in own if finding.code == "bias")]
+    findings = tuple(replace(finding, in_summary=finding in said) for finding in report.findings)
+    return replace(report, summary=tuple(filter(None, sentences)), findings=findings)
+
+
+def _verdict(report: Report) -> str | None:
+    ranking = report.ranking
+    if ranking is None or len(ranking.order) < 2:
+        return None
+    metric, baseline = report.setup.metric(ranking.metric), report.setup.baseline
+    best, second = ranking.order[:2]
+    by_model = {c.model: c for c in report.comparisons if c.metric == metric.key}
+    if baseline in ranking.order and baseline != best:
+        sentence = _against_baseline(report, metric, by_model[best])
+        rivals = [short(model) for model in ranking.tied_with_best if model != baseline]
+        return sentence + (f" {_several(rivals)} cannot be told from it." if rivals else "")
+    closest = by_model[second]
+    if closest.verdict == "equivalent":
+        return _equivalent(report, metric, closest)
+    if ranking.tied_with_best or closest.verdict != "worse":
+        rivals = [short(model) for model in ranking.tied_with_best or [second]]
+        undecided = by_model[ranking.tied_with_best[0]] if ranking.tied_with_best else closest
+        return (
+            f"There is no clear winner: {short(best)} leads on {metric.label}, but cannot be "
+            f"told from {_several(rivals)}{_more_rows(undecided)}."
+        )
+    role = (
+        "the better model"
+        if len(ranking.order) == 2
+        else f"the best of {len(ranking.order)} models"
+    )
+    runner_up = short(second) + ("" if len(ranking.order) == 2 else ", the next best,")
+    return f"{short(best)} is {role}: {runner_up} is {_gap(report, metric, closest)} worse on {metric.label}."
+
+
+def _against_baseline(report: Report, metric: MetricInfo, comparison: Comparison) -> str:
+    model, baseline = short(comparison.model), short(comparison.baseline)
+    if comparison.verdict == "better":
+        return f"{model} is better than {baseline}, by {_gap(report, metric, comparison)} on {metric.label}."
+    if comparison.verdict == "equivalent":
+        return _equivalent(report, metric, comparison)
+    return (
+        f"There is no clear winner: {model} leads on {metric.label}, but cannot be told from "
+        f"{baseline}{_more_rows(comparison)}."
+    )
+
+
+def _equivalent(report: Report, metric: MetricInfo, comparison: Comparison) -> str:
+    margin = report.setup.margin
+    close = f", to within {wording.percent(margin)}" if margin and comparison.difference else ""
+    pair = f"{short(comparison.baseline)} and {short(comparison.model)}"
+    return f"{pair} are equivalent on {metric.label}{close}."
+
+
+def _gap(report: Report, metric: MetricInfo, comparison: Comparison) -> str:
+    size = float(f"{abs(comparison.difference or 0):.3g}")
+    text = wording.difference(size, metric.unit, report.setup.unit)
+    share = comparison.relative_difference
+    return f"{text} ({wording.percent(abs(share))})" if share and metric.better == "lower" else text
+
+
+def _more_rows(comparison: Comparison) -> str:
+    rows = comparison.rows_to_decide
+    return f"; about {rows:,} rows would decide a gap of this size" if rows else ""
+
+
+def _several(names: list[str]) -> str:
+    return wording.joined(names if len(names) <= 3 else [*names[:2], f"{len(names) - 2} others"])
+
+
+def _misses(report: Report) -> str:
+    profile, unit = report.profiles[report.best], report.setup.unit
+    name = wording.subject(report.best, len(report.profiles))
+    if profile.mae == 0:
+        return f"{name} misses no row."
+    half, most = (
+        f"within {wording.rough(miss, unit)}" if miss else "exact"
+        for miss in (profile.medae, profile.nine_in_ten)
+    )
+    return (
+        f"{name} misses by {wording.rough(profile.mae, unit)} on average; half of its "
+        f"predictions are {half}, and nine in ten {most}."
+    )
+
+
+def _context(report: Report) -> str | None:
+    context, mae = report.context, report.profiles[report.best].mae
+    if mae == 0 or context.mean_size == 0:
+        return None
+    size = wording.rough(context.mean_size, report.setup.unit)
+    sentence = f"That average is {wording.percent(mae / context.mean_size)} of an average-sized actual value ({size})"
+    if context.median_guess_mae == 0:
+        return sentence + "."
+    ratio = mae / context.median_guess_mae
+    if ratio >= 1.995:
+        against = f"{wording.times(ratio)} the miss of"
+    elif abs(ratio - 1) < 0.005:
+        against = "the same as"
+    else:
+        against = f"{wording.percent(abs(1 - ratio))} {'less' if ratio < 1 else 'more'} than"
+    return f"{sentence}, and {against} always guessing the median."
+
+
+def _lean(report: Report) -> str | None:
+    profile = report.profiles[report.best]
+    bias = profile.bias.value or 0
+    if profile.mae == 0:
+        return None
+    if leans(profile):
+        slightly = "slightly " if abs(bias) < MATERIAL_BIAS * profile.mae else ""
+        size = wording.rough(abs(bias), report.setup.unit)
+        return f"It {slightly}{wording.direction(bias)}, by {size} on average."
+    if profile.bias.low is None:
+        return f"These {counted(report.rows.scored)} cannot show how sure that is, or which way it leans."
+    return "It shows no clear lean, high or low."

@@ -1,0 +1,127 @@
+"""Rows sorted into labelled groups: as they are, in bands of a number, or in periods."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from offby import wording
+
+BANDS = 5
+MISSING = "(missing)"
+_MOST_PERIODS = 24
+_ROWS_FOR_EDGES = 5000
+
+
+@dataclass(frozen=True, eq=False)
+class Grouping:
+    """`codes` index `labels`. `values` are the numbers or dates behind bands and periods."""
+
+    column: str
+    codes: NDArray[np.int32]
+    labels: list[str]
+    values: NDArray[Any] | None = None
+
+    def take(self, rows: NDArray[np.intp] | None) -> "Grouping":
+        if rows is None:
+            return self
+        values = None if self.values is None else self.values[rows]
+        return replace(self, codes=self.codes[rows], values=values)
+
+    def value_at(self, row: int) -> str:
+        """A row's own value, which finds it better than its band or period does."""
+        if self.values is None:
+            return self.labels[self.codes[row]]
+        value = self.values[row]
+        if np.isnan(value):
+            return MISSING
+        if isinstance(value, np.datetime64):
+            return str(np.datetime_as_string(value, "auto")).replace("T", " ")
+        return str(value).removesuffix(".0")
+
+    def members(self) -> Iterator[tuple[str, NDArray[np.intp]]]:
+        """Each label that has rows, with their positions in order."""
+        narrow = self.codes.astype(np.min_scalar_type(len(self.labels)))  # sorts by radix
+        order = np.argsort(narrow, kind="stable")
+        ends = np.cumsum(np.bincount(self.codes, minlength=len(self.labels)))
+        for label, rows in zip(self.labels, np.split(order, ends[:-1]), strict=True):
+            if len(rows):
+                yield label, rows
+
+
+def in_bands(column: str, values: NDArray[Any], unit: str | None = None) -> Grouping:
+    """Up to five bands of about equal size, with round edges. Each band holds its lower edge."""
+    edges = _band_edges(values)
+    codes = np.zeros(len(values), np.int8)
+    for edge in edges:
+        codes += values >= np.float64(edge)
+    names = [_edge_name(edge, unit) for edge in edges]
+    labels = ["all"]
+    if names:
+        between = [f"{low} to {high}" for low, high in pairwise(names)]
+        labels = [f"under {names[0]}", *between, f"{names[-1]} and over"]
+    codes[np.isnan(values)] = len(labels)
+    return Grouping(column, codes.astype(np.int32), [*labels, MISSING], values)
+
+
+def in_periods(column: str, moments: NDArray[np.datetime64]) -> Grouping:
+    """The shortest calendar period that gives at most 24 groups, or else years."""
+    known = ~np.isnat(moments)
+    distinct, position = np.unique(moments[known], return_inverse=True)
+    for starts, spelling in _periods(distinct):  # noqa: B007
+        periods, period_of = np.unique(starts, return_inverse=True)
+        if len(periods) <= _MOST_PERIODS:
+            break
+    labels = [_period_name(start, spelling) for start in periods]
+    codes = np.full(len(moments), len(labels), np.int32)
+    codes[known] = period_of[position]
+    return Grouping(column, codes, [*labels, MISSING], moments)
+
+
+def _periods(moments: NDArray[np.datetime64]) -> Iterator[tuple[NDArray[np.datetime64], str]]:
+    days, months = moments.astype("M8[D]"), moments.astype("M8[M]")
+    if (days != moments).any():
+        yield moments.astype("M8[h]"), "hour"
+    yield days, "plain"
+    if (months != days).any():
+        yield days - (days.astype(np.int64) + 3) % 7, "week"  # day 0 was a Thursday
+    yield months, "plain"
+    yield months - months.astype(np.int64) % 3, "quarter"
+    yield moments.astype("M8[Y]"), "plain"
+
+
+def _period_name(start: np.datetime64, spelling: str) -> str:
+    text = str(start)
+    if spelling == "hour":
+        return text.replace("T", " ") + ":00"
+    if spelling == "quarter":
+        return f"{text[:-3]} Q{int(text[-2:]) // 3 + 1}"
+    return f"week of {text}" if spelling == "week" else text
+
+
+def _band_edges(values: NDArray[Any]) -> list[float]:
+    if len(values) > _ROWS_FOR_EDGES:
+        values = values[np.random.default_rng(0).integers(len(values), size=_ROWS_FOR_EDGES)]
+    drawn = np.sort(values[np.isfinite(values)].astype(np.float64))
+    if len(drawn) == 0:
+        return []
+    # An edge on the smallest value would leave its band empty, so it moves to the next value.
+    past_smallest = drawn.searchsorted(drawn[0], "right")
+    ranks = np.maximum(np.arange(1, BANDS) * len(drawn) // BANDS, past_smallest)
+    exact = np.unique(drawn[ranks[ranks < len(drawn)]])
+    for digits in range(1, 17):
+        edges = np.array([float(f"{edge:.{digits}g}") for edge in exact])
+        moved = np.abs(drawn.searchsorted(edges) - drawn.searchsorted(exact))
+        if (moved <= 0.03 * len(drawn)).all():
+            return [float(edge) for edge in edges]
+    return [float(edge) for edge in exact]
+
+
+def _edge_name(edge: float, unit: str | None) -> str:
+    if not unit and edge.is_integer() and abs(edge) < 10_000:  # it may be a year
+        return str(int(edge))
+    digits = next(d for d in range(1, 18) if float(f"{edge:.{d}g}") == edge)
+    return wording.amount(edge, unit, digits)

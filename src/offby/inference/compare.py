@@ -1,0 +1,166 @@
+"""Paired comparisons between models, corrected for how many were made."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy.special import ndtri, stdtr, stdtrit
+
+from offby.inference.assessed import NO_VARIATION, Assessed, length
+from offby.inference.intervals import Scores
+from offby.inference.units import Sureness, Units
+from offby.metrics.definition import Floats, Metric
+from offby.results import Comparison, Ranking, Verdict, badness
+from offby.summaries.panel import Panel
+from offby.summaries.totals import count
+
+_POWER = 0.8
+_ROUNDING = 1e-8
+
+
+def best_first(metric: Metric, values: Mapping[str, float | None]) -> list[str]:
+    """The models on which the metric is defined."""
+    known = {
+        model: badness(metric.better, value) for model, value in values.items() if value is not None
+    }
+    return sorted(known, key=known.__getitem__)
+
+
+@dataclass(frozen=True)
+class Judge:
+    panel: Panel
+    scores: Scores
+    units: Units
+    sureness: Sureness
+    margin: float | None = None
+
+    def rank(self, metrics: Sequence[Metric]) -> Ranking | None:
+        """By the first metric that has a value."""
+        for metric in metrics:
+            values = {model: scores[metric.key].value for model, scores in self.scores.items()}
+            if order := best_first(metric, values):
+                tied = [
+                    model
+                    for model in order[1:]
+                    if self.compare(metric, model, order[0], self._all_pairs).verdict != "worse"
+                ]
+                return Ranking(metric.key, tuple(order), tuple(tied))
+        return None
+
+    def compare_all(
+        self, metrics: Sequence[Metric], baseline: str | None, leader: str
+    ) -> list[Comparison]:
+        # The leader was picked from these rows, so any pair might have been the one compared.
+        family = self._all_pairs if baseline is None else len(self.scores) - 1
+        reference = leader if baseline is None else baseline
+        return [
+            self.compare(metric, model, reference, family)
+            for metric in metrics
+            for model in self.scores
+            if model != reference
+        ]
+
+    def compare(self, metric: Metric, model: str, baseline: str, family: int = 1) -> Comparison:
+        """One of `family` comparisons, whose intervals hold together (Šidák)."""
+        a, b = self.scores[model][metric.key], self.scores[baseline][metric.key]
+        result = Comparison(model, baseline, metric.key)
+        if a.value is None or b.value is None:
+            return replace(result, note=a.note if a.value is None else b.note)
+        toward_zero = metric.better == "zero"
+        difference = abs(a.value) - abs(b.value) if toward_zero else a.value - b.value
+        result = replace(result, difference=difference)
+        if difference == 0 and self._identical(model, baseline):
+            note = "The predictions are identical."
+            result = replace(
+                result, low=0.0, high=0.0, p_value=1.0, verdict="equivalent", note=note
+            )
+        elif a.spread is None or b.spread is None:
+            result = replace(result, note=a.note if a.spread is None else b.note)
+        else:
+            # |a| - |b| has a kink at zero, but a - b and a + b have none, and together fix it.
+            signs = (-1, 1) if toward_zero else (-1,)
+            parts = [
+                (a.value + sign * b.value, self._error(a, b, a.spread + sign * b.spread))
+                for sign in signs
+            ]
+            result = self._tested(result, metric, parts, family, a, b)
+        return _with_relative(result, abs(b.value))
+
+    @property
+    def _all_pairs(self) -> int:
+        return math.comb(len(self.scores), 2)
+
+    def _tested(
+        self,
+        result: Comparison,
+        metric: Metric,
+        parts: list[tuple[float, float]],
+        family: int,
+        a: Assessed,
+        b: Assessed,
+    ) -> Comparison:
+        assert result.difference is not None
+        assert b.value is not None
+        critical = -stdtrit(self.units.freedom, (1 - self.sureness.confidence ** (1 / family)) / 2)
+        ends = [(value - critical * error, value + critical * error) for value, error in parts]
+        corners = list(ends[0])
+        if len(parts) == 2:
+            corners = [
+                np.sign(u) * np.sign(v) * min(abs(u), abs(v)) for u in ends[0] for v in ends[1]
+            ]
+        low, high = float(min(corners)), float(max(corners))
+        if abs(result.difference) <= 1e-12 * abs(b.value) and not all(error for _, error in parts):
+            # Equal in every resample. That shows something only if the rows themselves vary.
+            varied = a.low is not None and b.low is not None
+            verdict: Verdict = "equivalent" if varied else "undecided"
+            return replace(result, p_value=1.0, verdict=verdict, note=NO_VARIATION)
+
+        t = min(abs(value) / error if error else math.inf for value, error in parts)
+        # With no variation, all that is known is that every unit agrees: a sign test.
+        p = 2 * stdtr(self.units.freedom, -t) if t < math.inf else 2.0**-self.units.freedom
+        p = 1.0 if p >= 1 else -math.expm1(family * math.log1p(-p))
+        verdict = "undecided"
+        if self.margin is not None and max(-low, high) < self.margin * abs(b.value):
+            verdict = "equivalent"
+        elif p < self.sureness.alpha:
+            improved = result.difference > 0 if metric.better == "higher" else result.difference < 0
+            verdict = "better" if improved else "worse"
+        result = replace(result, p_value=p, verdict=verdict)
+        if low == high:
+            return replace(
+                result, note="No interval: the difference is the same in every resample."
+            )
+        needed = None
+        if verdict == "undecided" and t > 1e-3:
+            needed = int(float(f"{len(self.panel) * ((critical + ndtri(_POWER)) / t) ** 2:.2g}"))
+        return replace(result, low=low, high=high, rows_to_decide=needed)
+
+    def _error(self, a: Assessed, b: Assessed, spread: Floats) -> float:
+        assert a.spread is not None
+        assert b.spread is not None
+        error = length(spread)
+        if error <= _ROUNDING * (length(a.spread) + length(b.spread)):
+            return 0.0
+        if a.resampled:
+            # Tied values make the draws jump, which their standard deviation understates.
+            reach = np.abs(np.quantile(spread, [0.025, 0.975])).max() * math.sqrt(len(spread))
+            error = max(error, float(reach / ndtri(0.975)))
+        return error
+
+    def _identical(self, model: str, baseline: str) -> bool:
+        a, b = self.panel.models[model], self.panel.models[baseline]
+        both = replace(a, actual=b.predicted)
+        return not both.fold([count(lambda rows: rows.actual != rows.predicted)])[0]
+
+
+def _with_relative(result: Comparison, base: float) -> Comparison:
+    def relative(value: float | None) -> float | None:
+        return None if value is None or base == 0 or math.isinf(value / base) else value / base
+
+    return replace(
+        result,
+        relative_difference=relative(result.difference),
+        relative_low=relative(result.low),
+        relative_high=relative(result.high),
+    )

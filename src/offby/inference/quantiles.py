@@ -1,0 +1,110 @@
+"""Intervals for a quantile: order statistics, or Woodruff's inversion under weights or dependence."""
+
+import math
+
+import numpy as np
+from scipy.special import bdtr, ndtri, stdtrit
+
+from offby.inference.assessed import NO_VARIATION, Assessed, length
+from offby.inference.units import Sureness, Units, resample_counts
+from offby.metrics.definition import Floats, Quantile, Term
+from offby.summaries.dataset import Batch, Dataset
+from offby.summaries.selection import select
+from offby.summaries.totals import extent, totals
+
+_GRID_POINTS = 65
+_GRID_REACH = 4.0  # standard errors on each side
+_PAIRED_RESAMPLES = 1000
+
+
+def assess_quantile(
+    data: Dataset, recipe: Quantile, value: float, units: Units, sureness: Sureness, paired: bool
+) -> Assessed:
+    q = recipe.q
+    if units.independent_rows and data.weight is None:
+        share_error = math.sqrt(q * (1 - q) / len(data))
+        levels = _order_statistic_levels(len(data), q, sureness.alpha)
+    else:
+        share_error = _share_error(data, recipe, value, units)
+        reach = stdtrit(units.freedom, 1 - sureness.alpha / 2) * share_error
+        levels = [q - reach, q + reach]
+    if not 0 < levels[0] < levels[1] < 1:
+        note = "No interval: too few independent rows lie beyond this quantile to bound it."
+        return Assessed(value, note=note)
+    if paired:
+        offsets = np.linspace(-_GRID_REACH, _GRID_REACH, _GRID_POINTS)
+        levels += np.clip(q + share_error * offsets, 0, 1).tolist()
+    low, high, *grid = select(data, recipe.term, levels)
+    spread = _resampled(data, recipe, np.unique(grid), units, sureness.seed) if paired else None
+    if low == high:
+        low, high = _nearest_other_values(data, recipe.term, value)
+    if low == high:
+        return Assessed(value, note=NO_VARIATION, spread=spread, resampled=True)
+    return Assessed(value, low, high, spread=spread, resampled=True)
+
+
+def _order_statistic_levels(rows: int, q: float, alpha: float) -> list[float]:
+    """Levels that pick the two order statistics which each miss at most alpha/2 of the time."""
+    reach = (2 - ndtri(alpha / 2)) * math.sqrt(rows * q * (1 - q)) + 5
+    counts = np.arange(max(int(rows * q - reach), 0), min(int(rows * q + reach), rows) + 1)
+    at_most = bdtr(counts, rows, q)
+    low = counts[0] + at_most.searchsorted(alpha / 2, "right")
+    high = counts[0] + at_most.searchsorted(1 - alpha / 2) + 1
+    return [float(low - 0.5) / rows, float(high - 0.5) / rows]
+
+
+def _share_error(data: Dataset, recipe: Quantile, value: float, units: Units) -> float:
+    """The standard error of the share of weight below the true quantile."""
+    term, q = recipe.term, recipe.q
+    sides: list[Term] = [lambda rows: rows[term] <= value, lambda rows: rows[term] < value]
+    *below, weights = data.fold([totals(sides, units.starts)])[0]
+    inflation = 1 / len(data)  # never surer than independent rows of equal weight would be
+    for counted in below:
+        share = counted.sum() / weights.sum()
+        if 0 < share < 1:
+            # Ties move the share away from q, so only its design effect is carried over.
+            variance = length((counted - share * weights) / weights.sum()) ** 2
+            variance *= units.effective / units.freedom
+            inflation = max(inflation, variance / (share * (1 - share)))
+    return math.sqrt(inflation * q * (1 - q))
+
+
+def _resampled(data: Dataset, recipe: Quantile, grid: Floats, units: Units, seed: int) -> Floats:
+    """The quantile in each resample of units, read off a grid of exact quantiles around it."""
+    count, term = len(units.starts), recipe.term
+
+    def histogram(batch: Batch) -> object:
+        values = batch[term]
+        rows = np.flatnonzero((values > grid[0]) & (values <= grid[-1]))
+        unit = units.starts.searchsorted(rows + batch.start, "right") - 1
+        weight = None if batch.weight is None else batch.weight[rows]
+        return np.bincount(
+            unit * len(grid) + grid.searchsorted(values[rows]), weight, count * len(grid)
+        )
+
+    lowest = totals([lambda rows: rows[term] <= grid[0]], units.starts)
+    (below, weights), cells = data.fold([lowest, histogram])
+    at_or_below = below[:, None] + cells.reshape(count, -1).cumsum(axis=1)
+    surplus = (at_or_below - recipe.q * weights[:, None]) / weights.mean()
+    drawn = resample_counts(count, seed)[:_PAIRED_RESAMPLES] @ surplus.astype(np.float32)
+    first, second = (
+        np.minimum((drawn < edge).sum(axis=1), len(grid) - 1) for edge in (-1e-4, 1e-4)
+    )
+    draws = grid[first] / 2 + grid[second] / 2
+    draws -= draws[0]  # so that equal draws centre to exactly zero
+    spread: Floats = (draws - draws.mean()) * math.sqrt(
+        units.effective / units.freedom / len(draws)
+    )
+    return spread
+
+
+def _nearest_other_values(data: Dataset, term: Term, value: float) -> tuple[float, float]:
+    """Widen an interval that ties have closed, out to the next value on each side."""
+    under, over = data.fold(
+        [
+            extent(lambda rows: np.where(rows[term] < value, rows[term], -np.inf)),
+            extent(lambda rows: np.where(rows[term] > value, rows[term], np.inf)),
+        ]
+    )
+    low, high = (float(end) if math.isfinite(end) else value for end in (under.high, over.low))
+    return low, high

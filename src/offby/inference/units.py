@@ -1,0 +1,85 @@
+"""Resampling units: runs of rows that are drawn together."""
+
+from dataclasses import dataclass
+from functools import lru_cache
+
+import numpy as np
+from numpy.typing import NDArray
+
+from offby.errors import counted
+from offby.inference import dependence
+from offby.results import Resampling
+from offby.summaries.dataset import Indices, effective_count
+from offby.summaries.panel import Panel
+from offby.summaries.totals import even_starts, totals
+
+RESAMPLES = 4000
+MOST_UNITS = 400
+FEWEST_UNITS = 6  # the fewest whose range holds their median with 95% confidence
+_FEWEST_EFFECTIVE_UNITS = 3
+_FEWEST_BLOCKS = 10
+
+
+@dataclass(frozen=True)
+class Sureness:
+    confidence: float = 0.95
+    seed: int = 0
+
+    @property
+    def alpha(self) -> float:
+        return 1 - self.confidence
+
+
+@dataclass(frozen=True, eq=False)
+class Units:
+    starts: Indices
+    effective: float  # how many units of equal weight these are worth
+    resampling: Resampling
+
+    @property
+    def freedom(self) -> float:
+        return self.effective - 1
+
+    @property
+    def independent_rows(self) -> bool:
+        return (
+            self.resampling.structure in ("rows", "independent") and not self.resampling.dependent
+        )
+
+    @property
+    def too_few(self) -> str | None:
+        noun = {"cluster": "cluster", "time": "time step"}.get(self.resampling.structure, "row")
+        if len(self.starts) < FEWEST_UNITS:
+            return f"No interval: only {counted(len(self.starts), noun)}, and one needs {FEWEST_UNITS}."
+        if self.effective < _FEWEST_EFFECTIVE_UNITS:
+            return f"No interval: one or two {noun}s carry nearly all the weight."
+        return None
+
+
+def lay_out(panel: Panel, within: Units | None = None) -> Units:
+    """Cut the rows into units. `within` gives the units of the whole, where this is a segment."""
+    step_starts = None if panel.steps is None else np.flatnonzero(np.diff(panel.steps, prepend=-1))
+    steps = len(panel) if step_starts is None else len(step_starts)
+    count, length = min(steps, MOST_UNITS), 1.0
+    if panel.structure in ("rows", "time"):
+        expected = panel.structure == "time" or (within is not None and within.resampling.dependent)
+        length = dependence.block_length(panel, step_starts, expected)
+        count = min(count, max(int(steps / length), _FEWEST_BLOCKS))
+    starts = even_starts(steps, count, step_starts)
+    if panel.first.weight is None:
+        weights = np.diff(starts, append=len(panel)).astype(np.float64)
+    else:
+        weights = panel.first.fold([totals([], starts)])[0][0]
+    return Units(starts, effective_count(weights), Resampling(panel.structure, count, length > 1))
+
+
+@lru_cache(maxsize=8)
+def resample_counts(units: int, seed: int) -> NDArray[np.float32]:
+    """How often each unit is drawn in each resample. All models share it, which pairs them."""
+    random = np.random.default_rng(seed)
+    counts = np.empty((RESAMPLES, units), np.float32)
+    for piece in np.split(counts, 20):  # in pieces that fit the cache
+        draws = random.integers(units, size=piece.shape, dtype=np.uint16)
+        cells = draws + np.arange(len(piece))[:, None] * units
+        piece[:] = np.bincount(cells.ravel(), minlength=piece.size).reshape(piece.shape)
+    return counts

@@ -1,0 +1,73 @@
+"""Results as data: JSON and CSV."""
+
+import csv
+import io
+import json
+import math
+from dataclasses import fields, is_dataclass
+from typing import Any
+
+import numpy as np
+
+from offby import wording
+from offby.results import Gate, Recommendation, Report, Setup, Stress
+
+SCHEMA = 1
+_FORMULA_STARTS = ("=", "+", "-", "@")
+
+
+def report_dict(report: Report) -> dict[str, Any]:
+    """Everything but the sample of rows, which is data and not a result."""
+    return _versioned(report, skip="sample") | {"profiles": _plain(tuple(report.profiles.values()))}
+
+
+def gate_dict(gate: Gate) -> dict[str, Any]:
+    return {"schema": SCHEMA, "outcome": gate.outcome} | _versioned(gate)
+
+
+def plain_dict(result: Stress | Recommendation) -> dict[str, Any]:
+    return _versioned(result)
+
+
+def as_json(result: dict[str, Any]) -> str:
+    return json.dumps(result, indent=2, allow_nan=False)
+
+
+def estimates_csv(report: Report) -> str:
+    out = io.StringIO()
+    writer = csv.writer(out, lineterminator="\n")
+    writer.writerow(["model", "metric", "by", "segment", "n", "value", "low", "high", "note"])
+    for e in report.estimates:
+        ((column, label),) = e.segment.items() or [("", "")]
+        names = map(_inert, (e.model, e.metric, column, label))
+        writer.writerow([*names, e.n, e.value, e.low, e.high, _inert(e.note or "")])
+    return out.getvalue()
+
+
+def _inert(text: str) -> str:
+    """A spreadsheet would run text that starts like a formula. An apostrophe keeps it text."""
+    text = wording.visible(text)
+    is_number = text.removeprefix("-").replace(".", "", 1).isdecimal()
+    return "'" + text if text.lstrip().startswith(_FORMULA_STARTS) and not is_number else text
+
+
+def _versioned(result: Any, skip: str = "") -> dict[str, Any]:
+    return {"schema": SCHEMA} | _fields(result, skip)
+
+
+def _fields(result: Any, skip: str = "") -> dict[str, Any]:
+    return {f.name: _plain(getattr(result, f.name)) for f in fields(result) if f.name != skip}
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, np.generic):
+        value = value.item()
+    if isinstance(value, float):
+        return value if math.isfinite(value) else None
+    if isinstance(value, Setup):
+        return {"source": value.source} | _fields(value, skip="input_path")
+    if is_dataclass(value):
+        return _fields(value)
+    if isinstance(value, dict):
+        return {key: _plain(item) for key, item in value.items()}
+    return [_plain(item) for item in value] if isinstance(value, list | tuple) else value

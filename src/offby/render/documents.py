@@ -1,0 +1,136 @@
+"""What each result says, and in which order, for the terminal and for Markdown."""
+
+from collections.abc import Iterator
+
+from offby import wording
+from offby.errors import counted
+from offby.render import prose, tables
+from offby.render.blocks import Block, Bullets, Cell, Heading, Table, paragraph
+from offby.results import Finding, Gate, MetricInfo, Recommendation, Report, Shift, Stress
+
+_BRIEF_FINDINGS = 3
+_BRIEF_SEGMENTS = 30
+
+
+def report(result: Report, brief: bool) -> Iterator[Block]:
+    """`brief` keeps to about one screen."""
+    setup = result.setup
+    yield paragraph(prose.columns_used(setup), prose.rows_used(setup, result.rows))
+    yield paragraph(" ".join(result.summary))
+    yield tables.headline(result)
+    if result.comparisons and result.ranking:
+        chosen = [c for c in result.comparisons if not brief or c.metric == result.ranking.metric]
+        yield tables.comparisons(setup, chosen)
+    overall = (estimate for estimate in result.estimates if not estimate.segment)
+    sureness = " ".join(filter(None, [prose.intervals(result), *prose.undecided(result)]))
+    notes = [sureness, *tables.notes(overall, setup)]
+    yield paragraph(*filter(None, notes))
+    yield from _findings(result, brief)
+    for column in setup.by:
+        title, table = tables.segments(result, column, _BRIEF_SEGMENTS if brief else None)
+        yield from (Heading(title), table)
+    if not brief and result.profiles[result.best].worst_rows:
+        yield Heading(f"The worst rows of {result.best}")
+        yield tables.worst_rows(result, result.best)
+    if not brief and (without := tables.without_outliers(result)):
+        yield from (Heading("With and without the huge misses"), without)
+
+
+def _findings(result: Report, brief: bool) -> Iterator[Block]:
+    shown, title = list(result.findings), "Findings"
+    if brief:
+        said = [f for f in shown if f.in_summary]
+        rest = [f for f in shown if f not in said]
+        shown = _varied(rest, said)
+        if len(shown) < len(rest):
+            title += f" ({len(rest) - len(shown)} more in --format markdown or --html)"
+    if shown:
+        yield from (Heading(title), Bullets(tuple(finding.text for finding in shown)))
+
+
+def _varied(findings: list[Finding], said: list[Finding]) -> list[Finding]:
+    """The most important findings, without the same one again for another model."""
+    chosen: list[Finding] = []
+    for finding in findings:
+        repeats = any(
+            finding.segment == other.segment
+            and (
+                finding.segment
+                or (finding.code == other.code and finding.importance <= other.importance)
+            )
+            for other in said + chosen
+        )
+        if finding.code == "serial-dependence" or (not repeats and len(chosen) < _BRIEF_FINDINGS):
+            chosen.append(finding)
+    return chosen
+
+
+def gate(result: Gate) -> Iterator[Block]:
+    title = {"pass": "PASSED", "fail": "FAILED", "undecided": "UNDECIDED"}[result.outcome]
+    yield Heading(f"{title}: {result.candidate}")
+    yield Bullets(tuple(f"{c.outcome.upper()}: {c.name}. {c.reason}" for c in result.conditions))
+    yield tables.headline(result)
+    setup = result.setup
+    facts = prose.columns_used(setup), prose.rows_used(setup, result.rows), prose.intervals(result)
+    yield paragraph(*filter(None, facts))
+
+
+def stress(result: Stress) -> Iterator[Block]:
+    setup, factor = result.setup, wording.number(result.factor)
+    yield paragraph(prose.columns_used(setup), prose.rows_used(setup, result.rows))
+    yield Heading(
+        f"With the actual values of {counted(result.outliers, 'random row')} multiplied by {factor}"
+    )
+    rows = []
+    for shift in result.shifts:
+        metric = setup.metric(shift.metric)
+        before, after = (_shown(value, metric, setup.unit) for value in (shift.before, shift.after))
+        spans = ["", ""]
+        if shift.low is not None and shift.high is not None and shift.low < shift.high:
+            percentage = metric.unit == "percent"
+            spans = [wording.span(shift.low, shift.high, percentage, c) for c in (False, True)]
+        label = metric.label if len(setup.models) == 1 else f"{shift.model}: {metric.label}"
+        rows.append((Cell(label), Cell(before), Cell(after, *spans), Cell(_change(shift, metric))))
+    yield Table(("Metric", "Before", "After", "Change"), tuple(rows))
+    yield paragraph(f"After is the median of {result.draws} draws; the range holds 8 draws in 10.")
+    for model in setup.models:
+        sampled = (
+            f", on {result.sweep_rows:,} sampled rows"
+            if result.sweep_rows < result.rows.scored
+            else ""
+        )
+        yield Heading(f"{model}, as more rows are multiplied by {factor}{sampled}")
+        by_count: dict[int, list[Cell]] = {}
+        for shift in (shift for shift in result.sweep if shift.model == model):
+            cells = by_count.setdefault(shift.rows, [Cell(f"{shift.share:.0%} ({shift.rows:,})")])
+            cells.append(Cell(_shown(shift.after, setup.metric(shift.metric), setup.unit)))
+        header = ("Rows", *(metric.label for metric in setup.metrics))
+        yield Table(header, tuple(map(tuple, by_count.values())))
+
+
+def _shown(value: float | None, metric: MetricInfo, unit: str | None) -> str:
+    return "undefined" if value is None else wording.measured(value, metric.unit, unit)
+
+
+def _change(shift: Shift, metric: MetricInfo) -> str:
+    if shift.before is None or shift.after is None:
+        return ""
+    if metric.better != "lower" or shift.before <= 0:
+        return wording.signed(wording.difference(shift.after - shift.before, metric.unit))
+    ratio = shift.after / shift.before
+    return wording.times(ratio) if ratio >= 2 else f"{ratio - 1:+.1%}"
+
+
+def advice(result: Recommendation) -> Iterator[Block]:
+    if result.answers:
+        yield from (Heading("You said yes to"), Bullets(result.answers))
+    else:
+        yield paragraph("With nothing special at stake (offby advise --help lists what can be):")
+    if result.observations:
+        yield from (Heading("In the data"), Bullets(result.observations))
+    for title, choices in (("Use", result.use), ("Avoid", result.avoid)):
+        if choices:
+            yield Heading(title)
+            yield Bullets(tuple(f"{choice.metric} {choice.reason}." for choice in choices))
+    flags = " ".join(f"--metric {key}" for key in result.metrics)
+    yield paragraph(f"Train with {result.loss}.", f"Report with: offby report FILE {flags}")

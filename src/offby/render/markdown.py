@@ -1,0 +1,39 @@
+"""Blocks as GitHub-flavoured Markdown."""
+
+import re
+from collections.abc import Iterable
+
+from offby import wording
+from offby.render.blocks import Block, Bullets, Cell, Heading, Paragraph, Table
+
+# Besides Markdown's own marks: $ opens mathematics, and www. or :// would become a link.
+_ACTIVE = re.compile(r"[\\`*\[\]<>|~$&#]|(?<![^\W_])_|_(?![^\W_])|:(?=//)|(?<=www)\.|^[-+=]\s")
+_NUMBERED = re.compile(r"^(\d+)([.)]\s)")
+_MENTION = re.compile(r"@(?=[A-Za-z])")
+
+
+def write(blocks: Iterable[Block]) -> str:
+    return "\n\n".join(map(_block, blocks))
+
+
+def escaped(text: str) -> str:
+    text = _ACTIVE.sub(r"\\\g<0>", wording.visible(text).strip())
+    return _MENTION.sub("@&#8203;", _NUMBERED.sub(r"\1\\\2", text))
+
+
+def _block(block: Block) -> str:
+    match block:
+        case Heading(text):
+            return f"### {escaped(text)}"
+        case Paragraph(lines):
+            return "\n\n".join(map(escaped, lines))
+        case Bullets(items):
+            return "\n".join(f"- {escaped(item)}" for item in items)
+        case Table(header, rows, wordy):
+            rule = [":--" if index in wordy else "--:" for index in range(len(header))]
+            lines = [[*map(escaped, header)], rule, *([*map(_cell, row)] for row in rows)]
+            return "\n".join(f"| {' | '.join(line)} |" for line in lines)
+
+
+def _cell(cell: Cell) -> str:
+    return escaped(" ".join(filter(None, [cell.text, cell.span and f"({cell.span})", cell.remark])))

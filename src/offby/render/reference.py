@@ -1,0 +1,54 @@
+"""The catalogue, explained. `offby metrics` and the reference page both come from here."""
+
+from collections.abc import Iterator
+
+from offby.metrics.catalogue import CATALOGUE, DEFAULT_PANEL, Entry
+from offby.metrics.definition import Metric
+from offby.render.blocks import Block, Bullets, Cell, Heading, Table, paragraph
+
+_UNITS = {
+    "target": "as the data",
+    "squared": "squared",
+    "percent": "percent",
+    "none": "none",
+}
+_BETTER = {"lower": "lower", "higher": "higher", "zero": "nearer zero"}
+
+
+def listing() -> Iterator[Block]:
+    rows = (
+        (
+            Cell(m.key + " *" * (m.key in DEFAULT_PANEL)),
+            Cell(m.label),
+            Cell(_UNITS[m.unit]),
+            Cell(_BETTER[m.better]),
+        )
+        for m in (entry.example for entry in CATALOGUE.values())
+    )
+    yield Table(("Key", "Shown as", "Unit", "Better"), tuple(rows), (0, 1, 2, 3))
+    yield paragraph(
+        "* is in the default panel. The number after @ is yours to choose.",
+        "offby metrics KEY explains one; offby advise helps to choose.",
+    )
+
+
+def explanation(entry: Entry, metric: Metric) -> Iterator[Block]:
+    yield Heading(f"{metric.key}: {metric.label}")
+    yield paragraph(metric.meaning)
+    facts = {
+        "Formula": f"{metric.formula}; e = actual − predicted",
+        "Unit": f"{_UNITS[metric.unit]}; {_BETTER[metric.better]} is better",
+        "Domain": _domain(metric),
+        "Use": metric.use,
+        "Unlike scikit-learn": metric.differs,
+        "Function": f"offby.{entry.function}",
+    }
+    yield Bullets(tuple(f"{name}: {fact}" for name, fact in facts.items() if fact))
+
+
+def _domain(metric: Metric) -> str:
+    causes = [f"a row has {exclusion.cause}" for exclusion in metric.excludes]
+    causes += filter(None, [metric.zero_divisor])
+    if not causes:
+        return "any finite values"
+    return f"undefined if {', or if '.join(causes)}; use {metric.instead} then"

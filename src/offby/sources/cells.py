@@ -1,0 +1,117 @@
+"""Text cells as numbers. A spelling that could mean two numbers is refused, never guessed."""
+
+import re
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from offby.errors import OffbyError, counted
+from offby.sources.arrays import Numbers, Place
+
+_MISSING = (
+    "",
+    "NA",
+    "N/A",
+    "n/a",
+    "#N/A",
+    "<NA>",
+    "NaN",
+    "nan",
+    "null",
+    "NULL",
+    "None",
+    "?",
+    "\\N",
+)
+_CURRENCY = "[$€£¥₹]"
+_GROUP_SPACE = "[ \u00a0\u202f'’]"  # noqa: RUF001
+_NUMBER_LIKE = re.compile(rf"[-−+($€£¥₹ ]*\.?\d([\d.,]|{_GROUP_SPACE})*([eE][-+]?\d+)?[)%$€£¥₹ ]*")
+
+
+@dataclass(frozen=True)
+class Style:
+    na: tuple[str, ...]
+    decimal: str | None
+    delimiter: str
+
+
+def looks_like_number(text: str) -> bool:
+    return _NUMBER_LIKE.fullmatch(text) is not None
+
+
+def numbers(text: Any, name: str, place: Place, style: Style) -> Numbers:
+    text = _blanked(text, (*_MISSING, *style.na))
+    # Where semicolons separate cells, 1.234 is often a thousand and more.
+    if style.decimal == "." or (style.decimal is None and style.delimiter != ";"):
+        try:
+            return np.asarray(text.cast(pa.float64()))
+        except pa.ArrowInvalid:
+            pass
+    plain = _undecorated(text)
+    marks = [style.decimal] if style.decimal else [".", ","]
+    misfits = {mark: _misfits(plain, mark) for mark in marks}
+    readings = [_read(plain, mark) for mark in marks if len(misfits[mark]) == 0]
+    if not readings:
+        rows = min(misfits.values(), key=len)
+        cell = text[int(rows[0])].as_py()[:40]
+        advice = f"Correct it, or pass --na {cell!r} if it means a missing value."
+        if looks_like_number(cell):
+            advice = "Write every number in the column one way, without a unit."
+        raise OffbyError(
+            f"Column {name!r} is not a number in {counted(len(rows))}: {cell!r} at "
+            f"{place(int(rows[0]))}{' is the first' if len(rows) > 1 else ''}. {advice}"
+        )
+    differ = np.flatnonzero((readings[0] != readings[-1]) & ~np.isnan(readings[0]))
+    if len(differ):
+        row = int(differ[0])
+        raise OffbyError(
+            f"Column {name!r} has {text[row].as_py()!r} at {place(row)}, which could be "
+            f"{readings[0][row]:g} or {readings[1][row]:g}. Name the decimal mark: "
+            "--decimal . or --decimal ,"
+        )
+    return readings[0]
+
+
+def keys(text: Any, name: str, place: Place, style: Style) -> Any:
+    """Numbers where the column is numeric, and otherwise text, in which NA is a label."""
+    text = _blanked(text, ("", *style.na))
+    distinct = pc.unique(text[:1000]).drop_null().to_pylist()
+    if all(cell in _MISSING or looks_like_number(cell) for cell in distinct):
+        zero_padded = pc.any(pc.match_substring_regex(text, r"^0\d|^\d{16,}$")).as_py()
+        try:
+            return text if zero_padded else pa.array(numbers(text, name, place, style))
+        except OffbyError:
+            pass
+    return text
+
+
+def _blanked(text: Any, markers: tuple[str, ...]) -> Any:
+    return pc.if_else(pc.is_in(text, pa.array(markers)), None, text)
+
+
+def _undecorated(text: Any) -> Any:
+    """Drop currency signs and spaces between thousands, and spell negatives with a hyphen."""
+    for pattern, replacement in (
+        (r"^\((.*)\)$", r"-\1"),
+        ("^−", "-"),
+        (rf"^(-?){_CURRENCY} ?|[ \x{{a0}}]?{_CURRENCY}$", r"\1"),
+        (rf"{_GROUP_SPACE}(\d\d\d)\b", r"\1"),
+        (r"^\+", ""),
+    ):
+        text = pc.replace_substring_regex(text, pattern, replacement)
+    return text
+
+
+def _misfits(text: Any, mark: str) -> Numbers:
+    point, group = (r"\.", ",") if mark == "." else (",", r"\.")
+    whole = rf"(\d+|[1-9]\d?\d?({group}\d\d\d)+)"
+    pattern = rf"(?i)^-?(({whole}({point}\d*)?|{point}\d+)(e[-+]?\d+)?|inf|infinity)$"
+    return np.flatnonzero(~np.asarray(pc.match_substring_regex(text, pattern).fill_null(True)))
+
+
+def _read(text: Any, mark: str) -> Numbers:
+    ungrouped = pc.replace_substring(text, "," if mark == "." else ".", "")
+    return np.asarray(pc.replace_substring(ungrouped, mark, ".").cast(pa.float64()))

@@ -1,0 +1,156 @@
+"""Columns that group or order rows: `by`, `cluster`, `time`, and those that `explore` searches."""
+
+import re
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from offby import grouping
+from offby.errors import OffbyError
+from offby.grouping import MISSING, Grouping
+from offby.sources import arrays
+from offby.sources.arrow import is_number
+from offby.sources.names import names_an_identifier
+
+_MOST_NUMBERS_AS_LABELS = 12
+_MOST_INTEGERS_AS_LABELS = 50
+_ROWS_TO_JUDGE_BY = 2000
+_ISO_DATE = re.compile(r"\d{4}[-/]\d\d([-/]\d\d.*)?")
+
+
+def as_key(values: Any, name: str) -> Any:
+    """One Arrow array of numbers, timestamps or text."""
+    column = _as_arrow(values, name)
+    if pa.types.is_dictionary(column.type):
+        column = (
+            column.cast(column.type.value_type)
+            if _has_plain_values(column)
+            else (column.dictionary.cast(pa.large_string()).take(column.indices))
+        )
+    kind = column.type
+    if is_number(kind):
+        if pa.types.is_integer(kind):
+            return column
+        column = column.cast(pa.float64())
+        return pc.if_else(pc.is_nan(column), None, pc.add(column, 0.0))  # adding 0 turns -0 into 0
+    if pa.types.is_date(kind):
+        return column.cast(pa.timestamp("ms"))
+    if pa.types.is_timestamp(kind):
+        return column
+    try:
+        return _dates_or_text(column.cast(pa.large_string()))
+    except pa.ArrowException:
+        raise OffbyError(f"{name} holds {kind}, which cannot label rows. Convert it.") from None
+
+
+def segments(column: Any, name: str) -> Grouping:
+    """Group by label, by band of a number, or by period."""
+    if pa.types.is_timestamp(column.type):
+        return grouping.in_periods(name, plain_values(column))
+    if not is_number(column.type):
+        return labels(column, name)
+    values = np.asarray(column.cast(pa.float64(), safe=False))
+    head = values[:_ROWS_TO_JUDGE_BY]
+    whole = bool((head == np.round(head))[~np.isnan(head)].all())
+    most = _MOST_INTEGERS_AS_LABELS if whole else _MOST_NUMBERS_AS_LABELS
+    few = len(np.unique(head)) <= most + 1 and pc.count_distinct(column).as_py() <= most
+    if few or (whole and names_an_identifier(name)):
+        found = labels(column, name)
+        return Grouping(name, found.codes, found.labels, values)
+    return grouping.in_bands(name, values)
+
+
+def labels(column: Any, name: str) -> Grouping:
+    """One group per distinct value, in sorted order."""
+    codes, distinct = ranks(column)
+    if pa.types.is_floating(distinct.type):
+        texts = [repr(value).removesuffix(".0") for value in distinct.to_pylist()]
+    else:
+        texts = distinct.cast(pa.large_string()).to_pylist()
+    return Grouping(name, codes, [*texts, MISSING])
+
+
+def ranks(column: Any) -> tuple[NDArray[np.int32], Any]:
+    """The sorted distinct values, and each row's place among them. Missing rows come last."""
+    encoded = column.dictionary_encode()
+    order = np.asarray(pc.sort_indices(encoded.dictionary)).astype(np.intp)
+    rank = np.full(len(order) + 1, len(order), np.int32)
+    rank[order] = np.arange(len(order))
+    return rank[np.asarray(encoded.indices.fill_null(len(order)))], encoded.dictionary.take(order)
+
+
+def as_time(column: Any, name: str, place: arrays.Place) -> Any:
+    """Numbers or timestamps. Text is refused, since it would sort by spelling."""
+    if pa.types.is_timestamp(column.type) or is_number(column.type):
+        return column
+    try:
+        return column.cast(pa.float64())
+    except pa.ArrowInvalid:
+        odd = pc.invert(pc.match_substring_regex(column, f"^{_ISO_DATE.pattern}$"))
+        row = max(pc.index(odd, True).as_py(), 0)
+    raise OffbyError(
+        f"The time column {name!r} must hold numbers, or valid dates written one way, year first, "
+        f"as in 2024-01-31 or 2024-01-31 14:00. It has {column[row].as_py()!r} at {place(row)}."
+    )
+
+
+def is_identifier(column: Any, name: str) -> bool:
+    """Whether nearly every row has its own text or its own place in a count."""
+    head = column[:_ROWS_TO_JUDGE_BY].drop_null()
+    if len(head) == 0 or pa.types.is_timestamp(column.type):
+        return len(head) == 0
+    if pc.count_distinct(head).as_py() < 0.9 * len(head):
+        return False
+    if not is_number(column.type) or names_an_identifier(name):
+        return True
+    values = np.asarray(head.cast(pa.float64(), safe=False))
+    whole = (values == np.round(values)).all() and len(np.unique(values)) == len(values)
+    return bool(whole and (np.ptp(values) < 2 * len(column) or (np.diff(values) > 0).all()))
+
+
+def _as_arrow(values: Any, name: str) -> Any:
+    if isinstance(values, pa.ChunkedArray):
+        return values.combine_chunks()
+    if hasattr(values, "to_arrow"):
+        return values.to_arrow()
+    if str(getattr(values, "dtype", "")).startswith("period"):
+        values = getattr(values, "dt", values).start_time
+    try:
+        column = pa.array(values, from_pandas=True)
+        if isinstance(column, pa.ChunkedArray):
+            column = column.combine_chunks()
+        if not isinstance(getattr(column.type, "value_type", column.type), pa.BaseExtensionType):
+            return column
+    except (pa.ArrowException, TypeError, OverflowError):
+        pass
+    cells = np.asarray(values, dtype=object)  # mixed types, or pandas intervals
+    if cells.ndim != 1:
+        raise OffbyError(f"{name} must be a column name, or one value per row.")
+    return pa.array([None if str(c) in ("None", "nan", "<NA>") else str(c) for c in cells])
+
+
+def _has_plain_values(column: Any) -> bool:
+    kind = column.type.value_type
+    return is_number(kind) or bool(pa.types.is_temporal(kind))
+
+
+def _dates_or_text(text: Any) -> Any:
+    known = text[:_ROWS_TO_JUDGE_BY].drop_null()
+    if len(known) and _ISO_DATE.fullmatch(known[0].as_py()):
+        iso = pc.replace_substring(text, "/", "-")
+        if len(known[0].as_py()) == len("2024-01"):
+            iso = pc.replace_substring_regex(iso, r"^(\d{4}-\d\d)$", r"\1-01")
+        for kind in (pa.timestamp("us"), pa.timestamp("ns"), pa.timestamp("ns", "UTC")):
+            try:
+                return iso.cast(kind)
+            except pa.ArrowInvalid:
+                continue
+    return text
+
+
+def plain_values(column: Any) -> NDArray[Any]:
+    """Numbers, or timestamps as the clock read where the data were taken."""
+    return np.asarray(pc.local_timestamp(column) if getattr(column.type, "tz", None) else column)

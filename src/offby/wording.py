@@ -1,0 +1,128 @@
+"""Numbers and names as people read them."""
+
+import math
+import unicodedata
+from collections.abc import Iterable
+
+from offby.results import Segment
+
+_SIGNIFICANT = 3
+_PLAIN_RANGE = (1e-5, 1e12)
+_LONGEST_NAME = 60
+_JOINERS = "\u200c\u200d"  # invisible, but part of Persian spelling and of emoji
+
+
+def number(value: float, digits: int = _SIGNIFICANT) -> str:
+    """At least three significant digits, and every digit of a whole part."""
+    if value == 0:
+        return "0"
+    if not _PLAIN_RANGE[0] <= abs(value) < _PLAIN_RANGE[1]:
+        return f"{value:.{digits}g}"
+    if float(value).is_integer():
+        return f"{value:,.0f}"
+    rounded = float(f"{value:.{digits}g}")
+    return f"{value:,.{max(digits - 1 - math.floor(math.log10(abs(rounded))), 0)}f}"
+
+
+def amount(value: float, unit: str | None, digits: int = _SIGNIFICANT) -> str:
+    """A number in the user's unit: $25,000 or 634 MW."""
+    if not unit:
+        return number(value, digits)
+    if unicodedata.category(unit[-1]) == "Sc":
+        return ("-" if value < 0 else "") + unit + number(abs(value), digits)
+    return number(value, digits) + ("" if unit == "%" else " ") + unit
+
+
+def rough(value: float, unit: str | None) -> str:
+    """An amount for a sentence, rounded to three digits."""
+    return amount(float(f"{value:.{_SIGNIFICANT}g}"), unit)
+
+
+def percent(fraction: float, digits: int = 2) -> str:
+    while 0.99 < fraction < 1 and float(f"{fraction:.{digits}g}") == 1 and digits < 8:
+        digits += 1
+    return number(round(fraction * 100, 12), digits) + "%"
+
+
+def times(ratio: float) -> str:
+    return f"{ratio:,.0f}×" if ratio >= 9.95 else f"{ratio:.1f}×"
+
+
+def measured(value: float, kind: str, unit: str | None = None, digits: int = _SIGNIFICANT) -> str:
+    """A metric's value, where `kind` is the metric's unit."""
+    if kind == "percent":
+        return percent(value, digits)
+    if kind == "none" and 0.99 < value < 1:  # a score of 0.99993 is not "1.00"
+        return number(value, min(2 - math.floor(math.log10(1 - value)), 10))
+    return amount(value, unit if kind == "target" else None, digits)
+
+
+def difference(value: float, kind: str, unit: str | None = None) -> str:
+    """A gap between two percentages is in points, or it would read as a relative change."""
+    return f"{number(value * 100)} points" if kind == "percent" else measured(value, kind, unit)
+
+
+def span(low: float, high: float, percentage: bool = False, compact: bool = False) -> str:
+    """An interval, rounded outward to the digits that its width supports."""
+    low, high = (low * 100, high * 100) if percentage else (low, high)
+    largest, suffix = max(abs(low), abs(high)), "%" if percentage else ""
+    if not high - low > 1e-12 * largest or not _PLAIN_RANGE[0] <= largest < _PLAIN_RANGE[1]:
+        return f"{number(low)}{suffix} to {number(high)}{suffix}"
+    place = min(math.floor(math.log10(high - low)), math.floor(math.log10(largest))) - 1
+    if low * high > 0 and min(abs(low), abs(high)) > largest / 1000:
+        place = min(place, math.floor(math.log10(min(abs(low), abs(high)))) - 1)
+    shift = 0
+    if compact and not percentage and largest >= 1000 and high - low >= 400:
+        place = max(place, 2)
+        shift, suffix = (6, "M") if place >= 5 else (3, "k")
+    ends = math.floor(round(low / 10.0**place, 6)), math.ceil(round(high / 10.0**place, 6))
+    first, last = (
+        f"{end * 10.0 ** (place - shift):,.{max(shift - place, 0)}f}{suffix}" for end in ends
+    )
+    return f"{first.removesuffix(suffix)}–{last}" if compact and low >= 0 else f"{first} to {last}"
+
+
+def signed(text: str) -> str:
+    return text if text.startswith("-") or not any(c in "123456789" for c in text) else "+" + text
+
+
+def direction(bias: float) -> str:
+    return "over-predicts" if bias < 0 else "under-predicts" if bias > 0 else "no lean"
+
+
+def p_value(p: float) -> str:
+    return "<0.001" if p < 0.001 else f"{p:.3f}" if p < 0.1 else f"{p:.2f}"
+
+
+def joined(items: Iterable[str]) -> str:
+    *most, last = items
+    return f"{', '.join(most)} and {last}" if most else last
+
+
+def described(segment: Segment) -> str:
+    return " and ".join(f"{short(column)} is {short(label)}" for column, label in segment.items())
+
+
+def subject(model: str, models: int) -> str:
+    """A model at the start of a sentence. A lone one may be named only `y_pred`."""
+    return "The model" if models == 1 else short(model)
+
+
+def short(name: str, most: int = _LONGEST_NAME) -> str:
+    """Cut from the middle, since long names tend to differ at either end."""
+    if len(name) <= most:
+        return name
+    tail = (most - 1) // 2
+    return name[: most - 1 - tail] + "…" + name[-tail:]
+
+
+def visible(text: str) -> str:
+    """Spell out control codes and direction overrides, so that they cannot act."""
+    if text.isprintable():
+        return text
+    return "".join(
+        c.encode("unicode_escape").decode()
+        if not (c.isprintable() or c in _JOINERS or unicodedata.category(c) == "Zs")
+        else c
+        for c in text
+    )
