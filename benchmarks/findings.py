@@ -15,7 +15,7 @@ LOCATING = {"bias", "band-bias", "band-error", "weak-segment", "segment-bias"}
 
 
 def houses(random, rows=4000, weak_factor=1.0):
-    """A calibrated model whose error is in proportion to price, over 30 districts, cheap to dear."""
+    """A calibrated model whose error is in proportion to price, in 30 districts."""
     district = random.choice(30, rows, p=[0.04] + [0.96 / 29] * 29)
     predicted = 200_000 * np.exp(random.normal(0, 0.3, 30)[district] + random.normal(0, 0.3, rows))
     noise = 0.1 * random.standard_normal(rows) * np.where(district == 0, weak_factor, 1)

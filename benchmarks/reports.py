@@ -40,9 +40,8 @@ def intervals():
             f"| {peak_bytes(call) / 1e6:.0f} MB |"
         )
     y, p, _ = make(1_000_000)
-    print(
-        f"\nThe interval on 1M rows peaks at {peak_bytes(lambda: interval_alone(y, p)) / 1e6:.0f} MB."
-    )
+    peak = peak_bytes(lambda: interval_alone(y, p))
+    print(f"\nThe interval on 1M rows peaks at {peak / 1e6:.0f} MB.")
 
 
 def exploring(rows=1_000_000):
@@ -64,7 +63,8 @@ def exploring(rows=1_000_000):
         )
         ratio = seconds[True] / seconds[False]
         print(
-            f"| {name} | {seconds[False]:.2f} s | {seconds[True]:.2f} s | {ratio:.1f}× (5×, {met(ratio <= 5)}) |"
+            f"| {name} | {seconds[False]:.2f} s | {seconds[True]:.2f} s "
+            f"| {ratio:.1f}× (5×, {met(ratio <= 5)}) |"
         )
 
 

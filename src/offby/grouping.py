@@ -34,7 +34,7 @@ class Grouping:
     def value_at(self, row: int) -> str:
         """A row's own value, which finds it better than its band or period does."""
         if self.values is None:
-            return self.labels[self.codes[row]]
+            return self.labels[int(self.codes[row])]
         value = self.values[row]
         if np.isnan(value):
             return MISSING
@@ -71,10 +71,10 @@ def in_periods(column: str, moments: NDArray[np.datetime64]) -> Grouping:
     """The shortest calendar period that gives at most 24 groups, or else years."""
     known = ~np.isnat(moments)
     distinct, position = np.unique(moments[known], return_inverse=True)
-    for starts, spelling in _periods(distinct):  # noqa: B007
-        periods, period_of = np.unique(starts, return_inverse=True)
-        if len(periods) <= _MOST_PERIODS:
-            break
+    choices = list(_periods(distinct))
+    fitting = (choice for choice in choices if np.count_nonzero(np.diff(choice[0])) < _MOST_PERIODS)
+    starts, spelling = next(fitting, choices[-1])
+    periods, period_of = np.unique(starts, return_inverse=True)
     labels = [_period_name(start, spelling) for start in periods]
     codes = np.full(len(moments), len(labels), np.int32)
     codes[known] = period_of[position]

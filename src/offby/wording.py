@@ -28,14 +28,29 @@ def amount(value: float, unit: str | None, digits: int = _SIGNIFICANT) -> str:
     """A number in the user's unit: $25,000 or 634 MW."""
     if not unit:
         return number(value, digits)
-    if unicodedata.category(unit[-1]) == "Sc":
+    if _is_currency(unit):
+        digits = max(digits, 4) if 10 <= abs(value) < 100 else digits  # $12.70, never $12.7
         return ("-" if value < 0 else "") + unit + number(abs(value), digits)
     return number(value, digits) + ("" if unit == "%" else " ") + unit
 
 
 def rough(value: float, unit: str | None) -> str:
     """An amount for a sentence, rounded to three digits."""
+    if abs(value) < 100:
+        return amount(value, unit)
     return amount(float(f"{value:.{_SIGNIFICANT}g}"), unit)
+
+
+def _is_currency(unit: str) -> bool:
+    return unicodedata.category(unit[-1]) == "Sc"
+
+
+def digits_for(value: float, low: float | None, high: float | None) -> int:
+    """Enough that a value, once rounded, does not seem to lie outside a narrow interval."""
+    if low is None or high is None or value == 0 or high <= low:
+        return _SIGNIFICANT
+    needed = math.floor(math.log10(abs(value))) - math.floor(math.log10((high - low) / 2)) + 1
+    return min(max(needed, _SIGNIFICANT), 8)
 
 
 def percent(fraction: float, digits: int = 2) -> str:
@@ -53,7 +68,7 @@ def measured(value: float, kind: str, unit: str | None = None, digits: int = _SI
     if kind == "percent":
         return percent(value, digits)
     if kind == "none" and 0.99 < value < 1:  # a score of 0.99993 is not "1.00"
-        return number(value, min(2 - math.floor(math.log10(1 - value)), 10))
+        return number(value, max(min(1 - math.floor(math.log10(1 - value)), 10), digits))
     return amount(value, unit if kind == "target" else None, digits)
 
 

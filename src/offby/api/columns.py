@@ -40,12 +40,15 @@ def find_columns(data: Any, plan: Plan, needs_predictions: bool = True) -> Colum
     wanted = list(dict.fromkeys(column for column in given if isinstance(column, str)))
     if wanted and data is None:
         raise OffbyError(
-            f"{wanted[0]!r} is text, not numbers. If it names a column, pass the frame or file first."
+            f"{wanted[0]!r} is text, not numbers. If it is a column, pass its table first."
         )
     for name in wanted:
         table.require(name)
     actual_name = name_of(actual, "actual")
     others = _explorable(table, wanted, actual_name) if plan.explore else []
+    periods = (
+        [plan.time] if plan.explore and isinstance(plan.time, str) and plan.time not in by else []
+    )
     table.load(wanted + others)
 
     in_memory = [table.columns[c] if isinstance(c, str) else c for c in given]
@@ -76,7 +79,7 @@ def find_columns(data: Any, plan: Plan, needs_predictions: bool = True) -> Colum
         else (name_of(plan.weight, "weight"), numbers(plan.weight, "weight")),
         None if order is None else (name_of(order, plan.structure), key(order)),
         {name: key(column) for name, column in by.items()},
-        {name: key(name) for name in others},
+        {name: key(name) for name in others + periods},
     )
 
 

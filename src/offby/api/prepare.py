@@ -131,7 +131,11 @@ def _in_key_order(
     else:
         order = keys.labels(column, name)
         # Where clusters are too many to be a unit each, chance decides which ones share.
-        steps = np.random.default_rng(plan.seed).permutation(len(order.labels))[order.codes]
+        steps = (
+            np.random.default_rng(plan.seed)
+            .permutation(len(order.labels))
+            .astype(np.int32)[order.codes]
+        )
     rows = np.flatnonzero(keep)
     rows = rows[np.argsort(steps[rows], kind="stable")]
     return rows, steps[rows], order.take(rows)

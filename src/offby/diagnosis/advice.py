@@ -70,7 +70,7 @@ def traits_of(actual: Floats, predictions: list[Floats]) -> Traits:
     if share >= _HEAVY_TAIL:
         what = "squared error" if predictions else "variance of the actual values"
         traits.observations.append(
-            f"The tails are heavy: the top 1% of rows hold up to {wording.percent(share)} of the {what}."
+            f"Tails are heavy: the top 1% of rows hold {wording.percent(share)} of the {what}."
         )
         traits.suggested.append(COMPANIONS["noisy_outliers"])
     if zeros < len(actual):

@@ -49,4 +49,4 @@ def find_bias(case: Case, rivals: list[Profile]) -> Iterator[Finding]:
                 f"{case.name} has a bias of only {case.amount(abs(bias))} because its errors "
                 f"cancel out: it misses by {case.amount(mae)} on average."
             )
-            yield Finding("errors-cancel", case.model, text, 0.2 if flattered else 0.02, numbers)
+            yield Finding("errors-cancel", case.model, text, 0.1 if flattered else 0.02, numbers)

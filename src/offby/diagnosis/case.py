@@ -55,7 +55,7 @@ class Case:
         return wording.rough(value, self.unit)
 
     def is_sure(self, gap: float, found: Assessed, units: Units, share: float, tried: int) -> bool:
-        """Whether a part of the rows clears a yardstick by `gap`, beyond what `tried` tries explain.
+        """Whether some rows clear a yardstick by more than the luck of `tried` tries explains.
 
         The yardstick comes from the other rows, so it is less sure the larger the part's `share`.
         """

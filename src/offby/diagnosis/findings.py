@@ -14,8 +14,6 @@ from offby.inference.units import Units
 from offby.metrics.definition import Metric
 from offby.results import Finding, Ranking
 
-_RUNNER_UP = 0.5  # the faults of a model that will not be chosen matter less
-
 
 def diagnose(
     cases: list[Case],
@@ -39,11 +37,12 @@ def diagnose(
         findings += find_zeros(min(sound, key=lambda c: c.profile.mae), place, in_actuals=True)
     findings += find_outliers(sound, cases, metrics, ranking)
     findings += _serial_dependence(cases[0].units, len(cases[0].data))
-    best = ranking.order[0] if ranking else cases[0].model
+    # The lower a model ranks, the less likely it is to be chosen and the less its faults matter.
+    places = {model: place for place, model in enumerate(ranking.order if ranking else (), 1)}
     weighed = [
         finding
-        if finding.model in (best, None) or finding.code == "fragile-ranking"
-        else replace(finding, importance=finding.importance * _RUNNER_UP)
+        if finding.model is None or finding.code == "fragile-ranking"
+        else replace(finding, importance=finding.importance / places.get(finding.model, 1))
         for finding in findings
     ]
     return tuple(sorted(weighed, key=lambda finding: -finding.importance))

@@ -16,6 +16,8 @@ from offby.summaries.totals import means_of, positions
 from offby.summaries.values import measure
 
 _FAR_OUT = 4  # times the nine-in-ten miss: 6.6 standard deviations of normal errors
+_FAR_FROM_MEDIAN = 10  # the same distance, for normal errors
+_FEW_ROWS = 30
 _MATERIAL_SHARE = 0.2  # of the squared error
 
 
@@ -25,9 +27,8 @@ def find_outliers(
     """Outliers are sought among the `sound` models, and the ranking is of all `cases`."""
     far_out: dict[str, Indices] = {}
     for case in sound:
-        threshold = _FAR_OUT * case.profile.nine_in_ten
-        rows = _rows_beyond(case.data, threshold)
-        if threshold > 0 and len(rows) and (finding := _outliers(case, metrics, rows, threshold)):
+        rows = _far_out_rows(case)
+        if len(rows) and (finding := _outliers(case, metrics, rows)):
             far_out[case.model] = rows
             yield finding
     if far_out and ranking and len(ranking.order) > 1:
@@ -39,9 +40,7 @@ def find_outliers(
         yield from sorted(filter(None, flips), key=lambda finding: -finding.importance)[:1]
 
 
-def _outliers(
-    case: Case, metrics: Sequence[Metric], rows: Indices, threshold: float
-) -> Finding | None:
+def _outliers(case: Case, metrics: Sequence[Metric], rows: Indices) -> Finding | None:
     worst = case.profile.worst_rows[0]
     (far,), (whole,) = (
         means_of(data, [lambda block: np.square(block.error / worst.error)])
@@ -59,7 +58,6 @@ def _outliers(
     )
     numbers = {
         "rows": len(rows),
-        "threshold": threshold,
         "share_of_squared_error": share,
         "without": without,
     }
@@ -81,9 +79,20 @@ def _flip(cases: list[Case], metric: Metric, ranking: Ranking, rows: Indices) ->
     return None
 
 
-def _rows_beyond(data: Dataset, threshold: float) -> Indices:
-    (pieces,) = data.fold([positions(lambda block: block[absolute_error] > threshold)])
-    return np.asarray(np.concatenate(pieces))
+def _far_out_rows(case: Case) -> Indices:
+    data, threshold = case.data, _FAR_OUT * case.profile.nine_in_ten
+    if len(data) < _FEW_ROWS and case.profile.medae > 0:  # a tenth of them may be the outliers
+        threshold = min(threshold, _FAR_FROM_MEDIAN * case.profile.medae)
+    (pieces,) = data.fold([positions(lambda block: block[absolute_error] > (threshold or np.inf))])
+    rows: Indices = np.concatenate(pieces)
+    if len(rows) == 0:
+        return rows
+    # Where a handful dwarf all the other far-out rows, the handful is the story.
+    sizes = np.abs(data.actual[rows].astype(np.float64) - data.predicted[rows])
+    order = np.argsort(-sizes)
+    running = np.square(sizes[order] / sizes.max()).cumsum()
+    handful = int(running.searchsorted(0.9 * running[-1])) + 1
+    return np.sort(rows[order[:handful]]) if handful <= len(rows) / 10 else rows
 
 
 def _values_without(data: Dataset, metrics: Sequence[Metric], rows: Indices) -> list[float | None]:

@@ -34,7 +34,10 @@ def find_breakage(case: Case) -> Finding | None:
         return None
     span, equal = case.data.fold([extent(terms.predicted), count(lambda rows: rows.error == 0)])
     if span.low == span.high:
-        text = f"{case.name} predicts {case.amount(span.low)} for every row: check that it was fitted and given its inputs."
+        text = (
+            f"{case.name} predicts {case.amount(span.low)} for every row: "
+            "check that it was fitted and given its inputs."
+        )
         return Finding(
             "constant-predictions", case.model, text, _URGENT, {"value": float(span.low)}
         )

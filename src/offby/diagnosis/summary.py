@@ -1,11 +1,11 @@
 """A few sentences for a manager. They claim no more than the intervals support."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import TypeVar
 
 from offby import wording
 from offby.diagnosis.bias import MATERIAL_BIAS, leans
-from offby.errors import counted
 from offby.results import Comparison, MetricInfo, Report
 from offby.wording import short
 
@@ -27,7 +27,7 @@ def with_summary(report: AnyReport) -> AnyReport:
     name = wording.subject(report.best, len(report.profiles))
     sentences = [
         *(finding.text for finding in broken),
-        _verdict(report),
+        *_verdict(report),
         *(finding.text for finding in fragile),
         _misses(report),
         _context(report),
@@ -39,46 +39,37 @@ def with_summary(report: AnyReport) -> AnyReport:
     return replace(report, summary=tuple(filter(None, sentences)), findings=findings)
 
 
-def _verdict(report: Report) -> str | None:
+def _verdict(report: Report) -> list[str | None]:
     ranking = report.ranking
     if ranking is None or len(ranking.order) < 2:
-        return None
+        return []
     metric, baseline = report.setup.metric(ranking.metric), report.setup.baseline
-    best, second = ranking.order[:2]
+    best, tied = ranking.order[0], ranking.tied_with_best
     by_model = {c.model: c for c in report.comparisons if c.metric == metric.key}
     if baseline in ranking.order and baseline != best:
-        sentence = _against_baseline(report, metric, by_model[best])
-        rivals = [short(model) for model in ranking.tied_with_best if model != baseline]
-        return sentence + (f" {_several(rivals)} cannot be told from it." if rivals else "")
-    closest = by_model[second]
+        closest, tied = by_model[best], tuple(model for model in tied if model != baseline)
+        if closest.verdict == "better":
+            gap = _gap(report, metric, closest)
+            return [
+                f"{short(best)} is better than {short(baseline)}, by {gap} on {metric.label}.",
+                f"{_several(tied)} cannot be told from it." if tied else None,
+            ]
+        tied = (baseline,)
+    else:
+        closest = by_model.get((tied or ranking.order[1:])[0]) or by_model[best]
+        if not tied and closest.verdict == "worse":
+            models, gap = len(ranking.order), _gap(report, metric, closest)
+            role = "the better model" if models == 2 else f"the best of {models} models"
+            runner_up = short(closest.model) + ("" if models == 2 else ", the next best,")
+            return [f"{short(best)} is {role}: {runner_up} is {gap} worse on {metric.label}."]
     if closest.verdict == "equivalent":
-        return _equivalent(report, metric, closest)
-    if ranking.tied_with_best or closest.verdict != "worse":
-        rivals = [short(model) for model in ranking.tied_with_best or [second]]
-        undecided = by_model[ranking.tied_with_best[0]] if ranking.tied_with_best else closest
-        return (
-            f"There is no clear winner: {short(best)} leads on {metric.label}, but cannot be "
-            f"told from {_several(rivals)}{_more_rows(undecided)}."
-        )
-    role = (
-        "the better model"
-        if len(ranking.order) == 2
-        else f"the best of {len(ranking.order)} models"
-    )
-    runner_up = short(second) + ("" if len(ranking.order) == 2 else ", the next best,")
-    return f"{short(best)} is {role}: {runner_up} is {_gap(report, metric, closest)} worse on {metric.label}."
-
-
-def _against_baseline(report: Report, metric: MetricInfo, comparison: Comparison) -> str:
-    model, baseline = short(comparison.model), short(comparison.baseline)
-    if comparison.verdict == "better":
-        return f"{model} is better than {baseline}, by {_gap(report, metric, comparison)} on {metric.label}."
-    if comparison.verdict == "equivalent":
-        return _equivalent(report, metric, comparison)
-    return (
-        f"There is no clear winner: {model} leads on {metric.label}, but cannot be told from "
-        f"{baseline}{_more_rows(comparison)}."
-    )
+        return [_equivalent(report, metric, closest)]
+    rows, rivals = closest.rows_to_decide, _several(tied or [closest.model])
+    return [
+        f"No clear winner: {short(best)} leads on {metric.label}, "
+        f"but cannot be told from {rivals}.",
+        f"A gap of this size takes about {rows:,} rows to decide." if rows else None,
+    ]
 
 
 def _equivalent(report: Report, metric: MetricInfo, comparison: Comparison) -> str:
@@ -89,18 +80,18 @@ def _equivalent(report: Report, metric: MetricInfo, comparison: Comparison) -> s
 
 
 def _gap(report: Report, metric: MetricInfo, comparison: Comparison) -> str:
-    size = float(f"{abs(comparison.difference or 0):.3g}")
-    text = wording.difference(size, metric.unit, report.setup.unit)
+    size, unit = abs(comparison.difference or 0), report.setup.unit
+    text = (
+        wording.rough(size, unit)
+        if metric.unit == "target"
+        else wording.difference(size, metric.unit)
+    )
     share = comparison.relative_difference
     return f"{text} ({wording.percent(abs(share))})" if share and metric.better == "lower" else text
 
 
-def _more_rows(comparison: Comparison) -> str:
-    rows = comparison.rows_to_decide
-    return f"; about {rows:,} rows would decide a gap of this size" if rows else ""
-
-
-def _several(names: list[str]) -> str:
+def _several(models: Sequence[str]) -> str:
+    names = [*map(short, models)]
     return wording.joined(names if len(names) <= 3 else [*names[:2], f"{len(names) - 2} others"])
 
 
@@ -124,7 +115,8 @@ def _context(report: Report) -> str | None:
     if mae == 0 or context.mean_size == 0:
         return None
     size = wording.rough(context.mean_size, report.setup.unit)
-    sentence = f"That average is {wording.percent(mae / context.mean_size)} of an average-sized actual value ({size})"
+    share = wording.percent(mae / context.mean_size)
+    sentence = f"That average is {share} of an average-sized actual value ({size})"
     if context.median_guess_mae == 0:
         return sentence + "."
     ratio = mae / context.median_guess_mae
@@ -147,5 +139,5 @@ def _lean(report: Report) -> str | None:
         size = wording.rough(abs(bias), report.setup.unit)
         return f"It {slightly}{wording.direction(bias)}, by {size} on average."
     if profile.bias.low is None:
-        return f"These {counted(report.rows.scored)} cannot show how sure that is, or which way it leans."
+        return "These rows cannot show how sure that is, or which way it leans."
     return "It shows no clear lean, high or low."

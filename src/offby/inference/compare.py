@@ -144,8 +144,9 @@ class Judge:
             return 0.0
         if a.resampled:
             # Tied values make the draws jump, which their standard deviation understates.
-            reach = np.abs(np.quantile(spread, [0.025, 0.975])).max() * math.sqrt(len(spread))
-            error = max(error, float(reach / ndtri(0.975)))
+            tail = self.sureness.alpha / 2
+            reach = np.abs(np.quantile(spread, [tail, 1 - tail])).max() * math.sqrt(len(spread))
+            error = max(error, float(reach / -ndtri(tail)))
         return error
 
     def _identical(self, model: str, baseline: str) -> bool:

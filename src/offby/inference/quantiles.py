@@ -1,4 +1,4 @@
-"""Intervals for a quantile: order statistics, or Woodruff's inversion under weights or dependence."""
+"""Intervals for a quantile: order statistics or, under weights or dependence, Woodruff's."""
 
 import math
 
@@ -35,7 +35,9 @@ def assess_quantile(
         offsets = np.linspace(-_GRID_REACH, _GRID_REACH, _GRID_POINTS)
         levels += np.clip(q + share_error * offsets, 0, 1).tolist()
     low, high, *grid = select(data, recipe.term, levels)
-    spread = _resampled(data, recipe, np.unique(grid), units, sureness.seed) if paired else None
+    spread = (
+        _resampled(data, recipe, value, np.unique(grid), units, sureness.seed) if paired else None
+    )
     if low == high:
         low, high = _nearest_other_values(data, recipe.term, value)
     if low == high:
@@ -69,8 +71,10 @@ def _share_error(data: Dataset, recipe: Quantile, value: float, units: Units) ->
     return math.sqrt(inflation * q * (1 - q))
 
 
-def _resampled(data: Dataset, recipe: Quantile, grid: Floats, units: Units, seed: int) -> Floats:
-    """The quantile in each resample of units, read off a grid of exact quantiles around it."""
+def _resampled(
+    data: Dataset, recipe: Quantile, value: float, grid: Floats, units: Units, seed: int
+) -> Floats:
+    """How far each resample of units moves the quantile, on a grid of exact quantiles."""
     count, term = len(units.starts), recipe.term
 
     def histogram(batch: Batch) -> object:
@@ -90,11 +94,8 @@ def _resampled(data: Dataset, recipe: Quantile, grid: Floats, units: Units, seed
     first, second = (
         np.minimum((drawn < edge).sum(axis=1), len(grid) - 1) for edge in (-1e-4, 1e-4)
     )
-    draws = grid[first] / 2 + grid[second] / 2
-    draws -= draws[0]  # so that equal draws centre to exactly zero
-    spread: Floats = (draws - draws.mean()) * math.sqrt(
-        units.effective / units.freedom / len(draws)
-    )
+    draws = np.where(first == second, grid[first], grid[first] / 2 + grid[second] / 2)
+    spread: Floats = (draws - value) * math.sqrt(units.effective / units.freedom / len(draws))
     return spread
 
 

@@ -50,7 +50,8 @@ class Units:
     def too_few(self) -> str | None:
         noun = {"cluster": "cluster", "time": "time step"}.get(self.resampling.structure, "row")
         if len(self.starts) < FEWEST_UNITS:
-            return f"No interval: only {counted(len(self.starts), noun)}, and one needs {FEWEST_UNITS}."
+            found = counted(len(self.starts), noun)
+            return f"No interval: only {found}, where it takes at least {FEWEST_UNITS}."
         if self.effective < _FEWEST_EFFECTIVE_UNITS:
             return f"No interval: one or two {noun}s carry nearly all the weight."
         return None

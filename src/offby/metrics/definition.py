@@ -24,7 +24,7 @@ class Rows:
     def __init__(self, actual: Floats, predicted: Floats) -> None:
         self.actual = actual
         self.predicted = predicted
-        self._terms: dict[Term, NDArray[Any]] = {}
+        self._terms: dict[Term, Floats] = {}
 
     @property
     def error(self) -> Floats:
@@ -38,7 +38,7 @@ class Rows:
         """An array for a term to write into. It may be reused for the next block."""
         return np.empty(len(self.actual))
 
-    def __getitem__(self, term: Term) -> NDArray[Any]:
+    def __getitem__(self, term: Term) -> Floats:
         """A term's values, computed once per block however many metrics share it."""
         values = self._terms.get(term)
         if values is None:

@@ -81,7 +81,7 @@ RMSLE = Metric(
     bounds=NOT_NEGATIVE,
     excludes=(_NO_LOGARITHM,),
     instead="WAPE (wape)",
-    meaning="Root mean squared log error: about the relative miss, with large ratios counting more.",
+    meaning="Root mean squared log error: about the relative miss, counting large ratios more.",
     formula="sqrt(mean((log(1 + actual) − log(1 + predicted))²))",
     use="For positive values that span orders of magnitude.",
 )

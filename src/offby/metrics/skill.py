@@ -85,9 +85,9 @@ def tweedie(power: float) -> Metric:
         bounds=NOT_NEGATIVE,
         excludes=_tweedie_exclusions(power),
         instead="RMSE (rmse)",
-        meaning=f"Mean Tweedie deviance: the miss when variance grows as the mean to the {power:g}.",
-        formula="mean(2 × (max(y, 0)^(2−p) / ((1−p)(2−p)) − y × μ^(1−p) / (1−p) + μ^(2−p) / (2−p))), "
-        "for actual y, prediction μ and power p",
+        meaning=f"Mean Tweedie deviance: the miss if variance grows as the mean ^ {power:g}.",
+        formula="mean(2 × (max(y, 0)^(2−p) / ((1−p)(2−p)) − y × μ^(1−p) / (1−p) "
+        "+ μ^(2−p) / (2−p))), for actual y, prediction μ and power p",
         use="For amounts with many exact zeros, such as insurance claims (power from 1 to 2).",
     )
 

@@ -37,7 +37,8 @@ def relative_error(rows: Rows) -> Floats:
 
 def symmetric_error(rows: Rows) -> Floats:
     size = rows[absolute_actual] / 2 + np.abs(rows.predicted) / 2
-    return np.divide(rows[absolute_error], size, out=np.zeros_like(size), where=size > 0)
+    share: Floats = np.divide(rows[absolute_error], size, out=np.zeros_like(size), where=size > 0)
+    return share
 
 
 def squared_log_error(rows: Rows) -> Floats:

@@ -1,6 +1,7 @@
 """What each result says, and in which order, for the terminal and for Markdown."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 from offby import wording
 from offby.errors import counted
@@ -21,37 +22,34 @@ def report(result: Report, brief: bool) -> Iterator[Block]:
     if result.comparisons and result.ranking:
         chosen = [c for c in result.comparisons if not brief or c.metric == result.ranking.metric]
         yield tables.comparisons(setup, chosen)
-    overall = (estimate for estimate in result.estimates if not estimate.segment)
-    sureness = " ".join(filter(None, [prose.intervals(result), *prose.undecided(result)]))
-    notes = [sureness, *tables.notes(overall, setup)]
-    yield paragraph(*filter(None, notes))
-    yield from _findings(result, brief)
+    yield paragraph(*notes(result))
+    shown = brief_findings(result) if brief else result.findings
+    more = sum(not finding.in_summary for finding in result.findings) - len(shown)
+    if shown:
+        yield Heading("Findings" + f" ({more} more in --format markdown or --html)" * (more > 0))
+        yield Bullets(tuple(finding.text for finding in shown))
     for column in setup.by:
         title, table = tables.segments(result, column, _BRIEF_SEGMENTS if brief else None)
-        yield from (Heading(title), table)
+        yield from (Heading(title), replace(table, header=("", *table.header[1:])))
     if not brief and result.profiles[result.best].worst_rows:
         yield Heading(f"The worst rows of {result.best}")
         yield tables.worst_rows(result, result.best)
     if not brief and (without := tables.without_outliers(result)):
-        yield from (Heading("With and without the huge misses"), without)
+        yield from (Heading("Without the huge misses"), without)
 
 
-def _findings(result: Report, brief: bool) -> Iterator[Block]:
-    shown, title = list(result.findings), "Findings"
-    if brief:
-        said = [f for f in shown if f.in_summary]
-        rest = [f for f in shown if f not in said]
-        shown = _varied(rest, said)
-        if len(shown) < len(rest):
-            title += f" ({len(rest) - len(shown)} more in --format markdown or --html)"
-    if shown:
-        yield from (Heading(title), Bullets(tuple(finding.text for finding in shown)))
+def notes(result: Report) -> list[str]:
+    """How sure the table is, and why any value or interval is missing from it."""
+    sureness = " ".join(filter(None, [prose.intervals(result), *prose.undecided(result)]))
+    overall = (estimate for estimate in result.estimates if not estimate.segment)
+    return list(filter(None, [sureness, *tables.notes(overall, result.setup)]))
 
 
-def _varied(findings: list[Finding], said: list[Finding]) -> list[Finding]:
-    """The most important findings, without the same one again for another model."""
+def brief_findings(result: Report) -> list[Finding]:
+    """The most important ones that the summary leaves out, without repeats for other models."""
+    said = [finding for finding in result.findings if finding.in_summary]
     chosen: list[Finding] = []
-    for finding in findings:
+    for finding in (finding for finding in result.findings if not finding.in_summary):
         repeats = any(
             finding.segment == other.segment
             and (
@@ -84,7 +82,9 @@ def stress(result: Stress) -> Iterator[Block]:
     rows = []
     for shift in result.shifts:
         metric = setup.metric(shift.metric)
-        before, after = (_shown(value, metric, setup.unit) for value in (shift.before, shift.after))
+        before, after = (
+            tables.value_text(value, metric, setup.unit) for value in (shift.before, shift.after)
+        )
         spans = ["", ""]
         if shift.low is not None and shift.high is not None and shift.low < shift.high:
             percentage = metric.unit == "percent"
@@ -103,13 +103,11 @@ def stress(result: Stress) -> Iterator[Block]:
         by_count: dict[int, list[Cell]] = {}
         for shift in (shift for shift in result.sweep if shift.model == model):
             cells = by_count.setdefault(shift.rows, [Cell(f"{shift.share:.0%} ({shift.rows:,})")])
-            cells.append(Cell(_shown(shift.after, setup.metric(shift.metric), setup.unit)))
+            cells.append(
+                Cell(tables.value_text(shift.after, setup.metric(shift.metric), setup.unit))
+            )
         header = ("Rows", *(metric.label for metric in setup.metrics))
         yield Table(header, tuple(map(tuple, by_count.values())))
-
-
-def _shown(value: float | None, metric: MetricInfo, unit: str | None) -> str:
-    return "undefined" if value is None else wording.measured(value, metric.unit, unit)
 
 
 def _change(shift: Shift, metric: MetricInfo) -> str:

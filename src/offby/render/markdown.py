@@ -25,8 +25,8 @@ def _block(block: Block) -> str:
     match block:
         case Heading(text):
             return f"### {escaped(text)}"
-        case Paragraph(lines):
-            return "\n\n".join(map(escaped, lines))
+        case Paragraph(texts):
+            return "\n\n".join(map(escaped, texts))
         case Bullets(items):
             return "\n".join(f"- {escaped(item)}" for item in items)
         case Table(header, rows, wordy):

@@ -52,11 +52,29 @@ def undecided(report: Report) -> list[str]:
     ranking, lines = report.ranking, []
     if ranking and ranking.tied_with_best:
         tied = wording.joined(map(wording.short, ranking.tied_with_best))
-        lines.append(f"Cannot be told from the best, {wording.short(report.best)}: {tied}.")
+        lines.append(f"{tied} cannot be told from the best.")
     ranked = [c for c in report.comparisons if ranking and c.metric == ranking.metric]
     needs = [
         f"{c.rows_to_decide:,} for {wording.short(c.model)}" for c in ranked if c.rows_to_decide
     ]
     if needs:
         lines.append(f"Rows to decide, if the gap holds: about {wording.joined(needs)}.")
+    return lines
+
+
+def method(report: Report) -> list[str]:
+    lines = [
+        f"{rows_used(report.setup, report.rows)} Every model is scored on the same rows. "
+        "Error is actual minus predicted, so a negative bias means over-predicting."
+    ]
+    if sureness := intervals(report):
+        lines.append(
+            f"{sureness} They show how much the figures depend on which rows were tested. They do "
+            "not cover retraining the model, or a future unlike these rows."
+        )
+    if report.comparisons:
+        lines.append(
+            "Models are compared on the same rows, so a difference can be sure even where two "
+            "ranges overlap. Differences and p-values allow for the number of models compared."
+        )
     return lines

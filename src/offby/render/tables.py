@@ -3,17 +3,21 @@
 from collections.abc import Iterable, Sequence
 
 from offby import wording
+from offby.errors import counted
 from offby.render.blocks import Cell, Table
 from offby.results import Comparison, Estimate, Gate, MetricInfo, Report, Setup
 
 _METRICS_PER_SEGMENT = 4
 
 
+def value_text(value: float | None, metric: MetricInfo, unit: str | None, digits: int = 3) -> str:
+    return "undefined" if value is None else wording.measured(value, metric.unit, unit, digits)
+
+
 def figure(estimate: Estimate, metric: MetricInfo, unit: str | None) -> Cell:
-    if estimate.value is None:
-        return Cell("undefined")
-    text = wording.measured(estimate.value, metric.unit, unit)
-    remark = _lean(estimate) if metric.key == "mbe" else ""
+    digits = wording.digits_for(estimate.value or 0, estimate.low, estimate.high)
+    text = value_text(estimate.value, metric, unit, digits)
+    remark = lean(estimate) if metric.key == "mbe" else ""
     if estimate.low is None or estimate.high is None:
         return Cell(text, remark=remark)
     full, brief = (
@@ -23,7 +27,7 @@ def figure(estimate: Estimate, metric: MetricInfo, unit: str | None) -> Cell:
     return Cell(text, full, brief, remark)
 
 
-def _lean(bias: Estimate) -> str:
+def lean(bias: Estimate) -> str:
     """Always the direction in words, hedged where the interval holds zero."""
     if not bias.value:
         return "no lean"
@@ -67,8 +71,8 @@ def notes(estimates: Iterable[Estimate], setup: Setup) -> list[str]:
 
 def comparisons(setup: Setup, chosen: Sequence[Comparison]) -> Table:
     several = len({comparison.metric for comparison in chosen}) > 1
-    rows = []
-    for comparison in chosen:
+    keys, rows = [metric.key for metric in setup.metrics], []
+    for comparison in sorted(chosen, key=lambda c: (keys.index(c.metric), c.difference or 0)):
         metric = setup.metric(comparison.metric)
         names = [comparison.model, *([metric.label] if several else [])]
         p = "" if comparison.p_value is None else wording.p_value(comparison.p_value)
@@ -111,7 +115,7 @@ def _difference(comparison: Comparison, metric: MetricInfo, unit: str | None) ->
 
 
 def segments(report: Report, column: str, most: int | None = None) -> tuple[str, Table]:
-    """A title and a table: the ranking metric for every model, or several metrics for a lone one."""
+    """A title and a table: the ranking metric for every model, or several metrics for one."""
     setup, models = report.setup, models_in_order(report)
     first = setup.metric(report.ranking.metric if report.ranking else None)
     shown = [(model, first) for model in models]
@@ -151,7 +155,8 @@ def worst_rows(report: Report, model: str) -> Table:
             Cell(wording.amount(row.actual, unit)),
             Cell(wording.amount(row.predicted, unit)),
             Cell(
-                f"{wording.amount(abs(row.error), unit)} too {'high' if row.error < 0 else 'low'}"
+                wording.amount(abs(row.error), unit),
+                remark="too high" if row.error < 0 else "too low",
             ),
         )
         for row in worst
@@ -168,12 +173,9 @@ def without_outliers(report: Report) -> Table | None:
 
     def change(model: str, metric: MetricInfo) -> Cell:
         values = report.estimate(metric.key, model).value, found[model]["without"][metric.key]
-        shown = (
-            "undefined" if v is None else wording.measured(v, metric.unit, setup.unit)
-            for v in values
-        )
-        return Cell(" → ".join(shown))
+        before, after = (value_text(value, metric, setup.unit) for value in values)
+        return Cell(after, remark=f"(was {before})")
 
-    header = ("Metric", *(f"{model}, less {found[model]['rows']:,}" for model in found))
+    header = ("Metric", *(f"{model} without {counted(found[model]['rows'])}" for model in found))
     rows = ((Cell(m.label), *(change(model, m) for model in found)) for m in setup.metrics)
     return Table(header, tuple(rows))

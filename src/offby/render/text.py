@@ -43,7 +43,7 @@ def _wrapped(text: str, bullet: str = "") -> list[str]:
 
 
 def _table(table: Table) -> list[str]:
-    """Intervals go beside their figures if they fit, else below; then columns wrap to new tables."""
+    """Intervals go beside their figures if they fit, else below; then the columns wrap."""
     for stacked in (False, True):
         labels, *columns = _columns(table, stacked)
         if _width([labels, *columns]) <= WIDTH:

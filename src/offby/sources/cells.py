@@ -27,7 +27,7 @@ _MISSING = (
     "\\N",
 )
 _CURRENCY = "[$€£¥₹]"
-_GROUP_SPACE = "[ \u00a0\u202f'’]"  # noqa: RUF001
+_GROUP_SPACE = "[ \u00a0\u202f'\u2019]"
 _NUMBER_LIKE = re.compile(rf"[-−+($€£¥₹ ]*\.?\d([\d.,]|{_GROUP_SPACE})*([eE][-+]?\d+)?[)%$€£¥₹ ]*")
 
 

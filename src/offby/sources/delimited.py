@@ -52,7 +52,8 @@ class DelimitedTable(Table):
 
     def load(self, names: list[str]) -> None:
         wanted = [self.names.index(name) for name in names]
-        pieces, filled, last_row = [], [], []
+        pieces, filled = [], []
+        last_row: list[str] = []
         blank_lines: list[int] = []
         with self._explained():
             for batch in self._batches(blank_lines):

@@ -41,7 +41,7 @@ class Kept:
         last = len(values) - 1
         if last < 0:
             return [math.nan] * len(levels)
-        # Each quantile is the mean of the first value that reaches its weight and the first past it.
+        # A quantile is the mean of the first value to reach its weight and the first past it.
         reach = [q * self.total * (1 - _TIE) if q < 1 else 2 * self.total for q in levels]
         past = [q * self.total * (1 + _TIE) for q in levels]
         if all(weights is None for _, weights in self.pieces):

@@ -1,0 +1,223 @@
+"""Plots of the rows that a result keeps."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
+from matplotlib.lines import Line2D
+from numpy.typing import NDArray
+
+from offby import wording
+from offby.errors import OffbyError
+from offby.plot import style
+from offby.plot.view import View, beyond_note, mark_beyond
+from offby.results import Report
+
+_MOST_JOINED = 300  # points that read well with a line through them
+_MOST_WITH_BARS = 60
+_FEW = 200
+
+
+def predicted_against_actual(
+    result: Report, model: str | None = None, *, ax: Axes | None = None
+) -> Axes:
+    """One model, the best by default. Perfect predictions lie on the diagonal."""
+    model, ax, setup = _model(result, model), style.new_axes(ax), result.setup
+    actual, predicted = result.sample.actual, result.sample.predicted[model]
+    view = View.of(actual, holding=View.of(predicted).limits)
+    ax.plot(view.limits, view.limits, color=style.INK, linewidth=0.8, zorder=3)
+    beyond = _scatter(ax, actual, predicted, view, view, style.colour(setup, model))
+    ax.set_xlabel(style.with_unit(_actual_name(result), setup.unit))
+    ax.set_ylabel(style.with_unit("Predicted", setup.unit))
+    title = _title(result, model, "Predicted against actual")
+    style.titled(ax, title, "Above the line is too high.", _sampled(result), beyond_note(beyond))
+    return ax
+
+
+def error_against_predicted(
+    result: Report, model: str | None = None, *, ax: Axes | None = None
+) -> Axes:
+    """One model, the best by default. A funnel shows errors that grow; a slope shows bias."""
+    model, ax, setup = _model(result, model), style.new_axes(ax), result.setup
+    predicted = result.sample.predicted[model]
+    error = result.sample.actual - predicted
+    ax.axhline(0, color=style.INK, linewidth=0.8, zorder=3)
+    views = View.of(predicted), View.of(error, holding=(0,))
+    beyond = _scatter(ax, predicted, error, *views, style.colour(setup, model))
+    ax.set_xlabel(style.with_unit("Predicted", setup.unit))
+    ax.set_ylabel(style.with_unit("Actual − predicted", setup.unit))
+    title = _title(result, model, "Error against predicted")
+    style.titled(ax, title, "Below the line is too high.", _sampled(result), beyond_note(beyond))
+    return ax
+
+
+def series(
+    result: Report, model: str | None = None, *, along: Any = None, ax: Axes | None = None
+) -> Axes:
+    """Actual values and one model's predictions along time, or else along row order.
+
+    `along` may name a number or date column that `by` or `explore` read, or give one value per
+    input row.
+    """
+    model, ax = _model(result, model), style.new_axes(ax)
+    x, rows = _along(result, along, ax)
+    view = View.of(result.sample.actual, holding=View.of(result.sample.predicted[model]).limits)
+    beyond = _draw_series(ax, result, model, x, rows, view)
+    ax.set_ylabel(style.with_unit(result.setup.actual, result.setup.unit))
+    style.titled(ax, "Actual and predicted", _sampled(result, len(rows)), beyond_note(beyond))
+    _series_legend(ax, result, model)
+    return ax
+
+
+def tiles(
+    result: Report, model: str | None = None, *, along: Any = None, ax: Sequence[Axes] | None = None
+) -> list[Axes]:
+    """`series` three times on shared axes, with error bars of ± MAE, ± RMSE and ± median error.
+
+    `ax` takes three Axes.
+    """
+    model = _model(result, model)
+    if ax is None:
+        from matplotlib import pyplot
+
+        _, ax = pyplot.subplots(1, 3, figsize=(12, 4), layout="constrained")
+    if isinstance(ax, Axes) or len(axes := list(np.ravel(np.array(ax, dtype=object)))) != 3:
+        raise OffbyError("tiles draws on three Axes. Pass ax=plt.subplots(1, 3)[1].")
+    profile, predicted = result.profiles[model], result.sample.predicted[model]
+    bars = {"MAE": profile.mae, "RMSE": profile.rmse or 0, "Median error": profile.medae}
+    low, high = View.of(predicted).limits
+    view = View.of(
+        result.sample.actual, holding=(low - max(bars.values()), high + max(bars.values()))
+    )
+    for tile, (name, size) in zip(axes, bars.items(), strict=True):
+        x, rows = _along(result, along, style.new_axes(tile))
+        rows = _thinned(result, model, rows)
+        colour = style.colour(result.setup, model)
+        tile.vlines(
+            x[rows],
+            predicted[rows] - size,
+            predicted[rows] + size,
+            color=colour,
+            alpha=0.35,
+            linewidth=2,
+        )
+        beyond = _draw_series(tile, result, model, x, rows, view)
+        notes = (_sampled(result, len(rows)), beyond_note(beyond)) if tile is axes[-1] else ()
+        style.titled(
+            tile, style.literal(f"± {name}: {wording.amount(size, result.setup.unit)}"), *notes
+        )
+        _series_legend(tile, result, model)
+        if tile is not axes[0] and not tile.get_shared_y_axes().joined(tile, axes[0]):
+            tile.sharey(axes[0])
+        if tile is not axes[0] and not tile.get_shared_x_axes().joined(tile, axes[0]):
+            tile.sharex(axes[0])
+    axes[0].set_ylabel(style.with_unit(result.setup.actual, result.setup.unit))
+    return axes
+
+
+def _scatter(
+    ax: Axes, x: NDArray[Any], y: NDArray[Any], across: View, up: View, colour: str
+) -> int:
+    _dots(ax, x, y, colour)
+    ax.set(xlim=across.limits, ylim=up.limits)
+    style.number_axis(ax.xaxis)
+    style.number_axis(ax.yaxis)
+    return mark_beyond(ax, x, y, across, up, colour)
+
+
+def _dots(ax: Axes, x: NDArray[Any], y: NDArray[Any], colour: str) -> None:
+    few = len(x) <= _FEW
+    size, alpha = (4, 0.9) if few else (2.6, 0.4)
+    ax.plot(
+        x, y, "o", color=colour, markersize=size, alpha=alpha, markeredgewidth=0, rasterized=not few
+    )
+
+
+def _draw_series(
+    ax: Axes, result: Report, model: str, x: NDArray[Any], rows: NDArray[np.intp], view: View
+) -> int:
+    x, actual, predicted = x[rows], result.sample.actual[rows], result.sample.predicted[model][rows]
+    colour = style.colour(result.setup, model)
+    _dots(ax, x, actual, style.INK)
+    # A line would invent the rows between samples, or join different series.
+    if len(rows) == result.rows.scored <= _MOST_JOINED and len(np.unique(x)) == len(x):
+        ax.plot(x, predicted, color=colour, linewidth=1.5, marker="o", markersize=2.5)
+    else:
+        _dots(ax, x, predicted, colour)
+    ax.set_ylim(view.limits)
+    style.number_axis(ax.yaxis)
+    return mark_beyond(ax, x, actual, None, view, style.INK) + mark_beyond(
+        ax, x, predicted, None, view, colour
+    )
+
+
+def _series_legend(ax: Axes, result: Report, model: str) -> None:
+    name = model if len(result.setup.models) > 1 and model != "actual" else "predicted"
+    colours = {"actual": style.INK, name: style.colour(result.setup, model)}
+    style.legend(
+        ax,
+        {
+            n: Line2D([], [], color=c, marker="o", markersize=4, linestyle="")
+            for n, c in colours.items()
+        },
+    )
+
+
+def _along(result: Report, along: Any, ax: Axes) -> tuple[NDArray[Any], NDArray[np.intp]]:
+    """Set up the x axis. Gives the sampled rows' positions on it, and those rows in its order."""
+    sample = result.sample
+    along = result.setup.time if along is None else along
+    if along is None:
+        name, x = "Row", sample.rows + 1
+    elif isinstance(along, str):
+        if along not in sample.columns:
+            raise OffbyError(
+                f"The result keeps no number or date column {along!r}. Pass its values, as in "
+                f"along=frame[{along!r}], or name it in by or time when you evaluate."
+            )
+        name, x = along, sample.columns[along]
+    else:
+        name, x = str(getattr(along, "name", None) or "x"), np.asarray(along)
+        if x.shape != (result.rows.read,) or x.dtype.kind not in "fiuM":
+            raise OffbyError(
+                f"along must hold a number or a date for each of the {result.rows.read:,} rows."
+            )
+        x = x[sample.rows]
+    ax.set_xlabel(style.label(name, 40))
+    if x.dtype.kind == "M":
+        locator = AutoDateLocator(minticks=3, maxticks=7)  # type: ignore[no-untyped-call]
+        ax.xaxis.set_major_locator(locator)
+        ax.xaxis.set_major_formatter(ConciseDateFormatter(locator))  # type: ignore[no-untyped-call]
+    else:
+        style.number_axis(ax.xaxis)
+    known = np.flatnonzero(~np.isnan(x))
+    return x, known[x[known].argsort(kind="stable")]
+
+
+def _thinned(result: Report, model: str, rows: NDArray[np.intp]) -> NDArray[np.intp]:
+    """Few enough rows for their bars to stay apart, the worst among them."""
+    keep = np.isin(result.sample.rows[rows], [row.row for row in result.profiles[model].worst_rows])
+    keep[np.linspace(0, len(rows) - 1, _MOST_WITH_BARS).round().astype(int)] = True
+    return rows[keep]
+
+
+def _model(result: Report, model: str | None) -> str:
+    return result.best if model is None else result.setup.model(model)
+
+
+def _actual_name(result: Report) -> str:
+    name = result.setup.actual
+    return name if "actual" in name.casefold() else f"Actual {name}"
+
+
+def _title(result: Report, model: str, what: str) -> str:
+    return what if len(result.setup.models) == 1 else f"{style.label(model, 18)}: {what.lower()}"
+
+
+def _sampled(result: Report, shown: int | None = None) -> str:
+    shown = len(result.sample.rows) if shown is None else shown
+    if shown == result.rows.scored:
+        return ""
+    return f"A sample of {shown:,} of {result.rows.scored:,} rows, with the worst kept."
