@@ -19,8 +19,9 @@ def unknown_name(kind: str, name: object, known: Iterable[str]) -> OffbyError:
     known = list(known)
     folded = {candidate.casefold(): candidate for candidate in known}
     typed = str(name).casefold()
-    near = get_close_matches(typed, folded, cutoff=0.6)
-    near += [candidate for candidate in folded if typed in candidate and candidate not in near]
+    near = [candidate for candidate in folded if sorted(candidate) == sorted(typed)]  # transposed
+    near += get_close_matches(typed, folded, cutoff=0.6)
+    near = list(dict.fromkeys(near + [candidate for candidate in folded if typed in candidate]))
     if near:
         advice = "Did you mean " + " or ".join(repr(folded[match]) for match in near[:3]) + "?"
     else:

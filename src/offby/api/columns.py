@@ -87,6 +87,8 @@ def _actual_and_predicted(
     table: Table, plan: Plan, used: list[Any], needs_predictions: bool
 ) -> tuple[Any, dict[str, Any]]:
     actual, predicted = plan.actual, named(plan.predicted, "model")
+    if plan.predicted is not None and not predicted:
+        raise OffbyError("predicted is empty. There is nothing to score.")
     if not table.names and (actual is None or (needs_predictions and not predicted)):
         raise OffbyError("Give a frame or a file with columns, or both actual= and predicted=.")
     taken = [c for c in (actual, *predicted.values(), *used) if isinstance(c, str)]

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from offby.api.columns import Columns, find_columns
 from offby.api.plan import Plan
+from offby.engines.threads import each
 from offby.errors import OffbyError
 from offby.grouping import Grouping
 from offby.results import MetricInfo, RowCounts, Setup
@@ -146,26 +147,30 @@ def _groupings(columns: Columns, rows: Indices | None) -> tuple[list[Grouping], 
         return [], []
     from offby.sources import keys
 
-    by, others = [], []
-    for name, values in columns.by.items():
-        column = keys.as_key(values, name)
-        _require_length(name, column, len(columns.actual))
-        by.append(keys.segments(column, name).take(rows))
-        if (count := len(by[-1].labels) - 1) > MOST_SEGMENTS:
+    size = len(columns.actual)
+
+    def asked_for(name: str) -> Grouping:
+        column = keys.as_key(columns.by[name], name)
+        _require_length(name, column, size)
+        found = keys.segments(column, name)
+        if len(found.labels) - 1 > MOST_SEGMENTS:
             raise OffbyError(
-                f"{name!r} has {count:,} different values, and by takes at most "
+                f"{name!r} has {len(found.labels) - 1:,} different values, and by takes at most "
                 f"{MOST_SEGMENTS:,}. Group them first, or choose a coarser column."
             )
-    for name, values in columns.others.items():
+        return found.take(rows)
+
+    def explored(name: str) -> Grouping | None:
         try:
-            column = keys.as_key(values, name)
+            column = keys.as_key(columns.others[name], name)
         except OffbyError:
-            continue  # lists, structs and the like name no segment
-        if len(column) == len(columns.actual) and not keys.is_identifier(column, name):
-            found = keys.segments(column, name)
-            if len(found.labels) <= _MOST_EXPLORED_LABELS + 1:
-                others.append(found.take(rows))
-    return by, others
+            return None  # lists, structs and the like name no segment
+        if len(column) != size or keys.is_identifier(column, name):
+            return None
+        found = keys.segments(column, name)
+        return found.take(rows) if len(found.labels) - 1 <= _MOST_EXPLORED_LABELS else None
+
+    return each(asked_for, columns.by), list(filter(None, each(explored, columns.others)))
 
 
 def _require_length(name: str, values: Any, rows: int) -> None:

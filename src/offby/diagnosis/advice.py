@@ -30,8 +30,8 @@ def recommend(answers: dict[str, bool], under_cost: float, traits: Traits) -> Re
     wanted = [*leaf.use, *(COMPANIONS[key] for key in COMPANIONS if answers[key])]
     avoid = {choice.metric: choice.reason for choice in leaf.avoid} | traits.ruled_out
     use: dict[str, str] = {}
-    for choice in [*wanted, *(c for c in traits.suggested if c.metric not in avoid)]:
-        if choice.metric not in traits.ruled_out and len(use) < _MOST:
+    for choice in [*wanted, *traits.suggested]:
+        if choice.metric not in avoid and len(use) < _MOST:
             use.setdefault(choice.metric.format(alpha=alpha), choice.reason)
     # Where the data rule a metric out, the plain counterpart of what was asked for steps in.
     for choice in (MAE, COMPANIONS["noisy_outliers"]):

@@ -47,7 +47,10 @@ class Fork:
 
 _UNEQUAL = Leaf(
     (Reasoned("pinball@{alpha}", "prices too low and too high as you do"), MAE),
-    (Reasoned("rmse", "prices both directions alike, so it prefers the wrong model"),),
+    (
+        Reasoned("rmse", "prices both directions alike, so it prefers the wrong model"),
+        Reasoned("mape", "rewards predicting too low, whatever that costs"),
+    ),
     "quantile (pinball) loss with alpha = {alpha}",
 )
 _LARGE_BUT_NOISY = Leaf(

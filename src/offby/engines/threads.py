@@ -2,7 +2,7 @@
 
 import os
 from collections import deque
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextvars import copy_context
 from functools import reduce
@@ -57,6 +57,12 @@ def fold(
         for helper in started:
             helper.result()
     return reduce(merge, (states[start] for start in starts))
+
+
+def each(work: Callable[[str], State], names: Iterable[str]) -> list[State]:
+    """Work on whole columns side by side."""
+    with ThreadPoolExecutor(min(_usable_cores(), _MOST_THREADS)) as pool:
+        return list(pool.map(work, names))
 
 
 def _next_block(waiting: deque[int]) -> int | None:

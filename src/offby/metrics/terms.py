@@ -44,7 +44,8 @@ def symmetric_error(rows: Rows) -> Floats:
 def squared_log_error(rows: Rows) -> Floats:
     # One logarithm of the ratio: the difference of two would cancel for large, close values.
     ratio = rows[absolute_error] / (1 + np.minimum(rows.actual, rows.predicted))
-    return np.square(np.log1p(ratio))
+    logarithm: Floats = np.log1p(ratio)
+    return np.square(logarithm)
 
 
 def squared_deviation(rows: Rows, of: Term, centre: float) -> Floats:

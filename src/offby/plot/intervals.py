@@ -161,7 +161,7 @@ def differences(result: Report, metric: str | None = None, *, ax: Axes | None = 
     beyond = _dot_plot(ax, setup, marks, labels, holding=(-margin, margin))
     if margin:
         ax.axvspan(-margin, margin, color=style.GREY, alpha=0.15, linewidth=0)
-    measure = f"|{info.label}|" if info.better == "zero" else info.label
+    measure = f"{info.label} size" if info.better == "zero" else info.label
     style.metric_axis(ax.xaxis, info, setup.unit, f"Difference in {measure}")
     style.titled(
         ax,

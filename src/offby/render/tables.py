@@ -74,11 +74,11 @@ def comparisons(setup: Setup, chosen: Sequence[Comparison]) -> Table:
     keys, rows = [metric.key for metric in setup.metrics], []
     for comparison in sorted(chosen, key=lambda c: (keys.index(c.metric), c.difference or 0)):
         metric = setup.metric(comparison.metric)
-        names = [comparison.model, *([metric.label] if several else [])]
+        name = f"{comparison.model}: {_compared(metric)}" if several else comparison.model
         p = "" if comparison.p_value is None else wording.p_value(comparison.p_value)
         rows.append(
             (
-                *map(Cell, names),
+                Cell(name),
                 *_difference(comparison, metric, setup.unit),
                 Cell(p),
                 Cell(comparison.verdict),
@@ -87,16 +87,16 @@ def comparisons(setup: Setup, chosen: Sequence[Comparison]) -> Table:
     first = setup.metric(chosen[0].metric)
     header = (
         f"Against {chosen[0].baseline}",
-        *(["Metric", "Difference"] if several else [f"{_compared(first)} difference"]),
+        "Difference" if several else f"{_compared(first)} difference",
         "Change",
         "p",
         "Verdict",
     )
-    return Table(header, tuple(rows), (0, 1, 5) if several else (0, 4))
+    return Table(header, tuple(rows), (0, 4))
 
 
 def _compared(metric: MetricInfo) -> str:
-    return f"|{metric.label}|" if metric.better == "zero" else metric.label
+    return f"{metric.label} size" if metric.better == "zero" else metric.label
 
 
 def _difference(comparison: Comparison, metric: MetricInfo, unit: str | None) -> tuple[Cell, Cell]:

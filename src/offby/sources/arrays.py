@@ -104,6 +104,10 @@ def _as_array(values: Any, name: str) -> NDArray[Any]:
             values = (
                 values.float() if values.is_floating_point() and values.itemsize < 4 else values
             )
+        if hasattr(values, "column_names"):  # an Arrow table
+            return np.column_stack([_as_array(column, name) for column in values.columns])
+        if hasattr(getattr(values, "type", None), "index_type"):
+            values = values.cast(values.type.value_type)  # or NumPy would fill a dictionary's nulls
         if isinstance(values, list | tuple) and not set(map(type, values)) <= {float, int}:
             # Cell by cell, so that NumPy neither unmasks values nor turns numbers into text.
             return np.array([_unwrapped(cell, name) for cell in values], dtype=object)

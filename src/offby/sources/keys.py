@@ -1,6 +1,6 @@
 """Columns that group or order rows: `by`, `cluster`, `time`, and those that `explore` searches."""
 
-import re
+import unicodedata
 from typing import Any
 
 import numpy as np
@@ -11,14 +11,13 @@ from numpy.typing import NDArray
 from offby import grouping
 from offby.errors import OffbyError
 from offby.grouping import MISSING, Grouping
-from offby.sources import arrays
+from offby.sources import arrays, dates
 from offby.sources.arrow import is_number
 from offby.sources.names import names_an_identifier
 
 _MOST_NUMBERS_AS_LABELS = 12
 _MOST_INTEGERS_AS_LABELS = 50
 _ROWS_TO_JUDGE_BY = 2000
-_ISO_DATE = re.compile(r"\d{4}[-/]\d\d([-/]\d\d.*)?")
 
 
 def as_key(values: Any, name: str) -> Any:
@@ -41,7 +40,7 @@ def as_key(values: Any, name: str) -> Any:
     if pa.types.is_timestamp(kind):
         return column
     try:
-        return _dates_or_text(column.cast(pa.large_string()))
+        return dates.dates_or_text(column.cast(pa.large_string()))
     except pa.ArrowException:
         raise OffbyError(f"{name} holds {kind}, which cannot label rows. Convert it.") from None
 
@@ -70,7 +69,11 @@ def labels(column: Any, name: str) -> Grouping:
         texts = [repr(value).removesuffix(".0") for value in distinct.to_pylist()]
     else:
         texts = distinct.cast(pa.large_string()).to_pylist()
-    return Grouping(name, codes, [*texts, MISSING])
+    # An accent can be stored in two ways that look the same.
+    merged: dict[str, int] = {}
+    spelled = [unicodedata.normalize("NFC", text) for text in [*texts, MISSING]]
+    renumbered = np.array([merged.setdefault(text, len(merged)) for text in spelled], np.int32)
+    return Grouping(name, codes if len(merged) == len(spelled) else renumbered[codes], list(merged))
 
 
 def ranks(column: Any) -> tuple[NDArray[np.int32], Any]:
@@ -89,11 +92,10 @@ def as_time(column: Any, name: str, place: arrays.Place) -> Any:
     try:
         return column.cast(pa.float64())
     except pa.ArrowInvalid:
-        odd = pc.invert(pc.match_substring_regex(column, f"^{_ISO_DATE.pattern}$"))
-        row = max(pc.index(odd, True).as_py(), 0)
+        row = dates.odd_one_out(column)
     raise OffbyError(
-        f"The time column {name!r} must hold numbers, or valid dates written one way, year first, "
-        f"as in 2024-01-31 or 2024-01-31 14:00. It has {column[row].as_py()!r} at {place(row)}."
+        f"The time column {name!r} must hold numbers, or dates that can be read in only one way, "
+        f"but has {column[row].as_py()!r} at {place(row)}. Write dates as 2024-01-31 14:00."
     )
 
 
@@ -135,20 +137,6 @@ def _as_arrow(values: Any, name: str) -> Any:
 def _has_plain_values(column: Any) -> bool:
     kind = column.type.value_type
     return is_number(kind) or bool(pa.types.is_temporal(kind))
-
-
-def _dates_or_text(text: Any) -> Any:
-    known = text[:_ROWS_TO_JUDGE_BY].drop_null()
-    if len(known) and _ISO_DATE.fullmatch(known[0].as_py()):
-        iso = pc.replace_substring(text, "/", "-")
-        if len(known[0].as_py()) == len("2024-01"):
-            iso = pc.replace_substring_regex(iso, r"^(\d{4}-\d\d)$", r"\1-01")
-        for kind in (pa.timestamp("us"), pa.timestamp("ns"), pa.timestamp("ns", "UTC")):
-            try:
-                return iso.cast(kind)
-            except pa.ArrowInvalid:
-                continue
-    return text
 
 
 def plain_values(column: Any) -> NDArray[Any]:

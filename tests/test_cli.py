@@ -1,0 +1,150 @@
+import csv
+import io
+import json
+import shlex
+
+import pandas as pd
+import pytest
+
+import offby
+from offby import wording
+from offby.metrics.catalogue import CATALOGUE
+
+SMALL = "y_true,y_pred\n3,2.5\n-0.5,0\n2,2\n7,8\n"
+DEMO = ["report", offby.demo_path(), "--actual", "price", "--unit", "$"]
+DEMO += ["--predicted", "ridge", "--predicted", "forest", "--predicted", "boosting"]
+
+
+def test_the_report_starts_with_columns_and_rows_and_says_the_direction(write, cli):
+    lines = cli("report", write(SMALL)).out.splitlines()
+    assert lines[:2] == [
+        "Actual: y_true. Predicted: y_pred.",
+        "Scored 4 rows of data.csv; none left out.",
+    ]
+    rows = [line.split() for line in lines]
+    assert ["MAE", "0.500"] in rows
+    assert rows[rows.index(["Bias", "-0.250"]) + 1] == ["over-predicts"]
+
+
+def test_three_models_fit_one_screen(cli):
+    lines = cli(*DEMO).out.splitlines()
+    assert len(lines) <= 40
+    assert max(map(len, lines)) <= 80
+
+
+def test_the_demo_prints_a_command_that_does_the_same(cli):
+    demo = cli("demo")
+    assert "De Cock 2011" in demo.err
+    assert cli(*shlex.split(demo.err.splitlines()[-1])[1:]).out == demo.out
+
+
+def test_formats_agree_with_pandas(cli):
+    sales = pd.read_csv(offby.demo_path())
+    mae = (sales.price - sales.ridge).abs().mean()
+    assert json.loads(cli(*DEMO, "--format", "json").out)["estimates"][0]["value"] == pytest.approx(
+        mae
+    )
+    assert pd.read_csv(io.StringIO(cli(*DEMO, "--format", "csv").out)).value[0] == pytest.approx(
+        mae
+    )
+    assert f"| \\${mae:,.0f} (" in cli(*DEMO, "--format", "markdown").out
+
+
+@pytest.mark.parametrize(
+    ("flags", "words"),
+    [
+        (["--actual", "ytrue"], "Did you mean 'y_true'"),
+        (["--metric", "mea"], "'mae'"),
+        (["--margin", "2"], "2%"),
+        (["--encoding", "klingon"], "no text encoding"),
+    ],
+)
+def test_bad_input_exits_2_with_one_line(write, cli, flags, words):
+    run = cli("report", write(SMALL), *flags)
+    assert (run.status, run.out, words in run.err, run.err.count("\n")) == (2, "", True, 1)
+
+
+def test_metrics_lists_and_explains(cli):
+    listing = cli("metrics").out
+    assert all(entry.example.key in listing for entry in CATALOGUE.values())
+    assert "undefined if a row has an actual value of 0" in cli("metrics", "mape").out
+    assert "75% of the rows" in cli("metrics", "quantile@0.75").out
+    assert cli("metrics", "mapee").status == 2
+
+
+def test_the_page_is_never_written_over_the_input(write, cli, tmp_path):
+    path = write(SMALL, "scores.txt")
+    (tmp_path / "link.html").symlink_to(path)
+    for target in (
+        path,
+        tmp_path / "link.html",
+        write(SMALL),
+        tmp_path,
+        tmp_path / "no" / "r.html",
+    ):
+        assert cli("report", path, "--html", target).status == 2
+    with pytest.raises(offby.OffbyError, match="holds data"):
+        offby.evaluate(path).to_html(path)
+    assert path.read_text() == SMALL
+
+
+def test_a_page_that_cannot_be_finished_leaves_the_old_one(write, tmp_path, monkeypatch):
+    def half_written(path, text, **_):
+        path.write_bytes(text[:100].encode())
+        raise OSError(28, "No space left on device")
+
+    result, page = offby.evaluate(write(SMALL)), write("old page", "report.html")
+    monkeypatch.setattr(type(page), "write_text", half_written)
+    with pytest.raises(offby.OffbyError, match="No space"):
+        result.to_html(page)
+    assert (page.read_text(), len(list(tmp_path.iterdir()))) == ("old page", 2)
+
+
+@pytest.fixture
+def hostile(random):
+    y = random.normal(size=60)
+    names = ["[bold]a[/]", "\x1b[2Jb\u202e", "=c|d", "<img src=x>"]
+    models = {name: y + random.normal(size=60) for name in names}
+    return offby.evaluate(
+        actual=y, predicted=models, by={"@team": ["+1 or\n2", "-3"] * 30}, unit="\x07"
+    )
+
+
+def test_names_stay_text_in_the_terminal(hostile, write, cli):
+    text = str(hostile)
+    assert all(name in text for name in ("[bold]a[/]", r"\x1b[2Jb\u202e", r"+1 or\n2"))
+    assert text.replace("\n", "").isprintable()
+    assert cli("report", write("y,pred\n1,\x1b[2J\n")).err.strip().isprintable()
+
+
+def test_names_stay_text_in_markdown(hostile):
+    from markdown_it import MarkdownIt
+
+    page = MarkdownIt("commonmark").enable("table").render(hostile.to_markdown())
+    assert all(f">{name}</th>" in page for name in ("[bold]a[/]", "=c|d", "&lt;img src=x&gt;"))
+    assert "<img" not in page
+
+
+def test_names_stay_text_in_csv(hostile):
+    cells = {cell for row in csv.reader(io.StringIO(hostile.to_csv())) for cell in row[:4]}
+    assert {"'=c|d", "'@team", r"'+1 or\n2", "-3"} <= cells
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        (wording.amount(14178.3, "$"), "$14,178"),
+        (wording.amount(-12.7, "€"), "-€12.70"),
+        (wording.amount(0.014319, "MW"), "0.0143 MW"),
+        (wording.amount(2e-19, None), "2e-19"),
+        (wording.rough(14178.3, "$"), "$14,200"),
+        (wording.measured(0.091376, "percent"), "9.14%"),
+        (wording.measured(0.999929, "none"), "0.999929"),
+        (wording.percent(0.9996), "99.96%"),
+        (wording.span(13_412, 15_088), "13,400 to 15,100"),
+        (wording.span(13_412, 15_088, compact=True), "13.4–15.1k"),
+        (wording.span(-0.0312, 0.0101, percentage=True), "-3.2% to 1.1%"),
+    ],
+)
+def test_sensible_digits(text, expected):
+    assert text == expected

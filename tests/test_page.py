@@ -1,0 +1,158 @@
+"""The HTML report in a real browser, and the compact form in a real notebook."""
+
+import os
+import shutil
+from urllib.parse import unquote
+from xml.etree import ElementTree
+
+import matplotlib
+import nbformat
+import numpy as np
+import pytest
+from nbclient import NotebookClient
+from playwright.sync_api import sync_playwright
+
+import offby
+
+HOSTILE = [
+    "<script>window.hit=1</script>",
+    '"><img src=x onerror="window.hit=1">',
+    "{{7*7}} $a$ &amp; \x1b\0" + "W" * 90,
+]
+
+
+def hostile():
+    random = np.random.default_rng(0)
+    y, group = random.normal(100, 10, 600), random.choice(np.array(HOSTILE, object), 600)
+    spread = np.where(group == HOSTILE[0], 9, 1)
+    table = {f"{i}{name}": y + spread * random.normal(size=600) for i, name in enumerate(HOSTILE)}
+    predicted = list(table)
+    table |= {HOSTILE[0]: y, HOSTILE[1]: group}
+    return offby.evaluate(
+        table, actual=HOSTILE[0], predicted=predicted, by=HOSTILE[1], unit="</style><b>"
+    )
+
+
+def many(models, rows):
+    random = np.random.default_rng(0)
+    y = random.lognormal(12, 0.5, rows)
+    predicted = {
+        f"model_number_{i}": y * random.normal(1 + i / 50, 0.1, rows) for i in range(models)
+    }
+    return offby.evaluate(actual=y, predicted=predicted, by=np.arange(rows) % 4, unit="$")
+
+
+@pytest.fixture(scope="module")
+def browser():
+    path = (
+        os.environ.get("OFFBY_CHROMIUM")
+        or shutil.which("chromium")
+        or shutil.which("google-chrome")
+    )
+    if path is None:
+        pytest.skip("no Chromium on PATH or in OFFBY_CHROMIUM")
+    with sync_playwright() as playwright:
+        # Playwright already turns off the browser's own background traffic.
+        yield playwright.chromium.launch(executable_path=path, args=["--disable-quic"])
+
+
+@pytest.mark.parametrize("case", ["demo", "hostile", "five rows", "ten models"])
+def test_in_a_browser(case, demo, browser, tmp_path):
+    results = {
+        "hostile": hostile,
+        "five rows": lambda: many(1, 5),
+        "ten models": lambda: many(10, 500),
+    }
+    result = results[case]() if case in results else demo
+    path = tmp_path / "report.html"
+    result.to_html(path)
+    for width in (375, 1280):
+        page = browser.new_page(viewport={"width": width, "height": 800}, offline=True)
+        requests, complaints = [], []
+        page.on("request", lambda request, seen=requests: seen.append(request.url))
+        page.on("console", lambda message, seen=complaints: seen.append(message.text))
+        page.on("pageerror", lambda error, seen=complaints: seen.append(error.message))
+        page.goto(path.as_uri())
+        page.evaluate("document.querySelectorAll('details').forEach(d => d.open = true)")
+        assert [url for url in requests if not url.startswith("data:")] == [path.as_uri()]
+        assert complaints == []
+        assert page.evaluate("document.documentElement.scrollWidth") <= width
+        assert page.evaluate("window.hit === undefined && document.scripts.length === 0")
+        assert page.evaluate(
+            "[...document.images].every(i => i.naturalWidth > 0 && i.alt.length > 20)"
+        )
+        assert page.evaluate(
+            "[...document.querySelectorAll('table')].every(t => t.caption.textContent)"
+        )
+        assert page.locator("h1").inner_text().startswith(result.summary[0][:15])
+        if case == "hostile":
+            assert HOSTILE[0] in page.locator("main").inner_text()
+        elif case == "demo" or width == 1280:
+            assert page.evaluate(
+                "[...document.querySelectorAll('.scroll')]"
+                ".every(s => s.scrollWidth <= s.clientWidth)"
+            )
+        page.close()
+
+
+def test_names_are_text_inside_the_pictures_too():
+    sources = [
+        part.split('"')[0] for part in hostile().to_html().split('src="data:image/svg+xml,')[1:]
+    ]
+    drawings = [ElementTree.fromstring(unquote(source)) for source in sources]
+    assert not [e for d in drawings for e in d.iter() if e.tag.endswith(("script", "img"))]
+    assert any("<script>" in text for drawing in drawings for text in drawing.itertext())
+
+
+def test_sections_come_in_order_and_the_page_is_the_same_under_any_style(demo):
+    page = demo.to_html()
+    marks = [
+        "<h1>",
+        "How far off",
+        "Which model",
+        "<h2>Findings",
+        "<h2>Segments",
+        "The worst rows",
+        "<h2>Method",
+    ]
+    assert sorted(marks, key=page.index) == marks
+    with matplotlib.rc_context({"axes.facecolor": "black"}):
+        assert demo.to_html() == page
+        assert matplotlib.rcParams["axes.facecolor"] == "black"
+
+
+def test_a_busy_page_on_many_rows_stays_under_600_kb(random):
+    rows = 400_000
+    y, shop = random.uniform(100, 200, rows), random.integers(0, 45, rows)
+    noise = random.uniform(-40, 40, (3, rows)) * np.where(shop < 3, 3, 1) + 9 * (shop == 5) + 5
+    noise[:, ::5000] *= 100
+    by = {"shop": shop, "aisle": random.integers(0, 40, rows), "day": np.arange(rows) % 31}
+    result = offby.evaluate(
+        actual=y, predicted=dict(zip("abc", y + noise, strict=True)), by=by, time=np.arange(rows)
+    )
+    assert len(result.to_html().encode()) < 600_000
+
+
+def test_the_demo_writes_a_page(cli, tmp_path):
+    run = cli("demo", "--html", tmp_path / "demo.html")
+    assert (run.status, "Saved" in run.err) == (0, True)
+    assert "ames.csv" in (tmp_path / "demo.html").read_text()
+    assert offby.demo_path().parent.as_posix() not in (tmp_path / "demo.html").read_text()
+
+
+def test_in_a_notebook(tmp_path, monkeypatch):
+    monkeypatch.setenv("IPYTHONDIR", str(tmp_path))
+    monkeypatch.delenv("MPLBACKEND", raising=False)
+    sources = [
+        "import offby\nresult = offby.evaluate(offby.demo_path(), "
+        "actual='price', predicted=['ridge', 'forest'], unit='$')\nresult",
+        "offby.plot.differences(result);",
+    ]
+    notebook = nbformat.v4.new_notebook(cells=[nbformat.v4.new_code_cell(code) for code in sources])
+    NotebookClient(notebook, timeout=120, kernel_name="python3").execute()
+    shown, drawn = (cell.outputs[-1].data for cell in notebook.cells)
+    assert "<table>" in shown["text/html"]
+    assert "mathjax_ignore" in shown["text/html"]
+    assert len(shown["text/html"]) < 20_000
+    assert shown["text/plain"].startswith("Actual: price.")
+    assert "image/png" in drawn

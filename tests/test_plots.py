@@ -1,0 +1,125 @@
+import io
+from itertools import combinations
+
+import matplotlib.pyplot as plt
+import numpy as np
+import pandas as pd
+import pytest
+from matplotlib.colors import to_hex
+
+import offby
+from offby import plot
+
+OF_A_RESULT = [name for name in plot.__all__ if name not in ("stress", "tiles")]
+
+
+@pytest.fixture(autouse=True)
+def _close_figures():
+    yield
+    plt.close("all")
+
+
+def words(ax):
+    out = io.StringIO()
+    with plt.rc_context({"svg.fonttype": "none"}):
+        ax.figure.savefig(out, format="svg")
+    return out.getvalue()
+
+
+@pytest.mark.parametrize("name", OF_A_RESULT)
+def test_draws_on_the_given_axes_with_the_unit_and_leaves_the_style_alone(name, demo):
+    _, ax = plt.subplots()
+    style, size = dict(plt.rcParams), ax.figure.get_size_inches().tolist()
+    assert getattr(plot, name)(demo, ax=ax) is ax
+    assert "($)" in words(ax)
+    assert (dict(plt.rcParams), ax.figure.get_size_inches().tolist()) == (style, size)
+    assert len(plt.get_fignums()) == 1
+    assert getattr(plot, name)(demo).figure is not ax.figure
+
+
+def test_tiles_share_axes_and_show_the_three_measures(random):
+    y, p = random.normal(size=(2, 50))
+    result = offby.evaluate(actual=y, predicted=p, metrics="wape")
+    axes = plot.tiles(result, along=np.linspace(0, 1, 50))
+    halves = [np.ptp(ax.collections[0].get_segments()[0][:, 1]) / 2 for ax in axes]
+    assert halves == pytest.approx(
+        [np.abs(y - p).mean(), np.sqrt(np.mean((y - p) ** 2)), np.median(np.abs(y - p))]
+    )
+    axes[0].set(xlim=(0, 9), ylim=(0, 7))
+    assert {(ax.get_xlim(), ax.get_ylim()) for ax in axes} == {((0, 9), (0, 7))}
+
+
+def test_series_runs_along_time_or_a_chosen_column():
+    frame = pd.DataFrame({"y": [3, None, 1, 2], "pred": 0, "size": [30, 0, 20, 10]})
+    frame["day"] = pd.to_datetime(["2024-03-01", "2024-04-01", "2024-01-01", "2024-02-01"])
+    result = offby.evaluate(frame, time="day", by="size")
+    for along, expected in ((None, [1, 2, 3]), ("size", [2, 1, 3]), (-frame["size"], [3, 1, 2])):
+        assert plot.series(result, along=along).lines[0].get_ydata().tolist() == expected
+    with pytest.raises(offby.OffbyError, match="keeps no"):
+        plot.series(result, along="other")
+
+
+def test_a_large_input_is_sampled_and_one_huge_miss_is_kept_without_flattening_the_rest(random):
+    p = random.normal(100, 10, 300_000)
+    y = p + random.normal(size=len(p))
+    y[123_457] = 1e9
+    result = offby.evaluate(actual=y, predicted=p)
+    ax = plot.error_against_predicted(result)
+    assert 123_457 in result.sample.rows
+    assert len(result.sample.rows) <= 3010
+    assert ax.get_ylim()[1] < 20
+    assert "of 300,000 rows" in " ".join(ax.texts[0].get_text().split())
+    assert [line.get_xdata().tolist() for line in ax.lines if line.get_marker() == "^"] == [
+        [p[123_457]]
+    ]
+    assert plot.error_distribution(result).get_xlim()[1] < 20
+
+
+def test_a_model_keeps_its_colour(demo):
+    def colours(ax):
+        return {to_hex(line.get_color()) for line in ax.lines} - {plot.style.INK}
+
+    own = {
+        model: colours(plot.predicted_against_actual(demo, model)) for model in demo.setup.models
+    }
+    assert colours(plot.series(demo, "forest")) == own["forest"]
+    assert colours(plot.differences(demo)) == own["ridge"] | own["forest"]
+    assert colours(plot.bands(demo)) == colours(plot.segments(demo)) == set().union(*own.values())
+    assert len(set().union(*own.values())) == 3
+
+
+def test_differences_show_the_margin(demo):
+    (shading,) = plot.differences(demo).patches
+    assert shading.get_width() == pytest.approx(2 * 0.02 * demo.estimate("mae", "boosting").value)
+
+
+def test_long_labels_do_not_overlap_and_dollars_stay_text(random):
+    y = random.normal(size=2000)
+    models = {
+        f"_$\\frac{{{i}$ " + "long name " * 9: y + random.normal(size=2000) for i in range(10)
+    }
+    groups = [f"$1 to ${i % 40} " + "very " * 20 + str(i % 40) for i in range(2000)]
+    result = offby.evaluate(
+        actual=y, predicted=models, by={"$x^$": groups}, unit="$", metrics="mae"
+    )
+    for draw in (plot.segments, plot.differences, plot.bands, plot.error_distribution):
+        ax = draw(result)
+        assert "_$\\frac{" in words(ax)
+        ax.figure.canvas.draw()
+        texts = [*ax.get_yticklabels(), *(ax.get_legend().get_texts() if ax.get_legend() else [])]
+        low, high = sorted(ax.get_ylim())
+        boxes = [
+            t.get_window_extent()
+            for t in texts
+            if t not in ax.get_yticklabels() or low <= t.get_position()[1] <= high
+        ]
+        assert not any(a.overlaps(b) for a, b in combinations(boxes, 2))
+        assert all(ax.figure.bbox.contains(*corner) for box in boxes for corner in box.corners())
+
+
+def test_stress_curves(random):
+    y = random.lognormal(size=100)
+    result = offby.stress(actual=y, predicted=y + random.normal(size=100), unit="kg")
+    ax = plot.stress(result)
+    assert ax.lines[2].get_ydata().tolist() == [s.after for s in result.sweep if s.metric == "rmse"]
+    assert ax.get_ylabel() == "Error (kg)"
