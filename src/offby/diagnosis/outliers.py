@@ -61,7 +61,7 @@ def _outliers(case: Case, metrics: Sequence[Metric], rows: Indices) -> Finding |
         "share_of_squared_error": share,
         "without": without,
     }
-    return Finding("outliers", case.model, text, share / 3, numbers)
+    return Finding("outliers", case.model, text, share**2 / 2, numbers)
 
 
 def _flip(cases: list[Case], metric: Metric, ranking: Ranking, rows: Indices) -> Finding | None:

@@ -1,0 +1,83 @@
+"""Write the parts of the docs that come from the code.
+
+python scripts/make_docs.py             the metric reference and the flowchart
+python scripts/make_docs.py --pictures  also the pictures (needs Chromium on PATH)
+"""
+
+import re
+import shutil
+import sys
+import tempfile
+from contextlib import chdir
+from itertools import count
+from pathlib import Path
+
+from offby.diagnosis.advice_tree import QUESTIONS, TREE, Fork
+from offby.metrics.catalogue import CATALOGUE
+from offby.render import markdown, reference
+
+DOCS = Path(__file__).resolve().parents[1] / "docs"
+GENERATED = re.compile(r"(?<=<!-- generated -->\n).*(?=<!-- end -->)", re.DOTALL)
+
+
+def metric_reference():
+    pages = (reference.explanation(entry, entry.example) for entry in CATALOGUE.values())
+    return markdown.write(block for page in pages for block in page)
+
+
+def flowchart():
+    lines, numbers = ["```mermaid", "flowchart TD"], count()
+
+    def draw(node):
+        name = f"n{next(numbers)}"
+        if isinstance(node, Fork):
+            asked = "<br>or: ".join(QUESTIONS[question] for question in node.questions)
+            lines.append(f'    {name}["{asked}"]')
+            for answer, branch in (("yes", node.yes), ("no", node.no)):
+                lines.append(f"    {name} -->|{answer}| {draw(branch)}")
+        else:
+            use = ", ".join(choice.metric for choice in node.use).format(alpha="alpha")
+            lines.append(f'    {name}(["{use}"])')
+        return name
+
+    draw(TREE)
+    return "\n".join([*lines, "```"])
+
+
+def pages():
+    """Each page's path, and its text with the generated part brought up to date."""
+    for name, part in (("metrics.md", metric_reference()), ("choosing.md", flowchart())):
+        text = (DOCS / name).read_text(encoding="utf-8")
+        yield DOCS / name, GENERATED.sub(lambda _, part=part: part + "\n", text)
+
+
+def run_examples(page):
+    """Run a page's Python blocks in one namespace, in the current folder."""
+    names = {}
+    for code in re.findall(r"```python\n(.*?)```", page.read_text(encoding="utf-8"), re.DOTALL):
+        exec(compile(code, str(page), "exec"), names)
+    return names
+
+
+def pictures():
+    from playwright.sync_api import sync_playwright
+
+    with tempfile.TemporaryDirectory() as folder, chdir(folder):
+        for page in sorted(DOCS.glob("tutorial-*.md")):
+            run_examples(page)
+        for picture in Path().glob("*.png"):
+            shutil.copy(picture, DOCS / "images")
+        with sync_playwright() as playwright:
+            browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
+            tab = browser.new_page(viewport={"width": 1040, "height": 800}, offline=True)
+            tab.goto(Path("houses.html").resolve().as_uri())
+            bottom = tab.locator("details").first.bounding_box()["y"]
+            clip = {"x": 0, "y": 32, "width": 1040, "height": bottom - 32}
+            tab.screenshot(path=DOCS / "images" / "report.png", full_page=True, clip=clip)
+
+
+if __name__ == "__main__":
+    for path, text in pages():
+        path.write_text(text, encoding="utf-8")
+    if "--pictures" in sys.argv:
+        pictures()

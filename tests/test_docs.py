@@ -1,0 +1,65 @@
+"""Every example in the docs runs, and every output they show is the real one."""
+
+import doctest
+import importlib
+import pkgutil
+import re
+import shlex
+import shutil
+
+import make_docs
+import matplotlib.pyplot as plt
+import pytest
+
+import offby
+
+ROOT = make_docs.DOCS.parent
+PAGES = [ROOT / "README.md", *sorted(make_docs.DOCS.glob("*.md"))]
+every_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+
+
+def blocks(page, language):
+    return re.findall(rf"```{language}\n(.*?)```", page.read_text(encoding="utf-8"), re.DOTALL)
+
+
+@every_page
+def test_examples(page, tmp_path, monkeypatch, capsys, cli):
+    monkeypatch.chdir(tmp_path)
+    shutil.copy(offby.demo_path(), "houses.csv")
+    make_docs.run_examples(page)
+    plt.close("all")
+    printed = capsys.readouterr().out
+    for command in "".join(blocks(page, "sh")).replace("\\\n", "").splitlines():
+        if command.startswith("offby "):
+            words = shlex.split(command.partition(" >")[0], comments=True)
+            run = cli(*words[1:])
+            assert run.status == 0, f"{command}: {run.err}"
+            printed += run.out
+    for shown in blocks(page, "text"):
+        assert shown in printed
+
+
+@every_page
+def test_links_lead_somewhere(page):
+    targets = re.findall(r"\]\(([^)#:]+)[)#]", page.read_text(encoding="utf-8"))
+    assert [target for target in targets if not (page.parent / target).exists()] == []
+
+
+def test_generated_parts_are_current():
+    for path, text in make_docs.pages():
+        assert path.read_text(encoding="utf-8") == text, "run scripts/make_docs.py"
+
+
+def test_every_finding_code_is_documented():
+    sources = "".join(p.read_text(encoding="utf-8") for p in ROOT.glob("src/offby/diagnosis/*.py"))
+    documented = re.findall(
+        r"^\| `([a-z-]+)` \|", (make_docs.DOCS / "findings.md").read_text("utf-8"), re.M
+    )
+    assert set(re.findall(r'Finding\(\s*"([a-z-]+)"', sources)) == set(documented)
+
+
+def test_docstring_examples():
+    names = [found.name for found in pkgutil.walk_packages(offby.__path__, "offby.")]
+    results = [doctest.testmod(importlib.import_module(n)) for n in names if n != "offby.__main__"]
+    assert sum(result.attempted for result in results) > 0
+    assert sum(result.failed for result in results) == 0
