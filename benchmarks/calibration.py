@@ -20,7 +20,10 @@ from timing import met, one_thread_each
 
 import offby
 
-PRICE = stats.lognorm(0.4, scale=200_000)
+PRICES = {
+    "price-proportional": stats.lognorm(0.4, scale=200_000),
+    "proportional over a wide range": stats.lognorm(1.2, scale=200_000),
+}
 SHAPES = {"normal": stats.norm(), "Laplace": stats.laplace(), "t(5)": stats.t(5)}
 COVERED = ("mae", "medae", "mbe", "rmse")
 
@@ -46,24 +49,26 @@ def true_values(shape):
         mae = 2 * errors.expect(lambda e: e, lb=0)
         return {"mae": mae, "medae": errors.ppf(0.75), "mbe": 0, "rmse": errors.std()}
 
+    price = PRICES[shape]
+
     def share_within(miss):
         def given(level):
-            return 2 * stats.norm.cdf(miss / (0.1 * PRICE.ppf(level))) - 1
+            return 2 * stats.norm.cdf(miss / (0.1 * price.ppf(level))) - 1
 
         return integrate.fixed_quad(given, 0, 1, n=400)[0]
 
     return {
-        "mae": 0.1 * PRICE.mean() * np.sqrt(2 / np.pi),
+        "mae": 0.1 * price.mean() * np.sqrt(2 / np.pi),
         "medae": optimize.brentq(lambda miss: share_within(miss) - 0.5, 1, 1e6),
         "mbe": 0,
-        "rmse": 0.1 * np.sqrt(PRICE.moment(2)),
+        "rmse": 0.1 * np.sqrt(price.moment(2)),
     }
 
 
 def errors_of(shape, size, random):
     if shape in SHAPES:
         return SHAPES[shape].rvs(size, random_state=random)
-    return 0.1 * PRICE.rvs(size, random_state=random) * random.standard_normal(size)
+    return 0.1 * PRICES[shape].rvs(size, random_state=random) * random.standard_normal(size)
 
 
 def autocorrelated(size, random):
@@ -154,6 +159,12 @@ def coverage_cells():
             targets["rmse"] = (0.88 if size == 30 else 0.91, 1)
             trial = partial(covers_independent, shape, size, truth)
             yield Cell(f"{shape}, n = {size:,}", trial, targets)
+    wide = "proportional over a wide range"
+    yield Cell(
+        f"{wide}, n = 300",
+        partial(covers_independent, wide, 300, true_values(wide)),
+        dict.fromkeys(COVERED),
+    )
     for kind, name in {
         "weights": "lognormal weights, n = 500",
         "clusters": "40 clusters, n = 1,000",

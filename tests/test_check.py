@@ -119,3 +119,32 @@ def test_an_unchanged_model_passes(frame):
 def test_refusals(frame, options, message):
     with pytest.raises(offby.OffbyError, match=message):
         offby.check(frame, candidate="better", **options)
+
+
+def test_a_perfect_candidate_comes_with_a_warning(frame):
+    assert "check for a leak" in str(offby.check(frame, candidate=frame.y.values, baseline="live"))
+
+
+def test_gaps_in_the_baseline_do_not_excuse_the_candidate_from_a_limit(frame):
+    frame.loc[:299, "live"] = np.nan
+    frame.loc[:299, "better"] += 100
+    frame = frame.sample(frac=1, random_state=0)
+    result = offby.check(frame, candidate="better", baseline="live", limit="mae=9", missing="drop")
+    assert [condition.outcome for condition in result.conditions] == ["pass", "fail"]
+
+
+def test_the_margin_on_a_score_near_1_does_not_hide_a_much_larger_error(frame):
+    error = (frame.live - frame.y) / 10
+    result = offby.check(
+        frame, candidate=frame.y + 3 * error, baseline=frame.y + error, metrics="r2"
+    )
+    assert result.outcome == "fail"
+
+
+def test_a_failed_batch_is_named(frame):
+    frame.loc[2500:, "better"] = 0
+    result = offby.check(frame, candidate="better", baseline="live")
+    assert (result.passed, "exactly 0 for 500 consecutive rows" in result.warnings[0]) == (
+        False,
+        True,
+    )

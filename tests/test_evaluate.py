@@ -113,6 +113,13 @@ def test_dates_are_grouped_into_periods(step, first):
         ([True, False, True], ["false", "true"]),
         (np.array(["b", 1, None], object), ["1", "b", "(missing)"]),
         (["b", "a", "b"], ["a", "b"]),
+        (np.array([0.1, 0.3, 0.1], "f4"), ["0.1", "0.3"]),
+        ([20240131, 20240201, 20240131], ["2024-01-31", "2024-02-01"]),
+        (pd.to_timedelta([10, 2, 2], "D"), ["2 days", "10 days"]),
+        (
+            pd.Categorical(["high", "low", None], ["low", "high"], ordered=True),
+            ["low", "high", "(missing)"],
+        ),
         (pd.cut([1, 2, 9], [0, 5, 10]), ["(0, 5]", "(5, 10]"]),
         (
             pd.period_range("2024-01", periods=3, freq="M"),
@@ -179,6 +186,10 @@ def test_a_metric_of_your_own_that_gives_nan_is_undefined(recipe):
             "ActualPrice",
             ["lightgbm_pred", "LSTM Predicted GHI"],
         ),
+        (["sales", "sales_target", "sales_forecast", "forecast_week"], "sales", ["sales_forecast"]),
+        (["load", "temp_actual", "load_forecast"], "load", ["load_forecast"]),
+        (["real_sales", "year", "Predictions", "pred_var"], "real_sales", ["Predictions"]),
+        (["Ground Truth", "size", "yhat", "yhat_lower"], "Ground Truth", ["yhat"]),
         (["Stock", "Sales", "Predicted_Sales"], "Sales", ["Predicted_Sales"]),
         (["Instance", "Label", "Score", "L1-loss"], "Label", ["Score"]),
         (["unique_id", "ds", "y", "ETS", "ETS-lo-90", "Naive"], "y", ["ETS", "Naive"]),
@@ -311,3 +322,30 @@ def test_awkward_data_give_a_whole_result_without_nan(seed):
     json.loads(result.to_json())
     if seed % 12 == 0:
         assert "</html>" in result.to_html()
+
+
+@pytest.mark.parametrize(
+    "names",
+    [
+        ["price", "target_enc", "pred"],
+        ["year", "prediction"],
+        ["actual_temp", "pred_temp", "pred_wind"],
+    ],
+)
+def test_doubtful_names_are_asked_about(names, random):
+    with pytest.raises(offby.OffbyError, match="Say which"):
+        offby.evaluate({name: random.normal(size=9) for name in names})
+
+
+def test_a_totals_row_is_refused_whatever_its_label(frame):
+    table = frame[["price", "new"]].round(1)
+    table.loc["All"] = table.sum()
+    with pytest.raises(offby.OffbyError, match=r"index All.*totals row"):
+        offby.evaluate(table, actual="price", predicted="new")
+
+
+def test_a_metric_that_is_undefined_for_one_model_does_not_rank(frame):
+    frame.loc[0, "new"] = -5
+    result = offby.evaluate(frame, actual="price", predicted=["old", "new"], metrics="rmsle")
+    assert (result.ranking.metric, result.ranking.order) == ("mae", ("new", "old"))
+    assert "MAE ranks the models because RMSLE is undefined" in result.summary[1]

@@ -212,3 +212,37 @@ def test_the_summary_gives_context_and_claims_no_more_than_it_can(houses):
 def test_a_quick_cut_of_the_simulation(cell):
     low, high = cell.targets["rate"]
     assert low <= calibration.rates(cell, 100)["rate"] <= high
+
+
+def test_a_quantile_forecast_is_meant_to_lean(houses):
+    houses["model"] *= 1.128
+    assert "bias" in codes(explore(houses), "model")
+    assert "bias" not in codes(explore(houses, metrics="pinball@0.9"), "model")
+
+
+@pytest.mark.parametrize("kind", ["claims", "counts", "wide range"])
+def test_sound_models_of_other_kinds_get_no_false_finding(kind, random):
+    for _ in range(5):
+        level = random.lognormal(0, 0.5 if kind == "claims" else 1.2, ROWS)
+        actual = {
+            "claims": (random.random(ROWS) < 0.05 * level) * random.exponential(20, ROWS),
+            "counts": random.poisson(0.2 * level) / 0.2,
+            "wide range": level * random.normal(1, 0.1, ROWS),
+        }[kind]
+        result = offby.evaluate(
+            actual=actual, predicted=level, by=random.integers(30, size=ROWS), metrics="mae"
+        )
+        assert not codes(result, "model") & findings.LOCATING - {"bias"}
+        assert kind != "wide range" or not found(result, "outliers")
+
+
+@pytest.mark.parametrize("factor", [10, 100])
+def test_a_segment_in_another_unit_is_not_taken_for_a_derived_column(houses, factor):
+    houses["feed"] = np.where(houses.sale_id % 10 == 0, "cents", "dollars")
+    houses.loc[houses.feed == "cents", "price"] *= factor
+    assert found(explore(houses), "weak-segment")[0].segment == {"feed": "cents"}
+
+
+def test_a_segment_that_is_one_cluster_is_still_tested(random):
+    result = explore(findings.houses(random, weak_factor=2.5), by="district", cluster="district")
+    assert found(result, "weak-segment")[0].segment == {"district": "d0"}

@@ -103,7 +103,9 @@ def test_independent_is_not_fooled_by_a_sorted_file(random):
 
 
 def test_a_comparison_of_means_is_the_paired_t_test(random):
-    a, b = random.normal(size=(2, 150)) * [[1], [1.2]]
+    gaps = random.normal(size=75)
+    a = random.uniform(5, 9, 150)
+    b = a + 0.1 + np.concatenate([gaps, -gaps])  # no skew
     (found,) = of_errors(a, b, baseline="m0", independent=True).comparisons
     expected = stats.ttest_rel(np.abs(b), np.abs(a))
     assert found.p_value == pytest.approx(expected.pvalue)
@@ -226,3 +228,32 @@ def test_a_quick_cut_of_the_calibration(name):
                 <= round(rate * runs)
                 <= stats.binom.ppf(0.95, runs, target[1])
             )
+
+
+def test_skew_widens_one_side_and_the_verdict_agrees_with_the_interval(random):
+    for _ in range(40):
+        a = random.uniform(5, 9, 200)
+        b = a - random.uniform(1, 1.5) + random.exponential(size=200) ** 2 / 2
+        (found,) = of_errors(a, b, baseline="m0", independent=True).comparisons
+        plain = stats.ttest_rel(b, a).confidence_interval()
+        assert (found.low, found.high > plain.high) == (pytest.approx(plain.low), True)
+        assert (
+            (found.low < 0 < found.high) == (found.p_value > 0.05) == (found.verdict == "undecided")
+        )
+
+
+def test_a_share_of_100_percent_gets_the_exact_binomial_bound():
+    found = offby.evaluate(
+        actual=np.arange(1, 41), predicted=np.arange(1, 41), metrics="within@0.1"
+    ).estimates[0]
+    assert (found.low, found.high) == pytest.approx(stats.binomtest(40, 40).proportion_ci())
+
+
+def test_a_leading_baseline_is_ranked_by_the_comparisons_shown(random):
+    for _ in range(20):
+        result = of_errors(
+            *random.normal(size=(5, 300)) * [[1], [1.2], [2], [2], [2]], baseline="m0"
+        )
+        assert set(result.ranking.tied_with_best) == {
+            c.model for c in result.comparisons if c.verdict != "worse"
+        }

@@ -40,7 +40,7 @@ class Grouping:
             return MISSING
         if isinstance(value, np.datetime64):
             return str(np.datetime_as_string(value, "auto")).replace("T", " ")
-        return str(value).removesuffix(".0")
+        return wording.exact(float(value)) if isinstance(value, np.floating) else str(value)
 
     def members(self) -> Iterator[tuple[str, NDArray[np.intp]]]:
         """Each label that has rows, with their positions in order."""

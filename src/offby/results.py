@@ -110,6 +110,7 @@ class Comparison:
     relative_difference: float | None = None
     relative_low: float | None = None
     relative_high: float | None = None
+    margin: float | None = None  # in the metric's unit
     rows_to_decide: int | None = None
     note: str | None = None
 
@@ -244,6 +245,7 @@ class Gate:
     resampling: Resampling
     candidate: str
     conditions: tuple[Condition, ...]
+    warnings: tuple[str, ...]
     estimates: tuple[Estimate, ...]
     comparisons: tuple[Comparison, ...]
 

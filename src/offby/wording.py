@@ -4,6 +4,8 @@ import math
 import unicodedata
 from collections.abc import Iterable
 
+import numpy as np
+
 from offby.results import Segment
 
 _SIGNIFICANT = 3
@@ -22,6 +24,14 @@ def number(value: float, digits: int = _SIGNIFICANT) -> str:
         return f"{value:,.0f}"
     rounded = float(f"{value:.{digits}g}")
     return f"{value:,.{max(digits - 1 - math.floor(math.log10(abs(rounded))), 0)}f}"
+
+
+def exact(value: float) -> str:
+    """Every digit that a value has, without the noise of having been a float32."""
+    with np.errstate(over="ignore"):
+        single = np.float32(value)
+    text = repr(value) if value.is_integer() or float(single) != value else str(single)
+    return text.removesuffix(".0")
 
 
 def amount(value: float, unit: str | None, digits: int = _SIGNIFICANT) -> str:

@@ -1,14 +1,16 @@
 """`offby.check`: a gate that passes a model only on evidence."""
 
 from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import replace
 from typing import Any, Literal
 
 import numpy as np
 
-from offby.api.evaluate import judge_of
+from offby.api.evaluate import case_of, judge_of
 from offby.api.outputs import Check
 from offby.api.plan import Plan, name_of, parse_margin, parse_number, reading
 from offby.api.prepare import prepare
+from offby.diagnosis.pipeline import find_breakage, find_zeros
 from offby.errors import OffbyError, UndefinedMetricError
 from offby.inference import gate
 from offby.inference.compare import Judge
@@ -90,15 +92,25 @@ def check(
     for metric, comparison in zip(compared, comparisons, strict=True):
         values = _value(judge, new, metric), _value(judge, old, metric)
         conditions.append(gate.no_worse(metric, comparison, values, share, unit))
+    alone = judge
+    if limits and baseline is not None and prepared.gaps[old].any():
+        # The baseline's gaps must not excuse the candidate from a limit on those rows.
+        own = replace(plan, predicted={new: candidate}, baseline=None)
+        alone = judge_of(prepare(data, own), own)
     for metric, bound in limits:
-        _value(judge, new, metric)
-        conditions.append(gate.within_limit(metric, judge.scores[new][metric.key], bound, unit))
+        _value(alone, new, metric)
+        conditions.append(gate.within_limit(metric, alone.scores[new][metric.key], bound, unit))
+    case = case_of(prepared, judge, new, banded=False)
+    faults = filter(
+        None, [find_breakage(case), *find_zeros(case, prepared.place, in_actuals=False)]
+    )
     return Check(
         prepared.setup,
         prepared.rows,
         judge.units.resampling,
         new,
         tuple(conditions),
+        tuple(fault.text for fault in faults),
         tuple(as_estimates(judge.scores, {}, len(prepared.panel))),
         tuple(comparisons),
     )

@@ -17,6 +17,7 @@ class Columns:
     """Whole columns in input order. Keys are still in their library's own form."""
 
     path: Path | None
+    from_table: bool
     place: arrays.Place
     actual_name: str
     actual: arrays.Numbers
@@ -70,6 +71,7 @@ def find_columns(data: Any, plan: Plan, needs_predictions: bool = True) -> Colum
 
     return Columns(
         table.path,
+        bool(wanted),
         place,
         actual_name,
         numbers(actual, "actual"),
@@ -97,7 +99,7 @@ def _actual_and_predicted(
     if actual is None:
         actual = names.guess_actual(table, taken)
     if not predicted:
-        guessed = names.guess_predicted(table, [*taken, name_of(actual, "")], needs_predictions)
+        guessed = names.guess_predicted(table, taken, name_of(actual, ""), needs_predictions)
         predicted = named(guessed, "")
     if len(predicted) > MOST_MODELS:
         raise OffbyError(f"{len(predicted):,} models are too many. Score {MOST_MODELS} at most.")

@@ -1,6 +1,7 @@
 """`offby.evaluate`: measure, compare and diagnose."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 from typing import Any, Literal
 
 from offby.api.outputs import Evaluation
@@ -16,6 +17,7 @@ from offby.inference.compare import Judge
 from offby.inference.intervals import as_estimates, assess_models
 from offby.inference.units import Sureness, lay_out
 from offby.metrics.catalogue import MetricChoice, choose_metrics
+from offby.metrics.errors_in_units import MAE
 from offby.results import Estimate
 
 
@@ -88,13 +90,21 @@ def evaluate(
     )
     prepared = prepare(data, plan)
     judge = judge_of(prepared, plan)
-    ranking = judge.rank(plan.metrics)
+    ranking = judge.rank(plan.metrics, baseline)
+    if ranking is None and len(judge.scores) > 1:  # MAE is defined on any rows
+        plan = replace(plan, metrics=[*plan.metrics, MAE])
+        prepared = replace(
+            prepared, setup=replace(prepared.setup, metrics=(*prepared.setup.metrics, MAE.info))
+        )
+        judge = judge_of(prepared, plan)
+        ranking = judge.rank(plan.metrics, baseline)
     comparisons = judge.compare_all(plan.metrics, baseline, ranking.order[0]) if ranking else []
     estimates = as_estimates(judge.scores, {}, len(prepared.panel))
     estimates += _segment_estimates(prepared, plan, judge)
-    cases = _cases(prepared, judge)
+    cases = [case_of(prepared, judge, model) for model in judge.scores]
     groupings = honest_groupings(prepared.panel, prepared.by, prepared.others)
     profiles = [case.profile for case in cases]
+    findings = diagnose(cases, plan.metrics, ranking, groupings, explore, prepared.place)
     result = Evaluation(
         prepared.setup,
         prepared.rows,
@@ -102,10 +112,10 @@ def evaluate(
         tuple(estimates),
         tuple(comparisons),
         ranking,
-        diagnose(cases, plan.metrics, ranking, groupings, explore, prepared.place),
+        findings,
         {found.model: found for found in profiles},
         cases[0].context,
-        sample_of(prepared.panel, profiles, [*prepared.labelling, *prepared.others]),
+        sample_of(prepared.panel, profiles, findings, [*prepared.labelling, *prepared.others]),
     )
     return with_summary(result)
 
@@ -128,13 +138,10 @@ def _segment_estimates(prepared: Prepared, plan: Plan, judge: Judge) -> list[Est
     return estimates
 
 
-def _cases(prepared: Prepared, judge: Judge) -> list[Case]:
+def case_of(prepared: Prepared, judge: Judge, model: str, banded: bool = True) -> Case:
     panel, units, sureness, unit = prepared.panel, judge.units, judge.sureness, prepared.setup.unit
-    context, cases = profile.context_of(panel.first), []
-    for model, known in judge.scores.items():
-        alone = panel.only(model)
-        bands = profile.bands_of(alone, units, sureness, unit)
-        worst = profile.worst_rows(alone, prepared.place, prepared.labelling)
-        found = profile.profile_of(alone, units, sureness, known, bands, worst)
-        cases.append(Case(panel, units, sureness, unit, context, found, bands))
-    return cases
+    alone = panel.only(model)
+    bands = profile.bands_of(alone, units, sureness, unit) if banded else []
+    worst = profile.worst_rows(alone, prepared.place, prepared.labelling)
+    found = profile.profile_of(alone, units, sureness, judge.scores[model], bands, worst)
+    return Case(panel, units, sureness, unit, profile.context_of(panel.first), found, bands)

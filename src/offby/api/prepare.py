@@ -1,5 +1,6 @@
 """From columns to a panel: decide which rows are scored, and put them in resampling order."""
 
+import math
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,13 +12,14 @@ from offby.api.plan import Plan
 from offby.engines.threads import each
 from offby.errors import OffbyError
 from offby.grouping import Grouping
-from offby.results import MetricInfo, RowCounts, Setup
+from offby.results import RowCounts, Setup
 from offby.sources import arrays
 from offby.summaries.dataset import Dataset, Indices
 from offby.summaries.panel import Panel
 
 MOST_SEGMENTS = 2000
 _MOST_EXPLORED_LABELS = 200
+_FEWEST_ROWS_TOTALLED = 3
 
 Mask = NDArray[np.bool_]
 
@@ -108,7 +110,23 @@ def choose_rows(columns: Columns, missing: str) -> tuple[Mask, dict[str, int], d
     if not keep.any():
         reasons = ", ".join(f"{reason}: {count:,}" for reason, count in left_out.items())
         raise OffbyError(f"No row is left to score ({reasons}). Check the columns.")
+    if columns.from_table:
+        _refuse_totals(columns)
     return keep, left_out, gaps
+
+
+def _refuse_totals(columns: Columns) -> None:
+    """A totals row would be scored as one huge prediction."""
+    for values in (columns.actual, *columns.predicted.values()):
+        with np.errstate(all="ignore"):
+            total = np.sum(values[:-1], dtype=np.float64, where=~np.isnan(values[:-1]))
+        if total == 0 or not math.isclose(total, values[-1], rel_tol=1e-4):
+            return
+    if np.count_nonzero(columns.actual[:-1]) >= _FEWEST_ROWS_TOTALLED:
+        raise OffbyError(
+            f"The last row ({columns.place(len(columns.actual) - 1)}) is the sum of the others, so "
+            "it looks like a totals row. Remove it or, if it is data, move it up."
+        )
 
 
 def _in_key_order(
@@ -150,7 +168,7 @@ def _groupings(columns: Columns, rows: Indices | None) -> tuple[list[Grouping], 
     size = len(columns.actual)
 
     def asked_for(name: str) -> Grouping:
-        column = keys.as_key(columns.by[name], name)
+        column = keys.as_key(columns.by[name], name, keep_order=True)
         _require_length(name, column, size)
         found = keys.segments(column, name)
         if len(found.labels) - 1 > MOST_SEGMENTS:
@@ -187,9 +205,7 @@ def _setup(columns: Columns, plan: Plan) -> Setup:
         input_path=columns.path,
         actual=columns.actual_name,
         models=tuple(columns.predicted),
-        metrics=tuple(
-            MetricInfo(m.key, m.label, m.unit, m.better, m.meaning) for m in plan.metrics
-        ),
+        metrics=tuple(metric.info for metric in plan.metrics),
         weight=columns.weight and columns.weight[0],
         by=tuple(columns.by),
         time=order if plan.time is not None else None,

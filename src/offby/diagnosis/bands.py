@@ -8,6 +8,7 @@ from offby.results import Finding
 
 _MATERIAL_BIAS = 0.25  # of the band's MAE
 _MATERIAL_ERROR = 1.3  # times the expected MAE
+_PAST_NEIGHBOUR = 1.1
 
 
 def find_band_faults(case: Case) -> Iterator[Finding]:
@@ -28,7 +29,8 @@ def _band_bias(case: Case, band: Part) -> Finding | None:
     gap = max(bias - max(explained), min(explained) - bias)
     if gap <= _MATERIAL_BIAS * mae:
         return None
-    if not case.is_sure(gap, band.bias, band.units, band.share, len(case.bands)):
+    least = case.bias_error(mae, band.rows)
+    if not case.is_sure(gap, band.bias, band.units, band.share, len(case.bands), least):
         return None
     text = (
         f"{case.name} {wording.direction(bias)} by {case.amount(abs(bias))} on average "
@@ -48,7 +50,14 @@ def _band_error(case: Case, band: Part) -> Finding | None:
         return None
     # Errors that stay level are normal, and so are errors that grow in step with the values.
     expected = other_mae * max(band.mean_size / other_size, 1)
-    if mae < _MATERIAL_ERROR * expected:
+    # So is any path between the two, as with counts, which the next smaller band reveals.
+    smaller = max(
+        (part for part in others if 0 < part.mean_size < band.mean_size),
+        key=lambda part: part.mean_size,
+        default=None,
+    )
+    in_step = (smaller.mae.value or 0) * band.mean_size / smaller.mean_size if smaller else 0
+    if mae < max(_MATERIAL_ERROR * expected, _PAST_NEIGHBOUR * in_step):
         return None
     if not case.is_sure(mae - expected, band.mae, band.units, band.share, len(case.bands)):
         return None

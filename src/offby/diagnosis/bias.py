@@ -45,8 +45,11 @@ def find_bias(case: Case, rivals: list[Profile]) -> Iterator[Finding]:
             if leans(rival)
         )
         if large or flattered:
+            little = (
+                f"a bias of only {case.amount(abs(bias))}" if abs(bias) > 1e-6 * mae else "no bias"
+            )
             text = (
-                f"{case.name} has a bias of only {case.amount(abs(bias))} because its errors "
+                f"{case.name} has {little} because its errors "
                 f"cancel out: it misses by {case.amount(mae)} on average."
             )
             yield Finding("errors-cancel", case.model, text, 0.1 if flattered else 0.02, numbers)

@@ -1,5 +1,6 @@
 """One model under diagnosis, and the test that findings share."""
 
+import math
 from dataclasses import dataclass
 
 from scipy.special import stdtrit
@@ -54,7 +55,15 @@ class Case:
     def amount(self, value: float) -> str:
         return wording.rough(value, self.unit)
 
-    def is_sure(self, gap: float, found: Assessed, units: Units, share: float, tried: int) -> bool:
+    def is_sure(
+        self,
+        gap: float,
+        found: Assessed,
+        units: Units,
+        share: float,
+        tried: int,
+        least_error: float = 0,
+    ) -> bool:
         """Whether some rows clear a yardstick by more than the luck of `tried` tries explains.
 
         The yardstick comes from the other rows, so it is less sure the larger the part's `share`.
@@ -62,5 +71,12 @@ class Case:
         if found.spread is None or share >= 1:
             return False
         alpha = self.sureness.alpha / (_SEARCHES * len(self.panel.models) * tried)
-        error = length(found.spread) / (1 - share) ** 0.5
+        error = max(length(found.spread), least_error) / (1 - share) ** 0.5
         return bool(gap > -stdtrit(units.freedom, alpha / 2) * error)
+
+    def bias_error(self, mae: float, rows: int) -> float:
+        """The standard error of some rows' bias, if their errors are as wild as those of all rows.
+
+        Their own spread is too small when they happen to hold none of the rare large values.
+        """
+        return (self.profile.rmse or 0) / self.profile.mae * mae / math.sqrt(rows)

@@ -12,61 +12,73 @@ from offby.summaries.panel import Panel
 _ROWS = 3000
 _COPY_OF_ACTUAL = 0.9  # rank correlation
 _COPY_OF_ERROR = 0.98
+_NEIGHBOURS = 5
+_NATURAL_GAP = 10  # times the span of the neighbouring values
 
 
+class _Ranked:
+    def __init__(self, values: NDArray[Any]) -> None:
+        self.order = values.argsort(kind="stable")
+        self.sorted = values[self.order]
+        self.ranks = self.order.argsort()
+
+    def likeness(self, other: "_Ranked") -> float:
+        """The size of Spearman's correlation."""
+        rows = len(self.ranks)
+        return abs(
+            1 - 6 * float(np.square(self.ranks - other.ranks).sum()) / max(rows**3 - rows, 1)
+        )
+
+    def changes(self, codes: NDArray[np.int32]) -> NDArray[np.intp]:
+        """Where the group changes, going up through the values."""
+        return np.flatnonzero(np.diff(codes[self.order])) + 1
+
+    def splits_into(self, codes: NDArray[np.int32]) -> bool:
+        """Whether the groups are ranges of the value."""
+        return len(self.changes(codes)) < int(np.count_nonzero(np.bincount(codes)))
+
+    def has_gap_between(self, codes: NDArray[np.int32]) -> bool:
+        return any(map(self._is_gap, self.changes(codes)))
+
+    def _is_gap(self, at: int) -> bool:
+        below, above = (
+            np.unique(self.sorted[:at])[-_NEIGHBOURS:],
+            np.unique(self.sorted[at:])[:_NEIGHBOURS],
+        )
+        if min(len(below), len(above)) < _NEIGHBOURS:
+            return False
+        return bool(above[0] - below[-1] > _NATURAL_GAP * min(np.ptp(below), np.ptp(above)))
+
+
+@np.errstate(all="ignore")
 def honest_groupings(panel: Panel, by: list[Grouping], others: list[Grouping]) -> list[Grouping]:
     """A `by` column that separates the errors may be the very fault, so only the actual bars it."""
     if not by and not others:
         return []
     # Shuffled, so that ties do not line up with a sorted column.
     positions = np.random.default_rng(0).permutation(sample_positions(len(panel), _ROWS))
-    actual = panel.first.actual[positions].astype(np.float64)
-    predictions = [data.predicted[positions].astype(np.float64) for data in panel.models.values()]
-    with np.errstate(all="ignore"):
-        errors = [(actual - p) / scale for p in predictions for scale in (1, actual, p)]
-    actual_ranks, prediction_ranks = _ranks(actual), [*map(_ranks, predictions)]
-    error_ranks = (
-        [_ranks(form) for error in errors for form in (error, np.abs(error))] if others else []
-    )
-    skill = max(_correlation(actual_ranks, ranks) for ranks in prediction_ranks)
+    y = panel.first.actual[positions].astype(np.float64)
+    guesses = [data.predicted[positions].astype(np.float64) for data in panel.models.values()]
+    forms = [(y - p) / scale for p in guesses for scale in (1, y, p)] if others else []
+    actual, predictions = _Ranked(y), [*map(_Ranked, guesses)]
+    errors = [_Ranked(values) for form in forms for values in (form, np.abs(form))]
+    too_like_actual = max(_COPY_OF_ACTUAL, *map(actual.likeness, predictions))
 
-    def is_derived(grouping: Grouping, sources: list[NDArray[Any]]) -> bool:
+    def is_derived(grouping: Grouping, sources: list[_Ranked]) -> bool:
         codes = grouping.codes[positions]
-        # Series of very different size separate the actuals too, but also the predictions.
-        if _steps_with(codes, actual_ranks) and not any(
-            _steps_with(codes, r, 5) for r in prediction_ranks
-        ):
-            return True
-        if any(_steps_with(codes, ranks) for ranks in sources):
+        split = [source for source in (actual, *sources) if source.splits_into(codes)]
+        # Series of different size may split the actuals into ranges, but the predictions too.
+        if any(len(p.changes(codes)) <= 2 * len(grouping.labels) for p in predictions):
+            split = [source for source in split if source is not actual]
+        # Groups that stand far apart were not made by cutting: they are a real fault.
+        if split and not any(source.has_gap_between(codes) for source in split):
             return True
         if grouping.values is None or grouping.values.dtype.kind != "f":
             return False
-        own = _ranks(grouping.values[positions])
-        copies_actual = _correlation(own, actual_ranks) > max(_COPY_OF_ACTUAL, skill + 1e-9)
-        return copies_actual or any(_correlation(own, r) > _COPY_OF_ERROR for r in sources)
+        own = _Ranked(grouping.values[positions])
+        copies_error = any(own.likeness(source) > _COPY_OF_ERROR for source in sources)
+        return copies_error or own.likeness(actual) > too_like_actual
 
     return [g for g in by if not is_derived(g, [])] + [
-        g for g in others if not is_derived(g, error_ranks)
+        g for g in others if not is_derived(g, errors)
     ]
-
-
-def _ranks(values: NDArray[Any]) -> NDArray[np.intp]:
-    ranks = np.empty(len(values), np.intp)
-    ranks[values.argsort(kind="stable")] = np.arange(len(values))
-    return ranks
-
-
-def _correlation(a: NDArray[np.intp], b: NDArray[np.intp]) -> float:
-    """The size of Spearman's correlation."""
-    rows = len(a)
-    return abs(1 - 6 * float(np.square(a - b).sum()) / max(rows**3 - rows, 1))
-
-
-def _steps_with(codes: NDArray[np.int32], ranks: NDArray[np.intp], slack: int = 1) -> bool:
-    """Whether the groups are ranges of the ranked value: in its order, the label seldom changes."""
-    ordered = np.empty_like(codes)
-    ordered[ranks] = codes
-    sizes = np.bincount(codes)
-    by_chance = len(codes) - np.square(sizes).sum() / len(codes)
-    changes = np.count_nonzero(np.diff(ordered))
-    return bool(changes <= min(2 * slack * np.count_nonzero(sizes), by_chance / 3))

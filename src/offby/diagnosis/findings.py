@@ -14,6 +14,8 @@ from offby.inference.units import Units
 from offby.metrics.definition import Metric
 from offby.results import Finding, Ranking
 
+_LEANS = ("bias", "band-bias", "segment-bias")
+
 
 def diagnose(
     cases: list[Case],
@@ -27,7 +29,8 @@ def diagnose(
     for case in cases:
         if broken := find_breakage(case):
             findings.append(broken)
-            continue
+            if broken.code != "copied-actuals" or case.profile.mae == 0:
+                continue
         sound.append(case)
         findings += find_zeros(case, place, in_actuals=False)
         findings += find_bias(case, [other.profile for other in cases])
@@ -36,6 +39,8 @@ def diagnose(
     if sound:
         findings += find_zeros(min(sound, key=lambda c: c.profile.mae), place, in_actuals=True)
     findings += find_outliers(sound, cases, metrics, ranking)
+    if metrics[0].asymmetric:
+        findings = [finding for finding in findings if finding.code not in _LEANS]
     findings += _serial_dependence(cases[0].units, len(cases[0].data))
     # The lower a model ranks, the less likely it is to be chosen and the less its faults matter.
     places = {model: place for place, model in enumerate(ranking.order if ranking else (), 1)}

@@ -3,21 +3,25 @@
 from collections.abc import Iterator, Sequence
 
 import numpy as np
+from numpy.typing import NDArray
 
 from offby import wording
 from offby.diagnosis.case import Case
+from offby.diagnosis.yardstick import Yardstick
 from offby.errors import counted
 from offby.inference.compare import best_first
-from offby.metrics.definition import Metric
+from offby.metrics.definition import Metric, Rows
 from offby.metrics.terms import absolute_error
 from offby.results import Finding, Ranking
-from offby.summaries.dataset import Dataset, Indices
+from offby.summaries.dataset import Dataset, Indices, sample_positions
 from offby.summaries.totals import means_of, positions
 from offby.summaries.values import measure
 
 _FAR_OUT = 4  # times the nine-in-ten miss: 6.6 standard deviations of normal errors
 _FAR_FROM_MEDIAN = 10  # the same distance, for normal errors
 _FEW_ROWS = 30
+_PAST_USUAL = 6  # times the usual miss at that size
+_ROWS_FOR_A_YARDSTICK = 200
 _MATERIAL_SHARE = 0.2  # of the squared error
 
 
@@ -85,6 +89,8 @@ def _far_out_rows(case: Case) -> Indices:
         threshold = min(threshold, _FAR_FROM_MEDIAN * case.profile.medae)
     (pieces,) = data.fold([positions(lambda block: block[absolute_error] > (threshold or np.inf))])
     rows: Indices = np.concatenate(pieces)
+    if len(rows) and len(data) >= _ROWS_FOR_A_YARDSTICK:
+        rows = rows[_unusual(data, rows)]
     if len(rows) == 0:
         return rows
     # Where a handful dwarf all the other far-out rows, the handful is the story.
@@ -93,6 +99,14 @@ def _far_out_rows(case: Case) -> Indices:
     running = np.square(sizes[order] / sizes.max()).cumsum()
     handful = int(running.searchsorted(0.9 * running[-1])) + 1
     return np.sort(rows[order[:handful]]) if handful <= len(rows) / 10 else rows
+
+
+def _unusual(data: Dataset, rows: Indices) -> NDArray[np.bool_]:
+    """An ordinary miss on a large value is no outlier. Either value may be the wild one."""
+    yardstick = Yardstick.of(data.take(sample_positions(len(data))))
+    actual, predicted = (side[rows].astype(np.float64) for side in (data.actual, data.predicted))
+    smaller = np.where(np.abs(actual) < np.abs(predicted), actual, predicted)
+    return np.abs(actual - predicted) > _PAST_USUAL * yardstick.usual_miss(Rows(actual, smaller))
 
 
 def _values_without(data: Dataset, metrics: Sequence[Metric], rows: Indices) -> list[float | None]:

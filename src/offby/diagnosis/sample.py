@@ -1,10 +1,12 @@
 """The bounded choice of rows that a result keeps for its plots."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from offby.grouping import Grouping
 from offby.metrics.terms import absolute_error
-from offby.results import Profile, Sample
+from offby.results import Finding, Profile, Sample
 from offby.summaries.dataset import sample_positions
 from offby.summaries.panel import Panel
 from offby.summaries.selection import select
@@ -14,8 +16,12 @@ _CURVE_ROWS = 20_000
 _SHARES = np.linspace(0, 1, 201)
 
 
-def sample_of(panel: Panel, profiles: list[Profile], groupings: list[Grouping]) -> Sample:
-    worst = np.array([row.row for profile in profiles for row in profile.worst_rows], np.intp)
+def sample_of(
+    panel: Panel, profiles: list[Profile], findings: Sequence[Finding], groupings: list[Grouping]
+) -> Sample:
+    named = [row.row for profile in profiles for row in profile.worst_rows]
+    named += [finding.numbers["first_row"] for finding in findings if finding.code == "zero-run"]
+    worst = np.array(named, np.intp)
     if panel.rows is not None:
         worst = np.flatnonzero(np.isin(panel.rows, worst))
     positions = np.union1d(sample_positions(len(panel), PLOTTED_ROWS), worst)

@@ -1,7 +1,7 @@
 """Segments where a model misses or leans more than it does at such predictions elsewhere."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
@@ -64,10 +64,10 @@ def _confirm(case: Case, test: Test, candidates: list[Candidate], tried: int) ->
         rows, others = np.flatnonzero(mask), sampled[~whole[sampled]]
         if min(len(rows), len(others)) < FEWEST_ROWS:
             return None
-        panel, yardstick = (
-            case.panel.only(case.model).take(rows),
-            Yardstick.of(case.data.take(others)),
-        )
+        panel = case.panel.only(case.model).take(rows)
+        if panel.structure == "cluster" and panel.steps is not None and np.ptp(panel.steps) == 0:
+            panel = replace(panel, structure="rows", steps=None)  # the claim is about this cluster
+        yardstick = Yardstick.of(case.data.take(others))
         return test(case, _Suspect(segment, panel, case.data.share_of(rows), yardstick, tried))
 
     findings: list[Finding] = []
@@ -119,7 +119,8 @@ def _weak_segment(case: Case, suspect: _Suspect) -> Finding | None:
 
 def _segment_bias(case: Case, suspect: _Suspect) -> Finding | None:
     data = suspect.panel.first
-    mae, bias, unusual = means_of(data, [absolute_error, error, suspect.yardstick.unusual_error])
+    terms = [absolute_error, error, suspect.yardstick.usual_miss, suspect.yardstick.unusual_error]
+    mae, bias, usual, unusual = means_of(data, terms)
     # It must lean, and lean further that way than other rows with such predictions do.
     gap = min(abs(bias), abs(unusual)) if (bias > 0) == (unusual > 0) else 0
     at_stake = suspect.share * gap / case.profile.mae / 2
@@ -127,7 +128,8 @@ def _segment_bias(case: Case, suspect: _Suspect) -> Finding | None:
         return None
     units = lay_out(suspect.panel, case.units)
     (found,) = assess(data, [MBE], units, case.sureness)
-    if not case.is_sure(gap, found, units, suspect.share, suspect.tried):
+    least = case.bias_error(usual, len(data))
+    if not case.is_sure(gap, found, units, suspect.share, suspect.tried, least):
         return None
     text = (
         f"{case.name} {wording.direction(bias)} by {case.amount(abs(bias))} on average "

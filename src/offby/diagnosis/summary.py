@@ -27,7 +27,8 @@ def with_summary(report: AnyReport) -> AnyReport:
     name = wording.subject(report.best, len(report.profiles))
     sentences = [
         *(finding.text for finding in broken),
-        *_verdict(report),
+        *([] if broken and report.profiles[report.best].mae == 0 else _verdict(report)),
+        _stand_in(report),
         *(finding.text for finding in fragile),
         _misses(report),
         _context(report),
@@ -52,7 +53,7 @@ def _verdict(report: Report) -> list[str | None]:
             gap = _gap(report, metric, closest)
             return [
                 f"{short(best)} is better than {short(baseline)}, by {gap} on {metric.label}.",
-                f"{_several(tied)} cannot be told from it." if tied else None,
+                f"{_several(tied)} cannot be told from {short(best)}." if tied else None,
             ]
         tied = (baseline,)
     else:
@@ -64,12 +65,22 @@ def _verdict(report: Report) -> list[str | None]:
             return [f"{short(best)} is {role}: {runner_up} is {gap} worse on {metric.label}."]
     if closest.verdict == "equivalent":
         return [_equivalent(report, metric, closest)]
+    if closest.p_value is None:
+        return [f"No clear winner: {short(best)} leads on {metric.label}, but no test is possible."]
     rows, rivals = closest.rows_to_decide, _several(tied or [closest.model])
     return [
         f"No clear winner: {short(best)} leads on {metric.label}, "
         f"but cannot be told from {rivals}.",
         f"A gap of this size takes about {rows:,} rows to decide." if rows else None,
     ]
+
+
+def _stand_in(report: Report) -> str | None:
+    first, ranking = report.setup.metrics[0], report.ranking
+    if ranking is None or len(ranking.order) < 2 or ranking.metric == first.key:
+        return None
+    label = report.setup.metric(ranking.metric).label
+    return f"{label} ranks the models because {first.label} is undefined for at least one."
 
 
 def _equivalent(report: Report, metric: MetricInfo, comparison: Comparison) -> str:
@@ -100,12 +111,13 @@ def _misses(report: Report) -> str:
     name = wording.subject(report.best, len(report.profiles))
     if profile.mae == 0:
         return f"{name} misses no row."
+    weighted = "by weight, " if report.setup.weight else ""
     half, most = (
         f"within {wording.rough(miss, unit)}" if miss else "exact"
         for miss in (profile.medae, profile.nine_in_ten)
     )
     return (
-        f"{name} misses by {wording.rough(profile.mae, unit)} on average; half of its "
+        f"{name} misses by {wording.rough(profile.mae, unit)} on average; {weighted}half of its "
         f"predictions are {half}, and nine in ten {most}."
     )
 

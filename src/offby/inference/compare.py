@@ -7,16 +7,17 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.special import ndtri, stdtr, stdtrit
 
-from offby.inference.assessed import NO_VARIATION, Assessed, length
+from offby.inference.assessed import NO_VARIATION, Assessed
+from offby.inference.contrast import Contrast
 from offby.inference.intervals import Scores
 from offby.inference.units import Sureness, Units
-from offby.metrics.definition import Floats, Metric
+from offby.metrics.definition import Metric
 from offby.results import Comparison, Ranking, Verdict, badness
 from offby.summaries.panel import Panel
 from offby.summaries.totals import count
 
 _POWER = 0.8
-_ROUNDING = 1e-8
+_SCORE = ("higher", "none", 1)
 
 
 def best_first(metric: Metric, values: Mapping[str, float | None]) -> list[str]:
@@ -35,15 +36,16 @@ class Judge:
     sureness: Sureness
     margin: float | None = None
 
-    def rank(self, metrics: Sequence[Metric]) -> Ranking | None:
-        """By the first metric that has a value."""
+    def rank(self, metrics: Sequence[Metric], baseline: str | None) -> Ranking | None:
+        """By the first metric that has a value for every model."""
         for metric in metrics:
             values = {model: scores[metric.key].value for model, scores in self.scores.items()}
-            if order := best_first(metric, values):
+            if len(order := best_first(metric, values)) == len(values):
+                family = self._family(named=order[0] == baseline)
                 tied = [
                     model
                     for model in order[1:]
-                    if self.compare(metric, model, order[0], self._all_pairs).verdict != "worse"
+                    if self.compare(metric, model, order[0], family).verdict != "worse"
                 ]
                 return Ranking(metric.key, tuple(order), tuple(tied))
         return None
@@ -51,8 +53,7 @@ class Judge:
     def compare_all(
         self, metrics: Sequence[Metric], baseline: str | None, leader: str
     ) -> list[Comparison]:
-        # The leader was picked from these rows, so any pair might have been the one compared.
-        family = self._all_pairs if baseline is None else len(self.scores) - 1
+        family = self._family(named=baseline is not None)
         reference = leader if baseline is None else baseline
         return [
             self.compare(metric, model, reference, family)
@@ -69,7 +70,14 @@ class Judge:
             return replace(result, note=a.note if a.value is None else b.note)
         toward_zero = metric.better == "zero"
         difference = abs(a.value) - abs(b.value) if toward_zero else a.value - b.value
-        result = replace(result, difference=difference)
+        # 2% of an R² near 1 would allow many times the error, so it is 2% of what is left.
+        base = (
+            1 - b.value
+            if (metric.better, metric.unit, metric.bounds[1]) == _SCORE
+            else abs(b.value)
+        )
+        margin = None if self.margin is None else self.margin * base
+        result = replace(result, difference=difference, margin=margin)
         if difference == 0 and self._identical(model, baseline):
             note = "The predictions are identical."
             result = replace(
@@ -80,22 +88,19 @@ class Judge:
         else:
             # |a| - |b| has a kink at zero, but a - b and a + b have none, and together fix it.
             signs = (-1, 1) if toward_zero else (-1,)
-            parts = [
-                (a.value + sign * b.value, self._error(a, b, a.spread + sign * b.spread))
-                for sign in signs
-            ]
+            parts = [Contrast.of(a, b, sign, self.sureness.alpha) for sign in signs]
             result = self._tested(result, metric, parts, family, a, b)
         return _with_relative(result, abs(b.value))
 
-    @property
-    def _all_pairs(self) -> int:
-        return math.comb(len(self.scores), 2)
+    def _family(self, named: bool) -> int:
+        """A leader is picked from these rows, so any pair might have been the one compared."""
+        return len(self.scores) - 1 if named else math.comb(len(self.scores), 2)
 
     def _tested(
         self,
         result: Comparison,
         metric: Metric,
-        parts: list[tuple[float, float]],
+        parts: list[Contrast],
         family: int,
         a: Assessed,
         b: Assessed,
@@ -103,25 +108,25 @@ class Judge:
         assert result.difference is not None
         assert b.value is not None
         critical = -stdtrit(self.units.freedom, (1 - self.sureness.confidence ** (1 / family)) / 2)
-        ends = [(value - critical * error, value + critical * error) for value, error in parts]
+        ends = [part.ends(critical) for part in parts]
         corners = list(ends[0])
         if len(parts) == 2:
             corners = [
                 np.sign(u) * np.sign(v) * min(abs(u), abs(v)) for u in ends[0] for v in ends[1]
             ]
         low, high = float(min(corners)), float(max(corners))
-        if abs(result.difference) <= 1e-12 * abs(b.value) and not all(error for _, error in parts):
+        if abs(result.difference) <= 1e-12 * abs(b.value) and not all(part.error for part in parts):
             # Equal in every resample. That shows something only if the rows themselves vary.
-            varied = a.low is not None and b.low is not None
+            varied = all(x.low is not None and (x.resampled or np.any(x.spread)) for x in (a, b))
             verdict: Verdict = "equivalent" if varied else "undecided"
             return replace(result, p_value=1.0, verdict=verdict, note=NO_VARIATION)
 
-        t = min(abs(value) / error if error else math.inf for value, error in parts)
+        t = min(part.score for part in parts)
         # With no variation, all that is known is that every unit agrees: a sign test.
         p = 2 * stdtr(self.units.freedom, -t) if t < math.inf else 2.0**-self.units.freedom
         p = 1.0 if p >= 1 else -math.expm1(family * math.log1p(-p))
         verdict = "undecided"
-        if self.margin is not None and max(-low, high) < self.margin * abs(b.value):
+        if result.margin is not None and max(-low, high) < result.margin:
             verdict = "equivalent"
         elif p < self.sureness.alpha:
             improved = result.difference > 0 if metric.better == "higher" else result.difference < 0
@@ -135,19 +140,6 @@ class Judge:
         if verdict == "undecided" and t > 1e-3:
             needed = int(float(f"{len(self.panel) * ((critical + ndtri(_POWER)) / t) ** 2:.2g}"))
         return replace(result, low=low, high=high, rows_to_decide=needed)
-
-    def _error(self, a: Assessed, b: Assessed, spread: Floats) -> float:
-        assert a.spread is not None
-        assert b.spread is not None
-        error = length(spread)
-        if error <= _ROUNDING * (length(a.spread) + length(b.spread)):
-            return 0.0
-        if a.resampled:
-            # Tied values make the draws jump, which their standard deviation understates.
-            tail = self.sureness.alpha / 2
-            reach = np.abs(np.quantile(spread, [tail, 1 - tail])).max() * math.sqrt(len(spread))
-            error = max(error, float(reach / -ndtri(tail)))
-        return error
 
     def _identical(self, model: str, baseline: str) -> bool:
         a, b = self.panel.models[model], self.panel.models[baseline]

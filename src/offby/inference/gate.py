@@ -17,28 +17,30 @@ def no_worse(
     """Whether the candidate is shown to be no worse than the baseline by more than the margin."""
     assert comparison.difference is not None
     candidate, baseline = (wording.measured(value, metric.unit, unit) for value in values)
-    allowed = margin * abs(values[1])
+    allowed = comparison.margin or 0
     sign = -1 if metric.better == "higher" else 1
     name = f"{metric.key} at most {wording.percent(margin)} worse than {comparison.baseline}"
     facts = f"{metric.label} is {candidate} against {baseline}"
 
     def change(worsening: float) -> str:
-        size = wording.measured(abs(worsening), metric.unit, unit)
-        size = wording.percent(abs(worsening / values[1])) if values[1] else size
+        size = wording.difference(abs(worsening), metric.unit, unit)
         return f"{size} {'worse' if worsening > 0 else 'better'}" if worsening else "no change"
 
     least = most = sign * comparison.difference
-    facts += f": {change(most)}"
+    share = comparison.relative_difference
+    facts += f", {wording.percent(abs(share))} {'worse' if most > 0 else 'better'}" if share else ""
     if comparison.low is not None and comparison.high is not None:
         least, most = sorted((sign * comparison.low, sign * comparison.high))
-        facts += f" (from {change(least)} to {change(most)})" if least < most else ""
+        if least < most:
+            facts += f": from {change(least)} to {change(most)}"
+            facts += f", where the margin allows {change(allowed)}"
     elif comparison.verdict == "undecided":
         return Condition(name, "undecided", f"{facts}. {comparison.note}")
     if most <= allowed:
         return Condition(name, "pass", f"{facts}.")
     if least > allowed:
-        return Condition(name, "fail", f"{facts}, all beyond the margin.")
-    return Condition(name, "undecided", f"{facts}. That spans the margin: score more rows.")
+        return Condition(name, "fail", f"{facts}.")
+    return Condition(name, "undecided", f"{facts}. That spans the margin.")
 
 
 def within_limit(metric: Metric, found: Assessed, bound: float, unit: str | None) -> Condition:
@@ -67,7 +69,7 @@ def within_limit(metric: Metric, found: Assessed, bound: float, unit: str | None
         return Condition(name, "pass", f"{facts}.")
     if found.low > ceiling or found.high < floor:
         return Condition(name, "fail", f"{facts}, all beyond the limit.")
-    return Condition(name, "undecided", f"{facts}. That spans the limit: score more rows.")
+    return Condition(name, "undecided", f"{facts}. That spans the limit.")
 
 
 def leaves_rows_out(candidate: str, rows: int) -> Condition:

@@ -28,7 +28,7 @@ def assess_mean(
     if not math.isfinite(error):
         return Assessed(value, note="No interval: the formula is not smooth at these values.")
     if error <= _ROUNDING * (np.abs(slopes) @ np.abs(means)):
-        return Assessed(value, note=NO_VARIATION, spread=np.zeros_like(spread))
+        return _unvarying(metric, recipe, value, units, sureness)
 
     steps = _studentised_steps(spread / error, shares, units, sureness)
     ends = value + steps * error
@@ -39,6 +39,19 @@ def assess_mean(
         ends = np.where(np.isfinite(exact), exact, ends)
     low, high = np.clip(np.sort(ends), *metric.bounds).tolist()
     return Assessed(value, low, high, spread=spread)
+
+
+def _unvarying(
+    metric: Metric, recipe: Mean, value: float, units: Units, sureness: Sureness
+) -> Assessed:
+    """A bounded mean, such as a share of 100%, has an interval even so: few units can differ."""
+    spread, (least, most) = np.zeros(len(units.starts)), metric.bounds
+    if recipe.then is not float or math.isinf(most - least):
+        return Assessed(value, note=NO_VARIATION, spread=spread)
+    unseen = 1 - (sureness.alpha / 2) ** (1 / units.effective)
+    return Assessed(
+        value, value - unseen * (value - least), value + unseen * (most - value), spread=spread
+    )
 
 
 def _slopes(recipe: Mean, means: Floats, deviations: Floats) -> Floats:

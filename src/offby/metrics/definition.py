@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from offby.errors import OffbyError
+from offby.results import MetricInfo
 
 Floats = NDArray[np.float64]
 Term = Callable[["Rows"], NDArray[Any]]
@@ -119,6 +120,7 @@ class Metric:
     label: str = ""
     unit: Unit = "target"
     better: Better = "lower"
+    asymmetric: bool = False  # it rewards a lean, so bias is no fault in a model it ranks
     bounds: tuple[float, float] = (-math.inf, math.inf)
     excludes: tuple[Exclusion, ...] = ()
     zero_divisor: str = ""  # the cause to give when the last mean is a divisor and is zero
@@ -127,6 +129,11 @@ class Metric:
     formula: str = ""
     use: str = ""
     differs: str = ""  # from scikit-learn
+
+    @property
+    def info(self) -> MetricInfo:
+        """What a result keeps of it: plain data, without the recipe."""
+        return MetricInfo(self.key, self.label, self.unit, self.better, self.meaning)
 
     def __post_init__(self) -> None:
         if not isinstance(self.recipe, Mean | Quantile | Maximum):

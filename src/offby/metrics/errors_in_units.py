@@ -88,6 +88,7 @@ def pinball(alpha: float) -> Metric:
         f"pinball@{spelled(alpha)}",
         Mean(lambda rows: terms.pinball(rows.error, alpha)),
         label=f"Pinball {alpha:g}",
+        asymmetric=alpha != 0.5,
         bounds=NOT_NEGATIVE,
         meaning=f"The average miss, with too low costing {alpha:g} and too high {1 - alpha:g}.",
         formula="mean(max(alpha × e, (alpha − 1) × e))",

@@ -60,6 +60,7 @@ def d2_pinball(alpha: float) -> Metric:
             lambda rows: terms.pinball(rows.error, alpha),
             guess,
         ),
+        asymmetric=alpha != 0.5,
         meaning=f"The share of pinball loss saved over always guessing the {alpha:g} quantile.",
         formula="1 − pinball(model) / pinball(quantile(actual, alpha))",
         use="To judge a quantile forecast on a scale where 1 is perfect.",

@@ -154,7 +154,7 @@ def differences(result: Report, metric: str | None = None, *, ax: Axes | None = 
         raise OffbyError(f"The result compares no models on {info.key}. Evaluate two or more.")
     chosen.sort(key=lambda comparison: comparison.difference or 0)
     baseline = chosen[0].baseline
-    margin = (setup.margin or 0) * abs(result.estimate(info.key, baseline).value or 0)
+    margin = chosen[0].margin or 0
     marks = [_Mark(c.model, row, c.difference, c.low, c.high) for row, c in enumerate(chosen)]
     labels = [f"{style.label(c.model)}\n{c.verdict}" for c in chosen]
     ax = style.new_axes(ax, _height(labels))

@@ -65,8 +65,21 @@ def series(
     x, rows = _along(result, along, ax)
     view = View.of(result.sample.actual, holding=View.of(result.sample.predicted[model]).limits)
     beyond = _draw_series(ax, result, model, x, rows, view)
-    ax.set_ylabel(style.with_unit(result.setup.actual, result.setup.unit))
-    style.titled(ax, "Actual and predicted", _sampled(result, len(rows)), beyond_note(beyond))
+    zeros = [f for f in result.findings if f.code == "zero-run" and f.model in (model, None)]
+    at = x[np.isin(result.sample.rows, [finding.numbers["first_row"] for finding in zeros])]
+    if zeros:
+        ax.plot(
+            at,
+            np.zeros(len(at)),
+            "o",
+            color=style.INK,
+            fillstyle="none",
+            markersize=13,
+            markeredgewidth=1.5,
+        )
+    ax.set_ylabel(_value_name(result))
+    ring = "A ring marks the suspect zeros." if zeros else ""
+    style.titled(ax, "Actual and predicted", ring, _sampled(result, len(rows)), beyond_note(beyond))
     _series_legend(ax, result, model)
     return ax
 
@@ -113,7 +126,7 @@ def tiles(
             tile.sharey(axes[0])
         if tile is not axes[0] and not tile.get_shared_x_axes().joined(tile, axes[0]):
             tile.sharex(axes[0])
-    axes[0].set_ylabel(style.with_unit(result.setup.actual, result.setup.unit))
+    axes[0].set_ylabel(_value_name(result))
     return axes
 
 
@@ -205,6 +218,11 @@ def _thinned(result: Report, model: str, rows: NDArray[np.intp]) -> NDArray[np.i
 
 def _model(result: Report, model: str | None) -> str:
     return result.best if model is None else result.setup.model(model)
+
+
+def _value_name(result: Report) -> str:
+    name = result.setup.actual
+    return style.with_unit("Value" if name == "actual" else name, result.setup.unit)
 
 
 def _actual_name(result: Report) -> str:

@@ -102,7 +102,10 @@ def titled(ax: Axes, title: str, *notes: str) -> None:
 def legend(ax: Axes, entries: dict[str, Any]) -> None:
     """Between the title and the plot, where it hides nothing. Call it after `titled`."""
     names = [label(name, 18) for name in entries]
-    columns = max(1, min(len(names), 44 // (max(map(len, names)) + 4)))
+    fits_one_line = sum(len(name) + 4 for name in names) <= 44
+    columns = (
+        len(names) if fits_one_line else max(1, min(len(names), 44 // (max(map(len, names)) + 4)))
+    )
     ax.legend(
         list(entries.values()),
         names,

@@ -67,6 +67,7 @@ def gate(result: Gate) -> Iterator[Block]:
     title = {"pass": "PASSED", "fail": "FAILED", "undecided": "UNDECIDED"}[result.outcome]
     yield Heading(f"{title}: {result.candidate}")
     yield Bullets(tuple(f"{c.outcome.upper()}: {c.name}. {c.reason}" for c in result.conditions))
+    yield from map(paragraph, result.warnings)
     yield tables.headline(result)
     setup = result.setup
     facts = prose.columns_used(setup), prose.rows_used(setup, result.rows), prose.intervals(result)

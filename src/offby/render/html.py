@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from offby.render.pictures import Picture, Subject
 
 _FEW_ROWS = 100  # few enough to draw one by one, even in no special order
+_VISIBLE_BARS = 0.015
 # Bounds on what grows with the data, which keep the page small.
 _MOST_SEGMENTS = 30
 _MOST_SEGMENT_COLUMNS_PLOTTED = 2
@@ -49,6 +50,9 @@ def page(report: Report) -> str:
     if setup.time:
         overview += [Subject(plot.series, (best,)), Subject(plot.error_against_predicted, (best,))]
     ordered = setup.time is not None or report.rows.scored <= _FEW_ROWS
+    # Where the values span far more than the errors, the bars would hide behind their dots.
+    spread = report.sample.actual.max() - report.sample.actual.min()
+    ordered &= report.profiles[best].mae > _VISIBLE_BARS * spread
     segments = []
     for index, column in enumerate(setup.by):
         keys = dict.fromkeys(

@@ -42,3 +42,14 @@ def odd_one_out(text: Any) -> int:
     shapes = pc.replace_substring_regex(text, r"\d+", "0")
     usual = shapes.drop_null()[0]
     return max(int(pc.index(pc.not_equal(shapes, usual), True).as_py()), 0)
+
+
+def dates_or_numbers(numbers: Any) -> Any:
+    """Numbers such as 20240131 are dates, if they all are."""
+    first = numbers[:1].to_pylist()
+    if first and first[0] is not None and 1900_01_01 <= first[0] <= 2100_12_31:
+        with suppress(pa.ArrowInvalid):
+            digits = numbers.cast(pa.int64()).cast(pa.string())
+            iso = pc.replace_substring_regex(digits, r"^(\d{4})(\d\d)(\d\d)$", r"\1-\2-\3")
+            return iso.cast(pa.timestamp("s"))
+    return numbers

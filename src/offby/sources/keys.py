@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from offby import grouping
+from offby import grouping, wording
 from offby.errors import OffbyError
 from offby.grouping import MISSING, Grouping
 from offby.sources import arrays, dates
@@ -20,10 +20,12 @@ _MOST_INTEGERS_AS_LABELS = 50
 _ROWS_TO_JUDGE_BY = 2000
 
 
-def as_key(values: Any, name: str) -> Any:
-    """One Arrow array of numbers, timestamps or text."""
+def as_key(values: Any, name: str, keep_order: bool = False) -> Any:
+    """One Arrow array of numbers, times or text; or, with `keep_order`, of ordered categories."""
     column = _as_arrow(values, name)
     if pa.types.is_dictionary(column.type):
+        if keep_order and column.type.ordered and not _has_plain_values(column):
+            return column
         column = (
             column.cast(column.type.value_type)
             if _has_plain_values(column)
@@ -32,12 +34,13 @@ def as_key(values: Any, name: str) -> Any:
     kind = column.type
     if is_number(kind):
         if pa.types.is_integer(kind):
-            return column
+            return dates.dates_or_numbers(column)
         column = column.cast(pa.float64())
-        return pc.if_else(pc.is_nan(column), None, pc.add(column, 0.0))  # adding 0 turns -0 into 0
+        column = pc.if_else(pc.is_nan(column), None, pc.add(column, 0.0))  # this turns -0 into 0
+        return dates.dates_or_numbers(column)
     if pa.types.is_date(kind):
         return column.cast(pa.timestamp("ms"))
-    if pa.types.is_timestamp(kind):
+    if pa.types.is_timestamp(kind) or pa.types.is_duration(kind):
         return column
     try:
         return dates.dates_or_text(column.cast(pa.large_string()))
@@ -64,9 +67,18 @@ def segments(column: Any, name: str) -> Grouping:
 
 def labels(column: Any, name: str) -> Grouping:
     """One group per distinct value, in sorted order."""
-    codes, distinct = ranks(column)
+    if pa.types.is_dictionary(column.type):
+        distinct = column.dictionary
+        codes = np.asarray(column.indices.cast(pa.int32()).fill_null(len(distinct)))
+    else:
+        codes, distinct = ranks(column)
     if pa.types.is_floating(distinct.type):
-        texts = [repr(value).removesuffix(".0") for value in distinct.to_pylist()]
+        texts = [wording.exact(value) for value in distinct.to_pylist()]
+    elif pa.types.is_duration(distinct.type):
+        texts = [
+            str(gap).removesuffix(", 0:00:00").removesuffix(" 00:00:00")
+            for gap in distinct.to_pylist()
+        ]
     else:
         texts = distinct.cast(pa.large_string()).to_pylist()
     # An accent can be stored in two ways that look the same.
@@ -89,6 +101,8 @@ def as_time(column: Any, name: str, place: arrays.Place) -> Any:
     """Numbers or timestamps. Text is refused, since it would sort by spelling."""
     if pa.types.is_timestamp(column.type) or is_number(column.type):
         return column
+    if pa.types.is_duration(column.type):
+        return pa.array(np.asarray(column) / np.timedelta64(1, "s"), from_pandas=True)
     try:
         return column.cast(pa.float64())
     except pa.ArrowInvalid:
