@@ -33,11 +33,7 @@ def as_key(values: Any, name: str, keep_order: bool = False) -> Any:
         )
     kind = column.type
     if is_number(kind):
-        if pa.types.is_integer(kind):
-            return dates.dates_or_numbers(column)
-        column = column.cast(pa.float64())
-        column = pc.if_else(pc.is_nan(column), None, pc.add(column, 0.0))  # this turns -0 into 0
-        return dates.dates_or_numbers(column)
+        return dates.dates_or_numbers(column if pa.types.is_integer(kind) else _floats(column))
     if pa.types.is_date(kind):
         return column.cast(pa.timestamp("ms"))
     if pa.types.is_timestamp(kind) or pa.types.is_duration(kind):
@@ -90,11 +86,14 @@ def labels(column: Any, name: str) -> Grouping:
 
 def ranks(column: Any) -> tuple[NDArray[np.int32], Any]:
     """The sorted distinct values, and each row's place among them. Missing rows come last."""
+    if pa.types.is_floating(column.type):
+        column = pc.add(column, 0.0)  # this turns -0 into 0
     encoded = column.dictionary_encode()
     order = np.asarray(pc.sort_indices(encoded.dictionary)).astype(np.intp)
     rank = np.full(len(order) + 1, len(order), np.int32)
     rank[order] = np.arange(len(order))
-    return rank[np.asarray(encoded.indices.fill_null(len(order)))], encoded.dictionary.take(order)
+    codes = pa.array(rank).take(encoded.indices.fill_null(len(order)))
+    return np.asarray(codes), encoded.dictionary.take(order)
 
 
 def as_time(column: Any, name: str, place: arrays.Place) -> Any:
@@ -146,6 +145,13 @@ def _as_arrow(values: Any, name: str) -> Any:
     if cells.ndim != 1:
         raise OffbyError(f"{name} must be a column name, or one value per row.")
     return pa.array([None if str(c) in ("None", "nan", "<NA>") else str(c) for c in cells])
+
+
+def _floats(column: Any) -> Any:
+    """Float64 with NaN as missing, copied only where that changes something."""
+    column = column.cast(pa.float64())
+    is_nan = pc.is_nan(column)
+    return pc.if_else(is_nan, None, column) if is_nan.true_count else column
 
 
 def _has_plain_values(column: Any) -> bool:

@@ -9,6 +9,8 @@ from numpy.typing import NDArray
 from offby.metrics.definition import Floats, Term
 from offby.summaries.dataset import Batch, Dataset, Indices, Summary
 
+_RUN = 1024
+
 
 def totals(terms: Sequence[Term], starts: Indices | None = None) -> Summary:
     """Weighted totals: a row per term, then one of weights; a column per unit.
@@ -21,8 +23,7 @@ def totals(terms: Sequence[Term], starts: Indices | None = None) -> Summary:
         columns = [batch.weighted(batch[term]) for term in terms]
         if starts is None:
             weight = size if batch.weight is None else batch.weight.sum()
-            sums = [np.add.reduce(column, dtype=np.float64) for column in columns]
-            return np.array([*sums, weight], dtype=np.float64)[:, None]
+            return np.array([*map(_sum, columns), weight], dtype=np.float64)[:, None]
         first = starts.searchsorted(batch.start, "right") - 1
         units = slice(first, starts.searchsorted(batch.start + size))
         cuts = np.maximum(starts[units] - batch.start, 0)
@@ -36,6 +37,15 @@ def totals(terms: Sequence[Term], starts: Indices | None = None) -> Summary:
         return state
 
     return summarise
+
+
+def _sum(values: Floats) -> float:
+    """einsum adds faster than NumPy's pairwise sum, and over short runs about as exactly."""
+    whole = len(values) - len(values) % _RUN
+    total = np.add.reduce(values[whole:], dtype=np.float64)
+    if whole:
+        total += np.einsum("ij->i", values[:whole].reshape(-1, _RUN), dtype=np.float64).sum()
+    return float(total)
 
 
 def means_of(data: Dataset, terms: Sequence[Term]) -> list[float]:
