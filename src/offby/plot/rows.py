@@ -227,6 +227,8 @@ def _value_name(result: Report) -> str:
 
 def _actual_name(result: Report) -> str:
     name = result.setup.actual
+    if name == "actual":
+        return "Actual"
     return name if "actual" in name.casefold() else f"Actual {name}"
 
 
