@@ -229,6 +229,15 @@ def test_refusals(frame, options, message):
         offby.evaluate(frame, **{"actual": "price", "predicted": ["old", "new"], **options})
 
 
+@pytest.mark.parametrize("column", [np.array, pa.array, pl.Series])
+def test_both_zeros_are_one_segment_and_nan_is_missing(column):
+    group = column([0.0, -0.0, np.nan, 1.5])
+    table = {"y_true": [1, 2, 3, 4], "y_pred": [2, 2, 5, 3], "group": group}
+    estimates = offby.evaluate(table, by="group", metrics="mae").estimates
+    found = {e.segment["group"]: e.value for e in estimates if e.segment}
+    assert found == {"0": 0.5, "1.5": 1, "(missing)": 2}
+
+
 def test_too_many_segments_are_refused():
     rows = np.arange(2001)
     with pytest.raises(offby.OffbyError, match=r"2,001 different values.*at most 2,000"):
