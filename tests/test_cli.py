@@ -53,7 +53,7 @@ def test_formats_agree_with_pandas(cli):
 @pytest.mark.parametrize(
     ("flags", "words"),
     [
-        (["--actual", "ytrue"], "Did you mean 'y_true'"),
+        (["--actual", "y_treu"], "Did you mean 'y_true'"),
         (["--metric", "mea"], "'mae'"),
         (["--margin", "2"], "2%"),
         (["--encoding", "klingon"], "no text encoding"),

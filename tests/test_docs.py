@@ -9,6 +9,7 @@ import shutil
 
 import make_docs
 import matplotlib.pyplot as plt
+import pandas as pd
 import pytest
 
 import offby
@@ -22,10 +23,22 @@ def blocks(page, language):
     return re.findall(rf"```{language}\n(.*?)```", page.read_text(encoding="utf-8"), re.DOTALL)
 
 
+def save_other_layouts(houses):
+    houses[["price"]].to_csv("prices.csv")
+    for model in ("forest", "boosting"):
+        houses[model].rename("prediction").to_csv(f"{model}.csv")
+    long = houses.melt("price", ["forest", "boosting"], "model", "prediction", ignore_index=False)
+    long.to_csv("long.csv")
+    sales = pd.DataFrame({"unique_id": houses.index % 10, "ds": houses.index // 10})
+    sales[:2000].assign(y=houses.price).to_csv("train.csv")
+    sales[2000:].assign(cutoff=199, y=houses.price, Forest=houses.forest).to_csv("backtest.csv")
+
+
 @every_page
 def test_examples(page, tmp_path, monkeypatch, capsys, cli):
     monkeypatch.chdir(tmp_path)
     shutil.copy(offby.demo_path(), "houses.csv")
+    save_other_layouts(pd.read_csv("houses.csv").rename_axis("id"))
     make_docs.run_examples(page)
     plt.close("all")
     printed = capsys.readouterr().out

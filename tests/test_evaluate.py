@@ -212,7 +212,7 @@ def test_telling_names_need_no_naming(names, actual, predicted, random):
         ({"metrics": "mean_absolute_error"}, "Did you mean 'mae'"),
         ({"metrics": "quantile"}, "needs a number after @"),
         ({"metrics": "quantile@90"}, "from 0 to 1"),
-        ({"metrics": "mase"}, "needs the training values"),
+        ({"metrics": "mase"}, "need the training values"),
         ({"metrics": offby.Metric("mae", offby.Mean(lambda rows: rows.error))}, "is taken"),
         ({"metrics": offby.Metric("one", offby.Mean(lambda rows: 1))}, "one value per row"),
         ({"baseline": "olde"}, "no model 'olde'. Did you mean 'old'"),
@@ -346,11 +346,14 @@ def test_doubtful_names_are_asked_about(names, random):
         offby.evaluate({name: random.normal(size=9) for name in names})
 
 
-def test_a_totals_row_is_refused_whatever_its_label(frame):
+def test_a_totals_row_is_never_scored_whatever_its_label(frame):
     table = frame[["price", "new"]].round(1)
     table.loc["All"] = table.sum()
+    assert offby.evaluate(table, actual="price", predicted="new").rows.left_out == {"totals row": 1}
+    short = table[:4].copy()
+    short.loc["All"] = short.sum()
     with pytest.raises(offby.OffbyError, match=r"index All.*totals row"):
-        offby.evaluate(table, actual="price", predicted="new")
+        offby.evaluate(short, actual="price", predicted="new")
 
 
 def test_a_metric_that_is_undefined_for_one_model_does_not_rank(frame):

@@ -1,7 +1,10 @@
 """Files as people save them give the clean file's result, or a message with the place."""
 
+import csv
+import io
 from datetime import date
 
+import pandas as pd
 import pytest
 
 import offby
@@ -28,6 +31,15 @@ SAME = {
         CLEAN.replace("1100", '"1,100"').replace("4.25", "4.250"),
         {"decimal": "."},
     ),
+    "title of two cells": (
+        "Forecast review,March\nactual,predicted\n1200.5,1100\n-3,4.25\n10,12",
+        {},
+    ),
+    "Excel's hint": ("sep=;\n" + CLEAN.replace(",", ";"), {}),
+    "pandas index": (",actual,predicted\n0,1200.5,1100\n1,-3,4.25\n2,10,12", {}),
+    "R row names": ('"actual"\t"predicted"\n"1"\t1200.5\t1100\n"2"\t-3\t4.25\n"3"\t10\t12', {}),
+    "separator after each row": ("actual,predicted\n1200.5,1100,\n-3,4.25,\n10,12,\n", {}),
+    "long text": (CLEAN.replace("å", "å" * 300_000), {}),
     "cp1252": (CLEAN.encode("cp1252"), {"encoding": "cp1252"}),
     "UTF-16": (CLEAN.encode("utf-16"), {"encoding": "utf-16"}),
 }
@@ -36,7 +48,7 @@ REFUSED = {
     "header only": ("actual,predicted\n", "no rows"),
     "header without newline": ("actual,predicted", "no rows"),
     "no header": ("1,2\n3,4\n", "no header"),
-    "one column": ("actual\n1\n", "two or more columns"),
+    "one column": ("actual\n1\n", "no column 'predicted'"),
     "text": (
         CLEAN.replace("\nc,10", "\n\nc,ten"),
         "'actual' is not a number in 1 row: 'ten' at line 5.*--na",
@@ -54,7 +66,7 @@ REFUSED = {
         "'1,200' at line 2.*--decimal",
     ),
     "points among semicolons": ("actual;predicted\n1.200;900\n5;6\n", "1.2 or 1200"),
-    "totals": (CLEAN + "Total,1207.5,1116.25\n", "line 5.*totals row"),
+    "totals that do not add up": (CLEAN + "Total,5000,5000\n", "line 5.*totals row"),
     "same name twice": ("actual,predicted,predicted\n1,2,3\n", "More than one column"),
     "other encoding": (CLEAN.encode("cp1252"), "not utf-8 text.*--encoding"),
     "other encoding further on": (
@@ -77,6 +89,60 @@ def test_refusal_names_cause_and_place(case, write):
     content, message = REFUSED[case]
     with pytest.raises(offby.OffbyError, match=message):
         offby.evaluate(write(content), actual="actual", predicted="predicted")
+
+
+NORTH, SOUTH = "North,10,11\nNorth,20,24\n", "South,7,5\nSouth,90,99\n"
+TOTALS = {
+    "last": (NORTH + SOUTH + "TOTAL:,127,139\n", 1),
+    "first": ("Grand total,127,139\n" + NORTH + SOUTH, 1),
+    "rounded mean": (NORTH + SOUTH + "Average,31.8,34.8\n", 1),
+    "sum and mean": (NORTH + SOUTH + "\nSumme,127,139\nMean,31.75,34.75\n", 2),
+    "only the actuals": (NORTH + SOUTH + "Total,127,\n", 1),
+    "subtotals": (f"{NORTH}North Total,30,35\n{SOUTH}South Total,97,104\nGrand Total,127,139", 3),
+    "subtotals above": (f"Subtotal,30,35\n{NORTH}Subtotal,97,104\n{SOUTH}", 2),
+    "a grade": ("Average,10,11\nGood,20,24\nAverage,7,5\nTotal Wine,90,99\n", 0),
+}
+
+
+@pytest.mark.parametrize("case", TOTALS)
+def test_totals_rows_are_left_out(case, write):
+    rows, totals = TOTALS[case]
+    path = write("area,y,pred\n" + rows)
+    for data in (path, pd.read_csv(path)):
+        result = offby.evaluate(data, by="area")
+        assert (result.estimate("mae").value, result.rows.read - result.rows.scored) == (4, totals)
+
+
+@pytest.mark.parametrize("label", ["Total", "", "Yhteensä"])
+def test_a_total_under_a_long_column_of_dates(label, write):
+    days = pd.date_range("2000-01-01", periods=11_000, freq="h")
+    rows = "".join(f"{day},{2 + i % 2},4\n" for i, day in enumerate(days))
+    result = offby.evaluate(write(f"day,y,pred\n{rows}{label},27500,44000\n"), time="day")
+    assert (result.estimate("mae").value, result.rows.left_out) == (1.5, {"totals row": 1})
+
+
+def test_random_dialects_give_the_clean_result(write, random):
+    for _ in range(150):
+        values = (random.normal(size=(8, 2)) * 10.0 ** random.integers(7)).round(2)
+        point, group = random.choice([(".", ","), (",", "."), (",", " "), (".", ""), (".", "'")])
+        form = random.choice(["{}", " {} ", "{} €", "${}"]) if values.min() > 0 else "{}"
+        marks = str.maketrans({".": str(point), ",": str(group)})
+        rows = [["Forecast", "note", "Actual"]]
+        rows += [
+            [*(form.format(f"{v:,.2f}".translate(marks)) for v in row)] for row in values.tolist()
+        ]
+        for row in rows[1:]:
+            row.insert(1, random.choice(["a", "b; c", "d, e", 'f "g"', "h\ni", "j|k", ""]))
+        rows.insert(random.integers(9), [""] * random.choice([0, 3]))
+        text = io.StringIO()
+        csv.writer(
+            text,
+            delimiter=random.choice(list(",;\t|")),
+            lineterminator=random.choice(["\n", "\r\n"]),
+            quoting=random.choice([csv.QUOTE_MINIMAL, csv.QUOTE_ALL]).item(),
+        ).writerows([["Review of 2024"]] * random.integers(2) + rows)
+        found = offby.evaluate(write(text.getvalue()), metrics="mbe").estimates[0].value
+        assert found == pytest.approx((values[:, 1] - values[:, 0]).mean()), text.getvalue()
 
 
 def test_own_markers_of_missing_values(write):
@@ -131,7 +197,7 @@ def test_odd_characters_in_a_file_name_are_not_a_pattern(write):
     ("name", "message"),
     [
         ("a.parquet", "cannot be read as Parquet"),
-        ("a.xlsx", "not CSV or Parquet"),
+        ("a.xlsx", "cannot be read as a workbook"),
         ("a.csv.gz", "cannot be read as CSV"),
     ],
 )

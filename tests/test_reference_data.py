@@ -40,18 +40,34 @@ def test_ml_net_baseline(reference):
     )
 
 
-def test_grid_load_and_its_run_of_zeros(reference):
-    actuals, forecasts = (
-        pd.read_csv(reference / "grid-load" / name, na_values=["MISSING", "EMPTY"])
-        for name in ("actuals.csv", "forecasts.csv")
+def test_ml_net_scored_output(reference):
+    folder = reference / "mlnet"
+    result = offby.evaluate(folder / "scored.tsv", metrics=["mae", "rmse", "r2"])
+    assert [e.value for e in result.estimates] == pytest.approx(
+        [1.1709873, 1.3551842, 0.7704345], rel=1e-5
     )
-    models = ["operator", "naive24", "naive168"]
-    result = offby.evaluate(actuals.merge(forecasts), predicted=models, missing="drop", time="ds")
-    assert result.rows.left_out == {"no actual value": 2108, "missing prediction": 502}
-    maes = [result.estimate("mae", model).value for model in models]
-    assert maes == pytest.approx([634.0667, 1497.5125, 2321.9130], abs=5e-5)
-    first = result.findings[0]
-    assert (first.code, first.model, first.numbers["rows"]) == ("zero-run", "operator", 23)
+    sparse, dense = (offby.evaluate(folder / name) for name in ("sparse.tsv", "dense.tsv"))
+    assert sparse.estimates == dense.estimates
+    assert sparse.estimate("mae").value == 1
+    with pytest.raises(offby.OffbyError, match="'Score' is infinite in 1 row, at line 13"):
+        offby.evaluate(folder / "plain.tsv")
+
+
+def test_grid_load_and_its_run_of_zeros(reference, cli):
+    folder = reference / "grid-load"
+    run = cli(
+        *("report", folder / "forecasts.csv", "--actuals", folder / "actuals.csv"),
+        *("--on", "unique_id", "--on", "ds", "--na", "MISSING", "--na", "EMPTY"),
+        *("--missing", "drop", "--format", "json"),
+    )
+    result = json.loads(run.out)
+    assert result["rows"]["left_out"] == {"no actual value": 2108, "missing prediction": 502}
+    maes = {model: value for (model, metric), value in values(run).items() if metric == "mae"}
+    assert maes == pytest.approx(
+        {"operator": 634.0667, "naive24": 1497.5125, "naive168": 2321.9130}, abs=5e-5
+    )
+    first = result["findings"][0]
+    assert (first["code"], first["model"], first["numbers"]["rows"]) == ("zero-run", "operator", 23)
 
 
 def test_diebold_mariano_matches_r(reference):

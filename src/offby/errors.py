@@ -1,5 +1,7 @@
 """The errors offby raises on purpose."""
 
+import re
+import unicodedata
 from collections.abc import Iterable
 from difflib import get_close_matches
 
@@ -12,6 +14,40 @@ class OffbyError(ValueError):
 
 class UndefinedMetricError(OffbyError):
     """A metric that has no value on these rows, such as MAPE with a zero actual."""
+
+
+class UnclearColumnsError(OffbyError):
+    """The names leave a doubt. `flags` would settle it one way."""
+
+    def __init__(self, message: str, flags: Iterable[str] = ()) -> None:
+        super().__init__(message)
+        self.flags = list(flags)
+
+
+class Names:
+    """Finds a name as typed or else, where only one fits, in another case or spacing."""
+
+    def __init__(self, kind: str, known: Iterable[str]) -> None:
+        self._kind, self._known = kind, dict.fromkeys(known)
+        self._alike: dict[str, list[str]] = {}
+        for name in self._known:
+            self._alike.setdefault(_bare(name), []).append(name)
+
+    def get(self, name: str) -> str | None:
+        alike = [name] if name in self._known else self._alike.get(_bare(name), [])
+        return alike[0] if len(alike) == 1 else None
+
+    def find(self, name: str) -> str:
+        if (found := self.get(name)) is not None:
+            return found
+        if alike := self._alike.get(_bare(name)):
+            raise OffbyError(f"The {self._kind} {name!r} could be {listed(alike)}. Spell one out.")
+        raise unknown_name(self._kind, name, self._known)
+
+
+def _bare(name: str) -> str:
+    # A hyphen before a digit may be a minus sign.
+    return re.sub(r"[\s_]|-(?!\d)", "", unicodedata.normalize("NFC", str(name)).casefold())
 
 
 def unknown_name(kind: str, name: object, known: Iterable[str]) -> OffbyError:

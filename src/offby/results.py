@@ -8,7 +8,7 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from offby.errors import OffbyError, unknown_name
+from offby.errors import Names, OffbyError, unknown_name
 
 Segment = dict[str, str]  # column -> label; empty for all rows
 Verdict = Literal["better", "worse", "equivalent", "undecided"]
@@ -41,7 +41,9 @@ class MetricInfo:
 class Setup:
     """What was scored, and how."""
 
-    input_path: Path | None  # kept so that no output replaces it; only its name is ever shown
+    source: str | None  # the names of the files
+    input_paths: tuple[Path, ...]  # kept so that no output replaces one, and never shown
+    notes: tuple[str, ...]  # how the tables were put together
     actual: str
     models: tuple[str, ...]
     metrics: tuple[MetricInfo, ...]
@@ -49,15 +51,13 @@ class Setup:
     by: tuple[str, ...]
     time: str | None
     cluster: str | None
+    series: str | None
+    season: int | None
     unit: str | None
     baseline: str | None
     margin: float | None
     confidence: float
     seed: int
-
-    @property
-    def source(self) -> str | None:
-        return None if self.input_path is None else self.input_path.name
 
     def metric(self, key: str | None = None) -> MetricInfo:
         """The metric with this key, or else the first."""
@@ -67,9 +67,7 @@ class Setup:
         raise unknown_name("reported metric", key, (metric.key for metric in self.metrics))
 
     def model(self, name: str) -> str:
-        if name not in self.models:
-            raise unknown_name("model", name, self.models)
-        return name
+        return Names("model", self.models).find(name)
 
 
 @dataclass(frozen=True)

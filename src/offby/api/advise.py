@@ -9,7 +9,7 @@ import numpy as np
 
 from offby.api.columns import find_columns
 from offby.api.outputs import Advice
-from offby.api.plan import Plan, reading
+from offby.api.plan import Plan, key_names, reading
 from offby.api.prepare import choose_rows
 from offby.diagnosis.advice import Traits, recommend, traits_of
 from offby.errors import OffbyError
@@ -26,7 +26,11 @@ def advise(
     direction: bool = False,
     under_cost: float = 1,
     many_scales: bool = False,
+    actuals: Any = None,
+    on: str | Iterable[str] | None = None,
+    model_column: str | None = None,
     na: str | Iterable[str] | None = None,
+    sheet: str | None = None,
     encoding: str = "utf-8",
     decimal: str | None = None,
 ) -> Advice:
@@ -57,7 +61,15 @@ def advise(
     }
     traits = Traits()
     if data is not None or actual is not None:
-        plan = Plan(actual, predicted, [], reading(na, encoding, decimal))
+        plan = Plan(
+            actual,
+            predicted,
+            [],
+            reading(na, encoding, decimal, sheet),
+            actuals=actuals,
+            on=key_names(on),
+            model_column=model_column,
+        )
         columns = find_columns(data, plan, needs_predictions=False)
         keep, *_ = choose_rows(columns, "drop")
         values = [v[keep].astype(np.float64) for v in (columns.actual, *columns.predicted.values())]

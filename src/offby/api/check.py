@@ -6,9 +6,10 @@ from typing import Any, Literal
 
 import numpy as np
 
+from offby.api.columns import find_columns
 from offby.api.evaluate import case_of, judge_of
 from offby.api.outputs import Check
-from offby.api.plan import Plan, name_of, parse_margin, parse_number, reading
+from offby.api.plan import Plan, key_names, name_of, parse_margin, parse_number, reading
 from offby.api.prepare import prepare
 from offby.diagnosis.pipeline import find_breakage, find_zeros
 from offby.errors import OffbyError, UndefinedMetricError
@@ -27,6 +28,7 @@ def check(
     candidate: Any,
     actual: Any = None,
     baseline: Any = None,
+    predicted: str | None = None,
     metrics: MetricChoice = None,
     margin: float | str = "2%",
     limit: Limits = None,
@@ -38,14 +40,23 @@ def check(
     independent: bool = False,
     confidence: float = 0.95,
     seed: int = 0,
+    actuals: Any = None,
+    on: str | Iterable[str] | None = None,
+    model_column: str | None = None,
+    history: Any = None,
+    series: Any = None,
+    season: int = 1,
     na: str | Iterable[str] | None = None,
+    sheet: str | None = None,
     encoding: str = "utf-8",
     decimal: str | None = None,
 ) -> Check:
     """Judge a candidate against a baseline, against limits, or both. True only if it passes.
 
     Args:
-        candidate, baseline: Predictions, each a column's name or an array.
+        candidate, baseline: Predictions, each a column's name or an array. Where the models are
+            files, or labels in a long table, each is a file's name or a label.
+        predicted: For such models, the column that holds their predictions.
         metrics: On each of these (MAE by default), the candidate must be shown to be no worse
             than the baseline by more than `margin`.
         limit: Bounds that the candidate's intervals must keep to, such as `{"mae": 25000}`.
@@ -66,9 +77,9 @@ def check(
     share = parse_margin(margin)
     plan = Plan(
         actual,
-        {new: candidate} if baseline is None else {new: candidate, old: baseline},
+        predicted,
         list({metric.key: metric for metric in [*compared, *(m for m, _ in limits)]}.values()),
-        reading(na, encoding, decimal),
+        reading(na, encoding, decimal, sheet),
         weight=weight,
         missing=missing,
         unit=unit,
@@ -79,8 +90,16 @@ def check(
         margin=None if baseline is None else share,
         confidence=confidence,
         seed=seed,
+        actuals=actuals,
+        on=key_names(on),
+        model_column=model_column,
+        history=history,
+        series=series,
+        season=season,
+        picked={new: candidate} if baseline is None else {new: candidate, old: baseline},
     )
-    prepared = prepare(data, plan)
+    columns = find_columns(data, plan)
+    prepared = prepare(columns)
     judge = judge_of(prepared, plan)
 
     # A row that the baseline lacks too cannot be compared. A limit is about every row.
@@ -95,15 +114,14 @@ def check(
     alone = judge
     if limits and baseline is not None and prepared.gaps[old].any():
         # The baseline's gaps must not excuse the candidate from a limit on those rows.
-        own = replace(plan, predicted={new: candidate}, baseline=None)
-        alone = judge_of(prepare(data, own), own)
+        own = replace(columns.plan, baseline=None)
+        only_new = replace(columns, plan=own, predicted={new: columns.predicted[new]})
+        alone = judge_of(prepare(only_new), own)
     for metric, bound in limits:
         _value(alone, new, metric)
         conditions.append(gate.within_limit(metric, alone.scores[new][metric.key], bound, unit))
     case = case_of(prepared, judge, new, banded=False)
-    faults = filter(
-        None, [find_breakage(case), *find_zeros(case, prepared.place, in_actuals=False)]
-    )
+    faults = filter(None, [find_breakage(case), *find_zeros(case, case.place, in_actuals=False)])
     return Check(
         prepared.setup,
         prepared.rows,

@@ -4,8 +4,9 @@ from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any, Literal
 
+from offby.api.columns import find_columns
 from offby.api.outputs import Evaluation
-from offby.api.plan import Plan, parse_margin, reading
+from offby.api.plan import Plan, key_names, parse_margin, reading
 from offby.api.prepare import Prepared, prepare
 from offby.diagnosis import profile
 from offby.diagnosis.case import Case
@@ -16,7 +17,7 @@ from offby.diagnosis.summary import with_summary
 from offby.inference.compare import Judge
 from offby.inference.intervals import as_estimates, assess_models
 from offby.inference.units import Sureness, lay_out
-from offby.metrics.catalogue import MetricChoice, choose_metrics
+from offby.metrics.catalogue import DEFAULT_PANEL, MetricChoice, choose_metrics
 from offby.metrics.errors_in_units import MAE
 from offby.results import Estimate
 
@@ -39,14 +40,21 @@ def evaluate(
     confidence: float = 0.95,
     seed: int = 0,
     explore: bool = False,
+    actuals: Any = None,
+    on: str | Iterable[str] | None = None,
+    model_column: str | None = None,
+    history: Any = None,
+    series: Any = None,
+    season: int = 1,
     na: str | Iterable[str] | None = None,
+    sheet: str | None = None,
     encoding: str = "utf-8",
     decimal: str | None = None,
 ) -> Evaluation:
     """Score one model or several, with intervals, comparisons and findings.
 
     Args:
-        data: A data frame, or the path of a CSV or Parquet file. Leave it out to pass arrays.
+        data: A data frame, a file or a folder, or a list of those. Leave it out to pass arrays.
         actual: The actual values: a column's name or an array.
         predicted: A column's name, a list of names, an array, or a mapping from model names to
             either. Columns with telling names, such as `y_true` and `y_pred`, need no naming.
@@ -63,8 +71,13 @@ def evaluate(
         confidence: The level of the intervals.
         seed: Seeds the resampling.
         explore: Search the other columns, and their pairs, for weak segments.
-        na, encoding, decimal: For a CSV file, further markers of a missing value, the text
-            encoding, and the decimal mark.
+        actuals: A frame or a file that holds the actual values, where `data` does not.
+        on: The columns that identify a row, to pair tables or models by.
+        model_column: In a long table, the column that names each row's model.
+        history, series, season: For MASE: the training values, the column that tells the series
+            apart, and how many steps back the naive forecast looks.
+        na, sheet, encoding, decimal: For files: further markers of a missing value, a workbook's
+            sheet, the text encoding, and the decimal mark.
 
     >>> result = evaluate(actual=[3, -0.5, 2, 7], predicted=[2.5, 0, 2, 8])
     >>> result.estimate("mae").value
@@ -73,8 +86,8 @@ def evaluate(
     plan = Plan(
         actual,
         predicted,
-        choose_metrics(metrics),
-        reading(na, encoding, decimal),
+        choose_metrics(metrics, [*DEFAULT_PANEL, *["mase"] * (history is not None)]),
+        reading(na, encoding, decimal, sheet),
         weight=weight,
         missing=missing,
         unit=unit,
@@ -87,8 +100,15 @@ def evaluate(
         margin=None if margin is None else parse_margin(margin),
         confidence=confidence,
         seed=seed,
+        actuals=actuals,
+        on=key_names(on),
+        model_column=model_column,
+        history=history,
+        series=series,
+        season=season,
     )
-    prepared = prepare(data, plan)
+    prepared = prepare(find_columns(data, plan))
+    plan, baseline = prepared.plan, prepared.setup.baseline
     judge = judge_of(prepared, plan)
     ranking = judge.rank(plan.metrics, baseline)
     if ranking is None and len(judge.scores) > 1:  # MAE is defined on any rows
@@ -142,6 +162,7 @@ def case_of(prepared: Prepared, judge: Judge, model: str, banded: bool = True) -
     panel, units, sureness, unit = prepared.panel, judge.units, judge.sureness, prepared.setup.unit
     alone = panel.only(model)
     bands = profile.bands_of(alone, units, sureness, unit) if banded else []
-    worst = profile.worst_rows(alone, prepared.place, prepared.labelling)
+    worst = profile.worst_rows(alone, prepared.places[model], prepared.labelling)
     found = profile.profile_of(alone, units, sureness, judge.scores[model], bands, worst)
-    return Case(panel, units, sureness, unit, profile.context_of(panel.first), found, bands)
+    context = profile.context_of(panel.first)
+    return Case(panel, units, sureness, unit, context, found, bands, prepared.places[model])

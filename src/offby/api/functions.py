@@ -6,6 +6,8 @@ Each returns a float, or an array for `multioutput="raw_values"`.
 from numbers import Integral
 from typing import Any, Protocol
 
+import numpy as np
+
 from offby.api import scoring
 from offby.errors import OffbyError, UndefinedMetricError
 from offby.metrics import relative
@@ -180,5 +182,6 @@ def mean_absolute_scaled_error(
                 f"MASE is undefined: y_train is flat at season {season} over its "
                 f"{len(series):,} rows. Use MAE (mae) instead."
             )
-        found += scoring.values_of(outputs, column, [relative.mase(scale)])
+        outputs[column].scale = np.broadcast_to(scale, len(outputs[column]))
+        found += scoring.values_of(outputs, column, [relative.MASE])
     return scoring.combine_outputs(found, multioutput)

@@ -41,7 +41,7 @@ class Evaluation(_Written, Report):
         from offby.render import html  # Matplotlib is slow to import
 
         if path is not None:
-            files.refuse_unwritable(path, self.setup.input_path)
+            files.refuse_unwritable(path, self.setup.input_paths)
         page = html.page(self)
         if path is not None:
             files.write_whole(path, page)

@@ -9,9 +9,7 @@ from typing import Any
 from offby.errors import OffbyError
 from offby.metrics.definition import Metric
 from offby.results import Structure
-from offby.sources.table import Reading
-
-MOST_MODELS = 100
+from offby.sources.table import Reading, Table
 
 
 @dataclass(frozen=True)
@@ -34,8 +32,22 @@ class Plan:
     margin: float | None = None
     confidence: float = 0.95
     seed: int = 0
+    actuals: Any = None
+    on: tuple[str, ...] = ()
+    model_column: str | None = None
+    history: Any = None
+    series: Any = None
+    season: int = 1
+    picked: dict[str, Any] | None = None  # the models to keep, each a name or its values
 
     def __post_init__(self) -> None:
+        if not isinstance(self.season, Integral) or self.season < 1:
+            raise OffbyError(f"season must be a whole number, 1 or more, not {self.season!r}.")
+        if self.history is None and (self.season > 1 or any(m.key == "mase" for m in self.metrics)):
+            raise OffbyError(
+                "MASE and season need the training values. Give them with --history FILE "
+                "(history= in Python), or use wape for a metric that is free of scale."
+            )
         if self.missing not in ("error", "drop"):
             raise OffbyError(f"missing must be 'error' or 'drop', not {self.missing!r}.")
         if not isinstance(self.confidence, Real) or not 0.5 <= self.confidence <= 0.999:
@@ -51,6 +63,26 @@ class Plan:
             )
 
     @property
+    def order(self) -> Any:
+        return self.cluster if self.time is None else self.time
+
+    def keys(self) -> list[Any]:
+        """What is given for the roles beside actual and predicted, once those are settled."""
+        given = (self.weight, self.order, self.series, *self.by.values())
+        return [column for column in given if column is not None]
+
+    def predicted_names(self) -> list[str]:
+        return [column for column in self.predicted.values() if isinstance(column, str)]
+
+    def names(self) -> list[str]:
+        """The roles that are given by a column's name."""
+        given = (self.actual, *self.predicted.values(), *self.keys())
+        return [column for column in given if isinstance(column, str)]
+
+    def assembles(self, tables: list[Table], truth: list[Table]) -> bool:
+        return len(tables) + len(truth) > 1 or bool(self.on) or self.model_column is not None
+
+    @property
     def structure(self) -> Structure:
         if self.time is not None:
             return "time"
@@ -59,13 +91,22 @@ class Plan:
         )
 
 
-def reading(na: str | Iterable[str] | None, encoding: str, decimal: str | None) -> Reading:
+def reading(
+    na: str | Iterable[str] | None, encoding: str, decimal: str | None, sheet: str | None
+) -> Reading:
     if decimal not in (None, ".", ","):
         raise OffbyError(f"decimal must be '.' or ',', not {decimal!r}.")
     markers = (
         na if isinstance(na, Iterable) and not isinstance(na, str) else [] if na is None else [na]
     )
-    return Reading(tuple(map(str, markers)), encoding, decimal)
+    return Reading(tuple(map(str, markers)), encoding, decimal, sheet)
+
+
+def key_names(on: str | Iterable[str] | None) -> tuple[str, ...]:
+    given: list[Any] = [*(on or ())] if isinstance(on, list | tuple) or on is None else [on]
+    if not all(isinstance(name, str) for name in given):
+        raise OffbyError("on must be a column's name, or a list of names.")
+    return tuple(dict.fromkeys(given))
 
 
 def named(given: Any, fallback: str) -> dict[str, Any]:

@@ -1,25 +1,22 @@
 """From columns to a panel: decide which rows are scored, and put them in resampling order."""
 
-import math
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from offby.api.columns import Columns, find_columns
+from offby.api.columns import Columns
 from offby.api.plan import Plan
 from offby.engines.threads import each
-from offby.errors import OffbyError
+from offby.errors import Names, OffbyError
 from offby.grouping import Grouping
 from offby.results import RowCounts, Setup
-from offby.sources import arrays
+from offby.sources import arrays, limits
 from offby.summaries.dataset import Dataset, Indices
 from offby.summaries.panel import Panel
 
-MOST_SEGMENTS = 2000
 _MOST_EXPLORED_LABELS = 200
-_FEWEST_ROWS_TOTALLED = 3
 
 Mask = NDArray[np.bool_]
 
@@ -28,24 +25,26 @@ Mask = NDArray[np.bool_]
 class Prepared:
     """Groupings follow the panel's order. `gaps` follow the input's."""
 
+    plan: Plan
     setup: Setup
     rows: RowCounts
     panel: Panel
     place: arrays.Place
+    places: dict[str, arrays.Place]  # of each model's predictions
     by: list[Grouping]
     others: list[Grouping]
+    series: Grouping | None
     order: Grouping | None  # the time or the cluster
     gaps: dict[str, Mask]  # rows that have an actual value and no prediction
 
     @property
     def labelling(self) -> list[Grouping]:
         """The columns that the user named, which help to find a row."""
-        return [*filter(None, [self.order]), *self.by]
+        return [*filter(None, [self.series, self.order]), *self.by]
 
 
-def prepare(data: Any, plan: Plan) -> Prepared:
-    columns = find_columns(data, plan)
-    read = len(columns.actual)
+def prepare(columns: Columns) -> Prepared:
+    plan, read = columns.plan, len(columns.actual)
     keep, left_out, gaps = choose_rows(columns, plan.missing)
     rows = np.flatnonzero(keep) if left_out else None
     steps = order = None
@@ -61,15 +60,25 @@ def prepare(data: Any, plan: Plan) -> Prepared:
     actual, weight = chosen(columns.actual), None
     if columns.weight is not None:
         weight, _ = arrays.checked_weights(chosen(columns.weight[1]), columns.weight[0])
-    models = {name: Dataset(actual, chosen(p), weight) for name, p in columns.predicted.items()}
+    scale = None if columns.scale is None else chosen(columns.scale)
+    models = {
+        name: Dataset(actual, chosen(predicted), weight, scale=scale)
+        for name, predicted in columns.predicted.items()
+    }
     by, others = _groupings(columns, rows)
+    series = _series(columns, rows)
+    if series is not None and len(series.labels) - 1 <= _MOST_EXPLORED_LABELS:
+        others.append(series)
     return Prepared(
+        plan,
         _setup(columns, plan),
         RowCounts(read, len(actual), left_out),
         Panel(models, plan.structure, steps, rows),
         columns.place,
+        columns.places,
         by,
         others,
+        series,
         order,
         gaps,
     )
@@ -88,8 +97,11 @@ def choose_rows(columns: Columns, missing: str) -> tuple[Mask, dict[str, int], d
             keep[rows] = False
 
     def refuse(rows: Mask, name: str, problem: str, advice: str) -> None:
-        arrays.refuse_rows(rows & keep, repr(name), problem, columns.place, advice)
+        place = columns.places.get(name, columns.place)
+        arrays.refuse_rows(rows & keep, repr(name), problem, place, advice)
 
+    if columns.totals is not None:
+        leave_out("totals row", columns.totals)
     leave_out("no actual value", np.isnan(columns.actual))
     if columns.weight is not None:
         name, weight = columns.weight
@@ -110,23 +122,7 @@ def choose_rows(columns: Columns, missing: str) -> tuple[Mask, dict[str, int], d
     if not keep.any():
         reasons = ", ".join(f"{reason}: {count:,}" for reason, count in left_out.items())
         raise OffbyError(f"No row is left to score ({reasons}). Check the columns.")
-    if columns.from_table:
-        _refuse_totals(columns)
     return keep, left_out, gaps
-
-
-def _refuse_totals(columns: Columns) -> None:
-    """A totals row would be scored as one huge prediction."""
-    for values in (columns.actual, *columns.predicted.values()):
-        with np.errstate(all="ignore"):
-            total = np.sum(values[:-1], dtype=np.float64, where=~np.isnan(values[:-1]))
-        if total == 0 or not math.isclose(total, values[-1], rel_tol=1e-4):
-            return
-    if np.count_nonzero(columns.actual[:-1]) >= _FEWEST_ROWS_TOTALLED:
-        raise OffbyError(
-            f"The last row ({columns.place(len(columns.actual) - 1)}) is the sum of the others, so "
-            "it looks like a totals row. Remove it or, if it is data, move it up."
-        )
 
 
 def _in_key_order(
@@ -171,10 +167,10 @@ def _groupings(columns: Columns, rows: Indices | None) -> tuple[list[Grouping], 
         column = keys.as_key(columns.by[name], name, keep_order=True)
         _require_length(name, column, size)
         found = keys.segments(column, name)
-        if len(found.labels) - 1 > MOST_SEGMENTS:
+        if len(found.labels) - 1 > limits.SEGMENTS:
             raise OffbyError(
                 f"{name!r} has {len(found.labels) - 1:,} different values, and by takes at most "
-                f"{MOST_SEGMENTS:,}. Group them first, or choose a coarser column."
+                f"{limits.SEGMENTS:,}. Group them first, or choose a coarser column."
             )
         return found.take(rows)
 
@@ -191,6 +187,18 @@ def _groupings(columns: Columns, rows: Indices | None) -> tuple[list[Grouping], 
     return each(asked_for, columns.by), list(filter(None, each(explored, columns.others)))
 
 
+def _series(columns: Columns, rows: Indices | None) -> Grouping | None:
+    """Unless it has another role already, the series names rows and is searched for faults."""
+    taken = [*columns.by, columns.order and columns.order[0]]
+    if columns.series is None or columns.series[0] in taken:
+        return None
+    from offby.sources import keys
+
+    name, values = columns.series
+    _require_length(name, values, len(columns.actual))
+    return keys.labels(keys.as_key(values, name), name).take(rows)
+
+
 def _require_length(name: str, values: Any, rows: int) -> None:
     if len(values) != rows:
         raise OffbyError(
@@ -201,21 +209,23 @@ def _require_length(name: str, values: Any, rows: int) -> None:
 
 def _setup(columns: Columns, plan: Plan) -> Setup:
     order = columns.order and columns.order[0]
-    setup = Setup(
-        input_path=columns.path,
+    models = tuple(columns.predicted)
+    return Setup(
+        source=columns.source,
+        input_paths=columns.paths,
+        notes=columns.notes,
+        series=columns.series and columns.series[0],
+        season=None if columns.scale is None else int(plan.season),
         actual=columns.actual_name,
-        models=tuple(columns.predicted),
+        models=models,
         metrics=tuple(metric.info for metric in plan.metrics),
         weight=columns.weight and columns.weight[0],
         by=tuple(columns.by),
         time=order if plan.time is not None else None,
         cluster=order if plan.cluster is not None else None,
         unit=plan.unit or None,
-        baseline=plan.baseline,
+        baseline=None if plan.baseline is None else Names("model", models).find(plan.baseline),
         margin=plan.margin,
         confidence=float(plan.confidence),
         seed=int(plan.seed),
     )
-    if plan.baseline is not None:
-        setup.model(plan.baseline)
-    return setup

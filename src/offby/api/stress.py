@@ -5,8 +5,9 @@ from collections.abc import Iterable
 from numbers import Integral, Real
 from typing import Any, Literal
 
+from offby.api.columns import find_columns
 from offby.api.outputs import StressTest
-from offby.api.plan import Plan, reading
+from offby.api.plan import Plan, key_names, reading
 from offby.api.prepare import prepare
 from offby.diagnosis.stress import DRAWS, SWEEP_ROWS, SWEEP_SHARES, shifts
 from offby.errors import OffbyError
@@ -26,7 +27,11 @@ def stress(
     missing: Literal["error", "drop"] = "error",
     unit: str | None = None,
     seed: int = 0,
+    actuals: Any = None,
+    on: str | Iterable[str] | None = None,
+    model_column: str | None = None,
     na: str | Iterable[str] | None = None,
+    sheet: str | None = None,
     encoding: str = "utf-8",
     decimal: str | None = None,
 ) -> StressTest:
@@ -41,13 +46,16 @@ def stress(
         actual,
         predicted,
         choose_metrics(metrics, default=["medae", "mae", "rmse"]),
-        reading(na, encoding, decimal),
+        reading(na, encoding, decimal, sheet),
         weight=weight,
         missing=missing,
         unit=unit,
         seed=seed,
+        actuals=actuals,
+        on=key_names(on),
+        model_column=model_column,
     )
-    prepared = prepare(data, plan)
+    prepared = prepare(find_columns(data, plan))
     panel = prepared.panel
     if not isinstance(outliers, Integral) or not 1 <= outliers <= len(panel):
         raise OffbyError(

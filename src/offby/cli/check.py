@@ -11,10 +11,12 @@ _CONDITIONS = "Conditions"
 
 
 def check(
-    file: o.File,
-    candidate: Annotated[str, o.option(_CONDITIONS, "The predictions to judge.", "COLUMN")],
+    files: o.Files,
+    candidate: Annotated[
+        str, o.option(_CONDITIONS, "The column, file or label to judge.", "MODEL")
+    ],
     baseline: Annotated[
-        str | None, o.option(_CONDITIONS, "The predictions it must match.", "COLUMN")
+        str | None, o.option(_CONDITIONS, "The one it must match.", "MODEL")
     ] = None,
     metrics: Annotated[
         list[str] | None,
@@ -30,6 +32,10 @@ def check(
         o.option(_CONDITIONS, "A bound, such as mae=25000. Repeat for more.", "KEY=BOUND"),
     ] = None,
     actual: o.Actual = None,
+    predicted: Annotated[
+        str | None,
+        o.option(o.COLUMNS, "The predictions, where models are files or labels.", "COLUMN"),
+    ] = None,
     weight: o.Weight = None,
     missing: o.Missing = o.MissingPolicy.error,
     time: o.Time = None,
@@ -39,19 +45,27 @@ def check(
     seed: o.Seed = 0,
     unit: o.Unit = None,
     output: o.BriefFormat = o.Format.text,
+    actuals: o.Actuals = None,
+    on: o.On = None,
+    model_column: o.ModelColumn = None,
+    history: o.History = None,
+    series: o.Series = None,
+    season: o.Season = 1,
     na: o.Na = None,
+    sheet: o.Sheet = None,
     encoding: o.Encoding = "utf-8",
     decimal: o.Decimal = None,
 ) -> None:
     """Gate a model in CI. Exits 0 if it passes, 1 if it fails and 3 if undecided."""
     result = offby.check(
-        file,
+        files,
         candidate=candidate,
         baseline=baseline,
         metrics=metrics,
         margin=margin,
         limit=limit,
         actual=actual,
+        predicted=predicted,
         weight=weight,
         missing=missing.value,
         time=time,
@@ -60,7 +74,14 @@ def check(
         confidence=confidence,
         seed=seed,
         unit=unit,
+        actuals=actuals,
+        on=on,
+        model_column=model_column,
+        history=history,
+        series=series,
+        season=season,
         na=na,
+        sheet=sheet,
         encoding=encoding,
         decimal=decimal,
     )

@@ -2,7 +2,6 @@
 
 import os
 import sys
-from pathlib import Path
 from typing import Annotated, Any
 
 import typer
@@ -15,7 +14,7 @@ _OUTLIERS, _MATTERS = "Outliers", "What matters"
 
 
 def stress(
-    file: o.File,
+    files: o.Files,
     outliers: Annotated[int, o.option(_OUTLIERS, "How many rows to corrupt.", "N")] = 3,
     factor: Annotated[float, o.option(_OUTLIERS, "What to multiply their actuals by.", "X")] = 10,
     actual: o.Actual = None,
@@ -26,13 +25,17 @@ def stress(
     metrics: o.Metrics = None,
     unit: o.Unit = None,
     output: o.BriefFormat = o.Format.text,
+    actuals: o.Actuals = None,
+    on: o.On = None,
+    model_column: o.ModelColumn = None,
     na: o.Na = None,
+    sheet: o.Sheet = None,
     encoding: o.Encoding = "utf-8",
     decimal: o.Decimal = None,
 ) -> None:
     """Show what a few outliers would do to each metric."""
     result = offby.stress(
-        file,
+        files,
         outliers=outliers,
         factor=factor,
         actual=actual,
@@ -42,7 +45,11 @@ def stress(
         seed=seed,
         metrics=metrics,
         unit=unit,
+        actuals=actuals,
+        on=on,
+        model_column=model_column,
         na=na,
+        sheet=sheet,
         encoding=encoding,
         decimal=decimal,
     )
@@ -56,9 +63,8 @@ def _yes(question: str) -> Any:
 
 
 def advise(
-    file: Annotated[
-        Path | None,
-        typer.Argument(help="Data to look at as well.", metavar="[FILE]", readable=False),
+    files: Annotated[
+        list[str] | None, typer.Argument(help="Data to look at as well.", metavar="[FILE...]")
     ] = None,
     large_misses: Annotated[bool, _yes("large_misses")] = False,
     noisy_outliers: Annotated[bool, _yes("noisy_outliers")] = False,
@@ -72,7 +78,11 @@ def advise(
     actual: o.Actual = None,
     predicted: o.Predicted = None,
     output: o.BriefFormat = o.Format.text,
+    actuals: o.Actuals = None,
+    on: o.On = None,
+    model_column: o.ModelColumn = None,
     na: o.Na = None,
+    sheet: o.Sheet = None,
     encoding: o.Encoding = "utf-8",
     decimal: o.Decimal = None,
 ) -> None:
@@ -87,10 +97,14 @@ def advise(
 
     def advice() -> offby.Advice:
         return offby.advise(
-            file,
+            files or None,
             actual=actual,
             predicted=predicted,
+            actuals=actuals,
+            on=on,
+            model_column=model_column,
             na=na,
+            sheet=sheet,
             encoding=encoding,
             decimal=decimal,
             **answers,

@@ -1,6 +1,7 @@
 """The `offby` command."""
 
 import io
+import shlex
 import sys
 from importlib.metadata import version
 from typing import Annotated
@@ -9,7 +10,7 @@ import typer
 
 from offby import wording
 from offby.cli import check, choose, report
-from offby.errors import OffbyError
+from offby.errors import OffbyError, UnclearColumnsError
 
 BAD_INPUT = 2
 
@@ -47,4 +48,8 @@ def main(arguments: list[str] | None = None) -> None:
         app(arguments, prog_name="offby")
     except OffbyError as problem:
         print(f"offby: {wording.visible(str(problem))}", file=sys.stderr)
+        if isinstance(problem, UnclearColumnsError) and problem.flags:
+            typed = sys.argv[1:] if arguments is None else arguments
+            command = shlex.join(["offby", *typed, *problem.flags])
+            print(f"For example:\n  {wording.visible(command)}", file=sys.stderr)
         sys.exit(BAD_INPUT)

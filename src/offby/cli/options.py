@@ -29,11 +29,21 @@ def option(panel: str, help_text: str, metavar: str | None, *names: str) -> Any:
     return typer.Option(*names, help=help_text, metavar=metavar, rich_help_panel=panel)
 
 
-COLUMNS, SURENESS, OUTPUT, READING = "Columns", "How sure", "Output", "Reading a CSV file"
+COLUMNS, SURENESS, OUTPUT, READING = "Columns", "How sure", "Output", "Reading files"
+LAYOUT, FORECASTS = "Two files, or a long table", "Forecasts"
 
-File = Annotated[
-    Path, typer.Argument(help="A CSV or Parquet file.", metavar="FILE", readable=False)
+FILES_HELP = "CSV, Parquet, Arrow, JSON Lines or Excel files, a folder, or - for standard input."
+
+Files = Annotated[list[str], typer.Argument(help=FILES_HELP, metavar="FILE...")]
+Actuals = Annotated[str | None, option(LAYOUT, "Take the actual values from this file.", "FILE")]
+On = Annotated[
+    list[str] | None, option(LAYOUT, "A column that identifies a row. Repeat for more.", "KEY")
 ]
+ModelColumn = Annotated[str | None, option(LAYOUT, "Names each row's model.", "COLUMN")]
+History = Annotated[str | None, option(FORECASTS, "The training values, for MASE.", "FILE")]
+Series = Annotated[str | None, option(FORECASTS, "Tells the series apart.", "COLUMN")]
+Season = Annotated[int, option(FORECASTS, "How many steps back the naive forecast looks.", "N")]
+Sheet = Annotated[str | None, option(READING, "The sheet of a workbook.", "NAME")]
 Actual = Annotated[str | None, option(COLUMNS, "The actual values.", "COLUMN")]
 Predicted = Annotated[
     list[str] | None, option(COLUMNS, "A model's predictions. Repeat for more.", "COLUMN")

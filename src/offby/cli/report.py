@@ -2,6 +2,7 @@
 
 import shlex
 import sys
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -11,11 +12,12 @@ from offby import wording
 from offby.cli import options as o
 from offby.data import CREDIT, demo_path
 from offby.metrics.catalogue import find_entry, find_metric
-from offby.render import files, reference, text
+from offby.render import reference, text
+from offby.render.files import refuse_unwritable
 
 
 def report(
-    file: o.File,
+    files: o.Files,
     actual: o.Actual = None,
     predicted: o.Predicted = None,
     by: Annotated[
@@ -42,7 +44,14 @@ def report(
     unit: o.Unit = None,
     output: o.AnyFormat = o.ReportFormat.text,
     html: o.Html = None,
+    actuals: o.Actuals = None,
+    on: o.On = None,
+    model_column: o.ModelColumn = None,
+    history: o.History = None,
+    series: o.Series = None,
+    season: o.Season = 1,
     na: o.Na = None,
+    sheet: o.Sheet = None,
     encoding: o.Encoding = "utf-8",
     decimal: o.Decimal = None,
 ) -> None:
@@ -51,9 +60,9 @@ def report(
     Columns with telling names, such as y_true and y_pred, need no flag. The first metric ranks.
     """
     if html is not None:
-        files.refuse_unwritable(html, file)
+        refuse_unwritable(html, map(Path, filter(None, [*files, actuals, history])))
     result = offby.evaluate(
-        file,
+        files,
         actual=actual,
         predicted=predicted,
         metrics=metrics,
@@ -69,7 +78,14 @@ def report(
         confidence=confidence,
         seed=seed,
         explore=explore,
+        actuals=actuals,
+        on=on,
+        model_column=model_column,
+        history=history,
+        series=series,
+        season=season,
         na=na,
+        sheet=sheet,
         encoding=encoding,
         decimal=decimal,
     )
@@ -83,7 +99,9 @@ def report(
 def demo(output: o.AnyFormat = o.ReportFormat.text, html: o.Html = None) -> None:
     """Report on real house sales that ship with offby."""
     actual, models, by, unit = "price", ["ridge", "forest", "boosting"], "sale_condition", "$"
-    report(demo_path(), actual, models, [by], explore=True, unit=unit, output=output, html=html)
+    report(
+        [str(demo_path())], actual, models, [by], explore=True, unit=unit, output=output, html=html
+    )
     words = ["offby", "report", str(demo_path()), "--actual", actual]
     words += [word for model in models for word in ("--predicted", model)]
     words += ["--by", by, "--explore", "--unit", unit]

@@ -84,9 +84,7 @@ _NOISY = Leaf(
 _MANY_SCALES = Leaf(
     (
         COMPANIONS["many_scales"],
-        Reasoned(
-            "mase", "sets each series against its own naive forecast (in Python, with y_train)"
-        ),
+        Reasoned("mase", "sets each series against its own naive forecast (add --history FILE)"),
     ),
     (_MAE_SCALE, Reasoned("r2", "looks excellent just for telling the series apart")),
     "absolute error, with each series divided by its own scale",

@@ -1,6 +1,7 @@
 """One model under diagnosis, and the test that findings share."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 
 from scipy.special import stdtrit
@@ -39,6 +40,7 @@ class Case:
     context: Context
     profile: Profile
     bands: list[Part]
+    place: Callable[[int], str]  # of its predictions
 
     @property
     def model(self) -> str:

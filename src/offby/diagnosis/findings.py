@@ -32,7 +32,7 @@ def diagnose(
             if broken.code != "copied-actuals" or case.profile.mae == 0:
                 continue
         sound.append(case)
-        findings += find_zeros(case, place, in_actuals=False)
+        findings += find_zeros(case, case.place, in_actuals=False)
         findings += find_bias(case, [other.profile for other in cases])
         findings += find_band_faults(case)
         findings += find_segment_faults(case, groupings, pairs=explore)

@@ -49,7 +49,7 @@ _ENTRIES = (
     Entry(skill.D2_ABSOLUTE, "d2_absolute_error_score"),
     Entry(skill.d2_pinball(0.9), "d2_pinball_score", skill.d2_pinball),
     Entry(skill.d2_tweedie(1.5), "d2_tweedie_score", skill.d2_tweedie),
-    Entry(relative.mase(1), "mean_absolute_scaled_error"),
+    Entry(relative.MASE, "mean_absolute_scaled_error"),
 )
 CATALOGUE = {entry.example.key.partition("@")[0]: entry for entry in _ENTRIES}
 
@@ -69,11 +69,6 @@ def find_metric(key: str) -> Metric:
     """The metric for a key such as `mae` or `quantile@0.9`."""
     entry = find_entry(key)
     name, at, parameter = key.partition("@")
-    if name == "mase":
-        raise OffbyError(
-            "MASE needs the training values. Call offby.mean_absolute_scaled_error(y_true, "
-            "y_pred, y_train=...), or use wape for a metric that is free of scale."
-        )
     if entry.build is None:
         if at:
             raise OffbyError(f"The metric {name} takes no parameter. Write {name!r}, not {key!r}.")

@@ -20,11 +20,12 @@ Better = Literal["lower", "higher", "zero"]
 class Rows:
     """One block of float64 rows, as a row term sees it."""
 
-    __slots__ = ("_terms", "actual", "predicted")
+    __slots__ = ("_terms", "actual", "predicted", "scale")
 
-    def __init__(self, actual: Floats, predicted: Floats) -> None:
+    def __init__(self, actual: Floats, predicted: Floats, scale: Floats | None = None) -> None:
         self.actual = actual
         self.predicted = predicted
+        self.scale = scale  # the naive forecast's miss in each row's history, where that is given
         self._terms: dict[Term, Floats] = {}
 
     @property

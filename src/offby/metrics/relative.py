@@ -85,6 +85,18 @@ RMSLE = Metric(
     formula="sqrt(mean((log(1 + actual) − log(1 + predicted))²))",
     use="For positive values that span orders of magnitude.",
 )
+MASE = Metric(
+    "mase",
+    Mean(terms.scaled_error),
+    label="MASE",
+    unit="none",
+    bounds=NOT_NEGATIVE,
+    excludes=(Exclusion(lambda rows: rows[terms.scale] == 0, "a flat or too short history"),),
+    instead="WAPE (wape)",
+    meaning="Mean absolute scaled error: the miss against a naive forecast's miss in training.",
+    formula="mean(|e| / scale), where a series' scale is mean(|y_train[t] − y_train[t − season]|)",
+    use="To compare series of different scales. A report needs their history.",
+)
 
 
 def within(tolerance: float) -> Metric:
@@ -100,19 +112,4 @@ def within(tolerance: float) -> Metric:
         meaning=f"The share of rows predicted to within {tolerance * 100:g}% of the actual value.",
         formula="mean(|e| ≤ tolerance × |actual|)",
         use="When a prediction is either close enough or not.",
-    )
-
-
-def mase(naive_mae: float) -> Metric:
-    """MASE, given the naive forecast's MAE on the training values."""
-    return Metric(
-        "mase",
-        Mean(terms.absolute_error, then=lambda mae: mae / naive_mae),
-        label="MASE",
-        unit="none",
-        bounds=NOT_NEGATIVE,
-        meaning="Mean absolute scaled error: the miss against a naive forecast's miss in training.",
-        formula="mean(|e|) / mean(|y_train[t] − y_train[t − season]|)",
-        use="To compare series of different scales. It needs a training series that changes, so "
-        "it is offered as a function and not in reports.",
     )

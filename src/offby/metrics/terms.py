@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from offby.errors import OffbyError
 from offby.metrics.definition import Floats, Rows, Term, error
 
 _SERIES_BELOW = 0.01
@@ -33,6 +34,16 @@ def squared_error(rows: Rows) -> Floats:
 
 def relative_error(rows: Rows) -> Floats:
     return rows[absolute_error] / rows[absolute_actual]
+
+
+def scale(rows: Rows) -> Floats:
+    if rows.scale is None:
+        raise OffbyError("MASE needs the training values. Call mean_absolute_scaled_error.")
+    return rows.scale
+
+
+def scaled_error(rows: Rows) -> Floats:
+    return rows[absolute_error] / rows[scale]
 
 
 def symmetric_error(rows: Rows) -> Floats:

@@ -65,7 +65,7 @@ def _plain(value: Any) -> Any:
     if isinstance(value, float):
         return value if math.isfinite(value) else None
     if isinstance(value, Setup):
-        return {"source": value.source} | _fields(value, skip="input_path")
+        return _fields(value, skip="input_paths")
     if is_dataclass(value):
         return _fields(value)
     if isinstance(value, dict):

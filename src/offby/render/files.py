@@ -3,19 +3,28 @@
 import os
 import secrets
 import shutil
+from collections.abc import Iterable
 from pathlib import Path
 
 from offby.errors import OffbyError
 
-_DATA_SUFFIXES = (".csv", ".tsv", ".parquet", ".pq", ".gz", ".xlsx")
+_DATA_SUFFIXES: tuple[str, ...] = (
+    ".csv",
+    ".tsv",
+    ".parquet",
+    ".pq",
+    ".gz",
+    ".xlsx",
+    ".xls",
+    ".xlsm",
+)
+_DATA_SUFFIXES += (".jsonl", ".ndjson", ".arrow", ".feather")
 
 
-def refuse_unwritable(path: str | os.PathLike[str], input_path: Path | None) -> None:
+def refuse_unwritable(path: str | os.PathLike[str], inputs: Iterable[Path]) -> None:
     target = Path(os.path.realpath(Path(path).expanduser()))
     exists = os.access(target, os.F_OK)  # Path.exists raises on an overlong name
-    is_input = (
-        exists and input_path is not None and input_path.exists() and target.samefile(input_path)
-    )
+    is_input = exists and any(os.access(read, os.F_OK) and target.samefile(read) for read in inputs)
     # A frame may have come from a file that offby never saw.
     if is_input or (exists and target.suffix.lower() in _DATA_SUFFIXES):
         raise OffbyError(f"{path} holds data, which the page would replace. Choose another name.")

@@ -17,6 +17,8 @@ def columns_used(setup: Setup) -> str:
         "Weight": setup.weight,
         "Time": setup.time,
         "Cluster": setup.cluster,
+        "Series": setup.series,
+        "Season": setup.season,
         "By": ", ".join(setup.by),
     }
     return " ".join(f"{role}: {names}." for role, names in roles.items() if names)
@@ -24,10 +26,11 @@ def columns_used(setup: Setup) -> str:
 
 def rows_used(setup: Setup, rows: RowCounts) -> str:
     source = f" of {setup.source}" if setup.source else ""
-    if not rows.left_out:
-        return f"Scored {counted(rows.scored)}{source}; none left out."
-    reasons = wording.joined(f"{count:,} ({reason})" for reason, count in rows.left_out.items())
-    return f"Scored {rows.scored:,} of the {counted(rows.read)}{source}; left out {reasons}."
+    counts = f"Scored {counted(rows.scored)}{source}; none left out."
+    if rows.left_out:
+        reasons = wording.joined(f"{count:,} ({reason})" for reason, count in rows.left_out.items())
+        counts = f"Scored {rows.scored:,} of the {counted(rows.read)}{source}; left out {reasons}."
+    return " ".join([*setup.notes, counts])
 
 
 def intervals(result: Report | Gate) -> str | None:

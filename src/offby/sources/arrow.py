@@ -1,15 +1,13 @@
-"""Parquet files, and frames that offer the Arrow C stream."""
+"""Typed columns: Parquet and Arrow files, and frames that offer the Arrow C stream."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
-import pyarrow.parquet as pq
 
 from offby.errors import OffbyError
-from offby.sources.table import Table
+from offby.sources.streams import Stream
+from offby.sources.table import Reading, Table
 
 
 def from_stream(frame: Any) -> Table:
@@ -26,30 +24,70 @@ def is_number(kind: Any) -> bool:
     )
 
 
-class ParquetTable(Table):
-    def __init__(self, path: Path) -> None:
-        self.path, self.source = path.absolute(), path.name
-        with self._explained():
-            self._dataset = pq.ParquetDataset(path.resolve())
-            super().__init__(self._dataset.schema.names)
-        if not self.names:
-            raise OffbyError(f"{self.source} holds no Parquet data. Name a CSV or Parquet file.")
+class _Typed(Table):
+    is_file = True
 
-    def load(self, names: list[str]) -> None:
-        with self._explained():
-            table = self._dataset.read(columns=names)
-        self.columns = {name: table[name] for name in names}
+    def __init__(self, path: Path | None, source: str, schema: Any) -> None:
+        self.path, self.source, self._schema = path, source, schema
+        super().__init__(schema.names)
+        self._index_columns = (schema.pandas_metadata or {}).get("index_columns", [])
 
     def looks_numeric(self, name: str) -> bool:
-        return is_number(self._dataset.schema.field(name).type)
+        return name not in self._index_columns and is_number(self._schema.field(name).type)
 
-    def place(self, row: int) -> str:
+    def _place(self, row: int) -> str:
         return f"row {row + 1}"
 
-    @contextmanager
-    def _explained(self) -> Iterator[None]:
-        try:
-            yield
-        except (pa.ArrowException, OSError) as problem:
-            cause = str(problem).strip().splitlines()[0].rpartition("': ")[2]
-            raise OffbyError(f"{self.source} cannot be read as Parquet: {cause}") from None
+
+class ParquetTable(_Typed):
+    def __init__(self, stream: Stream, _: Reading) -> None:
+        import pyarrow.parquet as pq
+
+        self._stream = stream
+        with stream.explained("Parquet", ValueError), stream.raw() as file:
+            super().__init__(stream.path, stream.name, pq.ParquetFile(file).schema_arrow)
+
+    def _read(self, names: list[str]) -> list[Any]:
+        import pyarrow.parquet as pq
+
+        with self._stream.explained("Parquet"), self._stream.raw() as file:
+            table = pq.ParquetFile(file).read(names)
+        return [table[name] for name in names]
+
+
+class PartitionedTable(_Typed):
+    """Parquet files in folders such as `day=3/`, whose names are columns too."""
+
+    def __init__(self, folder: Path, files: list[Path]) -> None:
+        import pyarrow.dataset as ds
+
+        self._stream = Stream(files[0], "utf-8")
+        self._stream.name = folder.resolve().name
+        with self._stream.explained("Parquet", ValueError):
+            self._dataset = ds.dataset(
+                [str(file.absolute()) for file in files],
+                partitioning="hive",
+                partition_base_dir=str(folder.absolute()),
+            )
+            super().__init__(folder.absolute(), self._stream.name, self._dataset.schema)
+
+    def _read(self, names: list[str]) -> list[Any]:
+        import pyarrow.dataset as ds
+
+        with self._stream.explained("Parquet"):
+            return list(self._dataset.to_table({name: ds.field(name) for name in names}).columns)
+
+
+class ArrowTable(_Typed):
+    """Arrow's file format, also called Feather, or its stream format."""
+
+    def __init__(self, stream: Stream, _: Reading) -> None:
+        with stream.explained("Arrow", ValueError), stream.raw() as file:
+            opener = pa.ipc.open_file if file.read(6) == b"ARROW1" else pa.ipc.open_stream
+            file.seek(0)
+            self._table = opener(file).read_all()
+            self._table.validate(full=True)  # the reader trusts the file's offsets
+            super().__init__(stream.path, stream.name, self._table.schema)
+
+    def _read(self, names: list[str]) -> list[Any]:
+        return [self._table[name] for name in names]

@@ -11,21 +11,8 @@ import pyarrow.compute as pc
 from offby.errors import OffbyError, counted
 from offby.sources.arrays import Numbers, Place
 
-_MISSING = (
-    "",
-    "NA",
-    "N/A",
-    "n/a",
-    "#N/A",
-    "<NA>",
-    "NaN",
-    "nan",
-    "null",
-    "NULL",
-    "None",
-    "?",
-    "\\N",
-)
+MISSING: tuple[str, ...] = ("", "NA", "N/A", "n/a", "na", "n.a.", "#N/A", "#NA", "<NA>", "?", "\\N")
+MISSING += ("NaN", "nan", "NAN", "-nan", "null", "NULL", "Null", "None", "none", "missing")
 _CURRENCY = "[$€£¥₹]"
 _GROUP_SPACE = "[ \u00a0\u202f'\u2019]"
 _NUMBER_LIKE = re.compile(rf"[-−+($€£¥₹ ]*\.?\d([\d.,]|{_GROUP_SPACE})*([eE][-+]?\d+)?[)%$€£¥₹ ]*")
@@ -43,7 +30,7 @@ def looks_like_number(text: str) -> bool:
 
 
 def numbers(text: Any, name: str, place: Place, style: Style) -> Numbers:
-    text = _blanked(text, (*_MISSING, *style.na))
+    text = _blanked(text, (*MISSING, *style.na))
     # Where semicolons separate cells, 1.234 is often a thousand and more.
     if style.decimal == "." or (style.decimal is None and style.delimiter != ";"):
         try:
@@ -79,7 +66,7 @@ def keys(text: Any, name: str, place: Place, style: Style) -> Any:
     """Numbers where the column is numeric, and otherwise text, in which NA is a label."""
     text = _blanked(text, ("", *style.na))
     distinct = pc.unique(text[:1000]).drop_null().to_pylist()
-    if all(cell in _MISSING or looks_like_number(cell) for cell in distinct):
+    if all(cell in MISSING or looks_like_number(cell) for cell in distinct):
         zero_padded = pc.any(pc.match_substring_regex(text, r"^0\d|^\d{16,}$")).as_py()
         try:
             return text if zero_padded else pa.array(numbers(text, name, place, style))

@@ -22,7 +22,7 @@ _ROWS_TO_JUDGE_BY = 2000
 
 def as_key(values: Any, name: str, keep_order: bool = False) -> Any:
     """One Arrow array of numbers, times or text; or, with `keep_order`, of ordered categories."""
-    column = _as_arrow(values, name)
+    column = as_arrow(values, name)
     if pa.types.is_dictionary(column.type):
         if keep_order and column.type.ordered and not _has_plain_values(column):
             return column
@@ -96,9 +96,13 @@ def ranks(column: Any) -> tuple[NDArray[np.int32], Any]:
     return np.asarray(codes), encoded.dictionary.take(order)
 
 
+def is_time(column: Any) -> bool:
+    return bool(pa.types.is_timestamp(column.type)) or is_number(column.type)
+
+
 def as_time(column: Any, name: str, place: arrays.Place) -> Any:
     """Numbers or timestamps. Text is refused, since it would sort by spelling."""
-    if pa.types.is_timestamp(column.type) or is_number(column.type):
+    if is_time(column):
         return column
     if pa.types.is_duration(column.type):
         return pa.array(np.asarray(column) / np.timedelta64(1, "s"), from_pandas=True)
@@ -126,7 +130,7 @@ def is_identifier(column: Any, name: str) -> bool:
     return bool(whole and (np.ptp(values) < 2 * len(column) or (np.diff(values) > 0).all()))
 
 
-def _as_arrow(values: Any, name: str) -> Any:
+def as_arrow(values: Any, name: str) -> Any:
     if isinstance(values, pa.ChunkedArray):
         return values.combine_chunks()
     if hasattr(values, "to_arrow"):

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable
 
-from offby.errors import OffbyError, listed
+from offby.errors import OffbyError, UnclearColumnsError, listed
 from offby.sources.table import Table
 
 _ACTUAL = {"actual", "actuals", "true", "truth", "observed", "obs"}
@@ -16,8 +16,13 @@ _ERROR |= {"outlier", "anomaly"}
 _BOUND = {"lower", "upper", "lo", "hi", "std", "horizon"}
 _IDENTIFIER = {"id", "index", "key", "code", "zip", "sku", "uuid", "unnamed", "instance", "row"}
 _NOT_THE_VALUE = {"weight", "weights", "var", "variance", "accuracy", "fold", "step", "ms"}
-_NOT_THE_VALUE |= {"time", "date", "year", "month", "week", "day", "hour"}
-_NIXTLA = {"unique_id", "ds", "y"}
+_WHEN = {"time", "timestamp", "datetime", "date", "year", "month", "week", "day", "hour"}
+_WHEN |= {"ds", "cutoff"}
+_NOT_THE_VALUE |= _WHEN
+_MODEL = {"model", "method", "algorithm", "algo", "estimator", "forecaster", "variable"}
+_OF_A_MODEL = {"name", "id", "version", "type"}
+
+SERIES, TIME, CUTOFF = "unique_id", "ds", "cutoff"  # as Nixtla's libraries name them
 
 
 def words(name: str) -> list[str]:
@@ -34,26 +39,54 @@ def names_a_derivative(name: str, actual: str) -> bool:
     return bool(own & _ERROR) or (bool(words(actual)) and own.issuperset(words(actual)))
 
 
-def guess_predicted(table: Table, taken: list[str], actual: str, required: bool) -> list[str]:
-    candidates = _candidates(table, [*taken, actual])
-    if _NIXTLA.issubset(table.names):
-        found = [name for name in candidates if name not in (*_NIXTLA, "cutoff")]
-    else:
-        found = [n for n in candidates if _is_prediction(n) and words(n)[-1] not in _NOT_THE_VALUE]
-        if not found and {"Label", "Score"}.issubset(table.names):
-            found = ["Score"]
-        # Beside actual_temp and pred_temp, pred_wind may predict something else.
-        named_alike = {_stem(actual) <= _stem(name) for name in found if _stem(name)}
-        found = [] if len(named_alike) > 1 else found
-    if required and not found:
-        raise _cannot_tell("hold predictions", "--predicted", candidates)
-    return found
+def names_a_key(name: str) -> bool:
+    return bool((_IDENTIFIER | _WHEN).intersection(words(name)))
 
 
-def guess_actual(table: Table, taken: list[str]) -> str:
-    """By the first rule that any column meets. It must be met by only one."""
+def names_a_role(name: str) -> bool:
+    return bool((_ACTUAL | _PERHAPS_ACTUAL | _PREDICTED).intersection(words(name)))
+
+
+def is_nixtla(table: Table) -> bool:
+    return table.has(SERIES) and table.has(TIME)
+
+
+def model_columns(table: Table) -> list[str]:
+    """Columns that may say which model made a row's prediction."""
+    return [
+        name
+        for name in table.unambiguous_names()
+        if _MODEL.intersection(words(name))
+        and (_MODEL | _OF_A_MODEL).issuperset(words(name))
+        and (len(words(name)) > 1 or table.holds_text(name))
+    ]
+
+
+def guess_predicted(table: Table, taken: list[str], actual: str, lone: bool) -> list[str]:
+    """With `lone`, the table is known to hold predictions, so its only number column is those."""
+    copy = [table.find(actual)] if actual and table.has(actual) else []
+    candidates = _candidates(table, [*taken, *copy])
+    plain = [name for name in candidates if not _NOT_THE_VALUE.issuperset(words(name))]
+    found = [n for n in candidates if _is_prediction(n) and words(n)[-1] not in _NOT_THE_VALUE]
+    if is_nixtla(table) and words(actual) == ["y"] and (table.has(CUTOFF) or not found):
+        return plain or (copy if lone else [])
+    if not found and table.has("Label") and table.has("Score"):
+        found = [table.find("Score")]
+    # Beside actual_temp and pred_temp, pred_wind may predict something else.
+    if len({_stem(actual) <= _stem(name) for name in found if _stem(name)}) > 1:
+        return []
+    only = plain or [name for name in copy if name not in taken]
+    return found or (only if lone and len(only) == 1 else [])
+
+
+def guess_actual(table: Table, taken: list[str], beside: Table) -> str:
+    """By the first rule that any column meets. It must be met by only one.
+
+    `beside` holds the predictions, and may be the same table.
+    """
     candidates = [name for name in _candidates(table, taken) if not _is_prediction(name)]
-    predicted = [_stem(name) for name in table.names if _is_prediction(name) and _stem(name)]
+    predicted = [_stem(name) for name in beside.names if _is_prediction(name) and _stem(name)]
+    submitted = [] if beside is table else _candidates(beside, taken)
 
     def is_predicted(name: str) -> bool:
         return bool(_stem(name)) and any(_stem(name) <= stem for stem in predicted)
@@ -62,14 +95,27 @@ def guess_actual(table: Table, taken: list[str]) -> str:
         lambda name, own: own & _ACTUAL and (not _stem(name) or is_predicted(name)),
         lambda name, own: own & _PERHAPS_ACTUAL and not _stem(name),
         lambda name, own: own == _stem(name) and is_predicted(name),  # Sales, Predicted_Sales
+        lambda name, own: [words(other) for other in submitted] == [words(name)],
         lambda name, own: own & _ACTUAL or is_predicted(name),
         lambda name, own: not own & _NOT_THE_VALUE,
     ]
     matches = ([name for name in candidates if rule(name, set(words(name)))] for rule in rules)
     found = next(filter(None, matches), [])
-    if len(found) != 1:
-        raise _cannot_tell("holds the actual values", "--actual", found or candidates)
-    return found[0]
+    if len(found) == 1:
+        return found[0]
+    choices = found or candidates
+    flags = ["--actual", choices[0]] if choices else []
+    if choices and beside is table and not guess_predicted(table, taken, choices[0], False):
+        others = _candidates(table, [*taken, choices[0]])
+        flags += ["--predicted", others[-1]] if others and not taken else []
+    raise _cannot_tell("column holds the actual values", "--actual", choices, flags)
+
+
+def unclear_predictions(table: Table, taken: list[str]) -> OffbyError:
+    choices = _candidates(table, taken)
+    likely = [name for name in choices if _is_prediction(name)][:1] or choices[-1:]
+    flags = [word for name in likely for word in ("--predicted", name)]
+    return _cannot_tell("columns hold predictions", "--predicted", choices, flags)
 
 
 def _is_prediction(name: str) -> bool:
@@ -82,18 +128,18 @@ def _stem(name: str) -> set[str]:
 
 
 def _candidates(table: Table, taken: list[str]) -> list[str]:
+    known = {table.find(name) for name in taken if table.has(name)}
     return [
         name
         for name in table.unambiguous_names()
-        if name not in taken
+        if name not in known
         and not (_ERROR | _BOUND | _IDENTIFIER).intersection(words(name))
         and (table.looks_numeric(name) or not _stem(name))
     ]
 
 
-def _cannot_tell(job: str, flag: str, candidates: list[str]) -> OffbyError:
-    choice = f" The choice is among {listed(candidates)}." if candidates else ""
-    subject = "columns" if job.startswith("hold ") else "column"
-    return OffbyError(
-        f"Say which {subject} {job}, with {flag} NAME ({flag[2:]}= in Python).{choice}"
+def _cannot_tell(job: str, flag: str, choices: list[str], flags: list[str]) -> OffbyError:
+    choice = f" The choice is among {listed(choices)}." if choices else ""
+    return UnclearColumnsError(
+        f"Say which {job}, with {flag} NAME ({flag[2:]}= in Python).{choice}", flags
     )

@@ -1,55 +1,88 @@
 """Named columns, from a frame or a file."""
 
-import os
 from collections import Counter
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from collections.abc import Iterable
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from offby.errors import OffbyError, unknown_name
-from offby.sources import arrays
+import numpy as np
+from numpy.typing import NDArray
+
+from offby.errors import Names, OffbyError
+from offby.sources import arrays, limits
 
 _ROWS_TO_JUDGE_BY = 200
+
+Mask = NDArray[np.bool_]
 
 
 @dataclass(frozen=True)
 class Reading:
-    """How to read a text file."""
+    """How to read a file."""
 
     na: tuple[str, ...] = ()
     encoding: str = "utf-8"
     decimal: str | None = None
+    sheet: str | None = None
+    lone_sheet: bool = False  # a workbook's only sheet is read, whatever `sheet` says
 
 
 class Table:
-    """Columns in memory. A file overrides `load` to read only the columns that are needed."""
+    """Columns in memory. A file overrides `_read` to read only the columns that are needed."""
 
     path: Path | None = None
+    source = "the frame"
+    is_file = False
+    among_others = False  # then a place must say which table it is in
 
     def __init__(self, names: Iterable[str], columns: Iterable[Any] = ()) -> None:
         self.names = list(names)
+        if len(self.names) > limits.COLUMNS:
+            raise OffbyError(
+                f"There are {len(self.names):,} columns in {self.source}, and offby reads at most "
+                f"{limits.COLUMNS:,}. Keep only those that matter."
+            )
         self.columns = dict(zip(self.names, columns, strict=False))
+        self.totals: Mask | None = None  # rows that add up other rows
         self._occurrences = Counter(self.names)
+        self._index = Names("column", filter(None, self.names))
+        self._numbers: dict[str, arrays.Numbers] = {}
 
-    def require(self, name: str) -> None:
-        if name not in self._occurrences:
-            raise unknown_name("column", name, filter(None, self.names))
+    def __len__(self) -> int:
+        return len(next(iter(self.columns.values())))
+
+    def has(self, name: str) -> bool:
+        return self._index.get(name) is not None
+
+    def find(self, name: str) -> str:
+        """A column's own spelling, from its name in any case or spacing."""
+        name = self._index.find(name)
         if self._occurrences[name] > 1:
             raise OffbyError(f"More than one column is named {name!r}. Rename all but one.")
+        return name
 
     def unambiguous_names(self) -> list[str]:
         return [name for name in self.names if name and self._occurrences[name] == 1]
 
-    def load(self, names: list[str]) -> None:
+    def load(self, names: Iterable[str]) -> None:
         """Make these columns available."""
+        if new := [name for name in dict.fromkeys(names) if name not in self.columns]:
+            self.columns |= zip(new, self._read(new), strict=True)
 
     def numbers(self, name: str) -> arrays.Numbers:
-        return arrays.as_column(self.columns[name], f"Column {name!r}", self.place)
+        if name not in self._numbers:
+            self._numbers[name] = self._as_numbers(name)
+        return self._numbers[name]
 
     def keys(self, name: str) -> Any:
-        """A column that groups or orders the rows."""
-        return self.columns[name]
+        """A column that groups or orders the rows. It is blank in a totals row."""
+        if self.totals is None:
+            return self.columns[name]
+        from offby.sources import keys, matching  # PyArrow loads only when a key needs it
+
+        rows = np.where(self.totals, -1, np.arange(len(self.totals)))
+        return matching.taken(keys.as_arrow(self.columns[name], name), rows)
 
     def looks_numeric(self, name: str) -> bool:
         column = self.columns[name]
@@ -59,40 +92,59 @@ class Table:
         except (OffbyError, TypeError):
             return False
 
+    def holds_text(self, name: str) -> bool:
+        kind = getattr(getattr(self.columns.get(name), "dtype", None), "kind", "O")
+        return kind in "OUT" and not self.looks_numeric(name)
+
     def place(self, row: int) -> str:
         """Where the user finds this row."""
-        first = next(iter(self.columns.values()), None)
-        return arrays.place_in(first)(row)
+        return self._place(row) + (f" of {self.source}" if self.among_others else "")
+
+    def place_in(self, name: str) -> arrays.Place:
+        """Where the user finds this column's cell of a row."""
+        return self.place
+
+    def _read(self, names: list[str]) -> list[Any]:
+        raise NotImplementedError
+
+    def _as_numbers(self, name: str) -> arrays.Numbers:
+        return arrays.as_column(self.columns[name], f"Column {name!r}", self.place)
+
+    def _place(self, row: int) -> str:
+        return arrays.place_in(next(iter(self.columns.values()), None))(row)
 
 
-def open_table(data: Any, reading: Reading) -> Table:
-    if data is None:
-        return Table([])
-    if isinstance(data, str | os.PathLike):
-        return _open_file(Path(data).expanduser(), reading)
-    if isinstance(data, Mapping) or (hasattr(data, "iloc") and hasattr(data, "columns")):
-        items = list(data.items())
-        arrays.refuse_reordered_labels(dict(items) if isinstance(data, Mapping) else {})
-        return Table((str(name) for name, _ in items), (column for _, column in items))
-    if hasattr(data, "__arrow_c_stream__") and not hasattr(data, "dtype"):
-        from offby.sources.arrow import from_stream
+class Headers(Table):
+    """The names in several tables as one list, to choose columns from before any is read."""
 
-        return from_stream(data)
-    raise OffbyError(
-        f"The first argument must be a data frame or a path, not a {type(data).__name__}. "
-        "Pass arrays by keyword, as in actual=y, predicted=p, and collect a lazy frame first."
-    )
+    def __init__(self, tables: list[Table]) -> None:
+        self._holders: dict[str, Table] = {}
+        for table in tables:
+            seen = Names("column", self._holders)
+            self._holders |= {name: table for name in table.names if seen.get(name) is None}
+        super().__init__(self._holders)
+
+    def find(self, name: str) -> str:
+        name = super().find(name)
+        return self._holders[name].find(name)
+
+    def unambiguous_names(self) -> list[str]:
+        tables = dict.fromkeys(self._holders.values())
+        clear = {(table, name) for table in tables for name in table.unambiguous_names()}
+        return [name for name, table in self._holders.items() if (table, name) in clear]
+
+    def looks_numeric(self, name: str) -> bool:
+        return self._holders[name].looks_numeric(name)
+
+    def holds_text(self, name: str) -> bool:
+        return self._holders[name].holds_text(name)
 
 
-def _open_file(path: Path, reading: Reading) -> Table:
-    # PyArrow loads only when a file needs it.
-    from offby.sources.arrow import ParquetTable
-    from offby.sources.delimited import DelimitedTable
+@dataclass(frozen=True)
+class Arranged:
+    """`predicted` maps each model to a column of `table`, and `aliases` a file to its model."""
 
-    if not os.access(path, os.F_OK):  # Path.exists raises on an overlong name
-        raise OffbyError(f"There is no file {str(path)!r}. Check the path.")
-    if path.suffix.lower() in (".xlsx", ".xls", ".ods", ".json", ".jsonl", ".feather", ".zip"):
-        raise OffbyError(f"{path.name} is not CSV or Parquet. Save it as one of those.")
-    if path.is_dir() or path.suffix.lower() in (".parquet", ".pq"):
-        return ParquetTable(path)
-    return DelimitedTable(path, reading)
+    table: Table
+    predicted: dict[str, Any]
+    notes: list[str] = field(default_factory=list)
+    aliases: dict[str, str] = field(default_factory=dict)

@@ -28,8 +28,9 @@ class Batch(Rows):
         weight: Floats | None,
         start: int,
         scratch: Iterator[Floats] | None = None,
+        scale: Floats | None = None,
     ):
-        super().__init__(actual, predicted)
+        super().__init__(actual, predicted, scale)
         self._scratch = scratch
         self.weight = weight
         self.start = start
@@ -61,6 +62,7 @@ class Dataset:
     predicted: NDArray[Any]
     weight: NDArray[Any] | None = None
     has_zero_weights: bool = False
+    scale: Floats | None = None
 
     def __len__(self) -> int:
         return len(self.actual)
@@ -89,22 +91,26 @@ class Dataset:
         return float(self.weight[rows].sum(dtype=np.float64) / self.weight.sum(dtype=np.float64))
 
     def take(self, rows: Indices | slice) -> "Dataset":
-        weight = None if self.weight is None else self.weight[rows]
-        return Dataset(self.actual[rows], self.predicted[rows], weight, self.has_zero_weights)
+        weight, scale = (None if c is None else c[rows] for c in (self.weight, self.scale))
+        return Dataset(
+            self.actual[rows], self.predicted[rows], weight, self.has_zero_weights, scale
+        )
 
     def _batch(
         self, rows: Indices | slice, start: int, scratch: Iterator[Floats] | None = None
     ) -> Batch:
         actual = np.asarray(self.actual[rows], dtype=np.float64)
         predicted = np.asarray(self.predicted[rows], dtype=np.float64)
+        scale = None if self.scale is None else self.scale[rows]
         if self.weight is None:
-            return Batch(actual, predicted, None, start, scratch)
+            return Batch(actual, predicted, None, start, scratch, scale)
         weight = np.asarray(self.weight[rows], dtype=np.float64)
         if self.has_zero_weights:
             # A row of weight 0 is no row. A missing value stays, so that it is still refused.
             keep = (weight > 0) | ~np.isfinite(actual - predicted)
             actual, predicted, weight = actual[keep], predicted[keep], weight[keep]
-        return Batch(actual, predicted, weight, start, scratch)
+            scale = None if scale is None else scale[keep]
+        return Batch(actual, predicted, weight, start, scratch, scale)
 
 
 def effective_count(weights: Floats) -> float:

@@ -1,6 +1,6 @@
 """Several models on the same rows."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
@@ -36,7 +36,7 @@ class Panel:
             {
                 name: shared
                 if data is self.first
-                else Dataset(shared.actual, data.predicted[positions], shared.weight)
+                else replace(shared, predicted=data.predicted[positions])
                 for name, data in self.models.items()
             },
             self.structure,

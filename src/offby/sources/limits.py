@@ -1,0 +1,10 @@
+"""The largest input that offby takes. Past these it refuses at once, before memory runs out."""
+
+FILES = 10_000
+COLUMNS = 20_000
+EXPLORED_COLUMNS = 100
+MODELS = 100
+SEGMENTS = 2000
+LINE_BYTES = 2_000_000
+WORKBOOK_BYTES = 1_000_000_000  # unpacked
+SHEET_CELLS = 50_000_000  # up to the last filled row and column; blank ones take memory too

@@ -1,0 +1,116 @@
+"""Which rows of different sides are the same case: by their keys, or by position."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+import pyarrow.compute as pc
+
+from offby import wording
+from offby.errors import OffbyError, counted
+from offby.sources import arrays, matching, names
+from offby.sources.assembled import Indices, Side, key_column
+
+_NAME_A_KEY = "Name the columns that identify a row, with --on COLUMN (on= in Python)."
+_SAME_ACTUAL = 1e-5  # relative, so that a float32 copy agrees
+
+
+def key_codes(sides: list[Side], on: Iterable[str]) -> list[Indices]:
+    """For each side, its rows' keys as numbers from 0, in order of first appearance."""
+    ends = np.cumsum([len(side) for side in sides])[:-1]
+    codes = np.zeros(sum(map(len, sides)), np.intp)
+    for name in on:
+        column = key_column(sides, name)
+        absent = np.split(np.asarray(column.is_null()), ends)
+        for side, rows in zip(sides, absent, strict=True):
+            advice = "Fill in or remove those rows."
+            arrays.refuse_rows(rows, f"The key {name!r}", "missing", side.place, advice)
+        own = matching.numbered(column)
+        codes = matching.numbered(codes * (own.max(initial=0) + 1) + own) if codes.any() else own
+    return np.split(codes, ends)
+
+
+def by_key(sides: list[Side], on: tuple[str, ...]) -> list[Indices]:
+    slots = key_codes(sides, on)
+    for side, found in zip(sides, slots, strict=True):
+        repeats = np.bincount(found) > 1
+        if repeats.any():
+            first, second = np.flatnonzero(found == repeats.argmax())[:2].tolist()
+            raise OffbyError(
+                f"{counted(int(repeats.sum()), 'key')} of {side.name} would multiply rows: "
+                f"{_key_at(side, first, on)} is at {side.place(first)} and again at "
+                f"{side.place(second)}. Remove the repeats, or add a column to --on."
+            )
+        if len(found) and found.min() >= len(sides[0]):
+            raise OffbyError(
+                f"No key of {side.name} is in {sides[0].name}: one has {_key_at(side, 0, on)} "
+                f"and the other {_key_at(sides[0], 0, on)}. Write the keys the same way in both."
+            )
+    return slots
+
+
+def by_position(sides: list[Side], actual: str, scored: set[str]) -> list[Indices]:
+    first = sides[0]
+    for side in sides[1:]:
+        if len(side) != len(first):
+            raise OffbyError(
+                f"There are {counted(len(first))} in {first.name} and {len(side):,} in "
+                f"{side.name}, so they cannot pair by position. {_NAME_A_KEY}"
+            )
+        if actual in scored or not (first.has(actual) and side.has(actual)):
+            _refuse_reordered_keys(first, side)
+    return [np.arange(len(first))] * len(sides)
+
+
+def refuse_other_actuals(slots: dict[Side, Indices], actual: str, on: tuple[str, ...]) -> None:
+    """Paired rows that disagree on the actual value are not the same case."""
+    holders = [side for side in slots if side.has(actual)]
+    known = np.full(sum(map(len, slots)) if len(holders) > 1 else 0, np.nan)
+    for side in holders if len(holders) > 1 else ():
+        values, earlier = side.numbers(actual), known[slots[side]]
+        with np.errstate(invalid="ignore"):
+            differ = np.flatnonzero(np.abs(values - earlier) > _SAME_ACTUAL * np.abs(earlier))
+        if len(differ):
+            row = int(differ[0])
+            advice = "Correct one, or add a column to --on." if on else _NAME_A_KEY
+            raise OffbyError(
+                f"{actual!r} is {wording.exact(float(values[row]))} at {side.place(row)}, but "
+                f"{wording.exact(float(earlier[row]))} in the row paired with it. {advice}"
+            )
+        known[slots[side]] = np.where(np.isnan(earlier), values, earlier)
+
+
+def same_cases(a: arrays.Numbers, b: arrays.Numbers) -> bool:
+    """Whether two sets of actual values are too alike to be different rows."""
+    if not 0.5 < len(a) / max(len(b), 1) < 2:
+        return False
+    if np.array_equal(a, b, equal_nan=True):
+        return len(np.unique(a)) >= 3
+    a, b = (np.sort(values[~np.isnan(values)]) for values in (a, b))
+    distinct = [np.count_nonzero(np.diff(values)) + 1 for values in (a, b)]
+    if min(distinct) < 10:
+        return False
+    if distinct[0] < 0.7 * len(a) or distinct[1] < 0.7 * len(b):
+        return np.array_equal(a, b)  # values that often repeat are shared by chance
+    a, b = sorted((a, b), key=len)
+    return bool(np.mean(b[b.searchsorted(a).clip(max=len(b) - 1)] == a) >= 0.95)
+
+
+def _refuse_reordered_keys(first: Side, side: Side) -> None:
+    for name in side.pieces[0].table.unambiguous_names():
+        if names.names_a_key(name) and first.has(name) and side.has(name):
+            ours, theirs = np.split(matching.numbered(key_column([first, side], name)), 2)
+            differ = np.flatnonzero(ours != theirs)
+            if len(differ) and np.mean(theirs <= ours.max()) >= 0.9:
+                raise OffbyError(
+                    f"{name!r} differs between {first.place(int(differ[0]))} and "
+                    f"{side.place(int(differ[0]))}, so the rows cannot pair by position. "
+                    f"Join them with --on {name!r} (on= in Python), and any other keys."
+                )
+
+
+def _key_at(side: Side, row: int, on: tuple[str, ...]) -> str:
+    def shown(column: Any) -> str:
+        return str(pc.cast(column[row], "large_string").as_py())[:40].removesuffix(".000000")
+
+    return ", ".join(f"{name} {shown(key_column([side], name))!r}" for name in on)
