@@ -351,8 +351,8 @@ def test_a_totals_row_is_never_scored_whatever_its_label(frame):
     table.loc["All"] = table.sum()
     assert offby.evaluate(table, actual="price", predicted="new").rows.left_out == {"totals row": 1}
     short = table[:4].copy()
-    short.loc["All"] = short.sum()
-    with pytest.raises(offby.OffbyError, match=r"index All.*totals row"):
+    short.loc[9] = short.sum()
+    with pytest.raises(offby.OffbyError, match=r"index 9.*totals row"):
         offby.evaluate(short, actual="price", predicted="new")
 
 

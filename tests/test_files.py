@@ -26,6 +26,8 @@ SAME = {
     "empty last column": (CLEAN.replace("\n", ",\n"), {}),
     "quoted line break": (CLEAN.replace("b,", '"b,\n""x""",'), {}),
     "money": (CLEAN.replace("1200.5", '"$1,200.50"').replace("-3", "($3.00)"), {}),
+    "accounts": ('actual,predicted\n"R$ 1,200.50","₹1,100.0"\n$ (3.00),4.25 kr\n$ -,2 EUR', {}),
+    "numbers in the title": ("Year,2024,12\n" + CLEAN, {}),
     "typographic": (CLEAN.replace("1200.5", "1\u202f200.5").replace("-3", "−3"), {}),
     "thousands, told": (
         CLEAN.replace("1100", '"1,100"').replace("4.25", "4.250"),
@@ -67,6 +69,8 @@ REFUSED = {
     ),
     "points among semicolons": ("actual;predicted\n1.200;900\n5;6\n", "1.2 or 1200"),
     "totals that do not add up": (CLEAN + "Total,5000,5000\n", "line 5.*totals row"),
+    "stale subtotal": (CLEAN.replace("b,", "Subtotal,"), "line 3.*totals row"),
+    "points beside decimal commas": ("actual\tpredicted\n1.234\t1.198,5\n9\t8", "1.234 or 1234"),
     "same name twice": ("actual,predicted,predicted\n1,2,3\n", "More than one column"),
     "other encoding": (CLEAN.encode("cp1252"), "not utf-8 text.*--encoding"),
     "other encoding further on": (
@@ -100,7 +104,9 @@ TOTALS = {
     "only the actuals": (NORTH + SOUTH + "Total,127,\n", 1),
     "subtotals": (f"{NORTH}North Total,30,35\n{SOUTH}South Total,97,104\nGrand Total,127,139", 3),
     "subtotals above": (f"Subtotal,30,35\n{NORTH}Subtotal,97,104\n{SOUTH}", 2),
-    "a grade": ("Average,10,11\nGood,20,24\nAverage,7,5\nTotal Wine,90,99\n", 0),
+    "statistics": (NORTH + SOUTH + "Total,127,139\nMin,7,5\nCount,4,4\n", 3),
+    "a footer": (NORTH + SOUTH + "Total,127,139\nSource: ERP,,\n", 2),
+    "a grade": ("Average,10,11\nTotal Wine,20,24\nAverage,7,5\nGood,90,99\n", 0),
 }
 
 

@@ -83,7 +83,15 @@ def test_series_must_be_told_apart(backtest, history):
     backtest, history = (t.rename(columns={"unique_id": "shop"}) for t in (backtest, history))
     options = {"predicted": "ETS", "history": history}
     with pytest.raises(offby.OffbyError, match=r"same ds twice.*--series"):
-        offby.evaluate(backtest, **options)
+        offby.evaluate(backtest[:10], predicted="ETS", history=history[history.shop != "total"])
     assert offby.evaluate(backtest, series="shop", **options).estimate("mase").value > 0
     with pytest.raises(offby.OffbyError, match="No shop is in the history"):
         offby.evaluate(backtest.assign(shop="other"), series="shop", **options)
+
+
+def test_a_history_is_read_as_any_table_is(write):
+    rows = ["2024-01-03,4", "2024-01-01,1", "2024-01-04,8", "2024-01-02,3", "Total,16"]
+    history = write("\n".join(["date,sales", *rows]), "h.csv")
+    result = offby.evaluate(actual=[5, 8], predicted=[6, 6], history=history)
+    assert result.estimate("mase").value == pytest.approx(9 / 14)
+    assert result.setup.notes == ("MASE is scaled by sales in h.csv, in order of date.",)

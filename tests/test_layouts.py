@@ -224,3 +224,51 @@ def test_a_doubt_comes_with_a_command_that_runs(header, write, cli):
     again = cli(*shlex.split(run.err.splitlines()[-1])[1:])
     assert again.status == 0
     assert "Predicted: my model." in again.out
+
+
+@pytest.mark.parametrize(
+    ("key", "theirs"), [("date", ["2024-01-02", "2024-01-03"]), ("who", ["b", "a"]), ("", [1, 0])]
+)
+def test_rows_that_are_plainly_others_do_not_pair_by_position(key, theirs, write):
+    ours = {"date": ["2024-01-01", "2024-01-02"], "who": ["a", "b"], "": [0, 1]}[key]
+    actuals = write(f"{key},y\n{ours[0]},1\n{ours[1]},2\n", "a.csv")
+    predictions = write(f"{key},pred\n{theirs[0]},2\n{theirs[1]},3\n", "p.csv")
+    with pytest.raises(offby.OffbyError, match="cannot pair by position"):
+        offby.evaluate(predictions, actuals=actuals)
+    with pytest.raises(offby.OffbyError, match="cannot pair by position"):
+        offby.evaluate(
+            pd.read_csv(predictions, index_col=0), actuals=pd.read_csv(actuals, index_col=0)
+        )
+
+
+def test_a_saved_series_is_an_index_and_a_column(write):
+    predictions, actuals = write(",0\n0,10\n1,21\n", "p.csv"), write("y\n11\n19\n", "a.csv")
+    assert maes(offby.evaluate(predictions, actuals=actuals)) == {"0": 1.5}
+
+
+def test_models_are_not_pooled_where_their_rows_only_overlap(wide):
+    a, b = (wide[[*KEYS, "actual", model]].rename(columns={model: "pred"}) for model in MODELS)
+    for others in ([b[:30]], [b.round({"actual": 0})], [b[:60], b[60:]]):
+        with pytest.raises(offby.OffbyError, match="--on 'date'"):
+            offby.evaluate([table.reset_index(names="id") for table in (a, *others)])
+    with pytest.raises(offby.OffbyError, match="one file per model"):
+        offby.evaluate([a[:60], a[60:], b[:60], b[60:]], on=KEYS)
+    with pytest.raises(offby.OffbyError, match="frame 2 has no column 'pred'"):
+        offby.evaluate([a, wide[["actual", "new"]]], actual="actual")
+
+
+@pytest.mark.parametrize("other", ["sqft", "S.No", "Obs", "store"])
+def test_a_feature_is_not_taken_for_the_actual(other, wide):
+    values = np.arange(120) if other in ("S.No", "Obs") else wide.actual / 100
+    with pytest.raises(offby.OffbyError, match="nothing like the predictions"):
+        offby.evaluate({other: values, "predicted_price": wide.new})
+
+
+def test_what_is_said_of_a_prediction_is_no_model(wide):
+    extras = ["Forecast Bias", "Forecast vs Actual", "forecast_p90", "Forecast Low", ".hat"]
+    extras += ["prediction_sd", "y_pred_97.5", "forecast_lead"]
+    table = {"Actual": wide.actual, "Forecast": wide.new, **dict.fromkeys(extras, wide.old)}
+    assert offby.evaluate(table).setup.models == ("Forecast",)
+    for measure in ("loss", "time", "weight", "high", "price_index"):
+        table = {f"actual_{measure}": wide.actual, f"predicted_{measure}": wide.new}
+        assert offby.evaluate(table).setup.models == (f"predicted_{measure}",)

@@ -52,7 +52,7 @@ def _bare(name: str) -> str:
 
 def unknown_name(kind: str, name: object, known: Iterable[str]) -> OffbyError:
     """Refuse a column, model or metric that does not exist, offering the nearest names."""
-    known = list(known)
+    known = list(filter(None, known))
     folded = {candidate.casefold(): candidate for candidate in known}
     typed = str(name).casefold()
     near = [candidate for candidate in folded if sorted(candidate) == sorted(typed)]  # transposed

@@ -13,6 +13,8 @@ from offby.sources.frames import open_tables, open_tables_beside
 from offby.sources.table import Arranged, Mask, Table
 from offby.sources.totals import find_totals
 
+_HEAD = 10_000  # rows
+
 
 @dataclass(frozen=True)
 class Columns:
@@ -64,12 +66,20 @@ def find_columns(data: Any, plan: Plan, needs_predictions: bool = True) -> Colum
         return table.place if plan.names() else arrays.place_in(plan.actual)
 
     actual, series = numbers(plan.actual, "actual"), key(plan.series, "series")
-    scale = None
+    predictions = {
+        name: numbers(column, f"predicted {name!r}") for name, column in predicted.items()
+    }
+    roles.confirm_actual(plan, actual[:_HEAD], [values[:_HEAD] for values in predictions.values()])
+    scale, notes = None, arranged.notes
     if history:
-        from offby.api.history import naive_misses  # PyArrow loads only when it is needed
+        from offby.api.history import History  # PyArrow loads only when it is needed
 
         cutoffs = table.keys(table.find(cutoff[0])) if cutoff else None
-        scale = naive_misses(history, plan, len(actual), series, cutoffs)
+        past = History.of(history, plan)
+        scale, notes = (
+            past.naive_misses(len(actual), series and series[1], cutoffs),
+            [*notes, past.note],
+        )
     if plan.explore and isinstance(plan.time, str) and plan.time not in plan.by:
         others.append(plan.time)
     weight_name = name_of(plan.weight, "weight")
@@ -77,13 +87,13 @@ def find_columns(data: Any, plan: Plan, needs_predictions: bool = True) -> Colum
         plan,
         _source(tables),
         tuple(t.path for t in (*tables, *truth, *history) if t.path is not None),
-        tuple(arranged.notes),
+        tuple(notes),
         table.totals,
         place(plan.actual),
         {name: place(column) for name, column in predicted.items()},
         name_of(plan.actual, "actual"),
         actual,
-        {name: numbers(column, f"predicted {name!r}") for name, column in predicted.items()},
+        predictions,
         None if plan.weight is None else (weight_name, numbers(plan.weight, "weight")),
         scale,
         key(plan.order, plan.structure),
@@ -116,7 +126,7 @@ def _arrange(tables: list[Table], truth: list[Table], plan: Plan, others: list[s
         own = list(dict.fromkeys(table.find(name) for name in scored if table.has(name)))
         if not own and table.among_others:
             raise OffbyError(f"{table.source} holds neither actual values nor predictions.")
-        if own and not names.is_nixtla(table):  # there a total is a series like any other
+        if own and plan.series is None:  # among series, a total is one like any other
             table.totals = find_totals(table, own)
     all_named = len(scored) > len(plan.predicted)
     if all_named and not truth and plan.model_column is None and len(plan.predicted) == 1:

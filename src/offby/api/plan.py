@@ -38,6 +38,7 @@ class Plan:
     history: Any = None
     series: Any = None
     season: int = 1
+    actual_is_guessed: bool = False
     picked: dict[str, Any] | None = None  # the models to keep, each a name or its values
 
     def __post_init__(self) -> None:

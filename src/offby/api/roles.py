@@ -3,9 +3,12 @@
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
+
 from offby.api.plan import Plan, name_of, named
 from offby.errors import OffbyError
 from offby.sources import limits, names
+from offby.sources.arrays import Numbers
 from offby.sources.table import Headers, Table
 
 
@@ -54,6 +57,22 @@ def settle(plan: Plan, tables: list[Table], truth: list[Table], needs_prediction
     return plan
 
 
+def confirm_actual(plan: Plan, actual: Numbers, predicted: list[Numbers]) -> None:
+    """A column that was taken on a weak hint must look like what the models predict."""
+    if not plan.actual_is_guessed or names.surely_names_the_actual(plan.actual):
+        return
+    known = actual[np.isfinite(actual)].astype(np.float64)
+    with np.errstate(all="ignore"):
+        misses = [np.abs(actual.astype(np.float64) - p) for p in predicted if len(p) == len(actual)]
+    misses = [miss[np.isfinite(miss)] for miss in misses if np.isfinite(miss).any()]
+    if not misses:
+        return
+    usual = max(3 * np.median(np.abs(known - np.median(known))), np.median(np.abs(known)) / 2)
+    counts_rows = len(known) >= 10 and (np.diff(known) == 1).all()
+    if counts_rows or 0 < usual < min(map(np.median, misses)):
+        raise names.unlikely_actual(plan.actual)
+
+
 def explorable(tables: list[Table], plan: Plan) -> list[str]:
     if not tables:
         raise OffbyError("explore searches a table's other columns. Pass a frame or a file.")
@@ -99,7 +118,7 @@ def _with_guesses(plan: Plan, own: Table, actuals: Table, needs_predictions: boo
     keys += filter(None, [plan.model_column])
     if plan.actual is None:
         taken = keys if apart else [*keys, *plan.predicted_names()]
-        plan = replace(plan, actual=names.guess_actual(actuals, taken, own))
+        plan = replace(plan, actual=names.guess_actual(actuals, taken, own), actual_is_guessed=True)
     if plan.predicted:
         return plan
     actual = name_of(plan.actual, "")

@@ -65,7 +65,9 @@ def key_column(sides: list[Side], name: str) -> Any:
     tables = list(dict.fromkeys(piece.table for piece in pieces))
     for table in tables:
         if not table.has(name):
-            raise OffbyError(f"There is no column {name!r} in {table.source}. Give each its keys.")
+            raise OffbyError(
+                f"There is no column {name!r} in {table.source}. Name it alike in each."
+            )
         table.load([table.find(name)])
     column = matching.stacked([table.keys(table.find(name)) for table in tables], name)
     starts = dict(zip(tables, np.cumsum([0, *map(len, tables)]), strict=False))

@@ -13,9 +13,13 @@ from offby.sources.arrays import Numbers, Place
 
 MISSING: tuple[str, ...] = ("", "NA", "N/A", "n/a", "na", "n.a.", "#N/A", "#NA", "<NA>", "?", "\\N")
 MISSING += ("NaN", "nan", "NAN", "-nan", "null", "NULL", "Null", "None", "none", "missing")
-_CURRENCY = "[$€£¥₹]"
+_CURRENCY = r"(?:[A-Z]{0,2}\$|[€£¥₹₩₽₺]|USD|EUR|GBP|CHF|kr\.?|zł)"
 _GROUP_SPACE = "[ \u00a0\u202f'\u2019]"
-_NUMBER_LIKE = re.compile(rf"[-−+($€£¥₹ ]*\.?\d([\d.,]|{_GROUP_SPACE})*([eE][-+]?\d+)?[)%$€£¥₹ ]*")
+_NUMBER_LIKE = re.compile(
+    rf"[-−+( ]*+{_CURRENCY}?[-−( \xa0]*+\.?\d([\d.,]|{_GROUP_SPACE})*+([eE][-+]?\d+)?"
+    rf"[)% ]*+{_CURRENCY}?"
+)
+_DECIMAL_COMMA = re.compile(r"\d,(\d\d?|\d{4,})\D*$")
 
 
 @dataclass(frozen=True)
@@ -23,16 +27,20 @@ class Style:
     na: tuple[str, ...]
     decimal: str | None
     delimiter: str
+    commas_nearby: bool = False  # then 1.234 is often a thousand and more
 
 
 def looks_like_number(text: str) -> bool:
     return _NUMBER_LIKE.fullmatch(text) is not None
 
 
+def has_decimal_comma(text: str) -> bool:
+    return "," in text and looks_like_number(text) and _DECIMAL_COMMA.search(text) is not None
+
+
 def numbers(text: Any, name: str, place: Place, style: Style) -> Numbers:
     text = _blanked(text, (*MISSING, *style.na))
-    # Where semicolons separate cells, 1.234 is often a thousand and more.
-    if style.decimal == "." or (style.decimal is None and style.delimiter != ";"):
+    if style.decimal == "." or (style.decimal is None and not style.commas_nearby):
         try:
             return np.asarray(text.cast(pa.float64()))
         except pa.ArrowInvalid:
@@ -82,9 +90,10 @@ def _blanked(text: Any, markers: tuple[str, ...]) -> Any:
 def _undecorated(text: Any) -> Any:
     """Drop currency signs and spaces between thousands, and spell negatives with a hyphen."""
     for pattern, replacement in (
+        (rf"^{_CURRENCY} *-$|^- *{_CURRENCY}$", "0"),  # the accounting format's zero
+        (rf"^([-−(]?){_CURRENCY}[ \x{{a0}}]*|[ \x{{a0}}]*{_CURRENCY}$", r"\1"),
         (r"^\((.*)\)$", r"-\1"),
         ("^−", "-"),
-        (rf"^(-?){_CURRENCY} ?|[ \x{{a0}}]?{_CURRENCY}$", r"\1"),
         (rf"{_GROUP_SPACE}(\d\d\d)\b", r"\1"),
         (r"^\+", ""),
     ):
@@ -94,7 +103,7 @@ def _undecorated(text: Any) -> Any:
 
 def _misfits(text: Any, mark: str) -> Numbers:
     point, group = (r"\.", ",") if mark == "." else (",", r"\.")
-    whole = rf"(\d+|[1-9]\d?\d?({group}\d\d\d)+)"
+    whole = rf"(\d+|[1-9]\d?\d?({group}\d\d\d)+|[1-9]\d?({group}\d\d)+{group}\d\d\d)"  # or lakhs
     pattern = rf"(?i)^-?(({whole}({point}\d*)?|{point}\d+)(e[-+]?\d+)?|inf|infinity)$"
     return np.flatnonzero(~np.asarray(pc.match_substring_regex(text, pattern).fill_null(True)))
 

@@ -63,6 +63,8 @@ def _from_frame(frame: Any) -> Table:
         items, index = list(frame.items()), frame.index
         levels = [name for name in index.names if name is not None and name not in frame.columns]
         items += [(name, index.get_level_values(name).to_series(index)) for name in levels]
+        if list(index.names) == [None] and "" not in frame.columns:
+            items.append(("", index.to_series()))  # as a saved frame has it
         return _Indexed(items, levels)
     else:
         from offby.sources.arrow import from_stream
@@ -80,3 +82,7 @@ class _Indexed(Table):
 
     def looks_numeric(self, name: str) -> bool:
         return name not in self._levels and super().looks_numeric(name)
+
+    def holds_text(self, name: str) -> bool:
+        """A totals row's label may be the only text among an index's numbers."""
+        return self.columns[name].dtype.kind in "OUT" and (not name or super().holds_text(name))

@@ -27,7 +27,9 @@ def find_header(rows: list[Row]) -> Header | None:
     full = [(line, row) for line, row in wide if len(row) == width]
     numbers = min(max(_numbers(row) for _, row in full), 2) or width + 1
     data_line = next((line for line, row in full if _numbers(row) >= numbers), full[-1][0] + 1)
-    if above := [(line, row) for line, row in full if line < data_line]:
+    # A title may hold numbers too, but no row of data names both roles.
+    telling = [line for line, row in full[:10] if sum(map(names_a_role, row)) > 1 > _numbers(row)]
+    if above := [(line, row) for line, row in full if line < data_line or line in telling[:1]]:
         # A title fills few cells, and a row of units says nothing of roles.
         line, names = max(above, key=lambda found: _likelihood(found[1], width))
     elif not (found := _header_among_numbers(rows, full)):
@@ -53,7 +55,7 @@ def _header_among_numbers(rows: list[Row], full: list[Row]) -> Row | None:
     (first_line, first), data = full[0], [row for _, row in full]
     above = [(line, row) for line, row in rows if line < first_line and any(row)]
     line, names = above[-1] if above else (0, [])
-    if len(names) == len(first) and not names[0] and not _numbers(names):
+    if len(names) == len(first) and not names[0] and (names[1:] == ["0"] or not _numbers(names)):
         return line, names  # pandas leaves an index column unnamed
     if len(names) == len(first) - 1 and not _numbers(names):
         if not any(row[-1] for row in data):

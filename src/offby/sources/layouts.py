@@ -31,9 +31,13 @@ Models = dict[str, tuple[str, Side]]  # name -> column, rows
 def arrange(tables: list[Table], truth: list[Table], roles: Roles) -> Arranged:
     """`truth` holds the actual values. Without it, they stand beside the predictions."""
     given_apart = bool(truth)
-    if not truth:
-        truth = [t for t in tables if not any(map(t.has, roles.predicted.values()))]
-        tables = [table for table in tables if table not in truth]
+    for table in tables:
+        if not any(map(table.has, roles.predicted.values())):
+            raise OffbyError(
+                f"{table.source} has no column {next(iter(roles.predicted.values()))!r}. Name its "
+                "predictions with --predicted too or, if it holds the actual values, pass it as "
+                "--actuals."
+            )
     for table in truth or tables:
         if not table.has(roles.actual):
             raise OffbyError(f"There is no column {roles.actual!r} in {table.source}.")
@@ -67,7 +71,10 @@ def is_long(tables: list[Table], column: str, actual: str) -> bool:
     """Whether a column's labels repeat the same cases, as models do and makes of car do not."""
     groups = _by_label(_side(tables), column, refuse=False)
     values = [side.numbers(actual) for side in groups.values()]
-    return len(values) > 1 and all(pairing.same_cases(values[0], other) for other in values[1:])
+    return len(values) > 1 and (
+        all(pairing.same_cases(values[0], other) for other in values[1:])
+        or bool(pairing.repeated_cases(list(groups.values()), actual))
+    )
 
 
 def _models(tables: list[Table], actuals: Side | None, roles: Roles) -> tuple[Models, list[str]]:
@@ -94,6 +101,7 @@ def _models(tables: list[Table], actuals: Side | None, roles: Roles) -> tuple[Mo
                 name = stem if len(roles.predicted) == 1 else f"{stem} {model}"
                 models[name] = column, sides.setdefault((table,), _side([table]))
         else:
+            notes |= {"The files are stacked.": True} if len(holders) > 1 else {}
             models[model] = column, sides.setdefault(holders, _side(list(holders)))
     return models, list(notes)
 
@@ -102,8 +110,15 @@ def _one_model_each(tables: tuple[Table, ...], actuals: Side | None, roles: Role
     """Whether files repeat the same cases. If not, each holds some of the rows."""
     sides = [_side([table]) for table in tables]
     if roles.on:
-        codes = np.concatenate(pairing.key_codes(sides, roles.on))
-        return bool(len(codes) > 1.25 * (codes.max() + 1))
+        first, *rest = pairing.key_codes(sides, roles.on)
+        shared = [np.isin(codes, first).sum() >= min(len(codes), len(first)) / 2 for codes in rest]
+        if any(shared) and not all(shared):
+            raise OffbyError(
+                f"{sides[0].name} holds the same rows as {sides[shared.index(True) + 1].name}, and "
+                f"other rows than {sides[shared.index(False) + 1].name}. Make one file per model, "
+                "or add a column of models and name it with --model-column."
+            )
+        return all(shared)
     if actuals is not None:
         return any(len(side) == len(actuals) for side in sides)
     values = (side.numbers(roles.actual) for side in sides)
@@ -114,6 +129,9 @@ def _one_model_each(tables: tuple[Table, ...], actuals: Side | None, roles: Role
             f"{a} and {b} hold the same actual values, and other files do not. Leave out any "
             "copy, or name the columns that identify a row with --on COLUMN."
         )
+    if not any(repeats) and (ids := pairing.repeated_cases(sides, roles.actual)):
+        flags = " ".join(f"--on {name!r}" for name in ids)
+        raise OffbyError(f"The files hold some of the same rows. Pair them with {flags}.")
     return all(repeats)
 
 

@@ -39,7 +39,8 @@ def by_key(sides: list[Side], on: tuple[str, ...]) -> list[Indices]:
             raise OffbyError(
                 f"{counted(int(repeats.sum()), 'key')} of {side.name} would multiply rows: "
                 f"{_key_at(side, first, on)} is at {side.place(first)} and again at "
-                f"{side.place(second)}. Remove the repeats, or add a column to --on."
+                f"{side.place(second)}. Remove the repeats, add a column to --on, or name a "
+                "column of models with --model-column."
             )
         if len(found) and found.min() >= len(sides[0]):
             raise OffbyError(
@@ -58,7 +59,7 @@ def by_position(sides: list[Side], actual: str, scored: set[str]) -> list[Indice
                 f"{side.name}, so they cannot pair by position. {_NAME_A_KEY}"
             )
         if actual in scored or not (first.has(actual) and side.has(actual)):
-            _refuse_reordered_keys(first, side)
+            _refuse_other_keys(first, side, {actual, *scored})
     return [np.arange(len(first))] * len(sides)
 
 
@@ -84,7 +85,7 @@ def same_cases(a: arrays.Numbers, b: arrays.Numbers) -> bool:
     """Whether two sets of actual values are too alike to be different rows."""
     if not 0.5 < len(a) / max(len(b), 1) < 2:
         return False
-    if np.array_equal(a, b, equal_nan=True):
+    if len(a) == len(b) and np.allclose(a, b, _SAME_ACTUAL, 0, equal_nan=True):
         return len(np.unique(a)) >= 3
     a, b = (np.sort(values[~np.isnan(values)]) for values in (a, b))
     distinct = [np.count_nonzero(np.diff(values)) + 1 for values in (a, b)]
@@ -96,17 +97,49 @@ def same_cases(a: arrays.Numbers, b: arrays.Numbers) -> bool:
     return bool(np.mean(b[b.searchsorted(a).clip(max=len(b) - 1)] == a) >= 0.95)
 
 
-def _refuse_reordered_keys(first: Side, side: Side) -> None:
-    for name in side.pieces[0].table.unambiguous_names():
-        if names.names_a_key(name) and first.has(name) and side.has(name):
-            ours, theirs = np.split(matching.numbered(key_column([first, side], name)), 2)
-            differ = np.flatnonzero(ours != theirs)
-            if len(differ) and np.mean(theirs <= ours.max()) >= 0.9:
-                raise OffbyError(
-                    f"{name!r} differs between {first.place(int(differ[0]))} and "
-                    f"{side.place(int(differ[0]))}, so the rows cannot pair by position. "
-                    f"Join them with --on {name!r} (on= in Python), and any other keys."
-                )
+def repeated_cases(sides: list[Side], actual: str) -> list[str]:
+    """The identifiers, if under the same ones the sides hold about the same actual values."""
+    head = sides[0].pieces[0].table
+    shared = [
+        name
+        for name in head.unambiguous_names()
+        if names.names_a_key(name)
+        and not (names.names_a_row_number(name) or name in (actual, *names.model_columns(head)))
+        and all(side.has(name) for side in sides)
+    ]
+    values = np.concatenate([side.numbers(actual) for side in sides])
+    cases = np.zeros(len(values), np.intp)
+    for name in shared:
+        cases = matching.numbered(cases * len(cases) + matching.numbered(key_column(sides, name)))
+    owners = np.repeat(np.arange(len(sides)), [len(side) for side in sides])
+    first = np.unique(cases, return_index=True)[1][cases]
+    again = np.flatnonzero((owners != owners[first]) & np.isfinite(values))
+    if not shared or len(again) < 0.1 * len(cases) or len(np.unique(values[again])) < 3:
+        return []
+    gaps = np.abs(values[again] - values[first[again]])
+    return shared if np.mean(gaps <= 0.01 * np.abs(values[again])) >= 0.95 else []
+
+
+def _refuse_other_keys(first: Side, side: Side, scored: set[str]) -> None:
+    table = side.pieces[0].table
+    scored = {table.find(name) for name in scored if table.has(name)}
+    for name in dict.fromkeys(table.names):
+        if name in scored or not (first.has(name) and side.has(name)):
+            continue
+        if any(piece.table.names.count(name) > 1 for piece in (*first.pieces, *side.pieces)):
+            continue
+        ours, theirs = np.split(matching.numbered(key_column([first, side], name)), 2)
+        differ = np.flatnonzero(ours != theirs)
+        # A split keeps its old row numbers, and a feature may be rounded. Their order still tells.
+        is_key = names.names_a_key(name) or table.holds_text(name)
+        strict = is_key and not names.names_a_row_number(name)
+        if len(differ) and (strict or np.array_equal(np.sort(ours), np.sort(theirs))):
+            raise OffbyError(
+                f"{repr(name) if name else 'The index'} differs between "
+                f"{first.place(int(differ[0]))} and {side.place(int(differ[0]))}, so the rows "
+                f"cannot pair by position. Join them with --on {name!r} (on= in Python), and any "
+                "other keys."
+            )
 
 
 def _key_at(side: Side, row: int, on: tuple[str, ...]) -> str:

@@ -46,7 +46,7 @@ class Table:
         self.columns = dict(zip(self.names, columns, strict=False))
         self.totals: Mask | None = None  # rows that add up other rows
         self._occurrences = Counter(self.names)
-        self._index = Names("column", filter(None, self.names))
+        self._index = Names("column", self.names)
         self._numbers: dict[str, arrays.Numbers] = {}
 
     def __len__(self) -> int:

@@ -25,7 +25,9 @@ class TextTable(Table):
         self.path, self.source = stream.path, stream.name
         super().__init__(header.names)
         self._stream, self._header = stream, header
-        self._style = cells.Style(reading.na, reading.decimal, delimiter)
+        seen = (cell for row in header.first_rows for cell in row)
+        commas = delimiter == ";" or any(map(cells.has_decimal_comma, seen))
+        self._style = cells.Style(reading.na, reading.decimal, delimiter, commas)
         self._lines = np.empty(0, np.intp)
 
     def keys(self, name: str) -> Any:

@@ -1,7 +1,7 @@
 """Rows that add up other rows. Scored, each would count as one huge prediction."""
 
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,11 +9,15 @@ from numpy.typing import NDArray
 from offby.errors import OffbyError
 from offby.sources.table import Mask, Table
 
-_WORDS = "(sub)?totals?|sum|average|avg|mean|(zwischen)?summe|gesamt(ergebnis)?|totale|totaal"
-_LABEL = rf"\b({_WORDS})\b|^(all|overall)$|合计|合計|总计|итого"
-_BARE_LABEL = re.compile(rf"(grand )?({_WORDS}):?", re.IGNORECASE)
+_SUMS = "(sub|sub-)?totals?|sum|(zwischen)?summe|gesamt(ergebnis)?|totale|totaal"
+_STATISTICS = "average|avg|mean|median|min|max|count|std|stdev"
+_LABEL = rf"\b({_SUMS}|average|avg|mean)\b|^(all|overall|{_STATISTICS}):?$|合计|合計|总计|итого"
+_BARE_SUM = re.compile(rf"(grand )?({_SUMS}):?", re.IGNORECASE)
+_FOOTING = re.compile(rf"(grand )?({_SUMS})\b.*|({_STATISTICS}):?", re.IGNORECASE)
+_STATISTIC = re.compile(rf"({_STATISTICS}):?", re.IGNORECASE)
+_FOOT_ROWS = 8
 _LABEL_COLUMNS = 5
-_ALWAYS_SEARCHED = 10_000  # rows; in more, only where the numbers hint at a total
+_ALWAYS_SEARCHED = {True: 200_000, False: 10_000}  # rows of a file, and of a frame
 _HINTING_ROWS = 1 << 16
 _ROUNDING = 5e-3  # a sheet adds up more digits than it shows
 _FEWEST_TOTALLED = 3
@@ -30,12 +34,13 @@ def find_totals(table: Table, scored: list[str]) -> Mask | None:
         return None
     totals = np.zeros(size, bool)
     with np.errstate(all="ignore"):
-        if size <= _ALWAYS_SEARCHED or all(map(_hints_at_a_total, columns)):
+        labels = {}
+        if size <= _ALWAYS_SEARCHED[table.is_file] or all(map(_hints_at_a_total, columns)):
             labels = _labelled_rows(table, scored)
             totals[_confirmed(labels, columns) if labels else []] = True
-            _refuse_unconfirmed(table, labels, totals)
-        if not totals[-1] and all(_ends_in_its_sum(column, totals) for column in columns):
-            totals[-1] = _surely_a_total(table, columns)
+        foot = [row for row in range(size)[-_FOOT_ROWS:] if np.isfinite(columns[0][row])]
+        _mark_the_foot(table, columns, labels, totals, foot)
+        _refuse_unconfirmed(table, labels, totals, foot)
     return totals if totals.any() else None
 
 
@@ -54,7 +59,8 @@ def _hints_at_a_total(column: Floats) -> bool:
 def _labelled_rows(table: Table, scored: list[str]) -> dict[int, str]:
     names = [name for name in table.unambiguous_names() if name not in scored]
     names += [""] * (table.names.count("") == 1)
-    texts = [n for n in names if table.holds_text(n) or n == table.names[0]][:_LABEL_COLUMNS]
+    first = table.names[:1] if table.is_file else []  # a label may be its only text
+    texts = [name for name in names if table.holds_text(name) or name in first][:_LABEL_COLUMNS]
     if not texts:
         return {}
     from offby.sources import matching  # PyArrow loads only when a label needs it
@@ -96,33 +102,46 @@ def _confirmed(labels: dict[int, str], columns: list[Floats]) -> list[int]:
     return [row for row in rows if all(outcomes[labels[row]])]
 
 
-def _refuse_unconfirmed(table: Table, labels: dict[int, str], totals: Mask) -> None:
-    for row in (len(totals) - 1, 0):
-        label = labels.get(row, "")
-        if (
-            _BARE_LABEL.fullmatch(label)
-            and not totals[row]
-            and [*labels.values()].count(label) == 1
-        ):
+def _mark_the_foot(
+    table: Table, columns: list[Floats], labels: dict[int, str], totals: Mask, foot: list[int]
+) -> None:
+    """A sum needs no label at the foot of a table, and the statistics under it are no data."""
+    sums = np.array([_sum(column[: foot[0]], totals[: foot[0]]) for column in columns if foot])
+    below_a_total = False
+    for row in foot:
+        values = np.array([column[row] for column in columns], np.float64)
+        if below_a_total:
+            means = sums / max(np.count_nonzero(~totals[:row]), 1)
+            is_mean = np.allclose(values, means, _ROUNDING, 0)
+            totals[row] |= is_mean or bool(_STATISTIC.fullmatch(labels.get(row, "")))
+        elif not totals[row] and sums.all() and np.allclose(values, sums, 1e-4, 0):
+            totals[row] = _surely_a_total(table, columns, row)
+        below_a_total = totals[row]
+        sums += 0 if totals[row] else np.nan_to_num(values)
+
+
+def _refuse_unconfirmed(
+    table: Table, labels: dict[int, str], totals: Mask, foot: list[int]
+) -> None:
+    uses = Counter(labels.values())
+    for row, label in labels.items():
+        last = row in foot[-1:] and uses[label] == 1 and _FOOTING.fullmatch(label)
+        if not totals[row] and (last or _BARE_SUM.fullmatch(label)):
             raise OffbyError(
-                f"The row at {table.place(row)} is labelled {label!r} like a totals row, but is "
-                "not the sum or the mean of the others. Remove it or, if it is data, relabel it."
+                f"The row at {table.place(row)} is labelled {label!r} like a totals row, but does "
+                "not add up the rows beside it. Remove all totals and group rows or, if it is "
+                "data, relabel it or name its column with --series."
             )
 
 
-def _ends_in_its_sum(column: Floats, totals: Mask) -> bool:
-    total = _sum(column[:-1], totals[:-1])
-    return total != 0 and bool(np.isclose(total, column[-1], 1e-4, 0))
-
-
-def _surely_a_total(table: Table, columns: list[Floats]) -> bool:
+def _surely_a_total(table: Table, columns: list[Floats], row: int) -> bool:
     """Without a label, a short table may end in its own sum by chance."""
-    terms = np.count_nonzero(columns[0][:-1])
+    terms = np.count_nonzero(columns[0][:row])
     if terms >= _SURELY_TOTALLED and len(columns) > 1:
         return True
     if terms >= _FEWEST_TOTALLED and (len(columns) > 1 or terms >= _SURELY_TOTALLED):
         raise OffbyError(
-            f"The last row ({table.place(len(columns[0]) - 1)}) is the sum of the others, so it "
+            f"The row at {table.place(row)} is the sum of those above, so it "
             "looks like a totals row. Label it Total or, if it is data, move it up."
         )
     return False
