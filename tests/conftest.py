@@ -7,8 +7,11 @@ import numpy as np
 import pytest
 
 import offby
+from offby.api import columns
 from offby.cli.main import main
-from offby.engines import threads
+from offby.engines import local, parts, threads
+from offby.sources import blocks
+from offby.summaries import store
 
 matplotlib.use("Agg")
 
@@ -70,3 +73,17 @@ def demo():
         unit="$",
         margin="2%",
     )
+
+
+@pytest.fixture
+def streaming(monkeypatch):
+    """Call it, and files of any size are streamed in small parts through a temporary file."""
+
+    def start():
+        monkeypatch.setattr(columns, "ROWS_IN_MEMORY", -1)
+        monkeypatch.setattr(parts, "PART_ROWS", 300)
+        monkeypatch.setattr(blocks, "BLOCK_BYTES", 9000)
+        monkeypatch.setattr(local, "_BYTES_IN_MEMORY", 0)
+        monkeypatch.setattr(store, "FEW_ROWS", 50)
+
+    return start

@@ -239,8 +239,8 @@ def test_both_zeros_are_one_segment_and_nan_is_missing(column):
 
 
 def test_too_many_segments_are_refused():
-    rows = np.arange(2001)
-    with pytest.raises(offby.OffbyError, match=r"2,001 different values.*at most 2,000"):
+    rows = np.arange(20_001)
+    with pytest.raises(offby.OffbyError, match="by takes at most 20,000"):
         offby.evaluate(actual=rows, predicted=rows, by=rows.astype(str))
 
 

@@ -37,6 +37,7 @@ from offby.metrics.definition import Exclusion, Maximum, Mean, Metric, Quantile,
 
 if TYPE_CHECKING:
     from offby import plot
+    from offby.api.accumulator import Accumulator
     from offby.api.advise import advise
     from offby.api.check import check
     from offby.api.evaluate import evaluate
@@ -46,6 +47,7 @@ if TYPE_CHECKING:
 
 # These load on first use, so that `import offby` costs little more than NumPy.
 _LAZY = {
+    "Accumulator": "api.accumulator",
     "advise": "api.advise",
     "check": "api.check",
     "evaluate": "api.evaluate",
@@ -55,6 +57,7 @@ _LAZY = {
 }
 
 __all__ = [
+    "Accumulator",
     "Advice",
     "Check",
     "Evaluation",

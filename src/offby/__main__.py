@@ -1,3 +1,3 @@
-from offby.cli.main import main
+from offby.cli.main import run
 
-main()
+run()

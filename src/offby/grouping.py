@@ -1,7 +1,7 @@
 """Rows sorted into labelled groups: as they are, in bands of a number, or in periods."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import pairwise
 from typing import Any
 
@@ -21,15 +21,9 @@ class Grouping:
     """`codes` index `labels`. `values` are the numbers or dates behind bands and periods."""
 
     column: str
-    codes: NDArray[np.int32]
+    codes: NDArray[np.integer]
     labels: list[str]
     values: NDArray[Any] | None = None
-
-    def take(self, rows: NDArray[np.intp] | None) -> "Grouping":
-        if rows is None:
-            return self
-        values = None if self.values is None else self.values[rows]
-        return replace(self, codes=self.codes[rows], values=values)
 
     def value_at(self, row: int) -> str:
         """A row's own value, which finds it better than its band or period does."""
@@ -42,43 +36,63 @@ class Grouping:
             return str(np.datetime_as_string(value, "auto")).replace("T", " ")
         return wording.exact(float(value)) if isinstance(value, np.floating) else str(value)
 
-    def members(self) -> Iterator[tuple[str, NDArray[np.intp]]]:
-        """Each label that has rows, with their positions in order."""
-        narrow = self.codes.astype(np.min_scalar_type(len(self.labels)))  # sorts by radix
-        order = np.argsort(narrow, kind="stable")
-        ends = np.cumsum(np.bincount(self.codes, minlength=len(self.labels)))
-        for label, rows in zip(self.labels, np.split(order, ends[:-1]), strict=True):
-            if len(rows):
-                yield label, rows
+
+@dataclass(frozen=True, eq=False)
+class Key:
+    """A grouping of rows that are not at hand. `codes` names their column of codes."""
+
+    column: str
+    labels: list[str]
+
+    @property
+    def codes(self) -> str:
+        return f"codes {self.column}"
 
 
-def in_bands(column: str, values: NDArray[Any], unit: str | None = None) -> Grouping:
+@dataclass(frozen=True)
+class Bands:
     """Up to five bands of about equal size, with round edges. Each band holds its lower edge."""
-    edges = _band_edges(values)
-    codes = np.zeros(len(values), np.int8)
-    for edge in edges:
-        codes += values >= np.float64(edge)
-    names = [_edge_name(edge, unit) for edge in edges]
-    labels = ["all"]
-    if names:
-        between = [f"{low} to {high}" for low, high in pairwise(names)]
-        labels = [f"under {names[0]}", *between, f"{names[-1]} and over"]
-    codes[np.isnan(values)] = len(labels)
-    return Grouping(column, codes.astype(np.int32), [*labels, MISSING], values)
+
+    edges: list[float]
+    labels: list[str]
+
+    @classmethod
+    def of(cls, sample: NDArray[Any], unit: str | None = None) -> "Bands":
+        edges = _band_edges(sample)
+        names = [_edge_name(edge, unit) for edge in edges]
+        labels = ["all"]
+        if names:
+            between = [f"{low} to {high}" for low, high in pairwise(names)]
+            labels = [f"under {names[0]}", *between, f"{names[-1]} and over"]
+        return cls(edges, [*labels, MISSING])
+
+    def codes(self, values: NDArray[Any]) -> NDArray[np.int8]:
+        codes = np.zeros(len(values), np.int8)
+        for edge in self.edges:
+            codes += (values >= np.float64(edge)).view(np.int8)
+        codes[np.isnan(values)] = len(self.labels) - 1
+        return codes
 
 
-def in_periods(column: str, moments: NDArray[np.datetime64]) -> Grouping:
+@dataclass(frozen=True, eq=False)
+class Periods:
     """The shortest calendar period that gives at most 24 groups, or else years."""
-    known = ~np.isnat(moments)
-    distinct, position = np.unique(moments[known], return_inverse=True)
-    choices = list(_periods(distinct))
-    fitting = (choice for choice in choices if np.count_nonzero(np.diff(choice[0])) < _MOST_PERIODS)
-    starts, spelling = next(fitting, choices[-1])
-    periods, period_of = np.unique(starts, return_inverse=True)
-    labels = [_period_name(start, spelling) for start in periods]
-    codes = np.full(len(moments), len(labels), np.int32)
-    codes[known] = period_of[position]
-    return Grouping(column, codes, [*labels, MISSING], moments)
+
+    starts: NDArray[np.datetime64]
+    labels: list[str]
+
+    @classmethod
+    def of(cls, hours: NDArray[np.datetime64]) -> "Periods":
+        """From the distinct hours, in order."""
+        choices = list(_periods(hours))
+        fitting = (c for c in choices if np.count_nonzero(np.diff(c[0])) < _MOST_PERIODS)
+        starts, spelling = next(fitting, choices[-1])
+        starts = np.unique(starts)
+        return cls(starts, [*(_period_name(start, spelling) for start in starts), MISSING])
+
+    def codes(self, moments: NDArray[np.datetime64]) -> NDArray[np.intp]:
+        codes = self.starts.astype("M8[h]").searchsorted(moments.astype("M8[h]"), "right") - 1
+        return np.where(np.isnat(moments), len(self.starts), codes)
 
 
 def _periods(moments: NDArray[np.datetime64]) -> Iterator[tuple[NDArray[np.datetime64], str]]:

@@ -2,15 +2,14 @@
 
 import math
 from collections.abc import Iterable
+from dataclasses import replace
 from numbers import Real
 from typing import Any
-
-import numpy as np
 
 from offby.api.columns import find_columns
 from offby.api.outputs import Advice
 from offby.api.plan import Plan, key_names, reading
-from offby.api.prepare import choose_rows
+from offby.api.prepare import prepare
 from offby.diagnosis.advice import Traits, recommend, traits_of
 from offby.errors import OffbyError
 
@@ -71,7 +70,6 @@ def advise(
             model_column=model_column,
         )
         columns = find_columns(data, plan, needs_predictions=False)
-        keep, *_ = choose_rows(columns, "drop")
-        values = [v[keep].astype(np.float64) for v in (columns.actual, *columns.predicted.values())]
-        traits = traits_of(values[0], values[1:])
+        columns = replace(columns, plan=replace(columns.plan, missing="drop"))
+        traits = traits_of(prepare(columns).panel)
     return Advice(**vars(recommend(answers, float(under_cost), traits)))

@@ -4,14 +4,14 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from typing import Any, Literal
 
-import numpy as np
-
 from offby.api.columns import find_columns
 from offby.api.evaluate import case_of, judge_of
 from offby.api.outputs import Check
 from offby.api.plan import Plan, key_names, name_of, parse_margin, parse_number, reading
 from offby.api.prepare import prepare
-from offby.diagnosis.pipeline import find_breakage, find_zeros
+from offby.diagnosis.pipeline import find_breakage
+from offby.diagnosis.profile import context_of
+from offby.diagnosis.zeros import find_zeros
 from offby.errors import OffbyError, UndefinedMetricError
 from offby.inference import gate
 from offby.inference.compare import Judge
@@ -103,24 +103,22 @@ def check(
     judge = judge_of(prepared, plan)
 
     # A row that the baseline lacks too cannot be compared. A limit is about every row.
-    skipped = prepared.gaps[new] if limits else prepared.gaps[new] & ~prepared.gaps[old]
-    conditions = (
-        [gate.leaves_rows_out(new, int(np.count_nonzero(skipped)))] if skipped.any() else []
-    )
+    skipped = prepared.survey.gaps(new) if limits else prepared.survey.first_alone_lacks
+    conditions = [gate.leaves_rows_out(new, skipped)] if skipped else []
     comparisons = [judge.compare(metric, new, old) for metric in compared]
     for metric, comparison in zip(compared, comparisons, strict=True):
         values = _value(judge, new, metric), _value(judge, old, metric)
         conditions.append(gate.no_worse(metric, comparison, values, share, unit))
     alone = judge
-    if limits and baseline is not None and prepared.gaps[old].any():
+    if limits and baseline is not None and prepared.survey.gaps(old):
         # The baseline's gaps must not excuse the candidate from a limit on those rows.
         own = replace(columns.plan, baseline=None)
-        only_new = replace(columns, plan=own, predicted={new: columns.predicted[new]})
+        only_new = replace(columns, plan=own, places={new: columns.places[new]})
         alone = judge_of(prepare(only_new), own)
     for metric, bound in limits:
         _value(alone, new, metric)
         conditions.append(gate.within_limit(metric, alone.scores[new][metric.key], bound, unit))
-    case = case_of(prepared, judge, new, banded=False)
+    case = case_of(prepared, judge, new, context_of(prepared.panel.first), banded=False)
     faults = filter(None, [find_breakage(case), *find_zeros(case, case.place, in_actuals=False)])
     return Check(
         prepared.setup,

@@ -4,38 +4,38 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from offby import wording
 from offby.api import roles
-from offby.api.plan import Plan, name_of
-from offby.errors import Names, OffbyError
+from offby.api.plan import Plan
+from offby.api.wanted import CUTOFF, SERIES, TOTALS, Found, wanted_by
+from offby.engines.parts import Part, size_of
+from offby.engines.threads import each
+from offby.errors import OffbyError
 from offby.sources import arrays, names
 from offby.sources.frames import open_tables, open_tables_beside
-from offby.sources.table import Arranged, Mask, Table
+from offby.sources.table import Arranged, Table
 from offby.sources.totals import find_totals
+from offby.summaries.panel import ACTUAL, SCALE, predictions
+from offby.summaries.store import Store
 
+ROWS_IN_MEMORY = 1_100_000  # files with more are streamed. Any spreadsheet has fewer
 _HEAD = 10_000  # rows
 
 
 @dataclass(frozen=True)
 class Columns:
-    """Whole columns in input order. Keys are still in their library's own form."""
+    """Every row in input order, under the names that `api.wanted` gives."""
 
     plan: Plan  # with its roles settled
     source: str | None
     paths: tuple[Path, ...]  # every file that was read
     notes: tuple[str, ...]
-    totals: Mask | None
+    store: Store
     place: arrays.Place
     places: dict[str, arrays.Place]  # of each model's predictions
-    actual_name: str
-    actual: arrays.Numbers
-    predicted: dict[str, arrays.Numbers]
-    weight: tuple[str, arrays.Numbers] | None
-    scale: arrays.Numbers | None  # the naive forecast's miss in each row's history
-    order: tuple[str, Any] | None  # the time or the cluster
-    series: tuple[str, Any] | None
-    by: dict[str, Any]
-    others: dict[str, Any]
+    others: list[str]  # the columns to explore
 
 
 def find_columns(data: Any, plan: Plan, needs_predictions: bool = True) -> Columns:
@@ -47,59 +47,29 @@ def find_columns(data: Any, plan: Plan, needs_predictions: bool = True) -> Colum
         raise OffbyError("actuals joins two tables. Pass the predictions' frame or file first.")
     plan = roles.settle(plan, tables, truth, needs_predictions)
     others = roles.explorable([*truth, *tables], plan) if plan.explore else []
-    cutoff = [names.CUTOFF] if history and any(t.has(names.CUTOFF) for t in tables) else []
-    arranged = _arrange(tables, truth, plan, others + cutoff)
-    table, predicted = arranged.table, _picked(arranged, plan)
-    if not tables or table is tables[0]:
-        _refuse_reordered(table, plan, predicted)
-
-    def numbers(column: Any, role: str) -> arrays.Numbers:
-        return table.numbers(column) if isinstance(column, str) else arrays.as_column(column, role)
-
-    def key(column: Any, role: str) -> tuple[str, Any] | None:
-        values = table.keys(column) if isinstance(column, str) else column
-        return None if column is None else (name_of(column, role), values)
-
-    def place(column: Any) -> arrays.Place:
-        if isinstance(column, str):
-            return table.place_in(column)
-        return table.place if plan.names() else arrays.place_in(plan.actual)
-
-    actual, series = numbers(plan.actual, "actual"), key(plan.series, "series")
-    predictions = {
-        name: numbers(column, f"predicted {name!r}") for name, column in predicted.items()
-    }
-    roles.confirm_actual(plan, actual[:_HEAD], [values[:_HEAD] for values in predictions.values()])
-    scale, notes = None, arranged.notes
-    if history:
-        from offby.api.history import History  # PyArrow loads only when it is needed
-
-        cutoffs = table.keys(table.find(cutoff[0])) if cutoff else None
-        past = History.of(history, plan)
-        scale, notes = (
-            past.naive_misses(len(actual), series and series[1], cutoffs),
-            [*notes, past.note],
-        )
     if plan.explore and isinstance(plan.time, str) and plan.time not in plan.by:
         others.append(plan.time)
-    weight_name = name_of(plan.weight, "weight")
+    cutoffs = bool(history) and any(table.has(names.CUTOFF) for table in tables)
+    for table in (*truth, *tables):
+        table.among_others = len(tables) + len(truth) > 1
+        if table.among_others and not plan.scored_in(table):
+            raise OffbyError(f"{table.source} holds neither actual values nor predictions.")
+    if _is_large([*truth, *tables], plan):
+        from offby.api.streaming import stream
+
+        found = stream(tables, truth, plan, others, cutoffs)
+    else:
+        found = _in_memory(tables, truth, plan, others, cutoffs)
+    store, notes = found.store, found.notes
+    if plan.actual_is_guessed:
+        head = store.take(np.arange(min(len(store), _HEAD)))
+        roles.confirm_actual(plan, head[ACTUAL], [head[predictions(m)] for m in found.places])
+    if history:
+        store, note = _with_scale(store, history, plan)
+        notes = [*notes, note]
+    paths = tuple(t.path for t in (*tables, *truth, *history) if t.path is not None)
     return Columns(
-        plan,
-        _source(tables),
-        tuple(t.path for t in (*tables, *truth, *history) if t.path is not None),
-        tuple(notes),
-        table.totals,
-        place(plan.actual),
-        {name: place(column) for name, column in predicted.items()},
-        name_of(plan.actual, "actual"),
-        actual,
-        predictions,
-        None if plan.weight is None else (weight_name, numbers(plan.weight, "weight")),
-        scale,
-        key(plan.order, plan.structure),
-        series,
-        {name: table.keys(c) if isinstance(c, str) else c for name, c in plan.by.items()},
-        {name: table.keys(name) for name in others},
+        plan, _source(tables), paths, tuple(notes), store, found.place, found.places, others
     )
 
 
@@ -113,28 +83,77 @@ def _apart_from(tables: list[Table], others: list[Table]) -> list[Table]:
     return [table for table, p in zip(tables, paths, strict=True) if p not in taken] or tables
 
 
+def _is_large(tables: list[Table], plan: Plan) -> bool:
+    if not plan.only_names():
+        if any(table.on_a_cluster for table in tables):
+            raise OffbyError("With a Dask or Spark frame, name its columns, and pass no arrays.")
+        return False  # the arrays beside the table are in memory already
+    room = float(ROWS_IN_MEMORY)
+    return any((room := room - table.rough_size(int(room))) < 0 for table in tables)
+
+
+def _in_memory(
+    tables: list[Table], truth: list[Table], plan: Plan, others: list[str], cutoffs: bool
+) -> Found:
+    arranged = _arrange(tables, truth, plan, others + [names.CUTOFF] * cutoffs)
+    table, predicted = arranged.table, roles.picked(arranged, plan)
+    wanted = wanted_by(plan, predicted, others, cutoffs and table.find(names.CUTOFF))
+    if not tables or table is tables[0]:
+        given = {wanted.roles[c]: v for c, v in (wanted.numbers | wanted.keys).items()}
+        arrays.refuse_reordered_labels(
+            {role: table.columns[v] if isinstance(v, str) else v for role, v in given.items()}
+        )
+    part: Part = {
+        column: table.numbers(v)
+        if isinstance(v, str)
+        else arrays.as_column(v, wanted.roles[column])
+        for column, v in wanted.numbers.items()
+    }
+
+    def key(column: str) -> Any:
+        from offby.sources import keys  # PyArrow loads only when a key needs it
+
+        given = wanted.keys[column]
+        values = table.keys(given) if isinstance(given, str) else given
+        return keys.typed(values, wanted.roles[column], column in wanted.optional, size_of(part))
+
+    part |= zip(wanted.keys, each(key, wanted.keys), strict=True)
+    for column, values in part.items():
+        if len(values) != size_of(part):
+            raise OffbyError(
+                f"{wanted.roles[column]} has length {len(values):,}, but there are "
+                f"{size_of(part):,} actual values. Give one per row."
+            )
+    if table.totals is not None:
+        part[TOTALS] = table.totals
+
+    def place(column: Any) -> arrays.Place:
+        if isinstance(column, str):
+            return table.place_in(column)
+        return table.place if plan.names() else arrays.place_in(plan.actual)
+
+    places = {model: place(column) for model, column in predicted.items()}
+    return Found(Store.whole(part), place(plan.actual), places, arranged.notes)
+
+
 def _arrange(tables: list[Table], truth: list[Table], plan: Plan, others: list[str]) -> Arranged:
     if not tables:
         return Arranged(Table([]), plan.predicted)
     wanted = [*plan.names(), *others, *plan.on, *filter(None, [plan.model_column])]
-    scored = [
-        column for column in (plan.actual, *plan.predicted.values()) if isinstance(column, str)
-    ]
     for table in (*truth, *tables):
-        table.among_others = len(tables) + len(truth) > 1
         table.load(table.find(name) for name in wanted if table.has(name))
-        own = list(dict.fromkeys(table.find(name) for name in scored if table.has(name)))
-        if not own and table.among_others:
-            raise OffbyError(f"{table.source} holds neither actual values nor predictions.")
-        if own and plan.series is None:  # among series, a total is one like any other
+        # Among series, a total is one like any other.
+        if (own := plan.scored_in(table)) and plan.series is None:
             table.totals = find_totals(table, own)
-    all_named = len(scored) > len(plan.predicted)
-    if all_named and not truth and plan.model_column is None and len(plan.predicted) == 1:
-        plan = replace(plan, model_column=_long_by(tables, plan))
+    for column in roles.possible_model_columns(tables, truth, plan):
+        from offby.sources.layouts import is_long
+
+        if is_long(tables, column, plan.actual):  # scored as one model, it would pool them
+            plan = replace(plan, model_column=column)
+            break
     if not plan.assembles(tables, truth):
         return Arranged(tables[0], plan.predicted)
-    roles_given = (plan.actual, *plan.predicted.values(), *plan.keys())
-    if not plan.predicted or not all(isinstance(column, str) for column in roles_given):
+    if not plan.predicted or not plan.only_names():
         raise OffbyError("To join, stack or split tables, name their columns, and pass no arrays.")
     from offby.sources.layouts import Roles, arrange
 
@@ -144,40 +163,16 @@ def _arrange(tables: list[Table], truth: list[Table], plan: Plan, others: list[s
     )
 
 
-def _long_by(tables: list[Table], plan: Plan) -> str | None:
-    """Scoring a long table as one model would pool its models."""
-    for column in names.model_columns(tables[0]):
-        if column not in plan.names() and all(t.has(column) and t.has(plan.actual) for t in tables):
-            from offby.sources.layouts import is_long
+def _with_scale(store: Store, history: list[Table], plan: Plan) -> tuple[Store, str]:
+    from offby.api.history import History  # PyArrow loads only when it is needed
 
-            if is_long(tables, column, plan.actual):
-                return column
-    return None
+    past = History.of(history, plan)
+    past.require_any(store.sample.get(SERIES))
 
+    def scaled(part: Part, _: int) -> Part:
+        return part | {SCALE: past.naive_misses(size_of(part), part.get(SERIES), part.get(CUTOFF))}
 
-def _picked(arranged: Arranged, plan: Plan) -> dict[str, Any]:
-    """Each model's column. `check` wants only its candidate and its baseline."""
-    if plan.picked is None:
-        return arranged.predicted
-    models = {alias: arranged.predicted[model] for alias, model in arranged.aliases.items()}
-    models |= arranged.predicted
-    known = Names("model", models)
-    picked = {
-        name: models[known.find(pick)] if isinstance(pick, str) else pick
-        for name, pick in plan.picked.items()
-    }
-    columns = [column for column in picked.values() if isinstance(column, str)]
-    if len(set(columns)) < len(columns):
-        raise OffbyError("The candidate and the baseline are the same predictions. Name two.")
-    return picked
-
-
-def _refuse_reordered(table: Table, plan: Plan, predicted: dict[str, Any]) -> None:
-    given = {"actual": plan.actual, **{f"predicted {name!r}": c for name, c in predicted.items()}}
-    given |= {"weight": plan.weight, plan.structure: plan.order, "series": plan.series, **plan.by}
-    arrays.refuse_reordered_labels(
-        {role: table.columns[c] if isinstance(c, str) else c for role, c in given.items()}
-    )
+    return store.map(scaled, store.sizes), past.note
 
 
 def _source(tables: list[Table]) -> str | None:

@@ -2,6 +2,8 @@
 
 from collections.abc import Iterable
 from dataclasses import replace
+from functools import partial
+from itertools import chain
 from typing import Any, Literal
 
 from offby.api.columns import find_columns
@@ -10,16 +12,19 @@ from offby.api.plan import Plan, key_names, parse_margin, reading
 from offby.api.prepare import Prepared, prepare
 from offby.diagnosis import profile
 from offby.diagnosis.case import Case
-from offby.diagnosis.derived import honest_groupings
+from offby.diagnosis.derived import honest_keys
 from offby.diagnosis.findings import diagnose
 from offby.diagnosis.sample import sample_of
 from offby.diagnosis.summary import with_summary
+from offby.grouping import Key
 from offby.inference.compare import Judge
 from offby.inference.intervals import as_estimates, assess_models
-from offby.inference.units import Sureness, lay_out
+from offby.inference.units import Sureness, Units, lay_out
 from offby.metrics.catalogue import DEFAULT_PANEL, MetricChoice, choose_metrics
+from offby.metrics.definition import Metric
 from offby.metrics.errors_in_units import MAE
-from offby.results import Estimate
+from offby.results import Context, Estimate
+from offby.summaries.panel import Panel
 
 
 def evaluate(
@@ -54,7 +59,8 @@ def evaluate(
     """Score one model or several, with intervals, comparisons and findings.
 
     Args:
-        data: A data frame, a file or a folder, or a list of those. Leave it out to pass arrays.
+        data: A data frame (Dask and Spark too), a file or a folder, or a list of those.
+            Leave it out to pass arrays.
         actual: The actual values: a column's name or an array.
         predicted: A column's name, a list of names, an array, or a mapping from model names to
             either. Columns with telling names, such as `y_true` and `y_pred`, need no naming.
@@ -108,7 +114,7 @@ def evaluate(
         season=season,
     )
     prepared = prepare(find_columns(data, plan))
-    plan, baseline = prepared.plan, prepared.setup.baseline
+    plan, baseline, segments = prepared.columns.plan, prepared.setup.baseline, prepared.segments
     judge = judge_of(prepared, plan)
     ranking = judge.rank(plan.metrics, baseline)
     if ranking is None and len(judge.scores) > 1:  # MAE is defined on any rows
@@ -120,11 +126,14 @@ def evaluate(
         ranking = judge.rank(plan.metrics, baseline)
     comparisons = judge.compare_all(plan.metrics, baseline, ranking.order[0]) if ranking else []
     estimates = as_estimates(judge.scores, {}, len(prepared.panel))
-    estimates += _segment_estimates(prepared, plan, judge)
-    cases = [case_of(prepared, judge, model) for model in judge.scores]
-    groupings = honest_groupings(prepared.panel, prepared.by, prepared.others)
+    for key in segments.by:
+        work = partial(_segment_estimates, key, plan.metrics, judge.units, judge.sureness)
+        estimates += chain.from_iterable(prepared.panel.each_segment(key, work))
+    context = profile.context_of(prepared.panel.first)
+    cases = [case_of(prepared, judge, model, context) for model in judge.scores]
+    keys = honest_keys(prepared.panel, segments.by, segments.others, segments.groupings)
     profiles = [case.profile for case in cases]
-    findings = diagnose(cases, plan.metrics, ranking, groupings, explore, prepared.place)
+    findings = diagnose(cases, plan.metrics, ranking, keys, explore, prepared.columns.place)
     result = Evaluation(
         prepared.setup,
         prepared.rows,
@@ -134,8 +143,8 @@ def evaluate(
         ranking,
         findings,
         {found.model: found for found in profiles},
-        cases[0].context,
-        sample_of(prepared.panel, profiles, findings, [*prepared.labelling, *prepared.others]),
+        context,
+        sample_of(prepared.panel, prepared.columns.store, profiles, findings, segments.groupings),
     )
     return with_summary(result)
 
@@ -144,25 +153,23 @@ def judge_of(prepared: Prepared, plan: Plan) -> Judge:
     """Every model's estimates over all rows, ready to be compared."""
     panel, sureness = prepared.panel, Sureness(float(plan.confidence), int(plan.seed))
     units = lay_out(panel)
-    scores = assess_models(panel, plan.metrics, units, sureness, paired=len(panel.models) > 1)
+    scores = assess_models(panel, plan.metrics, units, sureness, paired=len(panel.names) > 1)
     return Judge(panel, scores, units, sureness, plan.margin)
 
 
-def _segment_estimates(prepared: Prepared, plan: Plan, judge: Judge) -> list[Estimate]:
-    estimates = []
-    for grouping in prepared.by:
-        for label, rows in grouping.members():
-            part = prepared.panel.take(rows)
-            scores = assess_models(part, plan.metrics, lay_out(part, judge.units), judge.sureness)
-            estimates += as_estimates(scores, {grouping.column: label}, len(rows))
-    return estimates
+def _segment_estimates(
+    key: Key, metrics: list[Metric], whole: Units, sureness: Sureness, panel: Panel, label: str
+) -> list[Estimate]:
+    scores = assess_models(panel, metrics, lay_out(panel, whole, len(key.labels) - 1), sureness)
+    return as_estimates(scores, {key.column: label}, len(panel))
 
 
-def case_of(prepared: Prepared, judge: Judge, model: str, banded: bool = True) -> Case:
+def case_of(
+    prepared: Prepared, judge: Judge, model: str, context: Context, banded: bool = True
+) -> Case:
     panel, units, sureness, unit = prepared.panel, judge.units, judge.sureness, prepared.setup.unit
-    alone = panel.only(model)
-    bands = profile.bands_of(alone, units, sureness, unit) if banded else []
-    worst = profile.worst_rows(alone, prepared.places[model], prepared.labelling)
-    found = profile.profile_of(alone, units, sureness, judge.scores[model], bands, worst)
-    context = profile.context_of(panel.first)
-    return Case(panel, units, sureness, unit, context, found, bands, prepared.places[model])
+    place, known = prepared.columns.places[model], judge.scores[model]
+    bands = profile.bands_of(panel, model, units, sureness, unit) if banded else []
+    worst = profile.worst_rows(panel, model, place, prepared.segments.labels)
+    found = profile.profile_of(model, panel.data(model), units, sureness, known, bands, worst)
+    return Case(panel, units, sureness, unit, context, found, bands, place)

@@ -46,6 +46,13 @@ class History:
             f"MASE is scaled by {column} in {tables[0].source}, {order}.",
         )
 
+    def require_any(self, series: Any) -> None:
+        own, wanted = self._series_codes(series, 1)
+        if self.series is not None and wanted.min() > own.max():
+            raise OffbyError(
+                f"No {self.series[0]} is in the history. Write the series the same way in both."
+            )
+
     def naive_misses(self, rows: int, series: Any, cutoffs: Any) -> Floats:
         """One per row to score, and 0 where there is none. Past a cutoff, history is unseen."""
         own, wanted = self._series_codes(series, rows)
@@ -78,10 +85,6 @@ class History:
         name, labels = self.series
         codes = matching.numbered(matching.stacked([labels, series], name))
         own, wanted = np.split(codes, [len(labels)])
-        if len(wanted) != rows:
-            raise OffbyError(f"{name!r} has length {len(wanted):,}. Give one series per row.")
-        if wanted.min() > own.max():
-            raise OffbyError(f"No {name} is in the history. Write the series the same way in both.")
         return own, wanted
 
     def _steps(self, cutoffs: Any, rows: int) -> tuple[Indices, Indices]:

@@ -80,6 +80,16 @@ class Plan:
         given = (self.actual, *self.predicted.values(), *self.keys())
         return [column for column in given if isinstance(column, str)]
 
+    def only_names(self) -> bool:
+        picks = (self.picked or {}).values()
+        given = (self.actual, *self.predicted.values(), *self.keys(), *picks)
+        return all(isinstance(column, str) for column in given)
+
+    def scored_in(self, table: Table) -> list[str]:
+        """The table's own names for the actual values and predictions that it holds."""
+        named = [name for name in (self.actual, *self.predicted.values()) if isinstance(name, str)]
+        return list(dict.fromkeys(table.find(name) for name in named if table.has(name)))
+
     def assembles(self, tables: list[Table], truth: list[Table]) -> bool:
         return len(tables) + len(truth) > 1 or bool(self.on) or self.model_column is not None
 

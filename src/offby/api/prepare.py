@@ -1,228 +1,95 @@
-"""From columns to a panel: decide which rows are scored, and put them in resampling order."""
+"""From columns to a panel: the rows to score, coded by segment and in resampling order."""
 
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from offby.api.columns import Columns
-from offby.api.plan import Plan
-from offby.engines.threads import each
-from offby.errors import Names, OffbyError
-from offby.grouping import Grouping
+from offby.api.plan import Plan, name_of
+from offby.api.rows import Survey, sift, survey
+from offby.api.segments import Segments
+from offby.api.wanted import ORDER
+from offby.engines.parts import Part, rows_of, size_of
+from offby.errors import Names
 from offby.results import RowCounts, Setup
-from offby.sources import arrays, limits
-from offby.summaries.dataset import Dataset, Indices
-from offby.summaries.panel import Panel
-
-_MOST_EXPLORED_LABELS = 200
-
-Mask = NDArray[np.bool_]
+from offby.sources import arrays
+from offby.summaries.panel import ACTUAL, SCALE, STEP, WEIGHT, Panel, predictions
+from offby.summaries.store import ROW
 
 
 @dataclass(frozen=True)
 class Prepared:
-    """Groupings follow the panel's order. `gaps` follow the input's."""
-
-    plan: Plan
+    columns: Columns
     setup: Setup
     rows: RowCounts
+    survey: Survey
     panel: Panel
-    place: arrays.Place
-    places: dict[str, arrays.Place]  # of each model's predictions
-    by: list[Grouping]
-    others: list[Grouping]
-    series: Grouping | None
-    order: Grouping | None  # the time or the cluster
-    gaps: dict[str, Mask]  # rows that have an actual value and no prediction
-
-    @property
-    def labelling(self) -> list[Grouping]:
-        """The columns that the user named, which help to find a row."""
-        return [*filter(None, [self.series, self.order]), *self.by]
+    segments: Segments
 
 
 def prepare(columns: Columns) -> Prepared:
-    plan, read = columns.plan, len(columns.actual)
-    keep, left_out, gaps = choose_rows(columns, plan.missing)
-    rows = np.flatnonzero(keep) if left_out else None
-    steps = order = None
-    if columns.order is not None:
-        rows, steps, order = _in_key_order(columns, plan, keep)
-    elif plan.independent:
-        # Shuffled, so that a run of rows is a fair sample even in a sorted file.
-        rows = np.random.default_rng(plan.seed).permutation(np.flatnonzero(keep))
+    plan, models, store = columns.plan, list(columns.places), columns.store
+    found, segments = survey(columns), Segments.of(columns)
+    structure, seed, rules = plan.structure, int(plan.seed), segments.rules
+    time = name_of(plan.time, "time")
+    if structure == "time":
+        from offby.sources import keys  # PyArrow loads only when a key needs it
 
-    def chosen(values: arrays.Numbers) -> arrays.Numbers:
-        return values if rows is None else values[rows]
+        keys.as_time(store.sample[ORDER], time, lambda row: columns.place(store.sample[ROW][row]))
+    scored = [ACTUAL, WEIGHT, SCALE, *map(predictions, models)]
+    rescaled = arrays.needs_rescaling(found.heaviest)
 
-    actual, weight = chosen(columns.actual), None
-    if columns.weight is not None:
-        weight, _ = arrays.checked_weights(chosen(columns.weight[1]), columns.weight[0])
-    scale = None if columns.scale is None else chosen(columns.scale)
-    models = {
-        name: Dataset(actual, chosen(predicted), weight, scale=scale)
-        for name, predicted in columns.predicted.items()
-    }
-    by, others = _groupings(columns, rows)
-    series = _series(columns, rows)
-    if series is not None and len(series.labels) - 1 <= _MOST_EXPLORED_LABELS:
-        others.append(series)
-    return Prepared(
-        plan,
-        _setup(columns, plan),
-        RowCounts(read, len(actual), left_out),
-        Panel(models, plan.structure, steps, rows),
-        columns.place,
-        columns.places,
-        by,
-        others,
-        series,
-        order,
-        gaps,
+    def chosen(part: Part, start: int) -> Part:
+        own = {column: part[column] for column in scored if column in part}
+        own |= Segments.codes(rules, part)
+        if rescaled:
+            own[WEIGHT] = arrays.rescaled(own[WEIGHT], found.heaviest)
+        if found.reasons or structure != "rows":
+            own[ROW] = np.arange(start, start + size_of(part))
+        if structure != "rows":
+            own[STEP] = _steps(part.get(ORDER, own[ROW]), structure, time, seed)
+        keep = sift(part, start, models)[0] if found.reasons else None
+        return own if keep is None else rows_of(own, np.flatnonzero(keep))
+
+    if rules or rescaled or found.reasons or structure != "rows":
+        store = store.map(chosen, None if found.reasons else store.sizes)
+    ordered = store if structure == "rows" else store.sorted_by(STEP)
+    panel = Panel(ordered, tuple(models), plan.weight is not None, structure, store)
+    rows = RowCounts(len(columns.store), len(store), found.reasons)
+    return Prepared(columns, _setup(columns, plan), rows, found, panel, segments)
+
+
+def _steps(column: Any, structure: str, time: str, seed: int) -> Any:
+    """Chance orders clusters, and independent rows, so that any run of them is a fair sample."""
+    from offby.sources import keys, matching
+
+    if structure == "time":
+        return keys.as_floats(keys.as_time(column, time, lambda _: "a later row"))
+    hashes = matching.scrambled(
+        matching.hashed(column) ^ matching.scrambled(np.array([seed % 2**64], np.uint64))
     )
-
-
-def choose_rows(columns: Columns, missing: str) -> tuple[Mask, dict[str, int], dict[str, Mask]]:
-    """The rows to score, the count left out for each reason, and each model's gaps."""
-    for name, values in [*columns.predicted.items(), *filter(None, [columns.weight])]:
-        _require_length(name, values, len(columns.actual))
-    keep = np.ones(len(columns.actual), bool)
-    left_out: dict[str, int] = {}
-
-    def leave_out(reason: str, rows: Mask) -> None:
-        if count := int(np.count_nonzero(rows & keep)):
-            left_out[reason] = count
-            keep[rows] = False
-
-    def refuse(rows: Mask, name: str, problem: str, advice: str) -> None:
-        place = columns.places.get(name, columns.place)
-        arrays.refuse_rows(rows & keep, repr(name), problem, place, advice)
-
-    if columns.totals is not None:
-        leave_out("totals row", columns.totals)
-    leave_out("no actual value", np.isnan(columns.actual))
-    if columns.weight is not None:
-        name, weight = columns.weight
-        refuse(~np.isfinite(weight), name, "missing or infinite", "Every row needs a weight.")
-        refuse(weight < 0, name, "negative", "Weights must be 0 or more.")
-        leave_out("zero weight", weight == 0)
-    for name, values in [(columns.actual_name, columns.actual), *columns.predicted.items()]:
-        refuse(np.isinf(values), name, "infinite", "Correct or remove those rows.")
-    gaps = {name: np.isnan(values) & keep for name, values in columns.predicted.items()}
-    for name, gap in gaps.items():
-        if missing != "drop":
-            advice = (
-                "Skipping rows can flatter a model. Fill them in, or leave them out for every "
-                "model with --missing drop (missing='drop' in Python)."
-            )
-            refuse(gap, name, "missing", advice)
-    leave_out("missing prediction", np.logical_or.reduce(list(gaps.values())))
-    if not keep.any():
-        reasons = ", ".join(f"{reason}: {count:,}" for reason, count in left_out.items())
-        raise OffbyError(f"No row is left to score ({reasons}). Check the columns.")
-    return keep, left_out, gaps
-
-
-def _in_key_order(
-    columns: Columns, plan: Plan, keep: Mask
-) -> tuple[Indices, NDArray[np.integer], Grouping]:
-    """Rows sorted by time, or gathered by cluster; the step of each; and the column itself."""
-    from offby.sources import keys  # PyArrow loads only when a key needs it
-
-    assert columns.order is not None
-    name, values = columns.order
-    column = keys.as_key(values, name)
-    _require_length(name, column, len(keep))
-    absent = np.asarray(column.is_null()) & keep
-    arrays.refuse_rows(
-        absent, repr(name), "missing", columns.place, "Fill in or remove those rows."
-    )
-    if plan.time is not None:
-        column = keys.as_time(column, name, columns.place)
-        steps, _ = keys.ranks(column)
-        order = Grouping(name, steps, [], keys.plain_values(column))
-    else:
-        order = keys.labels(column, name)
-        # Where clusters are too many to be a unit each, chance decides which ones share.
-        steps = (
-            np.random.default_rng(plan.seed)
-            .permutation(len(order.labels))
-            .astype(np.int32)[order.codes]
-        )
-    rows = np.flatnonzero(keep)
-    rows = rows[np.argsort(steps[rows], kind="stable")]
-    return rows, steps[rows], order.take(rows)
-
-
-def _groupings(columns: Columns, rows: Indices | None) -> tuple[list[Grouping], list[Grouping]]:
-    if not columns.by and not columns.others:
-        return [], []
-    from offby.sources import keys
-
-    size = len(columns.actual)
-
-    def asked_for(name: str) -> Grouping:
-        column = keys.as_key(columns.by[name], name, keep_order=True)
-        _require_length(name, column, size)
-        found = keys.segments(column, name)
-        if len(found.labels) - 1 > limits.SEGMENTS:
-            raise OffbyError(
-                f"{name!r} has {len(found.labels) - 1:,} different values, and by takes at most "
-                f"{limits.SEGMENTS:,}. Group them first, or choose a coarser column."
-            )
-        return found.take(rows)
-
-    def explored(name: str) -> Grouping | None:
-        try:
-            column = keys.as_key(columns.others[name], name)
-        except OffbyError:
-            return None  # lists, structs and the like name no segment
-        if len(column) != size or keys.is_identifier(column, name):
-            return None
-        found = keys.segments(column, name)
-        return found.take(rows) if len(found.labels) - 1 <= _MOST_EXPLORED_LABELS else None
-
-    return each(asked_for, columns.by), list(filter(None, each(explored, columns.others)))
-
-
-def _series(columns: Columns, rows: Indices | None) -> Grouping | None:
-    """Unless it has another role already, the series names rows and is searched for faults."""
-    taken = [*columns.by, columns.order and columns.order[0]]
-    if columns.series is None or columns.series[0] in taken:
-        return None
-    from offby.sources import keys
-
-    name, values = columns.series
-    _require_length(name, values, len(columns.actual))
-    return keys.labels(keys.as_key(values, name), name).take(rows)
-
-
-def _require_length(name: str, values: Any, rows: int) -> None:
-    if len(values) != rows:
-        raise OffbyError(
-            f"{name!r} has length {len(values):,}, but there are {rows:,} actual values. "
-            "Give one per row."
-        )
+    return (hashes >> np.uint64(11)).astype(np.float64)
 
 
 def _setup(columns: Columns, plan: Plan) -> Setup:
-    order = columns.order and columns.order[0]
-    models = tuple(columns.predicted)
+    def name(role: str) -> str | None:
+        return None if getattr(plan, role) is None else name_of(getattr(plan, role), role)
+
+    models = tuple(columns.places)
     return Setup(
         source=columns.source,
         input_paths=columns.paths,
         notes=columns.notes,
-        series=columns.series and columns.series[0],
-        season=None if columns.scale is None else int(plan.season),
-        actual=columns.actual_name,
+        actual=name_of(plan.actual, "actual"),
         models=models,
         metrics=tuple(metric.info for metric in plan.metrics),
-        weight=columns.weight and columns.weight[0],
-        by=tuple(columns.by),
-        time=order if plan.time is not None else None,
-        cluster=order if plan.cluster is not None else None,
+        weight=name("weight"),
+        by=tuple(plan.by),
+        time=name("time"),
+        cluster=name("cluster"),
+        series=name("series"),
+        season=None if plan.history is None else int(plan.season),
         unit=plan.unit or None,
         baseline=None if plan.baseline is None else Names("model", models).find(plan.baseline),
         margin=plan.margin,

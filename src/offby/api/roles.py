@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 
 from offby.api.plan import Plan, name_of, named
-from offby.errors import OffbyError
+from offby.errors import Names, OffbyError
 from offby.sources import limits, names
 from offby.sources.arrays import Numbers
-from offby.sources.table import Headers, Table
+from offby.sources.table import Arranged, Headers, Table
 
 
 def settle(plan: Plan, tables: list[Table], truth: list[Table], needs_predictions: bool) -> Plan:
@@ -85,6 +85,40 @@ def explorable(tables: list[Table], plan: Plan) -> list[str]:
         )
     actual = name_of(plan.actual, "actual")
     return [name for name in others if not names.names_a_derivative(name, actual)]
+
+
+def possible_model_columns(tables: list[Table], truth: list[Table], plan: Plan) -> list[str]:
+    """Columns whose names suggest a long table, where the plan does not say."""
+    if (
+        not tables
+        or truth
+        or plan.model_column
+        or len(plan.predicted) != 1
+        or not plan.only_names()
+    ):
+        return []
+    return [
+        column
+        for column in names.model_columns(tables[0])
+        if column not in plan.names() and all(t.has(column) and t.has(plan.actual) for t in tables)
+    ]
+
+
+def picked(arranged: Arranged, plan: Plan) -> dict[str, Any]:
+    """Each model's column. `check` wants only its candidate and its baseline."""
+    if plan.picked is None:
+        return arranged.predicted
+    models = {alias: arranged.predicted[model] for alias, model in arranged.aliases.items()}
+    models |= arranged.predicted
+    known = Names("model", models)
+    found = {
+        name: models[known.find(pick)] if isinstance(pick, str) else pick
+        for name, pick in plan.picked.items()
+    }
+    columns = [column for column in found.values() if isinstance(column, str)]
+    if len(set(columns)) < len(columns):
+        raise OffbyError("The candidate and the baseline are the same predictions. Name two.")
+    return found
 
 
 def _headers(tables: list[Table]) -> Table:

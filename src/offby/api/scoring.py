@@ -27,9 +27,12 @@ def measure(
     chosen = choose_metrics(metrics)
     outputs = split_outputs(y_true, y_pred, sample_weight)
     table = [values_of(outputs, column, chosen) for column in range(len(outputs))]
-    return {
-        metric.key: sum(found) / len(found) for metric, *found in zip(chosen, *table, strict=True)
-    }
+    return averaged(chosen, table)
+
+
+def averaged(metrics: Sequence[Metric], table: list[list[float]]) -> dict[str, float]:
+    """Over outputs, each of which has a row in the table."""
+    return {m.key: sum(found) / len(found) for m, *found in zip(metrics, *table, strict=True)}
 
 
 def score(metric: Metric, y_true: Any, y_pred: Any, sample_weight: Any, multioutput: Any) -> Any:

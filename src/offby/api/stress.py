@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable
+from dataclasses import replace
 from numbers import Integral, Real
 from typing import Any, Literal
 
@@ -12,7 +13,7 @@ from offby.api.prepare import prepare
 from offby.diagnosis.stress import DRAWS, SWEEP_ROWS, SWEEP_SHARES, shifts
 from offby.errors import OffbyError
 from offby.metrics.catalogue import MetricChoice, choose_metrics
-from offby.summaries.dataset import sample_positions
+from offby.summaries.store import Store
 
 
 def stress(
@@ -61,7 +62,7 @@ def stress(
         raise OffbyError(
             f"outliers must be a whole number from 1 to the {len(panel):,} rows, not {outliers!r}."
         )
-    swept = panel.take(sample_positions(len(panel), SWEEP_ROWS))
+    swept = replace(panel, store=Store.whole(panel.sample(SWEEP_ROWS)))
     counts = sorted({int(share * len(swept)) for share in SWEEP_SHARES})
     return StressTest(
         prepared.setup,

@@ -6,6 +6,7 @@ import typer
 
 import offby
 from offby.cli import options as o
+from offby.cli import progress
 
 _CONDITIONS = "Conditions"
 
@@ -57,33 +58,34 @@ def check(
     decimal: o.Decimal = None,
 ) -> None:
     """Gate a model in CI. Exits 0 if it passes, 1 if it fails and 3 if undecided."""
-    result = offby.check(
-        files,
-        candidate=candidate,
-        baseline=baseline,
-        metrics=metrics,
-        margin=margin,
-        limit=limit,
-        actual=actual,
-        predicted=predicted,
-        weight=weight,
-        missing=missing.value,
-        time=time,
-        cluster=cluster,
-        independent=independent,
-        confidence=confidence,
-        seed=seed,
-        unit=unit,
-        actuals=actuals,
-        on=on,
-        model_column=model_column,
-        history=history,
-        series=series,
-        season=season,
-        na=na,
-        sheet=sheet,
-        encoding=encoding,
-        decimal=decimal,
-    )
+    with progress.shown():
+        result = offby.check(
+            files,
+            candidate=candidate,
+            baseline=baseline,
+            metrics=metrics,
+            margin=margin,
+            limit=limit,
+            actual=actual,
+            predicted=predicted,
+            weight=weight,
+            missing=missing.value,
+            time=time,
+            cluster=cluster,
+            independent=independent,
+            confidence=confidence,
+            seed=seed,
+            unit=unit,
+            actuals=actuals,
+            on=on,
+            model_column=model_column,
+            history=history,
+            series=series,
+            season=season,
+            na=na,
+            sheet=sheet,
+            encoding=encoding,
+            decimal=decimal,
+        )
     o.show(result, output)
     raise typer.Exit(result.exit_status)

@@ -8,6 +8,7 @@ import typer
 
 import offby
 from offby.cli import options as o
+from offby.cli import progress
 from offby.diagnosis.advice_tree import QUESTIONS, walk
 
 _OUTLIERS, _MATTERS = "Outliers", "What matters"
@@ -34,25 +35,26 @@ def stress(
     decimal: o.Decimal = None,
 ) -> None:
     """Show what a few outliers would do to each metric."""
-    result = offby.stress(
-        files,
-        outliers=outliers,
-        factor=factor,
-        actual=actual,
-        predicted=predicted,
-        weight=weight,
-        missing=missing.value,
-        seed=seed,
-        metrics=metrics,
-        unit=unit,
-        actuals=actuals,
-        on=on,
-        model_column=model_column,
-        na=na,
-        sheet=sheet,
-        encoding=encoding,
-        decimal=decimal,
-    )
+    with progress.shown():
+        result = offby.stress(
+            files,
+            outliers=outliers,
+            factor=factor,
+            actual=actual,
+            predicted=predicted,
+            weight=weight,
+            missing=missing.value,
+            seed=seed,
+            metrics=metrics,
+            unit=unit,
+            actuals=actuals,
+            on=on,
+            model_column=model_column,
+            na=na,
+            sheet=sheet,
+            encoding=encoding,
+            decimal=decimal,
+        )
     o.show(result, output)
 
 
@@ -95,6 +97,7 @@ def advise(
         "many_scales": many_scales,
     }
 
+    @progress.shown()
     def advice() -> offby.Advice:
         return offby.advise(
             files or None,

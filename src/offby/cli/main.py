@@ -1,5 +1,6 @@
 """The `offby` command."""
 
+import gc
 import io
 import shlex
 import sys
@@ -53,3 +54,21 @@ def main(arguments: list[str] | None = None) -> None:
             command = shlex.join(["offby", *typed, *problem.flags])
             print(f"For example:\n  {wording.visible(command)}", file=sys.stderr)
         sys.exit(BAD_INPUT)
+
+
+class _WithoutPandas:
+    """PyArrow imports pandas wherever it is installed, which takes longer than a small report."""
+
+    def find_spec(self, name: str, *_: object, **__: object) -> None:
+        if name == "pandas":
+            raise ModuleNotFoundError(name=name)
+
+
+def run() -> None:
+    """The command, in a process of its own."""
+    sys.meta_path.insert(0, _WithoutPandas())
+    gc.set_threshold(100_000)  # or imports set off collections that find nothing
+    try:
+        main()
+    finally:
+        gc.freeze()  # nor is there anything to collect at exit

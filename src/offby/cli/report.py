@@ -10,6 +10,7 @@ import typer
 import offby
 from offby import wording
 from offby.cli import options as o
+from offby.cli import progress
 from offby.data import CREDIT, demo_path
 from offby.metrics.catalogue import find_entry, find_metric
 from offby.render import reference, text
@@ -61,34 +62,35 @@ def report(
     """
     if html is not None:
         refuse_unwritable(html, map(Path, filter(None, [*files, actuals, history])))
-    result = offby.evaluate(
-        files,
-        actual=actual,
-        predicted=predicted,
-        metrics=metrics,
-        by=by,
-        weight=weight,
-        missing=missing.value,
-        unit=unit,
-        baseline=baseline,
-        margin=margin,
-        time=time,
-        cluster=cluster,
-        independent=independent,
-        confidence=confidence,
-        seed=seed,
-        explore=explore,
-        actuals=actuals,
-        on=on,
-        model_column=model_column,
-        history=history,
-        series=series,
-        season=season,
-        na=na,
-        sheet=sheet,
-        encoding=encoding,
-        decimal=decimal,
-    )
+    with progress.shown():
+        result = offby.evaluate(
+            files,
+            actual=actual,
+            predicted=predicted,
+            metrics=metrics,
+            by=by,
+            weight=weight,
+            missing=missing.value,
+            unit=unit,
+            baseline=baseline,
+            margin=margin,
+            time=time,
+            cluster=cluster,
+            independent=independent,
+            confidence=confidence,
+            seed=seed,
+            explore=explore,
+            actuals=actuals,
+            on=on,
+            model_column=model_column,
+            history=history,
+            series=series,
+            season=season,
+            na=na,
+            sheet=sheet,
+            encoding=encoding,
+            decimal=decimal,
+        )
     if html is not None:
         result.to_html(html)
     o.show(result, output)

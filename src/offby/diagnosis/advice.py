@@ -3,12 +3,15 @@
 from dataclasses import dataclass, field
 
 import numpy as np
+from numpy.typing import NDArray
 
 from offby import wording
 from offby.diagnosis.advice_tree import COMPANIONS, MAE, QUESTIONS, walk
+from offby.engines.parts import Part
 from offby.errors import counted
 from offby.metrics.definition import Floats
 from offby.results import Reasoned, Recommendation
+from offby.summaries.panel import ACTUAL, Panel, predictions
 
 _MOST = 3
 _WIDE_RANGE = 30  # from the 5th to the 95th percentile
@@ -48,32 +51,38 @@ def recommend(answers: dict[str, bool], under_cost: float, traits: Traits) -> Re
     )
 
 
-def traits_of(actual: Floats, predictions: list[Floats]) -> Traits:
-    """`actual` holds no missing value; a prediction may."""
-    traits = Traits()
-    if zeros := int(np.count_nonzero(actual == 0)):
+def traits_of(panel: Panel) -> Traits:
+    """Counts are of all the rows. Tails and range are judged from a sample."""
+    traits, columns = Traits(), [ACTUAL, *map(predictions, panel.names)]
+
+    def counts(part: Part, _: int) -> NDArray[np.intp]:
+        actual, lowest = part[ACTUAL], np.minimum.reduce([part[c].astype(float) for c in columns])
+        return np.count_nonzero([actual == 0, actual < 0, lowest < 0, lowest <= -1], axis=1)  # type: ignore[no-any-return]
+
+    zeros, negative_actuals, negatives, beyond_logarithm = panel.store.fold(counts, np.add).tolist()
+    actual, *predicted = (panel.store.sample[column].astype(np.float64) for column in columns)
+    if zeros:
         traits.observations.append(f"The actual value is 0 in {counted(zeros)}.")
         traits.ruled_out |= dict.fromkeys(("mape", "mdape"), "is undefined where the actual is 0")
-    if zeros == len(actual):
+    if zeros == len(panel):
         traits.ruled_out["wape"] = "is undefined when every actual is 0"
-    lowest = np.fmin.reduce([actual, *predictions])
-    if negatives := int(np.count_nonzero(lowest < 0)):
+    if negatives:
         traits.observations.append(
             f"An actual or predicted value is negative in {counted(negatives)}."
         )
-    if (actual < 0).any() or (lowest <= -1).any():
+    if negative_actuals or beyond_logarithm:
         traits.ruled_out["rmsle"] = "does not suit negative values"
-        traits.allows_logarithm = not (actual < 0).any()
+        traits.allows_logarithm = not negative_actuals
 
-    misses = [actual - p for p in predictions] or [actual - np.median(actual)]
+    misses = [actual - p for p in predicted] or [actual - np.median(actual)]
     share = max(map(_top_share, misses))
     if share >= _HEAVY_TAIL:
-        what = "squared error" if predictions else "variance of the actual values"
+        what = "squared error" if predicted else "variance of the actual values"
         traits.observations.append(
             f"Tails are heavy: the top 1% of rows hold {wording.percent(share)} of the {what}."
         )
         traits.suggested.append(COMPANIONS["noisy_outliers"])
-    if zeros < len(actual):
+    if actual.any():
         small, large = np.quantile(np.abs(actual[actual != 0]), [0.05, 0.95])
         if large >= _WIDE_RANGE * small and not actual.min() < 0 < actual.max():
             span = f"{wording.number(small)} to {wording.number(large)}"

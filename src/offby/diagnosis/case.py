@@ -10,7 +10,7 @@ from offby import wording
 from offby.inference.assessed import Assessed, length
 from offby.inference.units import Sureness, Units
 from offby.results import Context, Profile
-from offby.summaries.dataset import Dataset
+from offby.summaries.dataset import Data
 from offby.summaries.panel import Panel
 
 FEWEST_ROWS = 20  # in a band or segment that a finding names
@@ -48,11 +48,11 @@ class Case:
 
     @property
     def name(self) -> str:
-        return wording.subject(self.model, len(self.panel.models))
+        return wording.subject(self.model, len(self.panel.names))
 
     @property
-    def data(self) -> Dataset:
-        return self.panel.models[self.model]
+    def data(self) -> Data:
+        return self.panel.data(self.model)
 
     def amount(self, value: float) -> str:
         return wording.rough(value, self.unit)
@@ -72,7 +72,7 @@ class Case:
         """
         if found.spread is None or share >= 1:
             return False
-        alpha = self.sureness.alpha / (_SEARCHES * len(self.panel.models) * tried)
+        alpha = self.sureness.alpha / (_SEARCHES * len(self.panel.names) * tried)
         error = max(length(found.spread), least_error) / (1 - share) ** 0.5
         return bool(gap > -stdtrit(units.freedom, alpha / 2) * error)
 

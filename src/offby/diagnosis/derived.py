@@ -1,13 +1,16 @@
 """Columns made from the actual value or the error. Segments of those would invent faults."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from offby.grouping import Grouping
-from offby.summaries.dataset import sample_positions
-from offby.summaries.panel import Panel
+from offby.engines.parts import rows_of, size_of
+from offby.grouping import Grouping, Key
+from offby.summaries.dataset import Indices
+from offby.summaries.panel import ACTUAL, Panel, dataset
+from offby.summaries.store import ROW
 
 _ROWS = 3000
 _COPY_OF_ACTUAL = 0.9  # rank correlation
@@ -51,31 +54,38 @@ class _Ranked:
 
 
 @np.errstate(all="ignore")
-def honest_groupings(panel: Panel, by: list[Grouping], others: list[Grouping]) -> list[Grouping]:
+def honest_keys(
+    panel: Panel,
+    by: list[Key],
+    others: list[Key],
+    groupings_of: Callable[[Indices], list[Grouping]],
+) -> list[Key]:
     """A `by` column that separates the errors may be the very fault, so only the actual bars it."""
     if not by and not others:
         return []
     # Shuffled, so that ties do not line up with a sorted column.
-    positions = np.random.default_rng(0).permutation(sample_positions(len(panel), _ROWS))
-    y = panel.first.actual[positions].astype(np.float64)
-    guesses = [data.predicted[positions].astype(np.float64) for data in panel.models.values()]
+    part = panel.sample(_ROWS)
+    part = rows_of(part, np.random.default_rng(0).permutation(size_of(part)))
+    groupings = {grouping.column: grouping for grouping in groupings_of(part[ROW])}
+    y = part[ACTUAL].astype(np.float64)
+    guesses = [dataset(part, model).predicted.astype(np.float64) for model in panel.names]
     forms = [(y - p) / scale for p in guesses for scale in (1, y, p)] if others else []
     actual, predictions = _Ranked(y), [*map(_Ranked, guesses)]
     errors = [_Ranked(values) for form in forms for values in (form, np.abs(form))]
     too_like_actual = max(_COPY_OF_ACTUAL, *map(actual.likeness, predictions))
 
-    def is_derived(grouping: Grouping, sources: list[_Ranked]) -> bool:
-        codes = grouping.codes[positions]
+    def is_derived(key: Key, sources: list[_Ranked]) -> bool:
+        grouping, codes = groupings[key.column], part[key.codes]
         split = [source for source in (actual, *sources) if source.splits_into(codes)]
         # Series of different size may split the actuals into ranges, but the predictions too.
-        if any(len(p.changes(codes)) <= 2 * len(grouping.labels) for p in predictions):
+        if any(len(p.changes(codes)) <= 2 * len(key.labels) for p in predictions):
             split = [source for source in split if source is not actual]
         # Groups that stand far apart were not made by cutting: they are a real fault.
         if split and not any(source.has_gap_between(codes) for source in split):
             return True
         if grouping.values is None or grouping.values.dtype.kind != "f":
             return False
-        own = _Ranked(grouping.values[positions])
+        own = _Ranked(grouping.values)
         copies_error = any(own.likeness(source) > _COPY_OF_ERROR for source in sources)
         return copies_error or own.likeness(actual) > too_like_actual
 

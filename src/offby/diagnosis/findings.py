@@ -7,9 +7,10 @@ from offby.diagnosis.bands import find_band_faults
 from offby.diagnosis.bias import find_bias
 from offby.diagnosis.case import Case
 from offby.diagnosis.outliers import find_outliers
-from offby.diagnosis.pipeline import find_breakage, find_zeros
+from offby.diagnosis.pipeline import find_breakage
 from offby.diagnosis.segments import find_segment_faults
-from offby.grouping import Grouping
+from offby.diagnosis.zeros import find_zeros
+from offby.grouping import Key
 from offby.inference.units import Units
 from offby.metrics.definition import Metric
 from offby.results import Finding, Ranking
@@ -21,7 +22,7 @@ def diagnose(
     cases: list[Case],
     metrics: Sequence[Metric],
     ranking: Ranking | None,
-    groupings: list[Grouping],
+    groupings: list[Key],
     explore: bool,
     place: Callable[[int], str],
 ) -> tuple[Finding, ...]:

@@ -1,19 +1,23 @@
 """A quick look at every segment and pair of segments, to choose the few worth testing."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import combinations
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from offby.diagnosis.case import FEWEST_ROWS
 from offby.diagnosis.yardstick import Yardstick
-from offby.grouping import Grouping
+from offby.engines.parts import Part, rows_of, size_of
+from offby.grouping import Key
 from offby.metrics.definition import Floats, Term
 from offby.metrics.terms import absolute_error
 from offby.results import Segment
-from offby.summaries.dataset import Dataset, sample_positions
+from offby.summaries.dataset import merge_each, sample_positions
+from offby.summaries.panel import Panel, dataset
 from offby.summaries.totals import group_totals
 
 SAMPLE_ROWS = 30_000
@@ -31,15 +35,15 @@ class Candidate:
     """One label of one column, or of each of two."""
 
     score: float
-    conditions: tuple[tuple[Grouping, int], ...]
+    conditions: tuple[tuple[Key, int], ...]
 
     @property
     def segment(self) -> Segment:
         return {grouping.column: grouping.labels[code] for grouping, code in self.conditions}
 
-    def mask(self) -> NDArray[np.bool_]:
+    def mask(self, part: Part) -> NDArray[np.bool_]:
         masks: list[NDArray[np.bool_]] = [
-            grouping.codes == code for grouping, code in self.conditions
+            part[grouping.codes] == code for grouping, code in self.conditions
         ]
         return masks[0] if len(masks) == 1 else masks[0] & masks[1]
 
@@ -53,11 +57,11 @@ class Shortlist:
     tried: int
 
 
-def screen(data: Dataset, groupings: list[Grouping], pairs: bool) -> Shortlist:
+def screen(panel: Panel, model: str, groupings: list[Key], pairs: bool) -> Shortlist:
     weak: list[Candidate] = []
     biased: list[Candidate] = []
     tried = 0
-    for columns, sums, seen in _totals(data, groupings, pairs):
+    for columns, sums, seen in _totals(panel, model, groupings, pairs):
         shares = sums[-1] / sums[-1].sum()
         cells = np.flatnonzero((shares * seen > FEWEST_ROWS - 0.5) & (shares <= _LARGEST_SHARE))
         tried += len(cells)
@@ -67,35 +71,41 @@ def screen(data: Dataset, groupings: list[Grouping], pairs: bool) -> Shortlist:
             # Where the other rows are exact, the ratio is infinite.
             weakness = np.log(np.minimum(miss / usual / (outside[0] / outside[1]), 1e6))
             lean = np.abs(unusual) / np.maximum(miss, usual)
-        weak += _promising(columns, cells, weakness, shares[cells], seen, len(data))
-        biased += _promising(columns, cells, lean, shares[cells], seen, len(data))
+        weak += _promising(columns, cells, weakness, shares[cells], seen, len(panel))
+        biased += _promising(columns, cells, lean, shares[cells], seen, len(panel))
     return Shortlist(_best(weak), _best(biased), tried)
 
 
 def _totals(
-    data: Dataset, groupings: list[Grouping], pairs: bool
-) -> Iterator[tuple[tuple[Grouping, ...], Floats, int]]:
+    panel: Panel, model: str, groupings: list[Key], pairs: bool
+) -> Iterator[tuple[tuple[Key, ...], Floats, int]]:
     """Totals per cell, and the rows behind them. A column with more labels gets more rows."""
-    positions = sample_positions(len(data), SAMPLE_ROWS)
-    yardstick = Yardstick.of(data.take(positions))
+    drawn = panel.sample(SAMPLE_ROWS)
+    yardstick = Yardstick.of(dataset(drawn, model))
     terms: list[Term] = [absolute_error, yardstick.usual_miss, yardstick.unusual_error]
-    rows = sample_positions(len(data), _ROWS_PER_LABEL * max(len(g.labels) for g in groupings))
-    singles = data.take(rows).fold(
-        [group_totals(terms, g.codes[rows], len(g.labels)) for g in groupings]
-    )
+    share = _ROWS_PER_LABEL * max(len(g.labels) for g in groupings) / len(panel)
+    sizes = {grouping.codes: len(grouping.labels) for grouping in groupings}
+
+    def own(part: Part, _: int) -> list[Any]:
+        if share < 1:
+            part = rows_of(part, sample_positions(size_of(part), math.ceil(share * size_of(part))))
+        summaries = [group_totals(terms, part[codes], size) for codes, size in sizes.items()]
+        return [size_of(part), *dataset(part, model).fold(summaries)]
+
+    seen, *singles = panel.store.fold(own, merge_each)
     for grouping, sums in zip(groupings, singles, strict=True):
-        yield (grouping,), sums, len(rows)
-    sample = data.sample(SAMPLE_ROWS)
-    codes = {grouping: grouping.codes[positions].astype(np.intp) for grouping in groupings}
+        yield (grouping,), sums, seen
+    sample = dataset(drawn, model).whole()
+    codes = {grouping: drawn[grouping.codes].astype(np.intp) for grouping in groupings}
     for a, b in combinations(groupings if pairs else [], 2):
         cells = len(a.labels) * len(b.labels)
         if cells <= _MOST_PAIR_CELLS:
             sums = group_totals(terms, codes[a] * len(b.labels) + codes[b], cells)(sample)
-            yield (a, b), sums, len(positions)
+            yield (a, b), sums, size_of(drawn)
 
 
 def _promising(
-    columns: tuple[Grouping, ...],
+    columns: tuple[Key, ...],
     cells: NDArray[np.intp],
     effects: Floats,
     shares: Floats,

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,16 +11,16 @@ from offby import wording
 from offby.diagnosis.case import FEWEST_ROWS, Case
 from offby.diagnosis.screening import SAMPLE_ROWS, Candidate, screen
 from offby.diagnosis.yardstick import Yardstick
+from offby.engines.parts import Part
 from offby.errors import counted
-from offby.grouping import Grouping
+from offby.grouping import Key
 from offby.inference.intervals import assess
 from offby.inference.units import lay_out
 from offby.metrics.definition import Mean, Metric, error
 from offby.metrics.errors_in_units import MAE, MBE
 from offby.metrics.terms import absolute_error
 from offby.results import Finding, Segment
-from offby.summaries.dataset import sample_positions
-from offby.summaries.panel import Panel
+from offby.summaries.panel import WEIGHT, Condition, Panel, dataset
 from offby.summaries.totals import means_of
 
 _MATERIAL_ERROR = 1.3  # times the usual MAE
@@ -49,41 +50,62 @@ class _Suspect:
 Test = Callable[[Case, _Suspect], Finding | None]
 
 
-def find_segment_faults(case: Case, groupings: list[Grouping], pairs: bool) -> Iterator[Finding]:
+def find_segment_faults(case: Case, groupings: list[Key], pairs: bool) -> Iterator[Finding]:
     if groupings and case.profile.mae > 0:
-        shortlist = screen(case.data, groupings, pairs)
+        shortlist = screen(case.panel, case.model, groupings, pairs)
         yield from _confirm(case, _weak_segment, shortlist.weak, shortlist.tried)
         yield from _confirm(case, _segment_bias, shortlist.biased, shortlist.tried)
 
 
 def _confirm(case: Case, test: Test, candidates: list[Candidate], tried: int) -> list[Finding]:
     """Test each candidate on all its rows, skipping any that an earlier finding explains."""
-    sampled = sample_positions(len(case.data), SAMPLE_ROWS)
+    sample = case.panel.sample(SAMPLE_ROWS)
 
-    def tested(segment: Segment, mask: Mask, whole: Mask) -> Finding | None:
-        rows, others = np.flatnonzero(mask), sampled[~whole[sampled]]
-        if min(len(rows), len(others)) < FEWEST_ROWS:
+    def tested(
+        candidate: Candidate, condition: Condition, rows: int, share: float
+    ) -> Finding | None:
+        others = dataset(sample, case.model).take(~candidate.mask(sample))
+        if min(rows, len(others)) < FEWEST_ROWS:
             return None
-        panel = case.panel.only(case.model).take(rows)
-        if panel.structure == "cluster" and panel.steps is not None and np.ptp(panel.steps) == 0:
-            panel = replace(panel, structure="rows", steps=None)  # the claim is about this cluster
-        yardstick = Yardstick.of(case.data.take(others))
-        return test(case, _Suspect(segment, panel, case.data.share_of(rows), yardstick, tried))
+        panel = case.panel.where(condition, [case.model])
+        if panel.structure == "cluster" and panel.steps == 1:
+            panel = replace(panel, structure="rows")  # the claim is about this cluster
+        return test(case, _Suspect(candidate.segment, panel, share, Yardstick.of(others), tried))
 
     findings: list[Finding] = []
-    explained = np.zeros(len(case.data), bool)
+    explaining: list[Candidate] = []
     for candidate in candidates:
-        mask = candidate.mask()
-        fresh = mask & ~explained
-        size, left = np.count_nonzero(mask), np.count_nonzero(fresh)
-        if left < size and (left < size / 2 or not tested(candidate.segment, fresh, mask)):
+        fresh = partial(_unexplained, candidate, tuple(explaining))
+        (size, share), (left, share_left) = _sizes(case.panel, [candidate.mask, fresh])
+        if left < size and (left < size / 2 or not tested(candidate, fresh, left, share_left)):
             continue
-        if finding := tested(candidate.segment, mask, mask):
+        if finding := tested(candidate, candidate.mask, size, share):
             findings.append(finding)
-            explained |= mask
+            explaining.append(candidate)
         if len(findings) == _MOST_FOUND:
             break
     return findings
+
+
+def _unexplained(candidate: Candidate, explaining: tuple[Candidate, ...], part: Part) -> Mask:
+    mask = candidate.mask(part)
+    for other in explaining:
+        mask &= ~other.mask(part)
+    return mask
+
+
+def _sizes(panel: Panel, conditions: list[Condition]) -> list[tuple[int, float]]:
+    """How many rows meet each condition, and their share of the weight."""
+
+    def own(part: Part, _: int) -> NDArray[np.float64]:
+        masks, weight = [condition(part) for condition in conditions], part.get(WEIGHT)
+        rows = [*map(np.count_nonzero, masks), len(masks[0])]
+        if weight is None:
+            return np.array([rows, rows], np.float64)
+        return np.array([rows, [weight.sum(dtype=np.float64, where=m) for m in (*masks, True)]])
+
+    rows, weights = panel.store.fold(own, np.add)
+    return [(int(rows[i]), float(weights[i] / weights[-1])) for i in range(len(conditions))]
 
 
 def _weak_segment(case: Case, suspect: _Suspect) -> Finding | None:

@@ -2,12 +2,15 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
+from offby.engines.parts import Part
 from offby.metrics.definition import Floats, Metric
 from offby.results import Shift
-from offby.summaries.panel import Panel
+from offby.summaries.dataset import Dataset, Indices
+from offby.summaries.panel import Panel, dataset
 from offby.summaries.values import measure
 
 DRAWS = 50
@@ -20,19 +23,16 @@ def shifts(
 ) -> list[Shift]:
     """Every model meets the same corrupted rows."""
     random = np.random.default_rng(seed)
-    actual = panel.first.actual.astype(np.float64)
 
-    def values() -> Floats:
-        found = (measure(replace(data, actual=actual), metrics) for data in panel.models.values())
-        return np.array([[measurement.value for measurement in row] for row in found])
+    def values(rows: Indices) -> Floats:
+        views = (panel.data(m, partial(_corrupted, m, rows, factor)) for m in panel.names)
+        return np.array([[found.value for found in measure(data, metrics)] for data in views])
 
-    before, draws = values(), []
-    for _ in range(DRAWS if outliers else 1):
-        rows = random.choice(len(panel), outliers, replace=False)
-        with np.errstate(over="ignore"):
-            actual[rows] *= factor
-        draws.append(values())
-        actual[rows] = panel.first.actual[rows]
+    before = values(np.empty(0, np.intp))
+    draws = [
+        values(random.choice(len(panel), outliers, replace=False))
+        for _ in range(DRAWS if outliers else 1)
+    ]
     figures = np.array([before, *np.quantile(draws, [0.5, 0.1, 0.9], axis=0)])
     return [
         Shift(
@@ -42,6 +42,17 @@ def shifts(
             outliers / len(panel),
             *(None if np.isnan(value) else float(value) for value in figures[:, i, j]),
         )
-        for i, model in enumerate(panel.models)
+        for i, model in enumerate(panel.names)
         for j, metric in enumerate(metrics)
     ]
+
+
+def _corrupted(model: str, rows: Indices, factor: float, part: Part, start: int) -> Dataset:
+    data = dataset(part, model)
+    own = rows[(rows >= start) & (rows < start + len(data))] - start
+    if len(own) == 0:
+        return data
+    actual = data.actual.astype(np.float64)
+    with np.errstate(over="ignore"):
+        actual[own] *= factor
+    return replace(data, actual=actual)

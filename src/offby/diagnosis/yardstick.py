@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from offby.grouping import in_bands
+from offby.grouping import Bands
 from offby.metrics import terms
 from offby.metrics.definition import Floats, Rows, error
 from offby.summaries.dataset import Dataset
@@ -21,9 +21,9 @@ class Yardstick:
 
     @classmethod
     def of(cls, data: Dataset) -> "Yardstick":
-        bands = in_bands("prediction", data.predicted)
+        bands = Bands.of(data.predicted)
         wanted = [terms.predicted, terms.absolute_error, error]
-        (sums,) = data.fold([group_totals(wanted, bands.codes, len(bands.labels))])
+        (sums,) = data.fold([group_totals(wanted, bands.codes(data.predicted), len(bands.labels))])
         sums = sums[:, sums[-1] > 0]
         return cls(*sums[:-1] / sums[-1])
 

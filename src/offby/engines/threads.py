@@ -1,9 +1,11 @@
 """Fold over blocks of rows on several threads. NumPy releases the GIL while it works."""
 
 import os
+import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager
 from contextvars import copy_context
 from functools import reduce
 from typing import TypeVar
@@ -12,6 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 State = TypeVar("State")
+Item = TypeVar("Item")
 Scratch = Iterator[NDArray[np.float64]]
 
 _FEWEST_BLOCK_ROWS = 1 << 16
@@ -23,7 +26,8 @@ _CACHE_LINE = 64
 
 def block_rows(size: int, summaries: int) -> int:
     """Long enough that threads seldom wait for the GIL, short enough to stay in the cache."""
-    return max(min(size // 40, _CACHED_VALUES // summaries), _FEWEST_BLOCK_ROWS)
+    share = size if _thread.alone else size // 40
+    return max(min(share, _CACHED_VALUES // summaries), _FEWEST_BLOCK_ROWS)
 
 
 def fold(
@@ -36,21 +40,21 @@ def fold(
 
     `summarise` is lent scratch arrays, since fresh ones would cost more than the arithmetic.
     """
-    if size <= rows:
+    if size <= min(rows, _FEWEST_BLOCK_ROWS):
         return summarise(slice(0, size), None)
     starts = range(0, size, rows)
     waiting = deque(starts)
     states: dict[int, State] = {}
 
     def work() -> None:
-        arrays: list[NDArray[np.float64]] = []
+        arrays = _thread.arrays if _thread.alone else []
         try:
             while (start := _next_block(waiting)) is not None:
                 states[start] = summarise(slice(start, start + rows), _lend(arrays, rows))
         finally:
             waiting.clear()  # after an error or Ctrl-C, the other threads stop too
 
-    helpers = min(_usable_cores(), _MOST_THREADS, len(starts) // _BLOCKS_PER_THREAD) - 1
+    helpers = min(_threads(), len(starts) // _BLOCKS_PER_THREAD) - 1
     with ThreadPoolExecutor(_MOST_THREADS) as pool:
         started = [pool.submit(copy_context().run, work) for _ in range(helpers)]
         work()
@@ -59,10 +63,56 @@ def fold(
     return reduce(merge, (states[start] for start in starts))
 
 
-def each(work: Callable[[str], State], names: Iterable[str]) -> list[State]:
+def each(work: Callable[[Item], State], items: Iterable[Item]) -> list[State]:
     """Work on whole columns side by side."""
-    with ThreadPoolExecutor(min(_usable_cores(), _MOST_THREADS)) as pool:
-        return list(pool.map(work, names))
+    items = list(items)
+    return list(in_order(work, items) if len(items) > 1 else map(work, items))
+
+
+def in_order(work: Callable[[Item], State], items: Iterable[Item]) -> Iterator[State]:
+    """Work on items side by side, only a few ahead of the result that is waited for."""
+    if (count := _threads()) == 1:
+        yield from map(work, items)
+        return
+
+    def on_its_own(item: Item) -> State:
+        with alone():
+            return work(item)
+
+    with ThreadPoolExecutor(count) as pool:
+        started: deque[Future[State]] = deque()
+        try:
+            for item in items:
+                started.append(pool.submit(copy_context().run, on_its_own, item))
+                if len(started) > count:
+                    yield started.popleft().result()
+            while started:
+                yield started.popleft().result()
+        finally:
+            pool.shutdown(cancel_futures=True)
+
+
+@contextmanager
+def alone() -> Iterator[None]:
+    """The other cores are busy with other parts, so start no threads, and keep the scratch."""
+    before, _thread.alone = _thread.alone, True
+    try:
+        yield
+    finally:
+        _thread.alone = before
+
+
+class _Thread(threading.local):
+    def __init__(self) -> None:
+        self.alone = False
+        self.arrays: list[NDArray[np.float64]] = []
+
+
+_thread = _Thread()
+
+
+def _threads() -> int:
+    return 1 if _thread.alone else min(_usable_cores(), _MOST_THREADS)
 
 
 def _next_block(waiting: deque[int]) -> int | None:
@@ -74,6 +124,7 @@ def _next_block(waiting: deque[int]) -> int | None:
 
 def _lend(arrays: list[NDArray[np.float64]], rows: int) -> Scratch:
     """Yield one thread's scratch arrays, adding more on demand, each aligned for vector stores."""
+    arrays[:] = [array for array in arrays if len(array) >= rows]
     yield from arrays
     while True:
         spacious = np.empty(rows + _CACHE_LINE)

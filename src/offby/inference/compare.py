@@ -13,8 +13,7 @@ from offby.inference.intervals import Scores
 from offby.inference.units import Sureness, Units
 from offby.metrics.definition import Metric
 from offby.results import Comparison, Ranking, Verdict, badness
-from offby.summaries.panel import Panel
-from offby.summaries.totals import count
+from offby.summaries.panel import Panel, predictions
 
 _POWER = 0.8
 _SCORE = ("higher", "none", 1)
@@ -142,9 +141,8 @@ class Judge:
         return replace(result, low=low, high=high, rows_to_decide=needed)
 
     def _identical(self, model: str, baseline: str) -> bool:
-        a, b = self.panel.models[model], self.panel.models[baseline]
-        both = replace(a, actual=b.predicted)
-        return not both.fold([count(lambda rows: rows.actual != rows.predicted)])[0]
+        a, b = predictions(model), predictions(baseline)
+        return bool(self.panel.store.fold(lambda part, _: np.array_equal(part[a], part[b]), min))
 
 
 def _with_relative(result: Comparison, base: float) -> Comparison:

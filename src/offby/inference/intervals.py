@@ -2,13 +2,15 @@
 
 from collections.abc import Sequence
 
+import numpy as np
+
 from offby.inference.assessed import Assessed
 from offby.inference.means import assess_mean
 from offby.inference.quantiles import assess_quantile
 from offby.inference.units import Sureness, Units
-from offby.metrics.definition import Maximum, Metric, Quantile
+from offby.metrics.definition import Floats, Maximum, Mean, Metric, Quantile
 from offby.results import Estimate, Segment
-from offby.summaries.dataset import Dataset
+from offby.summaries.dataset import Data
 from offby.summaries.panel import Panel
 from offby.summaries.values import Measurement, measure
 
@@ -16,7 +18,7 @@ Scores = dict[str, dict[str, Assessed]]  # model -> metric key -> result
 
 
 def assess(
-    data: Dataset, metrics: Sequence[Metric], units: Units, sureness: Sureness, paired: bool = False
+    data: Data, metrics: Sequence[Metric], units: Units, sureness: Sureness, paired: bool = False
 ) -> list[Assessed]:
     """`paired` also prepares what a comparison between models needs."""
 
@@ -29,11 +31,21 @@ def assess(
         if units.too_few:
             return Assessed(found.value, note=units.too_few)
         if isinstance(recipe, Quantile):
-            return assess_quantile(data, recipe, found.value, units, sureness, paired)
+            return assess_quantile(data, recipe, found, units, sureness, paired)
         assert found.totals is not None
         return assess_mean(metric, recipe, found.value, found.totals, units, sureness)
 
     return list(map(with_interval, metrics, measure(data, metrics, units.starts)))
+
+
+def assess_totals(metric: Metric, sums: Floats, units: Units, sureness: Sureness) -> Assessed:
+    """A plain mean, from its term's totals and the weights in the cells that make up the units."""
+    assert isinstance(metric.recipe, Mean)
+    value = float(sums[0].sum() / sums[1].sum())
+    if units.too_few:
+        return Assessed(value, note=units.too_few)
+    sums = np.add.reduceat(sums, units.starts, axis=1)
+    return assess_mean(metric, metric.recipe, value, sums, units, sureness)
 
 
 def assess_models(

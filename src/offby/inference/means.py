@@ -37,7 +37,8 @@ def assess_mean(
         with np.errstate(all="ignore"):
             exact = np.array([recipe.then(mean) for mean in means[0] + steps * error / slopes[0]])
         ends = np.where(np.isfinite(exact), exact, ends)
-    low, high = np.clip(np.sort(ends), *metric.bounds).tolist()
+    least, most = metric.bounds
+    low, high = (min(max(end, least), most) for end in sorted(ends.tolist()))
     return Assessed(value, low, high, spread=spread)
 
 
@@ -74,9 +75,10 @@ def _studentised_steps(z: Floats, shares: Floats, units: Units, sureness: Surene
     variance = np.maximum(zz - 2 * shift * zs + shift * shift * ss, 1e-12)
     t = total / np.sqrt(variance * units.effective / units.freedom)
     rank = int((len(t) - 1) * sureness.alpha / 2)
-    t.partition([rank, len(t) - 1 - rank])
+    t.sort()  # quicker than a partition at two ranks
     student = stdtrit(units.freedom, 1 - sureness.alpha / 2)
-    below, above = np.clip(
-        [t[-1 - rank], -t[rank]], student / _MOST_STRETCH, student * _MOST_STRETCH
+    below, above = (
+        min(max(end, student / _MOST_STRETCH), student * _MOST_STRETCH)
+        for end in (t[-1 - rank], -t[rank])
     )
     return np.array([-below, above], np.float64)

@@ -1,16 +1,19 @@
 """Intervals for a quantile: order statistics or, under weights or dependence, Woodruff's."""
 
 import math
+from bisect import bisect_left, bisect_right
+from functools import lru_cache
 
 import numpy as np
-from scipy.special import bdtr, ndtri, stdtrit
+from scipy.special import betaincc, stdtrit
 
 from offby.inference.assessed import NO_VARIATION, Assessed, length
 from offby.inference.units import Sureness, Units, resample_counts
 from offby.metrics.definition import Floats, Quantile, Term
-from offby.summaries.dataset import Batch, Dataset
-from offby.summaries.selection import select
+from offby.summaries.dataset import Batch, Data
+from offby.summaries.selection import NARROW, Bracket, sample_for_brackets, select
 from offby.summaries.totals import extent, totals
+from offby.summaries.values import Measurement
 
 _GRID_POINTS = 65
 _GRID_REACH = 4.0  # standard errors on each side
@@ -18,12 +21,12 @@ _PAIRED_RESAMPLES = 1000
 
 
 def assess_quantile(
-    data: Dataset, recipe: Quantile, value: float, units: Units, sureness: Sureness, paired: bool
+    data: Data, recipe: Quantile, found: Measurement, units: Units, sureness: Sureness, paired: bool
 ) -> Assessed:
-    q = recipe.q
-    if units.independent_rows and data.weight is None:
+    q, value = recipe.q, found.value
+    if units.independent_rows and not data.weighted:
         share_error = math.sqrt(q * (1 - q) / len(data))
-        levels = _order_statistic_levels(len(data), q, sureness.alpha)
+        levels = list(_order_statistic_levels(len(data), q, sureness.alpha))
     else:
         share_error = _share_error(data, recipe, value, units)
         reach = stdtrit(units.freedom, 1 - sureness.alpha / 2) * share_error
@@ -34,7 +37,7 @@ def assess_quantile(
     if paired:
         offsets = np.linspace(-_GRID_REACH, _GRID_REACH, _GRID_POINTS)
         levels += np.clip(q + share_error * offsets, 0, 1).tolist()
-    low, high, *grid = select(data, recipe.term, levels)
+    low, high, *grid = _quantiles(data, recipe.term, levels, found)
     spread = (
         _resampled(data, recipe, value, np.unique(grid), units, sureness.seed) if paired else None
     )
@@ -45,17 +48,32 @@ def assess_quantile(
     return Assessed(value, low, high, spread=spread, resampled=True)
 
 
-def _order_statistic_levels(rows: int, q: float, alpha: float) -> list[float]:
+def _quantiles(data: Data, term: Term, levels: list[float], found: Measurement) -> list[float]:
+    """The interval's ends, which are exact, and then the grid."""
+    if found.nearby and found.nearby[0].holds(found.nearby[1], levels):
+        return found.nearby[1].quantiles(levels)
+    sample = sample_for_brackets(data)
+    if sample is None or len(levels) == 2 or max(levels) - min(levels) <= NARROW:
+        return select(data, term, levels)
+    # An exact grid this wide would keep too many rows, and a sample draws it finely enough.
+    with np.errstate(all="ignore"):
+        grid = Bracket(term, levels)(data.sample()).quantiles(levels[2:])
+    return [*select(data, term, levels[:2]), *grid]
+
+
+@lru_cache(maxsize=4096)
+def _order_statistic_levels(rows: int, q: float, alpha: float) -> tuple[float, float]:
     """Levels that pick the two order statistics which each miss at most alpha/2 of the time."""
-    reach = (2 - ndtri(alpha / 2)) * math.sqrt(rows * q * (1 - q)) + 5
-    counts = np.arange(max(int(rows * q - reach), 0), min(int(rows * q + reach), rows) + 1)
-    at_most = bdtr(counts, rows, q)
-    low = counts[0] + at_most.searchsorted(alpha / 2, "right")
-    high = counts[0] + at_most.searchsorted(1 - alpha / 2) + 1
-    return [float(low - 0.5) / rows, float(high - 0.5) / rows]
+
+    def at_most(count: int) -> float:
+        return float(betaincc(count + 1, rows - count, q)) if count < rows else 1.0  # binomial
+
+    low = bisect_right(range(rows + 1), alpha / 2, key=at_most)
+    high = bisect_left(range(rows + 1), 1 - alpha / 2, key=at_most) + 1
+    return (low - 0.5) / rows, (high - 0.5) / rows
 
 
-def _share_error(data: Dataset, recipe: Quantile, value: float, units: Units) -> float:
+def _share_error(data: Data, recipe: Quantile, value: float, units: Units) -> float:
     """The standard error of the share of weight below the true quantile."""
     term, q = recipe.term, recipe.q
     sides: list[Term] = [lambda rows: rows[term] <= value, lambda rows: rows[term] < value]
@@ -72,9 +90,9 @@ def _share_error(data: Dataset, recipe: Quantile, value: float, units: Units) ->
 
 
 def _resampled(
-    data: Dataset, recipe: Quantile, value: float, grid: Floats, units: Units, seed: int
+    data: Data, recipe: Quantile, value: float, grid: Floats, units: Units, seed: int
 ) -> Floats:
-    """How far each resample of units moves the quantile, on a grid of exact quantiles."""
+    """How far each resample of units moves the quantile, on a grid of quantiles."""
     count, term = len(units.starts), recipe.term
 
     def histogram(batch: Batch) -> object:
@@ -99,7 +117,7 @@ def _resampled(
     return spread
 
 
-def _nearest_other_values(data: Dataset, term: Term, value: float) -> tuple[float, float]:
+def _nearest_other_values(data: Data, term: Term, value: float) -> tuple[float, float]:
     """Widen an interval that ties have closed, out to the next value on each side."""
     under, over = data.fold(
         [

@@ -8,16 +8,19 @@ from numpy.typing import NDArray
 
 from offby.errors import counted
 from offby.inference import dependence
-from offby.results import Resampling
+from offby.metrics.definition import Floats
+from offby.results import Resampling, Structure
 from offby.summaries.dataset import Indices, effective_count
 from offby.summaries.panel import Panel
-from offby.summaries.totals import even_starts, totals
+from offby.summaries.totals import even_steps, totals
 
 RESAMPLES = 4000
 MOST_UNITS = 400
 FEWEST_UNITS = 6  # the fewest whose range holds their median with 95% confidence
 _FEWEST_EFFECTIVE_UNITS = 3
 _FEWEST_BLOCKS = 10
+_MANY_SEGMENTS = 500
+_UNITS_AMONG_MANY = 50  # an eighth of the work, for intervals about 2% wider
 
 
 @dataclass(frozen=True)
@@ -57,21 +60,40 @@ class Units:
         return None
 
 
-def lay_out(panel: Panel, within: Units | None = None) -> Units:
-    """Cut the rows into units. `within` gives the units of the whole, where this is a segment."""
-    step_starts = None if panel.steps is None else np.flatnonzero(np.diff(panel.steps, prepend=-1))
-    steps = len(panel) if step_starts is None else len(step_starts)
-    count, length = min(steps, MOST_UNITS), 1.0
-    if panel.structure in ("rows", "time"):
-        expected = panel.structure == "time" or (within is not None and within.resampling.dependent)
-        length = dependence.block_length(panel, step_starts, expected)
-        count = min(count, max(int(steps / length), _FEWEST_BLOCKS))
-    starts = even_starts(steps, count, step_starts)
-    if panel.first.weight is None:
-        weights = np.diff(starts, append=len(panel)).astype(np.float64)
-    else:
+def lay_out(panel: Panel, within: Units | None = None, among: int = 1) -> Units:
+    """Cut the rows into units.
+
+    `within` gives the units of the whole, where this is a segment
+    `among` so many.
+    """
+    in_sequence = panel.structure in ("rows", "time")
+    views = dependence.views_of(panel) if in_sequence else []
+    most = MOST_UNITS if among <= _MANY_SEGMENTS else _UNITS_AMONG_MANY
+    resampling = _resampling(panel.structure, panel.steps, views, within, most)
+    starts = panel.rows_at(even_steps(panel.steps, resampling.units))
+    if panel.weighted:
         weights = panel.first.fold([totals([], starts)])[0][0]
-    return Units(starts, effective_count(weights), Resampling(panel.structure, count, length > 1))
+    else:
+        weights = np.diff(starts, append=len(panel)).astype(np.float64)
+    return Units(starts, effective_count(weights), resampling)
+
+
+def lay_out_cells(sums: Floats, within: Units) -> Units:
+    """The same for rows known only by their totals of `dependence.PROBED` and weight, per cell."""
+    structure, cells = within.resampling.structure, sums.shape[1]
+    views = [(1.0, sums[None])] if structure in ("rows", "time") else []
+    resampling = _resampling(structure, cells, views, within, MOST_UNITS)
+    starts = even_steps(cells, resampling.units)
+    return Units(starts, effective_count(np.add.reduceat(sums[-1], starts)), resampling)
+
+
+def _resampling(
+    structure: Structure, steps: int, views: list[dependence.View], within: Units | None, most: int
+) -> Resampling:
+    expected = structure == "time" or (within is not None and within.resampling.dependent)
+    length = dependence.block_length(views, expected) if views else 1
+    count = min(steps, most, max(int(steps / length), _FEWEST_BLOCKS))
+    return Resampling(structure, count, length > 1)
 
 
 @lru_cache(maxsize=8)

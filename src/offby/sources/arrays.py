@@ -49,10 +49,12 @@ def refuse_rows(bad: NDArray[np.bool_], name: str, problem: str, place: Place, a
     """Refuse if any row is bad, saying how many and which is first."""
     if bad.any():
         rows = np.flatnonzero(bad.reshape(len(bad), -1).any(axis=1))
-        where = "at" if len(rows) == 1 else "first at"
-        raise OffbyError(
-            f"{name} is {problem} in {counted(len(rows))}, {where} {place(int(rows[0]))}. {advice}"
-        )
+        raise refusal(name, problem, len(rows), place(int(rows[0])), advice)
+
+
+def refusal(name: str, problem: str, rows: int, first: str, advice: str) -> OffbyError:
+    where = "at" if rows == 1 else "first at"
+    return OffbyError(f"{name} is {problem} in {counted(rows)}, {where} {first}. {advice}")
 
 
 def refuse_not_finite(values: Numbers, name: str, place: Place = at_position) -> None:
@@ -68,11 +70,20 @@ def checked_weights(weight: Numbers, name: str, place: Place = at_position) -> t
         refuse_rows(weight < 0, name, "negative", place, "Weights must be 0 or more.")
     if most == 0:
         raise OffbyError(f"{name} is 0 in every row. Give at least one row a positive weight.")
-    if not _SAFE_WEIGHTS[0] < most < _SAFE_WEIGHTS[1]:
-        # Scaling by a power of two is exact, and keeps products clear of float64's limits.
-        weight = np.ldexp(weight.astype(np.float64), -math.frexp(most)[1])
+    if needs_rescaling(most):
+        weight = rescaled(weight, most)
         least = float(weight.min())
     return weight, least == 0
+
+
+def needs_rescaling(heaviest: float) -> bool:
+    return not _SAFE_WEIGHTS[0] < heaviest < _SAFE_WEIGHTS[1]
+
+
+def rescaled(weight: Numbers, heaviest: float) -> Numbers:
+    """Scaling by a power of two is exact, and keeps products clear of float64's limits."""
+    scaled: Numbers = np.ldexp(weight.astype(np.float64), -math.frexp(heaviest)[1])
+    return scaled
 
 
 def refuse_reordered_labels(inputs: Mapping[str, Any]) -> None:
@@ -106,6 +117,10 @@ def _as_array(values: Any, name: str) -> NDArray[Any]:
             )
         if hasattr(values, "column_names"):  # an Arrow table
             return np.column_stack([_as_array(column, name) for column in values.columns])
+        if str(getattr(values, "type", "")).startswith("decimal"):
+            values = values.cast("string").cast(
+                "float64"
+            )  # a direct cast does not round to nearest
         if hasattr(getattr(values, "type", None), "index_type"):
             values = values.cast(values.type.value_type)  # or NumPy would fill a dictionary's nulls
         if isinstance(values, list | tuple) and not set(map(type, values)) <= {float, int}:

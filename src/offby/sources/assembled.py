@@ -26,7 +26,7 @@ class Piece:
         return cls(table, rows)
 
     def numbers(self, name: str) -> arrays.Numbers:
-        return self.table.numbers(self.table.find(name))[self.rows] if len(self.rows) else self.rows
+        return self.table.numbers(self.table.find(name))[self.rows]
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,7 +43,7 @@ class Side:
         return all(piece.table.has(name) for piece in self.pieces)
 
     def numbers(self, name: str) -> arrays.Numbers:
-        return np.concatenate([piece.numbers(name) for piece in self.pieces], dtype=np.float64)
+        return np.concatenate([[], *(p.numbers(name) for p in self.pieces)], dtype=np.float64)
 
     def place(self, row: int) -> str:
         for piece in self.pieces:
@@ -87,26 +87,34 @@ class Assembled(Table):
         self.totals = np.arange(self._size) >= cases if totals else None
 
     def keys(self, name: str) -> Any:
-        column, parts = self._sources[name][0], self._parts(name)
+        column, parts = self._sources[name][0], self._holders(name)
         slots = np.concatenate([slots for _, slots in parts])
         rows = np.full(self._size, -1)
         rows[slots[::-1]] = np.arange(len(slots))[::-1]
         return matching.taken(key_column([side for side, _ in parts], column), rows)
 
+    def origins_of(self, name: str | None) -> Indices:
+        """What `place_in` would name, as numbers, where the tables number their rows."""
+        found = np.full(self._size, -1)
+        for side, slots in reversed([*(self._holders(name) if name else ()), *self._slots.items()]):
+            own = [piece.table.origins()[piece.rows] for piece in side.pieces]
+            found[slots] = np.concatenate([np.empty(0, np.intp), *own])
+        return found
+
     def place_in(self, name: str) -> arrays.Place:
-        return lambda row: _place_among([*self._parts(name), *self._slots.items()], row)
+        return lambda row: _place_among([*self._holders(name), *self._slots.items()], row)
 
     def _place(self, row: int) -> str:
         return _place_among(list(self._slots.items()), row)
 
     def _as_numbers(self, name: str) -> arrays.Numbers:
         values = np.full(self._size, np.nan)
-        for side, slots in reversed(self._parts(name)):
+        for side, slots in reversed(self._holders(name)):
             found = side.numbers(self._sources[name][0])
             values[slots] = np.where(np.isnan(found), values[slots], found)
         return values
 
-    def _parts(self, name: str) -> list[tuple[Side, Indices]]:
+    def _holders(self, name: str) -> list[tuple[Side, Indices]]:
         column, sides = self._sources[name]
         held = ((side, *side.holding(column)) for side in sides)
         return [(part, self._slots[side][rows]) for side, part, rows in held if part.pieces]

@@ -1,6 +1,7 @@
 """Text cells as numbers. A spelling that could mean two numbers is refused, never guessed."""
 
 import re
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -13,6 +14,7 @@ from offby.sources.arrays import Numbers, Place
 
 MISSING: tuple[str, ...] = ("", "NA", "N/A", "n/a", "na", "n.a.", "#N/A", "#NA", "<NA>", "?", "\\N")
 MISSING += ("NaN", "nan", "NAN", "-nan", "null", "NULL", "Null", "None", "none", "missing")
+_JUDGED_ROWS = 300
 _CURRENCY = r"(?:[A-Z]{0,2}\$|[€£¥₹₩₽₺]|USD|EUR|GBP|CHF|kr\.?|zł)"
 _GROUP_SPACE = "[ \u00a0\u202f'\u2019]"
 _NUMBER_LIKE = re.compile(
@@ -29,6 +31,10 @@ class Style:
     delimiter: str
     commas_nearby: bool = False  # then 1.234 is often a thousand and more
 
+    @property
+    def is_plain(self) -> bool:
+        return self.decimal == "." or (self.decimal is None and not self.commas_nearby)
+
 
 def looks_like_number(text: str) -> bool:
     return _NUMBER_LIKE.fullmatch(text) is not None
@@ -38,11 +44,12 @@ def has_decimal_comma(text: str) -> bool:
     return "," in text and looks_like_number(text) and _DECIMAL_COMMA.search(text) is not None
 
 
-def numbers(text: Any, name: str, place: Place, style: Style) -> Numbers:
+def numbers(text: Any, name: str, place: Place, style: Style) -> tuple[Numbers, str | None]:
+    """The values and, where they fit only one, the decimal mark."""
     text = _blanked(text, (*MISSING, *style.na))
-    if style.decimal == "." or (style.decimal is None and not style.commas_nearby):
+    if style.is_plain:
         try:
-            return np.asarray(text.cast(pa.float64()))
+            return np.asarray(text.cast(pa.float64())), None
         except pa.ArrowInvalid:
             pass
     plain = _undecorated(text)
@@ -67,24 +74,37 @@ def numbers(text: Any, name: str, place: Place, style: Style) -> Numbers:
             f"{readings[0][row]:g} or {readings[1][row]:g}. Name the decimal mark: "
             "--decimal . or --decimal ,"
         )
-    return readings[0]
+    fitting = [mark for mark in marks if len(misfits[mark]) == 0]
+    return readings[0], fitting[0] if len(fitting) == 1 else None
 
 
-def keys(text: Any, name: str, place: Place, style: Style) -> Any:
+def labels(text: Any, style: Style) -> Any:
+    return _blanked(text, ("", *style.na))
+
+
+def keys(text: Any, style: Style) -> Any:
     """Numbers where the column is numeric, and otherwise text, in which NA is a label."""
-    text = _blanked(text, ("", *style.na))
-    distinct = pc.unique(text[:1000]).drop_null().to_pylist()
-    if all(cell in MISSING or looks_like_number(cell) for cell in distinct):
-        zero_padded = pc.any(pc.match_substring_regex(text, r"^0\d|^\d{16,}$")).as_py()
-        try:
-            return text if zero_padded else pa.array(numbers(text, name, place, style))
-        except OffbyError:
-            pass
+    text = labels(text, style)
+    if all(cell in MISSING or looks_like_number(cell) for cell in _first_values(text)):
+        with suppress(OffbyError):
+            if not _is_a_code(text):
+                return pa.array(numbers(text, "", str, style)[0], from_pandas=True)
     return text
 
 
+def _first_values(text: Any) -> list[str]:
+    return list(pc.unique(text[:_JUDGED_ROWS]).drop_null().to_pylist())
+
+
+def _is_a_code(text: Any) -> bool:
+    """Leading zeros, or more digits than float64 holds."""
+    odd = pc.or_(pc.starts_with(text, "0"), pc.greater_equal(pc.binary_length(text), 16))
+    return bool(pc.any(pc.match_substring_regex(text.filter(odd), r"^0\d|^\d{16,}$")).as_py())
+
+
 def _blanked(text: Any, markers: tuple[str, ...]) -> Any:
-    return pc.if_else(pc.is_in(text, pa.array(markers)), None, text)
+    missing = pc.is_in(text, pa.array(markers))
+    return pc.if_else(missing, None, text) if pc.any(missing).as_py() else text
 
 
 def _undecorated(text: Any) -> Any:

@@ -3,21 +3,16 @@
 import csv
 from collections.abc import Iterator
 from contextlib import closing
-from typing import Any
 
-import numpy as np
-import pyarrow as pa
-import pyarrow.compute as pc
-import pyarrow.csv as arrow_csv
-
+from offby.engines import threads
 from offby.errors import OffbyError
-from offby.sources import limits
+from offby.sources import cells, limits
+from offby.sources.blocks import Block, Parsed, blocks_of
 from offby.sources.header import HEAD_ROWS, Header, Row, find_header, find_lone_header
 from offby.sources.streams import Stream
-from offby.sources.table import Mask, Reading
-from offby.sources.text import TextTable
+from offby.sources.table import Reading
+from offby.sources.text import Chunk, TextTable
 
-_BLOCK_BYTES = 1 << 22
 _DELIMITERS = "\t;|,"
 
 
@@ -27,76 +22,39 @@ class DelimitedTable(TextTable):
             delimiter, header = _find_layout(_head(stream), stream.name)
         super().__init__(stream, reading, header, delimiter)
 
-    def _read(self, names: list[str]) -> list[Any]:
-        wanted = [self.names.index(name) for name in names]
-        pieces, filled = [], [np.empty(0, bool)]
-        blank_lines: list[int] = []
-        lone = len(self.names) == 1  # then a blank line is a missing value, and holds its place
+    def _chunks(self, names: list[str], numbers: list[str]) -> Iterator[Chunk]:
+        wanted, floats = ([self.names.index(name) for name in own] for own in (names, numbers))
+        markers, line = [*cells.MISSING, *self._style.na], self._header.line + 1
+
+        def plain() -> bool:
+            return all(self._style_of(name).is_plain for name in numbers)
+
+        def parse(block: Block) -> tuple[Block, Parsed | None]:
+            if floats and block.even_quotes and plain():
+                return block, block.as_numbers(wanted, floats, markers)
+            return block, None if floats else block.as_text(wanted)
+
+        blocks = blocks_of(self._stream, self._header.line, self._style.delimiter, len(self.names))
         with self._stream.explained("CSV"):
-            for batch in self._batches(blank_lines):
-                filled.append(keep := _filled_rows(batch))
-                pieces.append((batch if lone or keep.all() else batch.filter(keep)).select(wanted))
-        keep, first = np.concatenate(filled), self._header.line + 1
-        if lone:
-            keep = np.logical_or.accumulate(keep[::-1])[::-1]
-        lines = np.arange(first, first + len(keep) + len(blank_lines))
-        self._found_rows(np.delete(lines, np.array(blank_lines, np.intp) - first)[keep])
-        table = pa.Table.from_batches(pieces)[: len(self._lines)]
-        return [pc.utf8_trim_whitespace(column) for column in table.columns]
+            for block, found in threads.in_order(parse, blocks):
+                # An earlier block may have shown decimal commas since this one was parsed.
+                parsed = found if found and (not floats or plain()) else block.as_text(wanted)
+                self._refuse_broken_row(parsed, line + parsed.count)
+                lines = (
+                    range(line, line + parsed.count) if parsed.rows is None else parsed.rows + line
+                )
+                yield Chunk(lines, dict(zip(names, parsed.columns, strict=True)))
+                line += parsed.count
 
-    def _batches(self, blank_lines: list[int]) -> Iterator[Any]:
-        ragged: list[Any] = []
-        delimiter = self._style.delimiter
-
-        def on_ragged_row(row: Any) -> str:
-            if row.text.strip(f" \t\x1a{delimiter}"):
-                ragged.append(row)
-                return "error"
-            blank_lines.append(row.number)
-            return "skip"
-
-        fields = [str(column) for column in range(len(self.names))]
-        try:
-            yield from arrow_csv.open_csv(
-                self._stream.open(),
-                arrow_csv.ReadOptions(
-                    use_threads=False,  # or a bad row's number is not known
-                    block_size=_BLOCK_BYTES,
-                    skip_rows=self._header.line,
-                    column_names=fields,
-                    encoding=self._stream.encoding,
-                ),
-                arrow_csv.ParseOptions(
-                    delimiter=delimiter,
-                    newlines_in_values=True,
-                    ignore_empty_lines=False,
-                    invalid_row_handler=on_ragged_row,
-                ),
-                arrow_csv.ConvertOptions(column_types=dict.fromkeys(fields, pa.string())),
+    def _refuse_broken_row(self, parsed: Parsed, line: int) -> None:
+        if parsed.open_quote:
+            raise OffbyError(f"Line {line} of {self.source} opens a quote and never closes it.")
+        if (row := parsed.ragged) is not None:
+            raise OffbyError(
+                f"Line {line} of {self.source} has {row.actual_columns} cells where the header "
+                f"has {row.expected_columns}: {row.text[:60]!r}. Correct or remove it, and put "
+                f"quotes round any cell that holds {self._style.delimiter!r}."
             )
-        except pa.ArrowInvalid as problem:
-            if ragged:
-                row = ragged[0]
-                raise OffbyError(
-                    f"Line {row.number} of {self.source} has {row.actual_columns} cells where "
-                    f"the header has {row.expected_columns}: {row.text[:60]!r}. Correct or remove "
-                    f"it, and put quotes round any cell that holds {delimiter!r}."
-                ) from None
-            if "UTF8" in str(problem):
-                raise UnicodeError from None
-            if "straddl" in str(problem):
-                raise self._stream.too_long("A row") from None
-            if self._header.first_rows:
-                raise
-
-
-def _filled_rows(batch: Any) -> Mask:
-    filled = np.zeros(len(batch), bool)
-    for column in batch.columns:
-        filled |= np.asarray(pc.binary_length(pc.utf8_trim_whitespace(column))) > 0
-        if filled.all():
-            break
-    return filled
 
 
 def _head(stream: Stream) -> list[str]:

@@ -9,6 +9,8 @@ from offby.errors import OffbyError
 from offby.sources import arrays
 from offby.sources.table import Reading, Table
 
+_CLUSTERS = ("dask.dataframe", "pyspark.sql", "pyspark.pandas")
+
 
 def open_tables(data: Any, reading: Reading, role: str = "The first argument") -> list[Table]:
     """A frame, a file or a folder, or a list of those."""
@@ -48,7 +50,17 @@ def open_tables_beside(
 
 def _is_table(data: Any) -> bool:
     offers_arrow = hasattr(data, "__arrow_c_stream__") and not hasattr(data, "dtype")
-    return isinstance(data, str | os.PathLike | Mapping) or _is_pandas(data) or offers_arrow
+    return (
+        _library(data) in _CLUSTERS
+        or isinstance(data, str | os.PathLike | Mapping)
+        or _is_pandas(data)
+        or offers_arrow
+    )
+
+
+def _library(data: Any) -> str:
+    is_frame = type(data).__name__ == "DataFrame"
+    return ".".join(type(data).__module__.split(".")[:2]) if is_frame else ""
 
 
 def _is_pandas(data: Any) -> bool:
@@ -56,6 +68,12 @@ def _is_pandas(data: Any) -> bool:
 
 
 def _from_frame(frame: Any) -> Table:
+    if _library(frame) in _CLUSTERS:
+        from offby.sources.clusters import DaskTable, SparkTable
+
+        if _library(frame) == "dask.dataframe":
+            return DaskTable(frame)
+        return SparkTable(frame.to_spark() if _library(frame) == "pyspark.pandas" else frame)
     if isinstance(frame, Mapping):
         arrays.refuse_reordered_labels(frame)
         items = list(frame.items())

@@ -1,6 +1,5 @@
 """Columns that group or order rows: `by`, `cluster`, `time`, and those that `explore` searches."""
 
-import unicodedata
 from typing import Any
 
 import numpy as np
@@ -8,15 +7,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from offby import grouping, wording
 from offby.errors import OffbyError
-from offby.grouping import MISSING, Grouping
 from offby.sources import arrays, dates
 from offby.sources.arrow import is_number
-from offby.sources.names import names_an_identifier
 
-_MOST_NUMBERS_AS_LABELS = 12
-_MOST_INTEGERS_AS_LABELS = 50
 _ROWS_TO_JUDGE_BY = 2000
 
 
@@ -44,51 +38,41 @@ def as_key(values: Any, name: str, keep_order: bool = False) -> Any:
         raise OffbyError(f"{name} holds {kind}, which cannot label rows. Convert it.") from None
 
 
-def segments(column: Any, name: str) -> Grouping:
-    """Group by label, by band of a number, or by period."""
-    if pa.types.is_timestamp(column.type):
-        return grouping.in_periods(name, plain_values(column))
-    if not is_number(column.type):
-        return labels(column, name)
-    values = np.asarray(column.cast(pa.float64(), safe=False))
-    head = values[:_ROWS_TO_JUDGE_BY]
-    whole = bool((head == np.round(head))[~np.isnan(head)].all())
-    most = _MOST_INTEGERS_AS_LABELS if whole else _MOST_NUMBERS_AS_LABELS
-    few = len(np.unique(head)) <= most + 1 and pc.count_distinct(column).as_py() <= most
-    if few or (whole and names_an_identifier(name)):
-        found = labels(column, name)
-        return Grouping(name, found.codes, found.labels, values)
-    return grouping.in_bands(name, values)
+def typed(values: Any, name: str, optional: bool, rows: int) -> Any:
+    """`as_key`, with text encoded once. What cannot be explored comes back blank."""
+    try:
+        column = as_key(values, name, keep_order=True)
+    except OffbyError:
+        if not optional:
+            raise
+        return pa.nulls(rows)
+    if optional and len(column) != rows:
+        return pa.nulls(rows)
+    head = column[:_ROWS_TO_JUDGE_BY]
+    return (
+        column.dictionary_encode()
+        if is_text(column) and len(head.unique()) < len(head) / 2
+        else column
+    )
 
 
-def labels(column: Any, name: str) -> Grouping:
-    """One group per distinct value, in sorted order."""
-    if pa.types.is_dictionary(column.type):
-        distinct = column.dictionary
-        codes = np.asarray(column.indices.cast(pa.int32()).fill_null(len(distinct)))
-    else:
-        codes, distinct = ranks(column)
-    if pa.types.is_floating(distinct.type):
-        texts = [wording.exact(value) for value in distinct.to_pylist()]
-    elif pa.types.is_duration(distinct.type):
-        texts = [
-            str(gap).removesuffix(", 0:00:00").removesuffix(" 00:00:00")
-            for gap in distinct.to_pylist()
-        ]
-    else:
-        texts = distinct.cast(pa.large_string()).to_pylist()
-    # An accent can be stored in two ways that look the same.
-    merged: dict[str, int] = {}
-    spelled = [unicodedata.normalize("NFC", text) for text in [*texts, MISSING]]
-    renumbered = np.array([merged.setdefault(text, len(merged)) for text in spelled], np.int32)
-    return Grouping(name, codes if len(merged) == len(spelled) else renumbered[codes], list(merged))
+def is_text(column: Any) -> bool:
+    kind = getattr(column, "type", pa.null())
+    return bool(pa.types.is_string(kind) or pa.types.is_large_string(kind))
+
+
+def one_zero(column: Any) -> Any:
+    return pc.add(column, 0.0) if pa.types.is_floating(column.type) else column  # -0 becomes 0
+
+
+def as_floats(times: Any) -> NDArray[np.float64]:
+    plain = times.cast(pa.int64()) if pa.types.is_timestamp(times.type) else times
+    return np.asarray(plain.cast(pa.float64(), safe=False))
 
 
 def ranks(column: Any) -> tuple[NDArray[np.int32], Any]:
     """The sorted distinct values, and each row's place among them. Missing rows come last."""
-    if pa.types.is_floating(column.type):
-        column = pc.add(column, 0.0)  # this turns -0 into 0
-    encoded = column.dictionary_encode()
+    encoded = one_zero(column).dictionary_encode()
     order = np.asarray(pc.sort_indices(encoded.dictionary)).astype(np.intp)
     rank = np.full(len(order) + 1, len(order), np.int32)
     rank[order] = np.arange(len(order))
@@ -106,6 +90,7 @@ def as_time(column: Any, name: str, place: arrays.Place) -> Any:
         return column
     if pa.types.is_duration(column.type):
         return pa.array(np.asarray(column) / np.timedelta64(1, "s"), from_pandas=True)
+    column = column.dictionary_decode() if pa.types.is_dictionary(column.type) else column
     try:
         return column.cast(pa.float64())
     except pa.ArrowInvalid:
@@ -116,20 +101,6 @@ def as_time(column: Any, name: str, place: arrays.Place) -> Any:
     )
 
 
-def is_identifier(column: Any, name: str) -> bool:
-    """Whether nearly every row has its own text or its own place in a count."""
-    head = column[:_ROWS_TO_JUDGE_BY].drop_null()
-    if len(head) == 0 or pa.types.is_timestamp(column.type):
-        return len(head) == 0
-    if pc.count_distinct(head).as_py() < 0.9 * len(head):
-        return False
-    if not is_number(column.type) or names_an_identifier(name):
-        return True
-    values = np.asarray(head.cast(pa.float64(), safe=False))
-    whole = (values == np.round(values)).all() and len(np.unique(values)) == len(values)
-    return bool(whole and (np.ptp(values) < 2 * len(column) or (np.diff(values) > 0).all()))
-
-
 def as_arrow(values: Any, name: str) -> Any:
     if isinstance(values, pa.ChunkedArray):
         return values.combine_chunks()
@@ -137,6 +108,8 @@ def as_arrow(values: Any, name: str) -> Any:
         return values.to_arrow()
     if str(getattr(values, "dtype", "")).startswith("period"):
         values = getattr(values, "dt", values).start_time
+    if isinstance(values, pa.Array):
+        return values
     try:
         column = pa.array(values, from_pandas=True)
         if isinstance(column, pa.ChunkedArray):

@@ -2,14 +2,14 @@
 
 from collections import Counter
 from dataclasses import dataclass
-from itertools import pairwise
+from itertools import accumulate, pairwise
 from pathlib import Path
 
 import numpy as np
 
 from offby import wording
 from offby.errors import OffbyError, counted
-from offby.sources import keys, limits, matching, pairing
+from offby.sources import limits, matching, pairing, segments
 from offby.sources.assembled import Assembled, Indices, Piece, Side, key_column
 from offby.sources.table import Arranged, Table
 
@@ -23,7 +23,12 @@ class Roles:
     others: list[str]
     on: tuple[str, ...]
     model_column: str | None
+    # Where the tables are only a bucket of the rows, what was found of the whole:
+    each_file: bool | None = None
+    labels: tuple[str, ...] = ()
 
+
+_EACH_FILE = "Each file is a model, as they hold the same rows."
 
 Models = dict[str, tuple[str, Side]]  # name -> column, rows
 
@@ -48,7 +53,7 @@ def arrange(tables: list[Table], truth: list[Table], roles: Roles) -> Arranged:
     listed = [actuals, *(side for _, side in models.values())]
     sides = [side for side in dict.fromkeys(listed) if side is not None]
     found = (
-        pairing.by_key(sides, roles.on)
+        pairing.by_key(sides, roles.on, whole=roles.each_file is None)
         if roles.on
         else pairing.by_position(sides, roles.actual, set(roles.predicted.values()))
     )
@@ -64,7 +69,33 @@ def arrange(tables: list[Table], truth: list[Table], roles: Roles) -> Arranged:
         {model: f"\0{model}" for model in models},
         [*how, *_pairing_notes(slots, actuals, roles.on)],
         _aliases(tables, models),
+        _EACH_FILE in how,
     )
+
+
+def by_position(
+    heads: list[Table], sizes: dict[Table, int], roles: Roles
+) -> tuple[bool, list[int], int]:
+    """From tables' first rows and sizes: whether each is a model, its start, and the end."""
+    truth = [table for table in sizes if table not in heads]
+    groups: dict[object, list[Table]] = {None: truth} if truth else {}
+    for table in heads:
+        groups.setdefault(tuple(map(table.has, roles.predicted.values())), []).append(table)
+    shared = max((own for key, own in groups.items() if key is not None), key=len)
+    each_file = len(shared) > 1 and (
+        sum(map(sizes.__getitem__, truth)) in map(sizes.__getitem__, shared)
+        if truth
+        else _one_model_each(tuple(shared), None, roles)
+    )
+    sides = [*filter(None, [truth]), *([t] for t in heads)] if each_file else list(groups.values())
+    starts: dict[Table, int] = {}
+    lengths = []
+    for side in sides:
+        ends = list(accumulate(map(sizes.__getitem__, side), initial=0))
+        starts |= dict(zip(side, ends, strict=False))
+        lengths.append(ends[-1])
+        pairing.require_length(_side(sides[0]).name, lengths[0], _side(side).name, ends[-1])
+    return each_file, [starts[table] for table in sizes], lengths[0]
 
 
 def is_long(tables: list[Table], column: str, actual: str) -> bool:
@@ -85,6 +116,8 @@ def _models(tables: list[Table], actuals: Side | None, roles: Roles) -> tuple[Mo
             )
         (column,) = roles.predicted.values()
         groups = _by_label(_side(tables), roles.model_column, refuse=True)
+        absent = [Piece(tables[0], np.empty(0, np.intp))]
+        groups = {label: Side(f"model {label!r}", absent) for label in roles.labels} | groups
         note = f"Models are the labels of {roles.model_column}, with predictions in {column}."
         return {label: (column, side) for label, side in groups.items()}, [note]
     models: Models = {}
@@ -96,7 +129,7 @@ def _models(tables: list[Table], actuals: Side | None, roles: Roles) -> tuple[Mo
             assert actuals is not None
             models[model] = column, actuals
         elif len(holders) > 1 and _one_model_each(holders, actuals, roles):
-            notes["Each file is a model, as they hold the same rows."] = True
+            notes[_EACH_FILE] = True
             for table, stem in zip(holders, _stems(holders), strict=True):
                 name = stem if len(roles.predicted) == 1 else f"{stem} {model}"
                 models[name] = column, sides.setdefault((table,), _side([table]))
@@ -108,6 +141,8 @@ def _models(tables: list[Table], actuals: Side | None, roles: Roles) -> tuple[Mo
 
 def _one_model_each(tables: tuple[Table, ...], actuals: Side | None, roles: Roles) -> bool:
     """Whether files repeat the same cases. If not, each holds some of the rows."""
+    if roles.each_file is not None:
+        return roles.each_file
     sides = [_side([table]) for table in tables]
     if roles.on:
         first, *rest = pairing.key_codes(sides, roles.on)
@@ -137,7 +172,7 @@ def _one_model_each(tables: tuple[Table, ...], actuals: Side | None, roles: Role
 
 def _by_label(side: Side, column: str, refuse: bool) -> dict[str, Side]:
     labels = key_column([side], column)
-    found = keys.labels(labels, column)
+    found = segments.labels(labels, column)
     if labels.null_count or len(found.labels) - 1 > limits.MODELS:
         if not refuse:
             return {}

@@ -1,5 +1,6 @@
 """Keys made comparable across tables, and rows found by them."""
 
+import zlib
 from contextlib import suppress
 from typing import Any
 
@@ -10,7 +11,7 @@ from numpy.typing import NDArray
 
 from offby.errors import OffbyError
 from offby.sources.arrow import is_number
-from offby.sources.keys import as_arrow, as_key
+from offby.sources.keys import as_arrow, as_key, is_text, one_zero
 
 
 def stacked(columns: list[Any], name: str) -> Any:
@@ -18,26 +19,57 @@ def stacked(columns: list[Any], name: str) -> Any:
     found = [as_key(column, name) for column in columns]
     if len(found) == 1:
         return found[0]
-    kinds = [column.type for column in found if column.null_count < len(column)] or [pa.int64()]
-    if all(map(pa.types.is_integer, kinds)) and pa.uint64() not in kinds:
-        common = pa.int64()
-    elif all(map(pa.types.is_floating, kinds)):
-        common = pa.float64()
-    elif all(map(pa.types.is_timestamp, kinds)) and len({bool(kind.tz) for kind in kinds}) == 1:
+    kinds = [column.type for column in found if column.null_count < len(column)]
+    common = common_type(kinds)
+    if common == pa.large_string() or (common == pa.float64() and len(set(kinds)) > 1):
+        found = [_whole_as_integers(_decoded(as_arrow(column, name))) for column in columns]
+        common = common_type([column.type for column in found if column.null_count < len(column)])
+    together = pa.concat_arrays([converted(column, common) for column in found])
+    return as_key(together, name)  # together they may settle how dates are spelled
+
+
+def common_type(kinds: list[Any]) -> Any:
+    kinds = [kind for kind in kinds if kind != pa.null()] or [pa.int64()]
+    if all(map(pa.types.is_integer, kinds)):
+        return pa.int64()
+    if all(map(is_number, kinds)):
+        return pa.float64()
+    if all(map(pa.types.is_timestamp, kinds)) and len({bool(kind.tz) for kind in kinds}) == 1:
         finest = max((kind.unit for kind in kinds), key=["s", "ms", "us", "ns"].index)
-        common = pa.timestamp(finest, kinds[0].tz)
-    elif len(set(kinds)) == 1:
-        common = kinds[0]
-    else:
-        found = [_whole_as_integers(as_arrow(column, name)) for column in columns]
-        numbers = all(is_number(column.type) for column in found)
-        whole = all(column.type == pa.int64() for column in found)
-        common = pa.int64() if whole else pa.float64() if numbers else pa.large_string()
-    cast = [
-        c.cast(common, safe=False) if c.null_count < len(c) else pa.nulls(len(c), common)
-        for c in found
-    ]
-    return as_key(pa.concat_arrays(cast), name)  # together they may settle how dates are spelled
+        return pa.timestamp(finest, min(kind.tz or "" for kind in kinds) or None)
+    return (
+        kinds[0] if len(set(kinds)) == 1 and pa.types.is_duration(kinds[0]) else pa.large_string()
+    )
+
+
+def converted(column: Any, kind: Any) -> Any:
+    if column.null_count == len(column):
+        return pa.nulls(len(column), kind)
+    return (_whole_as_integers(column) if kind == pa.large_string() else column).cast(
+        kind, safe=False
+    )
+
+
+def hashed(column: Any) -> NDArray[np.uint64]:
+    """A number for each value, which is the same in every part and every process."""
+    if isinstance(column, np.ndarray):
+        return column.astype(np.uint64)
+    if pa.types.is_floating(column.type):
+        return np.asarray(one_zero(column.fill_null(0))).view(np.uint64)
+    if is_text(column) or pa.types.is_dictionary(column.type):
+        encoded = column if pa.types.is_dictionary(column.type) else column.dictionary_encode()
+        texts = encoded.dictionary.cast(pa.large_binary()).to_pylist()
+        sums = np.array([*map(zlib.crc32, texts), 0], np.uint64)
+        return sums[np.asarray(encoded.indices.fill_null(len(texts)))]  # type: ignore[no-any-return]
+    return np.asarray(column.cast(pa.int64(), safe=False).fill_null(0)).view(np.uint64)
+
+
+def scrambled(numbers: NDArray[np.uint64]) -> NDArray[np.uint64]:
+    """Far from any order: multiply by odd constants, and fold the high bits into the low."""
+    for factor in (0x9E3779B97F4A7C15, 0xBF58476D1CE4E5B9, 0x94D049BB133111EB):
+        numbers = (numbers + np.uint64(1)) * np.uint64(factor)
+        numbers ^= numbers >> np.uint64(31)
+    return numbers
 
 
 def taken(column: Any, rows: NDArray[np.intp]) -> Any:
@@ -51,7 +83,7 @@ def numbered(values: Any) -> NDArray[np.intp]:
     return np.asarray(encoded.indices, np.intp)
 
 
-def distinct(codes: NDArray[np.int32]) -> list[int]:
+def distinct(codes: NDArray[np.integer]) -> list[int]:
     """In order of first appearance."""
     return list(pc.unique(codes).to_pylist())
 
@@ -71,3 +103,7 @@ def _whole_as_integers(column: Any) -> Any:
         with suppress(pa.ArrowInvalid):
             return column.cast(pa.int64())
     return column
+
+
+def _decoded(column: Any) -> Any:
+    return column.dictionary_decode() if pa.types.is_dictionary(column.type) else column

@@ -30,7 +30,7 @@ def key_codes(sides: list[Side], on: Iterable[str]) -> list[Indices]:
     return np.split(codes, ends)
 
 
-def by_key(sides: list[Side], on: tuple[str, ...]) -> list[Indices]:
+def by_key(sides: list[Side], on: tuple[str, ...], whole: bool) -> list[Indices]:
     slots = key_codes(sides, on)
     for side, found in zip(sides, slots, strict=True):
         repeats = np.bincount(found) > 1
@@ -42,7 +42,7 @@ def by_key(sides: list[Side], on: tuple[str, ...]) -> list[Indices]:
                 f"{side.place(second)}. Remove the repeats, add a column to --on, or name a "
                 "column of models with --model-column."
             )
-        if len(found) and found.min() >= len(sides[0]):
+        if whole and len(found) and found.min() >= len(sides[0]) > 0:
             raise OffbyError(
                 f"No key of {side.name} is in {sides[0].name}: one has {_key_at(side, 0, on)} "
                 f"and the other {_key_at(sides[0], 0, on)}. Write the keys the same way in both."
@@ -53,14 +53,18 @@ def by_key(sides: list[Side], on: tuple[str, ...]) -> list[Indices]:
 def by_position(sides: list[Side], actual: str, scored: set[str]) -> list[Indices]:
     first = sides[0]
     for side in sides[1:]:
-        if len(side) != len(first):
-            raise OffbyError(
-                f"There are {counted(len(first))} in {first.name} and {len(side):,} in "
-                f"{side.name}, so they cannot pair by position. {_NAME_A_KEY}"
-            )
+        require_length(first.name, len(first), side.name, len(side))
         if actual in scored or not (first.has(actual) and side.has(actual)):
             _refuse_other_keys(first, side, {actual, *scored})
     return [np.arange(len(first))] * len(sides)
+
+
+def require_length(first: str, rows: int, other: str, its_rows: int) -> None:
+    if rows != its_rows:
+        raise OffbyError(
+            f"There are {counted(rows)} in {first} and {its_rows:,} in {other}, so they cannot "
+            f"pair by position. {_NAME_A_KEY}"
+        )
 
 
 def refuse_other_actuals(slots: dict[Side, Indices], actual: str, on: tuple[str, ...]) -> None:

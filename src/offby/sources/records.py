@@ -28,10 +28,6 @@ class JsonLinesTable(CellTable):
         first_rows = [[as_text(record.get(field)) for field in fields] for record in head]
         super().__init__(stream, reading, Header(0, self._fields, first_rows))
 
-    def _read(self, names: list[str]) -> list[Any]:
-        with self._stream.explained("JSON Lines"):  # an escape may spell half a character
-            return super()._read(names)
-
     def _rows(self, columns: list[int]) -> Iterator[tuple[int, list[Any]]]:
         fields = [self._fields[column] for column in columns]
         for line, record in _objects(self._stream):

@@ -1,14 +1,18 @@
 """Named columns, from a frame or a file."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
+from functools import cache
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from offby.engines import parts as engine
+from offby.engines.local import Shelf
+from offby.engines.parts import Part, Parts
 from offby.errors import Names, OffbyError
 from offby.sources import arrays, limits
 
@@ -28,12 +32,31 @@ class Reading:
     lone_sheet: bool = False  # a workbook's only sheet is read, whatever `sheet` says
 
 
+@dataclass(frozen=True)
+class Wanted:
+    """The columns of a part, and for each what the user gave: a column's name, or values."""
+
+    numbers: dict[str, Any]
+    keys: dict[str, Any]
+    roles: dict[str, str]  # what messages call each
+    optional: set[str]  # keys that are only explored
+
+    def names(self) -> list[str]:
+        return list(dict.fromkeys([*self.numbers.values(), *self.keys.values()]))
+
+    def part(self, numbers: Callable[[str], Any], keys: Callable[[str], Any]) -> Part:
+        numbers, keys = cache(numbers), cache(keys)
+        own = {column: numbers(name) for column, name in self.numbers.items()}
+        return own | {column: keys(name) for column, name in self.keys.items()}
+
+
 class Table:
     """Columns in memory. A file overrides `_read` to read only the columns that are needed."""
 
     path: Path | None = None
     source = "the frame"
     is_file = False
+    on_a_cluster = False
     among_others = False  # then a place must say which table it is in
 
     def __init__(self, names: Iterable[str], columns: Iterable[Any] = ()) -> None:
@@ -100,9 +123,33 @@ class Table:
         """Where the user finds this row."""
         return self._place(row) + (f" of {self.source}" if self.among_others else "")
 
+    def origins(self) -> NDArray[np.intp]:
+        """Each row's number among the rows of all the tables being put together."""
+        raise NotImplementedError
+
     def place_in(self, name: str) -> arrays.Place:
         """Where the user finds this column's cell of a row."""
         return self.place
+
+    def rough_size(self, most: int) -> float:
+        """About how many rows reading it would bring into memory. Counting may stop at `most`."""
+        return 0
+
+    def spool(self, wanted: Wanted, shelf: Shelf) -> Parts:
+        """Read it once, a chunk at a time."""
+        from offby.sources.spool import shelved
+
+        return shelved(self._parts(wanted, shelf), shelf)
+
+    def _parts(self, wanted: Wanted, shelf: Shelf) -> Iterator[Part]:
+        from offby.sources.keys import as_arrow
+
+        whole = wanted.part(
+            lambda name: self.numbers(name).astype(np.float64),
+            lambda name: as_arrow(self.keys(name), name),
+        )
+        for start in range(0, len(self), engine.PART_ROWS):
+            yield engine.rows_of(whole, slice(start, start + engine.PART_ROWS))
 
     def _read(self, names: list[str]) -> list[Any]:
         raise NotImplementedError
@@ -148,3 +195,4 @@ class Arranged:
     predicted: dict[str, Any]
     notes: list[str] = field(default_factory=list)
     aliases: dict[str, str] = field(default_factory=dict)
+    each_file: bool = False  # whether files that share a column are a model each

@@ -1,20 +1,36 @@
 """Tables whose cells are read as text, and whose rows keep their numbers in the file."""
 
-from collections.abc import Iterable, Iterator
-from dataclasses import replace
+from bisect import bisect_right
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+from itertools import islice
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from offby.engines import progress
+from offby.engines.local import Loader, Shelf
+from offby.engines.parts import Part
 from offby.errors import OffbyError
 from offby.sources import arrays, cells
 from offby.sources.header import Header
+from offby.sources.keys import as_arrow
 from offby.sources.streams import Stream
-from offby.sources.table import Mask, Reading, Table
+from offby.sources.table import Mask, Reading, Table, Wanted
 
 _CHUNK_ROWS = 1 << 16
+_JUDGED_VALUES = 1000
+
+
+@dataclass(frozen=True)
+class Chunk:
+    """Some rows. A column is text, or float64 where the reader could parse it at once."""
+
+    lines: Any  # a range, or an array
+    columns: dict[str, Any]
+    true_numbers: dict[str, Mask] = field(default_factory=dict)  # no decimal mark applies to these
 
 
 class TextTable(Table):
@@ -28,10 +44,13 @@ class TextTable(Table):
         seen = (cell for row in header.first_rows for cell in row)
         commas = delimiter == ";" or any(map(cells.has_decimal_comma, seen))
         self._style = cells.Style(reading.na, reading.decimal, delimiter, commas)
-        self._lines = np.empty(0, np.intp)
+        self._marks: dict[str, str] = {}  # each column's decimal mark, once its rows settle that
+        self._true_numbers: dict[str, Mask] = {}
+        self._starts = [0]
+        self._lines: list[range | Loader] = []
 
     def keys(self, name: str) -> Any:
-        return cells.keys(super().keys(name), name, self.place, self._style_of(name))
+        return self._as_keys(super().keys(name), self._true_numbers.get(name))
 
     def looks_numeric(self, name: str) -> bool:
         """Or is missing in all the first rows, as a forecast is before it has any history."""
@@ -40,67 +59,117 @@ class TextTable(Table):
         late = len(self._header.first_rows) > 100 and texts <= {*cells.MISSING, *self._style.na}
         return late or any(map(cells.looks_like_number, texts))
 
+    def rough_size(self, most: int) -> float:
+        return self._stream.count_lines(most)
+
+    def _chunks(self, names: list[str], numbers: list[str]) -> Iterator[Chunk]:
+        raise NotImplementedError
+
+    def _counted_chunks(
+        self, names: list[str], numbers: list[str], shelf: Shelf
+    ) -> Iterator[Chunk]:
+        self._starts, self._lines = [0], []
+        for chunk in self._chunks(names, numbers):
+            if len(lines := chunk.lines):
+                self._lines.append(lines if isinstance(lines, range) else shelf.keep({"": lines}))
+                self._starts.append(self._starts[-1] + len(lines))
+                progress.tell(f"Reading {self.source}", self._starts[-1], None)
+                yield chunk
+        self._stream.refuse_change()
+        if not self._lines:
+            raise OffbyError(f"{self.source} has a header but no rows. There is nothing to score.")
+
+    def _read(self, names: list[str]) -> list[Any]:
+        chunks = list(self._counted_chunks(names, [], Shelf()))
+        for name in chunks[0].true_numbers:
+            self._true_numbers[name] = np.concatenate([c.true_numbers[name] for c in chunks])
+        pieces = ([c.columns[name] for c in chunks] for name in names)
+        return [
+            pa.chunked_array([p for c in own for p in getattr(c, "chunks", [c])]) for own in pieces
+        ]
+
+    def _parts(self, wanted: Wanted, shelf: Shelf) -> Iterator[Part]:
+        only_numbers = [
+            name for name in wanted.numbers.values() if name not in wanted.keys.values()
+        ]
+        texts: set[str] = set()
+        for chunk in self._counted_chunks(wanted.names(), only_numbers, shelf):
+
+            def numbers(name: str, chunk: Chunk = chunk, start: int = self._starts[-2]) -> Any:
+                column, typed = chunk.columns[name], chunk.true_numbers.get(name)
+                return self._read_numbers(column, name, typed, lambda row: self.place(start + row))
+
+            def keys(name: str, chunk: Chunk = chunk) -> Any:
+                # Once a column has shown text, NA and 007 are text in all of it.
+                column = as_arrow(chunk.columns[name], name)
+                if name in texts:
+                    return cells.labels(column, self._style)
+                found = self._as_keys(column, chunk.true_numbers.get(name))
+                if found.null_count == len(found) and len(self._starts) == 2:
+                    found = cells.labels(column, self._style)
+                if pa.types.is_string(found.type) and found.null_count < len(found):
+                    texts.add(name)
+                return found
+
+            yield wanted.part(numbers, keys)
+
     def _as_numbers(self, name: str) -> arrays.Numbers:
-        return cells.numbers(self.columns[name], name, self.place, self._style)
+        return self._read_numbers(
+            self.columns[name], name, self._true_numbers.get(name), self.place
+        )
+
+    def _read_numbers(
+        self, column: Any, name: str, typed: Mask | None, place: arrays.Place
+    ) -> arrays.Numbers:
+        if pa.types.is_floating(column.type):
+            values, mark = np.asarray(column), None
+        elif typed is None:
+            values, mark = cells.numbers(column, name, place, self._style_of(name))
+        else:
+            plain = replace(self._style, decimal=".")
+            true, _ = cells.numbers(pc.if_else(typed, column, None), name, place, plain)
+            rest = self._read_numbers(pc.if_else(typed, None, column), name, None, place)
+            return np.where(typed, true, rest)
+        if mark or (np.modf(values[:_JUDGED_VALUES])[0] > 0).any():
+            self._marks.setdefault(name, mark or ".")
+        return values
+
+    def _as_keys(self, text: Any, typed: Mask | None) -> Any:
+        plain = typed is not None and typed.any()
+        return cells.keys(text, replace(self._style, decimal=".") if plain else self._style)
 
     def _style_of(self, name: str) -> cells.Style:
-        return self._style
+        return replace(self._style, decimal=self._style.decimal or self._marks.get(name))
 
     def _place(self, row: int) -> str:
-        return f"{self.row_word} {self._lines[row]}"
-
-    def _found_rows(self, lines: Any) -> None:
-        if len(lines) == 0:
-            raise OffbyError(f"{self.source} has a header but no rows. There is nothing to score.")
-        if len(self._lines) not in (0, len(lines)):
-            raise OffbyError(f"{self.source} changed while it was being read. Try again.")
-        self._lines = lines
+        chunk = bisect_right(self._starts, row) - 1
+        lines = self._lines[chunk]
+        numbers = lines if isinstance(lines, range) else lines()[""]
+        return f"{self.row_word} {numbers[row - self._starts[chunk]]}"
 
 
 class CellTable(TextTable):
-    """For formats that tell numbers from text. No decimal mark applies to a true number."""
+    """For formats that tell numbers from text."""
 
     def __init__(self, stream: Stream, reading: Reading, header: Header) -> None:
         super().__init__(stream, reading, header, ",")
-        self._true_numbers: dict[str, Mask] = {}
 
     def _rows(self, columns: list[int]) -> Iterator[tuple[int, list[Any]]]:
         """Each row's number in the file, and its cells in these columns."""
         raise NotImplementedError
 
-    def _read(self, names: list[str]) -> list[Any]:
-        lines: list[int] = []
-        texts: list[list[Any]] = [[] for _ in names]
-        typed: list[list[bool]] = [[] for _ in names]
-        for chunk in _chunks(self._rows([self.names.index(name) for name in names])):
-            lines += [line for line, _ in chunk]
-            for at, column in enumerate(zip(*(row for _, row in chunk), strict=True)):
-                texts[at].append(pa.array(map(as_text, column), pa.string()))
-                typed[at] += [type(cell) in (int, float) for cell in column]
-        self._found_rows(np.array(lines, np.intp))
-        self._true_numbers |= zip(names, map(np.array, typed), strict=True)
-        return [pa.chunked_array(pieces) for pieces in texts]
-
-    def _as_numbers(self, name: str) -> arrays.Numbers:
-        text, typed = self.columns[name], self._true_numbers[name]
-        plain = replace(self._style, decimal=".")
-        return np.where(
-            typed,
-            cells.numbers(pc.if_else(typed, text, None), name, self.place, plain),
-            cells.numbers(pc.if_else(typed, None, text), name, self.place, self._style),
-        )
-
-    def _style_of(self, name: str) -> cells.Style:
-        return replace(self._style, decimal=".") if self._true_numbers[name].any() else self._style
+    def _chunks(self, names: list[str], numbers: list[str]) -> Iterator[Chunk]:
+        rows = self._rows([self.names.index(name) for name in names])
+        while chunk := list(islice(rows, _CHUNK_ROWS)):
+            lines, values = zip(*chunk, strict=True)
+            columns = dict(zip(names, zip(*values, strict=True), strict=True))
+            with self._stream.explained("text"):  # an escape may spell half a character
+                texts = {n: pa.array(map(as_text, c), pa.string()) for n, c in columns.items()}
+            typed = {n: np.array([type(v) in (int, float) for v in c]) for n, c in columns.items()}
+            yield Chunk(np.array(lines), texts, typed)
 
 
 def as_text(cell: Any) -> str:
     if type(cell) is float:
         return str(int(cell)) if cell.is_integer() and abs(cell) < 1e18 else repr(cell)
     return "" if cell is None else str(cell).strip()
-
-
-def _chunks(rows: Iterable[Any]) -> Iterator[list[Any]]:
-    rows = iter(rows)
-    while chunk := [row for _, row in zip(range(_CHUNK_ROWS), rows, strict=False)]:
-        yield chunk

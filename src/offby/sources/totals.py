@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from offby.errors import OffbyError
+from offby.sources.arrays import Place
 from offby.sources.table import Mask, Table
 
 _SUMS = "(sub|sub-)?totals?|sum|(zwischen)?summe|gesamt(ergebnis)?|totale|totaal"
@@ -18,7 +19,7 @@ _STATISTIC = re.compile(rf"({_STATISTICS}):?", re.IGNORECASE)
 _FOOT_ROWS = 8
 _LABEL_COLUMNS = 5
 _ALWAYS_SEARCHED = {True: 200_000, False: 10_000}  # rows of a file, and of a frame
-_HINTING_ROWS = 1 << 16
+HINTING_ROWS = 1 << 16
 _ROUNDING = 5e-3  # a sheet adds up more digits than it shows
 _FEWEST_TOTALLED = 3
 _SURELY_TOTALLED = 8
@@ -44,8 +45,24 @@ def find_totals(table: Table, scored: list[str]) -> Mask | None:
     return totals if totals.any() else None
 
 
+def refuse_in_large(ends: list[Floats], sums: Floats, place: Place) -> None:
+    """Labels are not read in a streamed table. `ends` hold its first rows, and its last."""
+    values = np.nan_to_num(np.array(ends))
+    with np.errstate(all="ignore"):
+        above = values.cumsum(axis=1) - values
+        above[:, -1] = sums - values[:, -1]
+        adds_up = (np.isclose(values, above, 1e-4, 0) & (above != 0)).all(axis=0)
+    adds_up &= np.cumsum(values[0] != 0) > _SURELY_TOTALLED
+    adds_up[:-1] &= len(ends) > 1
+    if adds_up.any():
+        raise OffbyError(
+            f"The row at {place(int(adds_up.argmax()))} is the sum of those above, so it looks "
+            "like a totals row. Remove all such rows."
+        )
+
+
 def _hints_at_a_total(column: Floats) -> bool:
-    head = np.nan_to_num(column[:_HINTING_ROWS].astype(np.float64))
+    head = np.nan_to_num(column[:HINTING_ROWS].astype(np.float64))
     running, total = head.cumsum(), _sum(column[1:-1], np.zeros(1, bool))
     ends = [total + head[0], (total + head[0]) / (len(column) - 1)]
     return bool(

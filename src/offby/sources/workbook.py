@@ -59,6 +59,9 @@ class SheetTable(CellTable):
             )
         super().__init__(stream, reading, header)
 
+    def rough_size(self, most: int) -> float:
+        return 0  # it is in memory already
+
     def _all_rows(self) -> Iterator[tuple[int, list[Any]]]:
         return enumerate(self._sheet.iter_rows(preserve_errors=True), 1)
 

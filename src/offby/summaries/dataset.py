@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
@@ -54,9 +54,22 @@ class Batch(Rows):
 Summary = Callable[[Batch], Any]
 
 
+class Data(Protocol):
+    """One model's rows, which are reached only by folding over them or through a sample."""
+
+    def __len__(self) -> int: ...
+
+    @property
+    def weighted(self) -> bool: ...
+
+    def fold(self, summaries: Sequence[Summary]) -> list[Any]: ...
+
+    def sample(self, size: int = SAMPLE_ROWS) -> Batch: ...
+
+
 @dataclass(slots=True)
 class Dataset:
-    """Columns of any numeric type. They become float64 block by block, never as a whole."""
+    """Columns in memory, of any numeric type. They become float64 block by block."""
 
     actual: NDArray[Any]
     predicted: NDArray[Any]
@@ -67,30 +80,33 @@ class Dataset:
     def __len__(self) -> int:
         return len(self.actual)
 
-    def fold(self, summaries: Sequence[Summary]) -> list[Any]:
+    @property
+    def weighted(self) -> bool:
+        return self.weight is not None
+
+    def fold(self, summaries: Sequence[Summary], start: int = 0) -> list[Any]:
         """Run all the summaries in one pass over the rows, and give each one's merged state."""
 
         def summarise(block: slice, scratch: Iterator[Floats] | None) -> list[Any]:
-            batch = self._batch(block, block.start, scratch)
+            batch = self._batch(block, start + block.start, scratch)
             return [summary(batch) for summary in summaries]
 
         # Rows outside a metric's domain are counted and refused later, not warned about.
         with np.errstate(all="ignore"):
             size = len(self.actual)
-            return threads.fold(size, threads.block_rows(size, len(summaries)), summarise, _merge)
+            return threads.fold(
+                size, threads.block_rows(size, len(summaries)), summarise, merge_each
+            )
 
     def sample(self, size: int = SAMPLE_ROWS) -> Batch:
         """The rows at `sample_positions`."""
         with np.errstate(all="ignore"):
             return self._batch(sample_positions(len(self), size), 0)
 
-    def share_of(self, rows: Indices) -> float:
-        """These rows' share of the weight."""
-        if self.weight is None:
-            return len(rows) / len(self)
-        return float(self.weight[rows].sum(dtype=np.float64) / self.weight.sum(dtype=np.float64))
+    def whole(self) -> Batch:
+        return self._batch(slice(None), 0)
 
-    def take(self, rows: Indices | slice) -> "Dataset":
+    def take(self, rows: NDArray[Any] | slice) -> "Dataset":
         weight, scale = (None if c is None else c[rows] for c in (self.weight, self.scale))
         return Dataset(
             self.actual[rows], self.predicted[rows], weight, self.has_zero_weights, scale
@@ -127,5 +143,5 @@ def sample_positions(rows: int, size: int = SAMPLE_ROWS) -> Indices:
     return edges[:-1] + (np.random.default_rng(0).random(size) * np.diff(edges)).astype(np.intp)
 
 
-def _merge(left: list[Any], right: list[Any]) -> list[Any]:
+def merge_each(left: list[Any], right: list[Any]) -> list[Any]:
     return [a + b for a, b in zip(left, right, strict=True)]

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from offby.metrics.definition import Floats, Term
-from offby.summaries.dataset import Batch, Dataset, Indices, Summary
+from offby.summaries.dataset import Batch, Data, Indices, Summary
 
 _RUN = 1024
 
@@ -24,12 +24,12 @@ def totals(terms: Sequence[Term], starts: Indices | None = None) -> Summary:
         if starts is None:
             weight = size if batch.weight is None else batch.weight.sum()
             return np.array([*map(_sum, columns), weight], dtype=np.float64)[:, None]
-        first = starts.searchsorted(batch.start, "right") - 1
-        units = slice(first, starts.searchsorted(batch.start + size))
+        first, end = starts.searchsorted((batch.start + 1, batch.start + size)).tolist()
+        units = slice(first - 1, end)
         cuts = np.maximum(starts[units] - batch.start, 0)
         state = np.zeros((len(terms) + 1, len(starts)))
         if batch.weight is None:
-            state[-1, units] = np.diff(cuts, append=size)
+            state[-1, units] = np.concatenate((cuts[1:], (size,))) - cuts
         else:
             columns.append(batch.weight)
         for row, column in enumerate(columns):
@@ -48,7 +48,7 @@ def _sum(values: Floats) -> float:
     return float(total)
 
 
-def means_of(data: Dataset, terms: Sequence[Term]) -> list[float]:
+def means_of(data: Data, terms: Sequence[Term]) -> list[float]:
     *sums, weight = data.fold([totals(terms)])[0][:, 0].tolist()
     return [total / weight for total in sums]
 
@@ -66,11 +66,6 @@ def group_totals(terms: Sequence[Term], codes: NDArray[np.integer], groups: int)
 
 def count(condition: Term) -> Summary:
     return lambda batch: np.count_nonzero(batch[condition])
-
-
-def positions(condition: Term) -> Summary:
-    """The rows that meet a condition, as a list of arrays."""
-    return lambda batch: [np.flatnonzero(batch[condition]) + batch.start]
 
 
 @dataclass(slots=True)
@@ -103,11 +98,14 @@ class Largest:
         return _largest_of(rows, values, self.most)
 
 
-def largest(term: Term, most: int) -> Summary:
+def largest(term: Term, most: int, least: float = -np.inf) -> Summary:
+    """Of the rows that reach `least`."""
+
     def summarise(batch: Batch) -> Largest:
         values = batch[term]
-        rank = max(len(values) - most, 0)
-        rows = np.flatnonzero(values >= np.partition(values, rank)[rank])
+        # The least of so many maxima is a floor, which is quicker to find than the exact one.
+        floor = values[: len(values) // most * most].reshape(most, -1).max(axis=1, initial=least)
+        rows = np.flatnonzero(values >= floor.min())
         return _largest_of(rows + batch.start, values[rows], most)
 
     return summarise
@@ -118,7 +116,6 @@ def _largest_of(rows: Indices, values: Floats, most: int) -> Largest:
     return Largest(rows[order], values[order], most)
 
 
-def even_starts(steps: int, units: int, step_starts: Indices | None = None) -> Indices:
-    """The first row of each of `units` even runs of steps. By default a step is a row."""
-    firsts = np.arange(units) * steps // units
-    return firsts if step_starts is None else step_starts[firsts]
+def even_steps(steps: int, runs: int) -> Indices:
+    """The first step of each of so many even runs."""
+    return np.arange(runs) * steps // runs

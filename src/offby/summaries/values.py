@@ -1,8 +1,9 @@
 """Metric values from recipes: the one path behind the functions and the reports."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -10,10 +11,11 @@ from offby.errors import OffbyError, UndefinedMetricError, counted
 from offby.metrics.definition import Centred, Floats, Maximum, Mean, Metric, Quantile, Term
 from offby.metrics.terms import absolute_error
 from offby.summaries import selection
-from offby.summaries.dataset import Batch, Dataset, Indices, Summary
+from offby.summaries.dataset import Batch, Data, Indices, Summary
 from offby.summaries.totals import count, extent, totals
 
-_NEAR_UNDERFLOW = 1e-290
+NEAR_UNDERFLOW = 1e-290
+TOO_LARGE = "The errors are too large for float64. Use a larger unit."
 
 
 class NotFiniteError(OffbyError):
@@ -27,6 +29,7 @@ class Measurement:
     value: float
     undefined: str | None = None
     totals: Floats | None = None
+    nearby: tuple[selection.Bracket, selection.Kept] | None = None  # the values round a quantile
 
     def required(self) -> float:
         if self.undefined:
@@ -35,7 +38,7 @@ class Measurement:
 
 
 def measure(
-    data: Dataset, metrics: Sequence[Metric], starts: Indices | None = None
+    data: Data, metrics: Sequence[Metric], starts: Indices | None = None
 ) -> list[Measurement]:
     """Measure all the metrics in one pass, after one for the centres that some need."""
     summed: dict[Term | Centred, Term] = {}
@@ -61,52 +64,64 @@ def measure(
     row_of = {term: row for row, term in enumerate(summed)}
 
     def finish(metric: Metric) -> Measurement:
-        for exclusion in metric.excludes:
-            if rows := states[exclusion]:
-                have = "has" if rows == 1 else "have"
-                return _undefined(metric, f"{counted(rows)} {have} {exclusion.cause}")
+        if excluded := outside_domain(metric, states):
+            return excluded
         recipe = metric.recipe
         if isinstance(recipe, Mean):
             rows = [row_of[term] for term in recipe.terms]
             terms = [summed[term] for term in recipe.terms]
-            return _of_means(data, metric, recipe, terms, means[rows], sums[[*rows, -1]])
+            found = of_means(metric, means[rows], len(data), lambda i: underflows(data, terms[i]))
+            found.totals = sums[[*rows, -1]]
+            return found
         if isinstance(recipe, Maximum):
-            return _checked(metric, float(states[recipe].high))
+            return checked(metric, float(states[recipe].high))
         # The built-in terms are numbers wherever no exclusion holds. A user's may not be.
         if recipe.term is not absolute_error and _has_nan(data, recipe.term):
-            return _checked(metric, math.nan)
+            return checked(metric, math.nan)
         bracket = others[recipe]
         assert isinstance(bracket, selection.Bracket)
-        return _checked(metric, bracket.finish(data, states[recipe])[0])
+        found = checked(metric, bracket.finish(data, states[recipe])[0])
+        found.nearby = bracket, states[recipe]
+        return found
 
     with np.errstate(all="ignore"):
         means = sums.sum(axis=1)
         means /= means[-1]
         if not math.isfinite(means[row_of[absolute_error]]):
-            raise NotFiniteError("The errors are too large for float64. Use a larger unit.")
+            raise NotFiniteError(TOO_LARGE)
         return [finish(metric) for metric in metrics]
 
 
-def _of_means(
-    data: Dataset, metric: Metric, recipe: Mean, terms: list[Term], means: Floats, sums: Floats
+def outside_domain(metric: Metric, counts: Mapping[Any, Any]) -> Measurement | None:
+    for exclusion in metric.excludes:
+        if rows := counts[exclusion]:
+            have = "has" if rows == 1 else "have"
+            return _undefined(metric, f"{counted(rows)} {have} {exclusion.cause}")
+    return None
+
+
+def of_means(
+    metric: Metric, means: Floats, rows: int, vanished: Callable[[int], bool]
 ) -> Measurement:
-    for term, mean in zip(terms, means, strict=True):
+    """`vanished` tells whether a term, by its place in the recipe, underflowed."""
+    assert isinstance(metric.recipe, Mean)
+    for place, mean in enumerate(means):
         if not math.isfinite(mean):
-            return _checked(metric, math.nan)
-        if abs(mean) < _NEAR_UNDERFLOW and _underflows(data, term):
+            return checked(metric, math.nan)
+        if abs(mean) < NEAR_UNDERFLOW and vanished(place):
             return Measurement(
                 math.nan,
                 f"{metric.label} is undefined: the values are too small for float64. "
                 "Use a smaller unit, or MAE (mae).",
             )
     if metric.zero_divisor and means[-1] == 0:
-        return _undefined(metric, f"{metric.zero_divisor} over {counted(len(data))}")
-    return _checked(metric, float(recipe.then(*means)), sums)
+        return _undefined(metric, f"{metric.zero_divisor} over {counted(rows)}")
+    return checked(metric, float(metric.recipe.then(*means)))
 
 
-def _checked(metric: Metric, value: float, sums: Floats | None = None) -> Measurement:
+def checked(metric: Metric, value: float) -> Measurement:
     if math.isfinite(value):
-        return Measurement(value, None, sums)
+        return Measurement(value)
     return Measurement(
         math.nan,
         f"{metric.label} is undefined: its formula overflows float64 or gives no number for "
@@ -119,18 +134,18 @@ def _undefined(metric: Metric, cause: str) -> Measurement:
     return Measurement(math.nan, f"{metric.label} is undefined: {cause}.{advice}")
 
 
-def _bound(data: Dataset, term: Term | Centred) -> Term:
+def _bound(data: Data, term: Term | Centred) -> Term:
     """Give a centred term its centre."""
     if not isinstance(term, Centred):
         return term
     if term.q is not None:
         (centre,) = selection.select(data, term.about, [term.q])
     else:
-        centre = _centre(data, term.about)
+        centre = centre_of(data, term.about)
     return lambda rows: term.term(rows, centre)
 
 
-def _centre(data: Dataset, term: Term) -> float:
+def centre_of(data: Data, term: Term) -> float:
     """The mean, which rounding must not move off a constant column's one value."""
     sums, firsts = data.fold([totals([term]), lambda batch: batch[term][:1].tolist()])
     mean = float(sums[0, 0]) / float(sums[1, 0])
@@ -140,11 +155,11 @@ def _centre(data: Dataset, term: Term) -> float:
     return float(min(max(mean, ends.low), ends.high))
 
 
-def _has_nan(data: Dataset, term: Term) -> bool:
+def _has_nan(data: Data, term: Term) -> bool:
     return bool(data.fold([count(lambda rows: np.isnan(rows[term]))])[0])
 
 
-def _underflows(data: Dataset, term: Term) -> bool:
+def underflows(data: Data, term: Term) -> bool:
     """Tell a mean that is truly zero from one whose squares vanished."""
 
     def summarise(batch: Batch) -> int:

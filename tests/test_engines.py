@@ -1,0 +1,263 @@
+"""One suite over every engine: streamed files, Dask and Spark give what memory gives."""
+
+import itertools
+import os
+import shutil
+import sys
+import time
+import tracemalloc
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pytest
+
+import offby
+from offby.engines import parts
+from offby.metrics.catalogue import CATALOGUE
+from offby.summaries import store
+
+EVERY_METRIC = [entry.example.key for key, entry in CATALOGUE.items() if key != "mase"]
+QUANTILES = ("medae", "mdape", "quantile@0.9", "max_error")
+CUTS = [0, 0, 7, 8, 900, 900, 2500, 3000, 3000]  # empty and uneven partitions
+
+
+def needed(module):
+    """Where OFFBY_NEEDS_ENGINES is set, as .ci/run sets it, a missing engine fails its tests."""
+    if os.environ.get("OFFBY_NEEDS_ENGINES"):
+        return __import__(module, fromlist=["_"])
+    if module == "pyspark.sql" and not (shutil.which("java") or os.environ.get("JAVA_HOME")):
+        pytest.skip("Spark needs Java")
+    return pytest.importorskip(module)
+
+
+@pytest.fixture(scope="module")
+def client():
+    distributed = needed("distributed")
+    options = {"n_workers": 2, "threads_per_worker": 1, "dashboard_address": None}
+    with (
+        distributed.LocalCluster(host="127.0.0.1", processes=True, **options) as cluster,
+        distributed.Client(cluster) as connected,
+    ):
+        yield connected
+
+
+@pytest.fixture(scope="module")
+def spark(tmp_path_factory):
+    os.environ.update(SPARK_LOCAL_IP="127.0.0.1", PYSPARK_PYTHON=sys.executable)
+    session = (
+        needed("pyspark.sql")
+        .SparkSession.builder.master("local[2]")
+        .config("spark.driver.host", "127.0.0.1")
+        .config("spark.ui.enabled", "false")
+        .config("spark.ui.showConsoleProgress", "false")
+        .config("spark.sql.session.timeZone", "UTC")
+        .config("spark.sql.warehouse.dir", str(tmp_path_factory.mktemp("warehouse")))
+        .getOrCreate()
+    )
+    yield session
+    session.stop()
+
+
+def on_dask(frame, cuts=CUTS):
+    dask, frames = needed("dask"), needed("dask.dataframe")
+    pieces = [dask.delayed(frame[a:b], pure=False) for a, b in itertools.pairwise(cuts)]
+    return frames.from_delayed(pieces, meta=frame[:0])
+
+
+def on_spark(session, frame, cuts=CUTS):
+    kinds = {"f": "double", "M": "timestamp_ntz", "O": "string"}
+    schema = ", ".join(f"{name} {kinds[kind.kind]}" for name, kind in frame.dtypes.items())
+    table = pa.table(frame)  # which turns NaN into null
+    columns = [c.cast(pa.timestamp("us")) if pa.types.is_timestamp(c.type) else c for c in table]
+    rows = list(zip(*(column.to_pylist() for column in columns), strict=True))
+    pieces = [rows[a:b] for a, b in itertools.pairwise(cuts)]
+    spread = session.sparkContext.parallelize(pieces, len(pieces)).flatMap(lambda piece: piece)
+    return session.createDataFrame(spread, schema)
+
+
+@pytest.fixture(params=["csv", "parquet", "folder", "dask", "spark"])
+def engine(request, tmp_path, streaming, monkeypatch):
+    """Turns a pandas frame into the input of one engine."""
+
+    def convert(frame):
+        if request.param in ("dask", "spark"):
+            monkeypatch.setattr(parts, "PART_ROWS", 900)
+            monkeypatch.setattr(store, "FEW_ROWS", 200)
+            if request.param == "spark":
+                return on_spark(request.getfixturevalue("spark"), frame, [0, 0, 7, 2500, 3000])
+            request.getfixturevalue("client")
+            return on_dask(frame)
+        streaming()
+        if request.param == "folder":
+            for start, stop in itertools.pairwise(sorted(set(CUTS))):
+                frame[start:stop].to_csv(tmp_path / f"part{start}.csv", index=False)
+            return tmp_path
+        path = tmp_path / f"rows.{request.param}"
+        getattr(frame, f"to_{request.param}")(path, index=False)
+        return path
+
+    return convert
+
+
+@pytest.fixture
+def frame(random):
+    y = random.lognormal(4, 0.5, 3000).round() + 20
+    shop = random.integers(60, size=3000)
+    table = pd.DataFrame(
+        {
+            "day": pd.Timestamp("2024-01-01")
+            + pd.to_timedelta(random.integers(90, size=3000), "D"),
+            "shop": np.char.add("s", shop.astype(str)),
+            "size": np.where(random.random(3000) < 0.7, "large", "small"),
+            "w": random.integers(0, 4, 3000) * 0.5,
+            "y": y,
+            "tied": y + random.choice([-2.0, 0, 1, 1, 1], 3000),
+            "noisy": y * random.lognormal(0, np.where(shop == 3, 0.5, 0.1)),
+        }
+    )
+    table.loc[[0, 1500], "y"] = np.nan
+    table.loc[2000, "noisy"] = 3000
+    return table
+
+
+def assert_same(found, expected):
+    assert (found.rows, found.resampling) == (expected.rows, expected.resampling)
+    for ours, theirs in zip(found.estimates, expected.estimates, strict=True):
+        key = (ours.model, ours.metric, ours.segment, ours.n, ours.note)
+        assert key == (theirs.model, theirs.metric, theirs.segment, theirs.n, theirs.note)
+        exact = ours.metric in QUANTILES or ours.value is None
+        assert ours.value == (theirs.value if exact else pytest.approx(theirs.value, rel=1e-12))
+        if theirs.low is not None:
+            assert (ours.low, ours.high) == pytest.approx((theirs.low, theirs.high), rel=1e-4)
+    assert [c.verdict for c in found.comparisons] == [c.verdict for c in expected.comparisons]
+    if hasattr(found, "findings"):
+        assert [(f.code, f.model, f.segment) for f in found.findings] == [
+            (f.code, f.model, f.segment) for f in expected.findings
+        ]
+        for model, profile in found.profiles.items():
+            worst = expected.profiles[model].worst_rows
+            assert [(r.row, r.labels) for r in profile.worst_rows] == [
+                (r.row, r.labels) for r in worst
+            ]
+        assert (found.sample.rows == expected.sample.rows).all()
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"predicted": "noisy", "metrics": EVERY_METRIC, "weight": "w"},
+        {"predicted": ["tied", "noisy"], "metrics": ["mae", "medae"], "by": "shop", "time": "day"},
+        {"predicted": "tied", "metrics": ["medae", "mbe"], "by": "size", "cluster": "shop"},
+    ],
+    ids=["every metric", "many segments in time", "large segments in clusters"],
+)
+def test_same_report(options, frame, engine):
+    expected = offby.evaluate(frame, **options)
+    found = offby.evaluate(engine(frame), **options)
+    assert_same(found, expected)
+    if "time" in options:
+        assert {"weak-segment", "outliers"} <= {finding.code for finding in found.findings}
+        assert "predicted against actual" in found.to_html().lower()
+
+
+def test_same_gate_and_refusal(frame, engine):
+    options = {"candidate": "noisy", "baseline": "tied", "independent": True}
+    frame.loc[[2600, 2700], "noisy"] = np.nan
+    expected, data = offby.check(frame, missing="drop", **options), engine(frame)
+    found = offby.check(data, missing="drop", **options)
+    assert_same(found, expected)
+    assert found.conditions == expected.conditions
+    where = r"(position 2600|line 2602|row 2601|line 102 of part2500)"
+    with pytest.raises(offby.OffbyError, match=f"'noisy' is missing in 2 rows, first at {where}"):
+        offby.check(data, **options)
+
+
+def test_spark_merges_many_partitions_in_order(frame, spark):
+    options = {"candidate": "tied", "limit": {"medae": 5}}
+    frame = frame[["y", "tied"]]
+    spread = on_spark(spark, frame, list(range(0, 3001, 150)))
+    assert_same(offby.check(spread, **options), offby.check(frame, **options))
+
+
+def interrupted_by(disturb):
+    """A metric whose recipe runs `disturb` once on the driver, in the middle of the work."""
+    driver, waiting = os.getpid(), [True]
+
+    def then(mean):
+        if os.getpid() == driver and waiting and waiting.pop():
+            disturb()
+        return mean
+
+    return offby.Metric("miss", offby.Mean(lambda rows: abs(rows.error), then=then))
+
+
+def kill_a_busy_worker(client):
+    address = max(held := client.has_what(), key=lambda worker: len(held[worker]))
+    os.kill(client.run(os.getpid, workers=[address])[address], 9)
+    while address in client.scheduler_info()["workers"]:
+        time.sleep(0.05)
+
+
+def test_a_killed_worker_changes_nothing(frame, client):
+    killed = []
+    options = {"predicted": ["tied", "noisy"], "time": "day"}
+    killing = interrupted_by(lambda: killed.append(kill_a_busy_worker(client)))
+    found = offby.evaluate(on_dask(frame), metrics=[killing, "medae"], **options)
+    assert killed
+    assert_same(found, offby.evaluate(frame, metrics=[killing, "medae"], **options))
+
+
+def test_a_dask_frame_that_changes_is_caught(frame, client):
+    unseeded = on_dask(frame).map_partitions(
+        lambda rows: rows.assign(noisy=np.random.default_rng().random(len(rows))), meta=frame[:0]
+    )
+    killing = interrupted_by(lambda: kill_a_busy_worker(client))
+    with pytest.raises(offby.OffbyError, match="different rows when it was read again"):
+        offby.evaluate(unseeded, predicted="noisy", metrics=killing)
+
+
+def test_a_spark_frame_that_changes_is_caught(spark):
+    def unseeded(rows):
+        return [(float(row), np.random.default_rng().random()) for row in rows]
+
+    rows = spark.sparkContext.parallelize(range(500), 2).mapPartitions(unseeded)
+    cached = spark.sparkContext._jsc.getPersistentRDDs
+
+    def evict():
+        for kept in cached().values():
+            kept.unpersist(True)
+
+    with pytest.raises(offby.OffbyError, match="different rows when it was read again"):
+        offby.evaluate(
+            spark.createDataFrame(rows, "y double, pred double"), metrics=interrupted_by(evict)
+        )
+
+
+def test_the_driver_holds_no_more_for_more_rows(client):
+    def rows(seed):
+        y = np.random.default_rng(seed).normal(size=(2, 400_000))
+        return pd.DataFrame({"y": y[0], "pred": y[0] + y[1]})
+
+    peaks = []
+    for partitions in (2, 2, 16):
+        frame = needed("dask.dataframe").from_map(rows, range(partitions))
+        tracemalloc.start()
+        offby.evaluate(frame)
+        peaks.append(tracemalloc.get_traced_memory()[1])
+        tracemalloc.stop()
+    assert peaks[2] - peaks[1] < 0.1 * 14 * 400_000 * 16
+
+
+def test_what_a_cluster_must_do_itself_is_refused(frame, client):
+    long = frame.melt("y", ["tied", "noisy"], "model", "pred").assign(
+        y=np.tile(np.arange(3000.0), 2)
+    )
+    with pytest.raises(offby.OffbyError, match="spread 'model' there first"):
+        offby.evaluate(on_dask(long, [0, 2000, 6000]))
+    with pytest.raises(offby.OffbyError, match="join the tables there first"):
+        offby.evaluate(on_dask(frame), actuals=frame, predicted="tied")
+    with pytest.raises(offby.OffbyError, match="pass no arrays"):
+        offby.evaluate(on_dask(frame), predicted=frame.tied)
+    with pytest.raises(offby.OffbyError, match="'shop' must hold numbers"):
+        offby.evaluate(on_dask(frame), predicted="shop")
