@@ -1,9 +1,10 @@
 """Write the parts of the docs that come from the code.
 
-python scripts/make_docs.py             the metric reference and the flowchart
+python scripts/make_docs.py             the metric reference, the flowchart and the schema
 python scripts/make_docs.py --pictures  also the pictures (needs Chromium on PATH)
 """
 
+import json
 import re
 import shutil
 import sys
@@ -14,7 +15,7 @@ from pathlib import Path
 
 from offby.diagnosis.advice_tree import QUESTIONS, TREE, Fork
 from offby.metrics.catalogue import CATALOGUE
-from offby.render import markdown, reference
+from offby.render import markdown, reference, stored
 
 DOCS = Path(__file__).resolve().parents[1] / "docs"
 GENERATED = re.compile(r"(?<=<!-- generated -->\n).*(?=<!-- end -->)", re.DOTALL)
@@ -49,6 +50,7 @@ def pages():
     for name, part in (("metrics.md", metric_reference()), ("choosing.md", flowchart())):
         text = (DOCS / name).read_text(encoding="utf-8")
         yield DOCS / name, GENERATED.sub(lambda _, part=part: part + "\n", text)
+    yield DOCS / "result.schema.json", json.dumps(stored.json_schema(), indent=1) + "\n"
 
 
 def run_examples(page):

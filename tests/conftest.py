@@ -1,6 +1,15 @@
+import importlib
 import os
+import shutil
+import signal
+import socket
+import subprocess
+import sys
+import time
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
+from urllib.request import urlopen
 
 import matplotlib
 import numpy as np
@@ -14,6 +23,7 @@ from offby.sources import blocks
 from offby.summaries import store
 
 matplotlib.use("Agg")
+os.environ.update(MLFLOW_DISABLE_TELEMETRY="true", DO_NOT_TRACK="true")
 
 
 @pytest.fixture
@@ -87,3 +97,46 @@ def streaming(monkeypatch):
         monkeypatch.setattr(store, "FEW_ROWS", 50)
 
     return start
+
+
+def needed(module):
+    """Where OFFBY_NEEDS_EXTRAS is set, as .ci/run sets it, a missing extra fails its tests."""
+    if os.environ.get("OFFBY_NEEDS_EXTRAS"):
+        return importlib.import_module(module)
+    if module == "pyspark.sql" and not (shutil.which("java") or os.environ.get("JAVA_HOME")):
+        pytest.skip("Spark needs Java")
+    return pytest.importorskip(module)
+
+
+def free_port():
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return probe.getsockname()[1]
+
+
+@pytest.fixture(scope="session")
+def mlflow_server(tmp_path_factory):
+    needed("mlflow.server")
+    folder, port = tmp_path_factory.mktemp("mlflow"), free_port()
+    command = [sys.executable, "-m", "mlflow", "server", "--host", "127.0.0.1", "--port", str(port)]
+    command += ["--workers", "1", "--backend-store-uri", f"sqlite:///{folder}/runs.db"]
+    environment = os.environ | {"MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false"}
+    environment["PATH"] = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
+    with subprocess.Popen(command, cwd=folder, env=environment, start_new_session=True) as server:
+        try:
+            for _ in range(600):
+                with suppress(OSError), urlopen(f"http://127.0.0.1:{port}/health", timeout=5):
+                    break
+                assert server.poll() is None, "the MLflow server stopped"
+                time.sleep(0.2)
+            yield f"http://127.0.0.1:{port}"
+        finally:
+            with suppress(ProcessLookupError):
+                os.killpg(server.pid, signal.SIGKILL)
+
+
+@pytest.fixture
+def tracking(mlflow_server, monkeypatch):
+    """A client of a real server, which offby also logs to."""
+    monkeypatch.setenv("MLFLOW_TRACKING_URI", mlflow_server)
+    return needed("mlflow").MlflowClient()

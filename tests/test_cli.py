@@ -1,7 +1,12 @@
 import csv
 import io
 import json
+import os
+import re
 import shlex
+import shutil
+import subprocess
+import sys
 
 import pandas as pd
 import pytest
@@ -148,3 +153,42 @@ def test_names_stay_text_in_csv(hostile):
 )
 def test_sensible_digits(text, expected):
     assert text == expected
+
+
+@pytest.mark.parametrize("name", ["demo", "report", "check", "stress", "advise", "metrics"])
+def test_help_has_an_example_that_runs(name, cli, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    shutil.copy(offby.demo_path(), "houses.csv")
+    shown = re.sub(r"\x1b\[[\d;]*m", "", cli(name, "--help").out)
+    example = shown.partition("Example: offby")[2].split()
+    assert (example[0], cli(*example).status) == (name, 0)
+
+
+def process(*words, stdout=subprocess.PIPE, **environment):
+    words = [sys.executable, "-m", "offby", *words]
+    return subprocess.run(
+        words, env=os.environ | environment, stdout=stdout, stderr=subprocess.PIPE
+    )
+
+
+@pytest.mark.parametrize(("limit", "status"), [("mae=99999", 0), ("mae=1", 1)])
+def test_a_closed_pipe_is_quiet_and_keeps_the_status(limit, status):
+    closed, pipe = os.pipe()
+    os.close(closed)
+    flags = ["--actual", "price", "--candidate", "forest", "--limit", limit]
+    run = process("check", offby.demo_path(), *flags, stdout=pipe)
+    os.close(pipe)
+    assert (run.returncode, run.stderr) == (status, b"")
+
+
+def test_shell_completion():
+    run = process(_OFFBY_COMPLETE="complete_bash", COMP_WORDS="offby report --mod", COMP_CWORD="2")
+    assert run.stdout.split() == [b"--model-column"]
+
+
+def test_no_color():
+    coloured = re.compile(rb"\x1b\[(\d+;)*3\d")
+    assert coloured.search(process("--help", FORCE_COLOR="1", NO_COLOR="", TERM="xterm").stdout)
+    assert not coloured.search(
+        process("--help", FORCE_COLOR="1", NO_COLOR="1", TERM="xterm").stdout
+    )

@@ -11,11 +11,12 @@ import make_docs
 import matplotlib.pyplot as plt
 import pandas as pd
 import pytest
+from conftest import needed
 
 import offby
 
 ROOT = make_docs.DOCS.parent
-PAGES = [ROOT / "README.md", *sorted(make_docs.DOCS.glob("*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted(make_docs.DOCS.glob("*.md"))]
 every_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 
 
@@ -35,7 +36,11 @@ def save_other_layouts(houses):
 
 
 @every_page
-def test_examples(page, tmp_path, monkeypatch, capsys, cli):
+def test_examples(page, tmp_path, monkeypatch, capsys, cli, request):
+    if page.name == "tracking.md":
+        request.getfixturevalue("tracking")
+    if page.name == "training.md":
+        needed("lightgbm")
     monkeypatch.chdir(tmp_path)
     shutil.copy(offby.demo_path(), "houses.csv")
     save_other_layouts(pd.read_csv("houses.csv").rename_axis("id"))

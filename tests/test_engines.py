@@ -2,15 +2,16 @@
 
 import itertools
 import os
-import shutil
 import sys
 import time
 import tracemalloc
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pytest
+from conftest import needed
 
 import offby
 from offby.engines import parts
@@ -20,15 +21,6 @@ from offby.summaries import store
 EVERY_METRIC = [entry.example.key for key, entry in CATALOGUE.items() if key != "mase"]
 QUANTILES = ("medae", "mdape", "quantile@0.9", "max_error")
 CUTS = [0, 0, 7, 8, 900, 900, 2500, 3000, 3000]  # empty and uneven partitions
-
-
-def needed(module):
-    """Where OFFBY_NEEDS_ENGINES is set, as .ci/run sets it, a missing engine fails its tests."""
-    if os.environ.get("OFFBY_NEEDS_ENGINES"):
-        return __import__(module, fromlist=["_"])
-    if module == "pyspark.sql" and not (shutil.which("java") or os.environ.get("JAVA_HOME")):
-        pytest.skip("Spark needs Java")
-    return pytest.importorskip(module)
 
 
 @pytest.fixture(scope="module")
@@ -178,6 +170,16 @@ def test_spark_merges_many_partitions_in_order(frame, spark):
     frame = frame[["y", "tied"]]
     spread = on_spark(spark, frame, list(range(0, 3001, 150)))
     assert_same(offby.check(spread, **options), offby.check(frame, **options))
+
+
+def test_the_example_in_the_docs(frame, spark, tmp_path):
+    rows = frame.rename(columns={"tied": "pred", "size": "region"})[["y", "pred", "region"]]
+    rows.to_parquet(tmp_path / "scores")
+    page = (Path(__file__).parents[1] / "docs" / "scale.md").read_text("utf-8")
+    code = page.partition("```py\n")[2].partition("```")[0]
+    names = {"offby": offby, "spark": spark}
+    exec(code.replace('"scores"', repr(str(tmp_path / "scores"))), names)
+    assert_same(names["result"], offby.evaluate(rows, by="region"))
 
 
 def interrupted_by(disturb):

@@ -4,35 +4,10 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from offby.api.classical import diebold_mariano
-from offby.api.functions import (
-    absolute_error_quantile,
-    d2_absolute_error_score,
-    d2_pinball_score,
-    d2_tweedie_score,
-    explained_variance_score,
-    max_error,
-    mean_absolute_error,
-    mean_absolute_percentage_error,
-    mean_absolute_scaled_error,
-    mean_bias_error,
-    mean_gamma_deviance,
-    mean_huber_loss,
-    mean_pinball_loss,
-    mean_poisson_deviance,
-    mean_squared_error,
-    mean_squared_log_error,
-    mean_tweedie_deviance,
-    median_absolute_error,
-    median_absolute_percentage_error,
-    r2_score,
-    root_mean_squared_error,
-    root_mean_squared_log_error,
-    share_within,
-    symmetric_mean_absolute_percentage_error,
-    weighted_absolute_percentage_error,
-)
+from offby.api.functions import *  # noqa: F403  one for each entry of the catalogue
 from offby.api.scoring import measure
 from offby.errors import OffbyError, UndefinedMetricError
+from offby.metrics.catalogue import CATALOGUE as _CATALOGUE
 from offby.metrics.definition import Exclusion, Maximum, Mean, Metric, Quantile, Rows
 
 if TYPE_CHECKING:
@@ -41,8 +16,10 @@ if TYPE_CHECKING:
     from offby.api.advise import advise
     from offby.api.check import check
     from offby.api.evaluate import evaluate
+    from offby.api.load import load
     from offby.api.outputs import Advice, Check, Evaluation, StressTest
     from offby.api.stress import stress
+    from offby.api.training import lightgbm_metric, row_loss, scorer
     from offby.data import demo_path
 
 # These load on first use, so that `import offby` costs little more than NumPy.
@@ -52,7 +29,9 @@ _LAZY = {
     "check": "api.check",
     "evaluate": "api.evaluate",
     "stress": "api.stress",
+    "load": "api.load",
     "demo_path": "data",
+    **dict.fromkeys(("lightgbm_metric", "row_loss", "scorer"), "api.training"),
     **dict.fromkeys(("Advice", "Check", "Evaluation", "StressTest"), "api.outputs"),
 }
 
@@ -70,40 +49,20 @@ __all__ = [
     "Rows",
     "StressTest",
     "UndefinedMetricError",
-    "absolute_error_quantile",
     "advise",
     "check",
-    "d2_absolute_error_score",
-    "d2_pinball_score",
-    "d2_tweedie_score",
     "demo_path",
     "diebold_mariano",
     "evaluate",
-    "explained_variance_score",
-    "max_error",
-    "mean_absolute_error",
-    "mean_absolute_percentage_error",
-    "mean_absolute_scaled_error",
-    "mean_bias_error",
-    "mean_gamma_deviance",
-    "mean_huber_loss",
-    "mean_pinball_loss",
-    "mean_poisson_deviance",
-    "mean_squared_error",
-    "mean_squared_log_error",
-    "mean_tweedie_deviance",
+    "lightgbm_metric",
+    "load",
     "measure",
-    "median_absolute_error",
-    "median_absolute_percentage_error",
     "plot",
-    "r2_score",
-    "root_mean_squared_error",
-    "root_mean_squared_log_error",
-    "share_within",
+    "row_loss",
+    "scorer",
     "stress",
-    "symmetric_mean_absolute_percentage_error",
-    "weighted_absolute_percentage_error",
 ]
+__all__ += [entry.function for entry in _CATALOGUE.values()]
 
 
 def __getattr__(name: str) -> Any:

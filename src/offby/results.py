@@ -42,7 +42,7 @@ class Setup:
     """What was scored, and how."""
 
     source: str | None  # the names of the files
-    input_paths: tuple[Path, ...]  # kept so that no output replaces one, and never shown
+    input_paths: tuple[Path, ...] = field(compare=False)  # never shown, and never replaced
     notes: tuple[str, ...]  # how the tables were put together
     actual: str
     models: tuple[str, ...]
@@ -200,8 +200,14 @@ class Report:
     findings: tuple[Finding, ...]
     profiles: dict[str, Profile]
     context: Context
-    sample: Sample = field(compare=False)
+    sample: Sample | None = field(compare=False)  # a loaded result has none
     summary: tuple[str, ...] = ()
+
+    @property
+    def plotted(self) -> Sample:
+        if self.sample is None:
+            raise OffbyError("A loaded result holds no rows to plot. Evaluate the data again.")
+        return self.sample
 
     @property
     def best(self) -> str:

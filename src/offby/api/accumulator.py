@@ -6,7 +6,7 @@ import numpy as np
 
 from offby.api import scoring
 from offby.errors import OffbyError
-from offby.metrics.catalogue import CATALOGUE, MetricChoice, choose_metrics
+from offby.metrics.catalogue import MetricChoice, choose_metrics, portable
 from offby.metrics.definition import Metric
 from offby.metrics.errors_in_units import MAE
 from offby.sources import arrays
@@ -29,8 +29,7 @@ class Accumulator:
         chosen = choose_metrics(metrics)
         if any(metric.key == "mase" for metric in chosen):
             raise OffbyError("MASE needs a history. Accumulate mae, and divide by its scale.")
-        # Built-in metrics are kept by key, since their recipes do not pickle.
-        self._chosen = [m.key if m.key.partition("@")[0] in CATALOGUE else m for m in chosen]
+        self._chosen = list(map(portable, chosen))
         self._keeps_rows = any(map(needs_all_rows, chosen))
         self._outputs: list[Running] = []
         self._batches: list[list[Dataset]] = []

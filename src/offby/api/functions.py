@@ -185,3 +185,6 @@ def mean_absolute_scaled_error(
         outputs[column].scale = np.broadcast_to(scale, len(outputs[column]))
         found += scoring.values_of(outputs, column, [relative.MASE])
     return scoring.combine_outputs(found, multioutput)
+
+
+globals()["__all__"] = [entry.function for entry in CATALOGUE.values()]  # hidden from type checkers

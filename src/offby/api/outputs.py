@@ -3,8 +3,8 @@
 import os
 from typing import Any
 
-from offby.render import data, documents, files, markdown, text
-from offby.results import Gate, Recommendation, Report, Stress
+from offby.render import data, documents, files, markdown, prose, text, tracking
+from offby.results import Gate, Recommendation, Report, Setup, Stress
 
 
 class _Written:
@@ -38,14 +38,14 @@ class Evaluation(_Written, Report):
 
     def to_html(self, path: str | os.PathLike[str] | None = None) -> str:
         """The report as one page that works offline. With `path`, it is also saved there."""
-        from offby.render import html  # Matplotlib is slow to import
+        from offby.render import html  # Jinja2 is slow to import
 
-        if path is not None:
-            files.refuse_unwritable(path, self.setup.input_paths)
-        page = html.page(self)
-        if path is not None:
-            files.write_whole(path, page)
-        return page
+        return _saved(html.page(self), path, self.setup)
+
+    def to_mlflow(self) -> str:
+        """Log to the active MLflow run or a new one, and give its id."""
+        artifacts = {"report.json": self.to_json(), "report.html": self.to_html()}
+        return tracking.log(self, self.summary[0], artifacts | {"estimates.csv": self.to_csv()})
 
     def _repr_html_(self) -> str:
         from offby.render import html
@@ -65,6 +65,17 @@ class Check(_Written, Gate):
     def to_markdown(self) -> str:
         """A summary for a pull request."""
         return markdown.write(documents.gate(self))
+
+    def to_html(self, path: str | os.PathLike[str] | None = None) -> str:
+        """The same as one page. With `path`, it is also saved there."""
+        from offby.render import html
+
+        return _saved(html.gate_page(self), path, self.setup)
+
+    def to_mlflow(self) -> str:
+        """Log to the active MLflow run or a new one, and give its id."""
+        artifacts = {"check.json": self.to_json(), "check.html": self.to_html()}
+        return tracking.log(self, prose.verdict(self), artifacts)
 
 
 class StressTest(_Written, Stress):
@@ -91,3 +102,10 @@ class Advice(_Written, Recommendation):
 
     def to_markdown(self) -> str:
         return markdown.write(documents.advice(self))
+
+
+def _saved(page: str, path: str | os.PathLike[str] | None, setup: Setup) -> str:
+    if path is not None:
+        files.refuse_unwritable(path, setup.input_paths)
+        files.write_whole(path, page)
+    return page

@@ -7,6 +7,7 @@ import typer
 import offby
 from offby.cli import options as o
 from offby.cli import progress
+from offby.cli.output import deliver, refuse_early
 
 _CONDITIONS = "Conditions"
 
@@ -46,6 +47,8 @@ def check(
     seed: o.Seed = 0,
     unit: o.Unit = None,
     output: o.BriefFormat = o.Format.text,
+    html: o.Html = None,
+    mlflow: o.Mlflow = False,
     actuals: o.Actuals = None,
     on: o.On = None,
     model_column: o.ModelColumn = None,
@@ -58,6 +61,7 @@ def check(
     decimal: o.Decimal = None,
 ) -> None:
     """Gate a model in CI. Exits 0 if it passes, 1 if it fails and 3 if undecided."""
+    refuse_early(html, mlflow, [*files, actuals, history])
     with progress.shown():
         result = offby.check(
             files,
@@ -87,5 +91,5 @@ def check(
             encoding=encoding,
             decimal=decimal,
         )
-    o.show(result, output)
+    deliver(result, output, html, mlflow)
     raise typer.Exit(result.exit_status)

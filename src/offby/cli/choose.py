@@ -9,6 +9,7 @@ import typer
 import offby
 from offby.cli import options as o
 from offby.cli import progress
+from offby.cli.output import deliver
 from offby.diagnosis.advice_tree import QUESTIONS, walk
 
 _OUTLIERS, _MATTERS = "Outliers", "What matters"
@@ -55,7 +56,7 @@ def stress(
             encoding=encoding,
             decimal=decimal,
         )
-    o.show(result, output)
+    deliver(result, output)
 
 
 def _yes(question: str) -> Any:
@@ -119,7 +120,7 @@ def advise(
     if unanswered and _attended():
         answers |= _ask()
         result = advice()
-    o.show(result, output)
+    deliver(result, output)
 
 
 def _attended() -> bool:

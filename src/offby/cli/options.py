@@ -70,7 +70,8 @@ Metrics = Annotated[
     option(OUTPUT, "A key from 'offby metrics'. Repeat for more.", "KEY", "--metric"),
 ]
 Unit = Annotated[str | None, option(OUTPUT, "Shown with amounts, such as '$' or MW.", "TEXT")]
-Html = Annotated[Path | None, option(OUTPUT, "Also save the report as one HTML file.", "PATH")]
+Html = Annotated[Path | None, option(OUTPUT, "Also save the result as one HTML file.", "PATH")]
+Mlflow = Annotated[bool, option(OUTPUT, "Also log to MLflow.", None, "--mlflow")]
 AnyFormat = Annotated[
     ReportFormat, option(OUTPUT, "text, json, markdown or csv.", "FORMAT", "--format")
 ]
@@ -82,8 +83,3 @@ Encoding = Annotated[str, option(READING, "The text encoding, such as cp1252.", 
 Decimal = Annotated[
     str | None, option(READING, "The decimal mark, '.' or ',', where it is ambiguous.", "MARK")
 ]
-
-
-def show(result: Any, output: ReportFormat | Format) -> None:
-    text = str(result) if output == "text" else getattr(result, f"to_{output}")()
-    print(text.rstrip("\n"))

@@ -1,20 +1,17 @@
 """`offby report`, `offby demo` and `offby metrics`."""
 
 import shlex
-import sys
-from pathlib import Path
 from typing import Annotated
 
 import typer
 
 import offby
-from offby import wording
 from offby.cli import options as o
 from offby.cli import progress
+from offby.cli.output import deliver, refuse_early, show, tell
 from offby.data import CREDIT, demo_path
 from offby.metrics.catalogue import find_entry, find_metric
 from offby.render import reference, text
-from offby.render.files import refuse_unwritable
 
 
 def report(
@@ -45,6 +42,7 @@ def report(
     unit: o.Unit = None,
     output: o.AnyFormat = o.ReportFormat.text,
     html: o.Html = None,
+    mlflow: o.Mlflow = False,
     actuals: o.Actuals = None,
     on: o.On = None,
     model_column: o.ModelColumn = None,
@@ -60,8 +58,7 @@ def report(
 
     Columns with telling names, such as y_true and y_pred, need no flag. The first metric ranks.
     """
-    if html is not None:
-        refuse_unwritable(html, map(Path, filter(None, [*files, actuals, history])))
+    refuse_early(html, mlflow, [*files, actuals, history])
     with progress.shown():
         result = offby.evaluate(
             files,
@@ -91,11 +88,7 @@ def report(
             encoding=encoding,
             decimal=decimal,
         )
-    if html is not None:
-        result.to_html(html)
-    o.show(result, output)
-    if html is not None:
-        _tell(f"Saved {wording.visible(str(html))}")
+    deliver(result, output, html, mlflow)
 
 
 def demo(output: o.AnyFormat = o.ReportFormat.text, html: o.Html = None) -> None:
@@ -109,7 +102,7 @@ def demo(output: o.AnyFormat = o.ReportFormat.text, html: o.Html = None) -> None
     words += ["--by", by, "--explore", "--unit", unit]
     words += [] if output == "text" else ["--format", output]
     words += [] if html is None else ["--html", str(html)]
-    _tell(f"\n{CREDIT}\nThis command does the same:\n{shlex.join(words)}")
+    tell(f"\n{CREDIT}\nThis command does the same:\n{shlex.join(words)}")
 
 
 def metrics(
@@ -117,16 +110,7 @@ def metrics(
 ) -> None:
     """List the metrics, or explain one."""
     if key is None:
-        print(text.write(reference.listing()))
+        show(text.write(reference.listing()))
     else:
-        entry = find_entry(key)
-        print(
-            text.write(
-                reference.explanation(entry, find_metric(key) if "@" in key else entry.example)
-            )
-        )
-
-
-def _tell(message: str) -> None:
-    sys.stdout.flush()  # keeps the order where both streams go to one place
-    print(message, file=sys.stderr)
+        metric = find_metric(key) if "@" in key else find_entry(key).example
+        show(text.write(reference.explanation(find_entry(key), metric)))

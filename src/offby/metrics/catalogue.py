@@ -1,56 +1,19 @@
 """Every built-in metric, by key."""
 
 import math
-from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from collections.abc import Iterable
 from functools import lru_cache
 
 from offby.errors import OffbyError, unknown_name
-from offby.metrics import errors_in_units as units
-from offby.metrics import relative, skill
-from offby.metrics.definition import Metric
+from offby.metrics import errors_in_units, relative, skill
+from offby.metrics.definition import Entry, Metric
 
 DEFAULT_PANEL = ("mae", "medae", "rmse", "mbe", "quantile@0.9", "wape", "r2")
 
 MetricChoice = str | Metric | Iterable[str | Metric] | None
 
 
-@dataclass(frozen=True)
-class Entry:
-    """A metric, the function in `offby` that computes it and, after `@`, its parameter."""
-
-    example: Metric
-    function: str
-    build: Callable[[float], Metric] | None = None
-
-
-_ENTRIES = (
-    Entry(units.MAE, "mean_absolute_error"),
-    Entry(units.MEDAE, "median_absolute_error"),
-    Entry(units.MBE, "mean_bias_error"),
-    Entry(units.MSE, "mean_squared_error"),
-    Entry(units.RMSE, "root_mean_squared_error"),
-    Entry(units.MAX_ERROR, "max_error"),
-    Entry(relative.MAPE, "mean_absolute_percentage_error"),
-    Entry(relative.MDAPE, "median_absolute_percentage_error"),
-    Entry(relative.SMAPE, "symmetric_mean_absolute_percentage_error"),
-    Entry(relative.WAPE, "weighted_absolute_percentage_error"),
-    Entry(relative.MSLE, "mean_squared_log_error"),
-    Entry(relative.RMSLE, "root_mean_squared_log_error"),
-    Entry(units.quantile(0.9), "absolute_error_quantile", units.quantile),
-    Entry(relative.within(0.1), "share_within", relative.within),
-    Entry(units.pinball(0.9), "mean_pinball_loss", units.pinball),
-    Entry(units.huber(1), "mean_huber_loss", units.huber),
-    Entry(skill.R2, "r2_score"),
-    Entry(skill.EXPLAINED_VARIANCE, "explained_variance_score"),
-    Entry(skill.tweedie(1.5), "mean_tweedie_deviance", skill.tweedie),
-    Entry(skill.POISSON, "mean_poisson_deviance"),
-    Entry(skill.GAMMA, "mean_gamma_deviance"),
-    Entry(skill.D2_ABSOLUTE, "d2_absolute_error_score"),
-    Entry(skill.d2_pinball(0.9), "d2_pinball_score", skill.d2_pinball),
-    Entry(skill.d2_tweedie(1.5), "d2_tweedie_score", skill.d2_tweedie),
-    Entry(relative.MASE, "mean_absolute_scaled_error"),
-)
+_ENTRIES = (*errors_in_units.ENTRIES, *relative.ENTRIES, *skill.ENTRIES)
 CATALOGUE = {entry.example.key.partition("@")[0]: entry for entry in _ENTRIES}
 
 
@@ -80,6 +43,11 @@ def find_metric(key: str) -> Metric:
     if not math.isfinite(value):
         raise OffbyError(f"{key!r} needs a number after @, as in {entry.example.key!r}.")
     return entry.build(value)
+
+
+def portable(metric: Metric) -> str | Metric:
+    """A built-in metric's key, since its recipe does not pickle."""
+    return metric.key if metric.key.partition("@")[0] in CATALOGUE else metric
 
 
 def choose_metrics(chosen: MetricChoice, default: Iterable[str] = DEFAULT_PANEL) -> list[Metric]:

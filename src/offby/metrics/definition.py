@@ -126,6 +126,7 @@ class Metric:
     excludes: tuple[Exclusion, ...] = ()
     zero_divisor: str = ""  # the cause to give when the last mean is a divisor and is zero
     instead: str = ""  # the metric to use where this one is undefined
+    gradient: Term | None = None  # of a loss, the mean of one term, with respect to the prediction
     meaning: str = ""
     formula: str = ""
     use: str = ""
@@ -146,3 +147,12 @@ class Metric:
                 raise OffbyError(f"{name} must be one of {choices}, not {getattr(self, name)!r}.")
         if not self.label:
             object.__setattr__(self, "label", self.key)
+
+
+@dataclass(frozen=True)
+class Entry:
+    """A metric, the function in `offby` that computes it and, after `@`, its parameter."""
+
+    example: Metric
+    function: str
+    build: Callable[[float], Metric] | None = None

@@ -6,13 +6,14 @@ import numpy as np
 
 from offby.errors import OffbyError
 from offby.metrics import terms
-from offby.metrics.definition import Maximum, Mean, Metric, Quantile, error
+from offby.metrics.definition import Entry, Maximum, Mean, Metric, Quantile, error
 
 NOT_NEGATIVE = (0.0, math.inf)
 
 MAE = Metric(
     "mae",
     Mean(terms.absolute_error),
+    gradient=lambda rows: -np.sign(rows.error),
     label="MAE",
     bounds=NOT_NEGATIVE,
     meaning="Mean absolute error: the average miss, ignoring direction.",
@@ -41,6 +42,7 @@ MBE = Metric(
 MSE = Metric(
     "mse",
     Mean(terms.squared_error),
+    gradient=lambda rows: -2 * rows.error,
     label="MSE",
     unit="squared",
     bounds=NOT_NEGATIVE,
@@ -87,6 +89,7 @@ def pinball(alpha: float) -> Metric:
     return Metric(
         f"pinball@{spelled(alpha)}",
         Mean(lambda rows: terms.pinball(rows.error, alpha)),
+        gradient=lambda rows: (1 - alpha) * (rows.error < 0) - alpha * (rows.error > 0),
         label=f"Pinball {alpha:g}",
         asymmetric=alpha != 0.5,
         bounds=NOT_NEGATIVE,
@@ -102,6 +105,7 @@ def huber(delta: float) -> Metric:
     return Metric(
         f"huber@{spelled(delta)}",
         Mean(lambda rows: terms.huber(rows[terms.absolute_error], delta)),
+        gradient=lambda rows: -np.clip(rows.error, -delta, delta),
         label=f"Huber {delta:g}",
         unit="squared",
         bounds=NOT_NEGATIVE,
@@ -114,3 +118,16 @@ def huber(delta: float) -> Metric:
 def spelled(parameter: float) -> str:
     """A parameter as it stands in a key: every digit, and no trailing `.0`."""
     return repr(float(parameter)).removesuffix(".0")
+
+
+ENTRIES = (
+    Entry(MAE, "mean_absolute_error"),
+    Entry(MEDAE, "median_absolute_error"),
+    Entry(MBE, "mean_bias_error"),
+    Entry(MSE, "mean_squared_error"),
+    Entry(RMSE, "root_mean_squared_error"),
+    Entry(MAX_ERROR, "max_error"),
+    Entry(quantile(0.9), "absolute_error_quantile", quantile),
+    Entry(pinball(0.9), "mean_pinball_loss", pinball),
+    Entry(huber(1), "mean_huber_loss", huber),
+)

@@ -4,7 +4,7 @@ import numpy as np
 
 from offby.errors import OffbyError
 from offby.metrics import terms
-from offby.metrics.definition import Exclusion, Mean, Metric, Quantile
+from offby.metrics.definition import Entry, Exclusion, Mean, Metric, Quantile
 from offby.metrics.errors_in_units import NOT_NEGATIVE, spelled
 
 _ZERO_ACTUAL = Exclusion(lambda rows: rows.actual == 0, "an actual value of 0")
@@ -113,3 +113,15 @@ def within(tolerance: float) -> Metric:
         formula="mean(|e| ≤ tolerance × |actual|)",
         use="When a prediction is either close enough or not.",
     )
+
+
+ENTRIES = (
+    Entry(MAPE, "mean_absolute_percentage_error"),
+    Entry(MDAPE, "median_absolute_percentage_error"),
+    Entry(SMAPE, "symmetric_mean_absolute_percentage_error"),
+    Entry(WAPE, "weighted_absolute_percentage_error"),
+    Entry(MSLE, "mean_squared_log_error"),
+    Entry(RMSLE, "root_mean_squared_log_error"),
+    Entry(within(0.1), "share_within", within),
+    Entry(MASE, "mean_absolute_scaled_error"),
+)

@@ -7,7 +7,7 @@ import numpy as np
 
 from offby.errors import OffbyError
 from offby.metrics import terms
-from offby.metrics.definition import Centred, Exclusion, Mean, Metric, Term, error
+from offby.metrics.definition import Centred, Entry, Exclusion, Mean, Metric, Term, error
 from offby.metrics.errors_in_units import NOT_NEGATIVE, spelled
 
 _PREDICTION_NOT_POSITIVE = Exclusion(lambda rows: rows.predicted <= 0, "a prediction of 0 or less")
@@ -137,3 +137,15 @@ def d2_tweedie(power: float) -> Metric:
         formula="1 − tweedie(model) / tweedie(mean(actual))",
         use="To judge a Tweedie, Poisson (power 1) or gamma (power 2) model against no model.",
     )
+
+
+ENTRIES = (
+    Entry(R2, "r2_score"),
+    Entry(EXPLAINED_VARIANCE, "explained_variance_score"),
+    Entry(tweedie(1.5), "mean_tweedie_deviance", tweedie),
+    Entry(POISSON, "mean_poisson_deviance"),
+    Entry(GAMMA, "mean_gamma_deviance"),
+    Entry(D2_ABSOLUTE, "d2_absolute_error_score"),
+    Entry(d2_pinball(0.9), "d2_pinball_score", d2_pinball),
+    Entry(d2_tweedie(1.5), "d2_tweedie_score", d2_tweedie),
+)

@@ -17,7 +17,7 @@ def error_distribution(result: Report, model: str | None = None, *, ax: Axes | N
 
     The median error, MAE and RMSE are marked for `model`, the best by default.
     """
-    setup, sample, ax = result.setup, result.sample, style.new_axes(ax)
+    setup, sample, ax = result.setup, result.plotted, style.new_axes(ax)
     profile = result.profiles[result.best if model is None else setup.model(model)]
     entries = {}
     for name, misses in sample.error_within.items():

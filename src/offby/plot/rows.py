@@ -25,7 +25,7 @@ def predicted_against_actual(
 ) -> Axes:
     """One model, the best by default. Perfect predictions lie on the diagonal."""
     model, ax, setup = _model(result, model), style.new_axes(ax), result.setup
-    actual, predicted = result.sample.actual, result.sample.predicted[model]
+    actual, predicted = result.plotted.actual, result.plotted.predicted[model]
     view = View.of(actual, holding=View.of(predicted).limits)
     ax.plot(view.limits, view.limits, color=style.INK, linewidth=0.8, zorder=3)
     beyond = _scatter(ax, actual, predicted, view, view, style.colour(setup, model))
@@ -41,8 +41,8 @@ def error_against_predicted(
 ) -> Axes:
     """One model, the best by default. A funnel shows errors that grow; a slope shows bias."""
     model, ax, setup = _model(result, model), style.new_axes(ax), result.setup
-    predicted = result.sample.predicted[model]
-    error = result.sample.actual - predicted
+    predicted = result.plotted.predicted[model]
+    error = result.plotted.actual - predicted
     ax.axhline(0, color=style.INK, linewidth=0.8, zorder=3)
     views = View.of(predicted), View.of(error, holding=(0,))
     beyond = _scatter(ax, predicted, error, *views, style.colour(setup, model))
@@ -63,10 +63,10 @@ def series(
     """
     model, ax = _model(result, model), style.new_axes(ax)
     x, rows = _along(result, along, ax)
-    view = View.of(result.sample.actual, holding=View.of(result.sample.predicted[model]).limits)
+    view = View.of(result.plotted.actual, holding=View.of(result.plotted.predicted[model]).limits)
     beyond = _draw_series(ax, result, model, x, rows, view)
     zeros = [f for f in result.findings if f.code == "zero-run" and f.model in (model, None)]
-    at = x[np.isin(result.sample.rows, [finding.numbers["first_row"] for finding in zeros])]
+    at = x[np.isin(result.plotted.rows, [finding.numbers["first_row"] for finding in zeros])]
     if zeros:
         ax.plot(
             at,
@@ -98,11 +98,11 @@ def tiles(
         _, ax = pyplot.subplots(1, 3, figsize=(12, 4), layout="constrained")
     if isinstance(ax, Axes) or len(axes := list(np.ravel(np.array(ax, dtype=object)))) != 3:
         raise OffbyError("tiles draws on three Axes. Pass ax=plt.subplots(1, 3)[1].")
-    profile, predicted = result.profiles[model], result.sample.predicted[model]
+    profile, predicted = result.profiles[model], result.plotted.predicted[model]
     bars = {"MAE": profile.mae, "RMSE": profile.rmse or 0, "Median error": profile.medae}
     low, high = View.of(predicted).limits
     view = View.of(
-        result.sample.actual, holding=(low - max(bars.values()), high + max(bars.values()))
+        result.plotted.actual, holding=(low - max(bars.values()), high + max(bars.values()))
     )
     for tile, (name, size) in zip(axes, bars.items(), strict=True):
         x, rows = _along(result, along, style.new_axes(tile))
@@ -151,7 +151,11 @@ def _dots(ax: Axes, x: NDArray[Any], y: NDArray[Any], colour: str) -> None:
 def _draw_series(
     ax: Axes, result: Report, model: str, x: NDArray[Any], rows: NDArray[np.intp], view: View
 ) -> int:
-    x, actual, predicted = x[rows], result.sample.actual[rows], result.sample.predicted[model][rows]
+    x, actual, predicted = (
+        x[rows],
+        result.plotted.actual[rows],
+        result.plotted.predicted[model][rows],
+    )
     colour = style.colour(result.setup, model)
     _dots(ax, x, actual, style.INK)
     # A line would invent the rows between samples, or join different series.
@@ -180,7 +184,7 @@ def _series_legend(ax: Axes, result: Report, model: str) -> None:
 
 def _along(result: Report, along: Any, ax: Axes) -> tuple[NDArray[Any], NDArray[np.intp]]:
     """Set up the x axis. Gives the sampled rows' positions on it, and those rows in its order."""
-    sample = result.sample
+    sample = result.plotted
     along = result.setup.time if along is None else along
     if along is None:
         name, x = "Row", sample.rows + 1
@@ -211,7 +215,9 @@ def _along(result: Report, along: Any, ax: Axes) -> tuple[NDArray[Any], NDArray[
 
 def _thinned(result: Report, model: str, rows: NDArray[np.intp]) -> NDArray[np.intp]:
     """Few enough rows for their bars to stay apart, the worst among them."""
-    keep = np.isin(result.sample.rows[rows], [row.row for row in result.profiles[model].worst_rows])
+    keep = np.isin(
+        result.plotted.rows[rows], [row.row for row in result.profiles[model].worst_rows]
+    )
     keep[np.linspace(0, len(rows) - 1, _MOST_WITH_BARS).round().astype(int)] = True
     return rows[keep]
 
@@ -237,7 +243,7 @@ def _title(result: Report, model: str, what: str) -> str:
 
 
 def _sampled(result: Report, shown: int | None = None) -> str:
-    shown = len(result.sample.rows) if shown is None else shown
+    shown = len(result.plotted.rows) if shown is None else shown
     if shown == result.rows.scored:
         return ""
     return f"A sample of {shown:,} of {result.rows.scored:,} rows, with the worst kept."

@@ -10,15 +10,16 @@ from typing import Any
 import numpy as np
 
 from offby import wording
-from offby.results import Gate, Recommendation, Report, Setup, Stress
+from offby.results import Gate, Recommendation, Report, Stress
 
 SCHEMA = 1
+# The JSON holds no sample of rows and no path. A loaded result has these in their place.
+UNSTORED: dict[str, Any] = {"sample": None, "input_paths": ()}
 _FORMULA_STARTS = ("=", "+", "-", "@")
 
 
 def report_dict(report: Report) -> dict[str, Any]:
-    """Everything but the sample of rows, which is data and not a result."""
-    return _versioned(report, skip="sample") | {"profiles": _plain(tuple(report.profiles.values()))}
+    return _versioned(report) | {"profiles": _plain(tuple(report.profiles.values()))}
 
 
 def gate_dict(gate: Gate) -> dict[str, Any]:
@@ -51,12 +52,13 @@ def _inert(text: str) -> str:
     return "'" + text if text.lstrip().startswith(_FORMULA_STARTS) and not is_number else text
 
 
-def _versioned(result: Any, skip: str = "") -> dict[str, Any]:
-    return {"schema": SCHEMA} | _fields(result, skip)
+def _versioned(result: Any) -> dict[str, Any]:
+    return {"schema": SCHEMA} | _fields(result)
 
 
-def _fields(result: Any, skip: str = "") -> dict[str, Any]:
-    return {f.name: _plain(getattr(result, f.name)) for f in fields(result) if f.name != skip}
+def _fields(result: Any) -> dict[str, Any]:
+    names = (field.name for field in fields(result) if field.name not in UNSTORED)
+    return {name: _plain(getattr(result, name)) for name in names}
 
 
 def _plain(value: Any) -> Any:
@@ -64,8 +66,6 @@ def _plain(value: Any) -> Any:
         value = value.item()
     if isinstance(value, float):
         return value if math.isfinite(value) else None
-    if isinstance(value, Setup):
-        return _fields(value, skip="input_paths")
     if is_dataclass(value):
         return _fields(value)
     if isinstance(value, dict):

@@ -64,14 +64,11 @@ def brief_findings(result: Report) -> list[Finding]:
 
 
 def gate(result: Gate) -> Iterator[Block]:
-    title = {"pass": "PASSED", "fail": "FAILED", "undecided": "UNDECIDED"}[result.outcome]
-    yield Heading(f"{title}: {result.candidate}")
+    yield Heading(prose.verdict(result))
     yield Bullets(tuple(f"{c.outcome.upper()}: {c.name}. {c.reason}" for c in result.conditions))
     yield from map(paragraph, result.warnings)
     yield tables.headline(result)
-    setup = result.setup
-    facts = prose.columns_used(setup), prose.rows_used(setup, result.rows), prose.intervals(result)
-    yield paragraph(*filter(None, facts))
+    yield paragraph(*prose.facts(result))
 
 
 def stress(result: Stress) -> Iterator[Block]:

@@ -5,13 +5,14 @@ from dataclasses import dataclass
 from functools import cache
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
 from offby import wording
 from offby.render import documents, prose, tables
 from offby.render.blocks import Table
-from offby.results import Finding, Report
+from offby.results import Finding, Gate, Report
 
 if TYPE_CHECKING:
     from offby.render.pictures import Picture, Subject
@@ -38,6 +39,12 @@ def compact(report: Report) -> str:
     return _environment().get_template("compact.html").render(context)
 
 
+def gate_page(gate: Gate) -> str:
+    context = {"verdict": prose.verdict(gate), "facts": prose.facts(gate)}
+    template = _environment().get_template("check.html")
+    return template.render(context, gate=gate, headline=tables.headline(gate))
+
+
 def page(report: Report) -> str:
     from offby import plot  # Matplotlib is slow to import, and the compact form needs none
     from offby.render.pictures import Subject, picture, tiles
@@ -49,10 +56,11 @@ def page(report: Report) -> str:
         overview += [Subject(plot.bands, (key,)) for key in ("mae", "mbe")]
     if setup.time:
         overview += [Subject(plot.series, (best,)), Subject(plot.error_against_predicted, (best,))]
+    overview = [subject for subject in overview if report.sample or not subject.needs_rows]
     ordered = setup.time is not None or report.rows.scored <= _FEW_ROWS
     # Where the values span far more than the errors, the bars would hide behind their dots.
-    spread = report.sample.actual.max() - report.sample.actual.min()
-    ordered &= report.profiles[best].mae > _VISIBLE_BARS * spread
+    spread = np.ptp(report.sample.actual) if report.sample else np.inf
+    ordered &= bool(report.profiles[best].mae > _VISIBLE_BARS * spread)
     segments = []
     for index, column in enumerate(setup.by):
         keys = dict.fromkeys(
@@ -113,6 +121,7 @@ def _grouped(report: Report) -> "dict[Subject | None, list[Finding]]":
         subject = subject_of(report, finding)
         clouds = sum(known.is_cloud for known in grouped if known)
         fits = subject in grouped or not subject.is_cloud or clouds < _MOST_CLOUDS_IN_FINDINGS
+        fits &= bool(report.sample) or not subject.needs_rows
         grouped.setdefault(subject if fits else None, []).append(finding)
     return grouped
 

@@ -42,6 +42,10 @@ class Subject:
     arguments: tuple[str, ...] = ()
 
     @property
+    def needs_rows(self) -> bool:
+        return self.is_cloud or self.function is plot.error_distribution
+
+    @property
     def is_cloud(self) -> bool:
         return self.function in (
             plot.series,

@@ -40,6 +40,16 @@ def intervals(result: Report | Gate) -> str | None:
     return f"Ranges are {level} intervals{_resampled(result.resampling)}."
 
 
+def verdict(gate: Gate) -> str:
+    title = {"pass": "PASSED", "fail": "FAILED", "undecided": "UNDECIDED"}[gate.outcome]
+    return f"{title}: {gate.candidate}"
+
+
+def facts(gate: Gate) -> list[str]:
+    found = columns_used(gate.setup), rows_used(gate.setup, gate.rows), intervals(gate)
+    return list(filter(None, found))
+
+
 def _resampled(resampling: Resampling) -> str:
     if resampling.structure == "cluster":
         return ", from resampling whole clusters"

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 
-from offby.metrics.catalogue import CATALOGUE, DEFAULT_PANEL, Entry
-from offby.metrics.definition import Metric
+from offby.metrics.catalogue import CATALOGUE, DEFAULT_PANEL
+from offby.metrics.definition import Entry, Metric
 from offby.render.blocks import Block, Bullets, Cell, Heading, Table, paragraph
 
 _UNITS = {
@@ -41,6 +41,7 @@ def explanation(entry: Entry, metric: Metric) -> Iterator[Block]:
         "Domain": _domain(metric),
         "Use": metric.use,
         "Unlike scikit-learn": metric.differs,
+        "As a loss": f'offby.row_loss(metric="{metric.key}")' if metric.gradient else "",
         "Function": f"offby.{entry.function}",
     }
     yield Bullets(tuple(f"{name}: {fact}" for name, fact in facts.items() if fact))
