@@ -14,7 +14,7 @@ import pytest
 from conftest import needed
 
 import offby
-from offby.engines import parts
+from offby.engines import cluster, parts
 from offby.metrics.catalogue import CATALOGUE
 from offby.summaries import store
 
@@ -28,8 +28,8 @@ def client():
     distributed = needed("distributed")
     options = {"n_workers": 2, "threads_per_worker": 1, "dashboard_address": None}
     with (
-        distributed.LocalCluster(host="127.0.0.1", processes=True, **options) as cluster,
-        distributed.Client(cluster) as connected,
+        distributed.LocalCluster(host="127.0.0.1", processes=True, **options) as workers,
+        distributed.Client(workers) as connected,
     ):
         yield connected
 
@@ -165,6 +165,22 @@ def test_same_gate_and_refusal(frame, engine):
         offby.check(data, **options)
 
 
+def test_dask_takes_the_types_that_pandas_has(frame, client):
+    frame = frame.astype({"size": "category", "w": bool}).assign(
+        big=np.uint64(2**63) + (frame.w > 0).to_numpy(np.uint64)
+    )
+    options = {"predicted": "noisy", "by": ["size", "big"], "weight": "w", "metrics": "mae"}
+    assert_same(offby.evaluate(on_dask(frame), **options), offby.evaluate(frame, **options))
+
+
+def test_a_checksum_sees_every_key():
+    def checksum(values):
+        return cluster.first_item(0, lambda: {"key": pa.array(values)[1:]}).checksum
+
+    assert checksum([7, *range(5000)]) == checksum([None, *range(5000)])
+    assert checksum([7, *range(5000)]) != checksum([7, *range(4999), 0])
+
+
 def test_spark_merges_many_partitions_in_order(frame, spark):
     options = {"candidate": "tied", "limit": {"medae": 5}}
     frame = frame[["y", "tied"]]
@@ -255,9 +271,9 @@ def test_what_a_cluster_must_do_itself_is_refused(frame, client):
     long = frame.melt("y", ["tied", "noisy"], "model", "pred").assign(
         y=np.tile(np.arange(3000.0), 2)
     )
-    with pytest.raises(offby.OffbyError, match="spread 'model' there first"):
+    with pytest.raises(offby.OffbyError, match="'model' may name models"):
         offby.evaluate(on_dask(long, [0, 2000, 6000]))
-    with pytest.raises(offby.OffbyError, match="join the tables there first"):
+    with pytest.raises(offby.OffbyError, match="Join or pivot it there first"):
         offby.evaluate(on_dask(frame), actuals=frame, predicted="tied")
     with pytest.raises(offby.OffbyError, match="pass no arrays"):
         offby.evaluate(on_dask(frame), predicted=frame.tied)

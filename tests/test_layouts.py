@@ -92,7 +92,7 @@ def test_unmatched_rows_are_counted_or_refused(wide):
     ("actuals", "predictions", "message"),
     [
         ("1,5\n2,6\n1,7", "1,5\n2,6", r"id '1' is at line 2 of a\.csv and again at line 4"),
-        ("1,5\n2,6", "1,5\n2,6\n2,6", r"1 key of p\.csv would multiply rows"),
+        ("1,5\n2,6", "1,5\n2,6\n2,6", r"Repeated keys of p\.csv would multiply rows"),
         ("1,5\n2,6", "1,5\n,6", r"key 'id' is missing in 1 row, at line 3 of p\.csv"),
         ("a1,5\na2,6", "1,5\n2,6", r"No key of p\.csv is in a\.csv: one has id '1'"),
         ("1,5\n2,6", "2,inf\n1,6", r"infinite in 1 row, at line 2 of p\.csv"),

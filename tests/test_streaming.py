@@ -127,12 +127,36 @@ def test_two_files_by_position(wide, streaming):
         offby.evaluate("p.parquet", actuals="a.csv", predicted=MODELS)
 
 
-@pytest.mark.parametrize("model_column", ["model", None])
-def test_a_long_table(model_column, wide, streaming):
+def test_a_long_table(wide, streaming):
     wide.melt([*KEYS, "actual"], MODELS, "model", "prediction").to_csv("long.csv")
-    both_ways(streaming, "long.csv", model_column=model_column, on=KEYS)
-    with pytest.raises(offby.OffbyError, match="--on"):
-        offby.evaluate("long.csv")
+    both_ways(streaming, "long.csv", model_column="model", on=KEYS)
+    for on in (None, KEYS):
+        with pytest.raises(offby.OffbyError, match="--model-column 'model' and --on"):
+            offby.evaluate("long.csv", on=on)
+    with pytest.raises(offby.OffbyError, match="repeat, or are missing, in very many rows"):
+        offby.evaluate("long.csv", model_column="model", on="model")
+
+
+LATE_KEYS = {
+    "text among dates": ["2024-01-01", "2024-01-02", "unknown"],
+    "a number among dates": ["20240101", "20240102", "0"],
+    "a rare day settles the order": ["01/02/2024", "03/02/2024", "13/02/2024"],
+    "numbers after NA": ["NA", "1.5", "2.5"],
+    "versions": ["1.10", "1.1", "beta"],
+    "North America": ["", "NA", "US"],
+}
+
+
+@pytest.mark.parametrize("case", LATE_KEYS)
+def test_a_key_is_read_as_its_whole_column_would_be(case, wide, streaming):
+    wide.assign(key=np.repeat(LATE_KEYS[case], [1000, 999, 1])).to_csv("rows.csv")
+    both_ways(streaming, "rows.csv", predicted="new", by="key", metrics="mae")
+
+
+def test_a_total_on_top_is_not_scored(streaming, write):
+    streaming()
+    with pytest.raises(offby.OffbyError, match="line 2 is the sum"):
+        offby.evaluate(write("y,pred\n4500,6750\n" + "1.5,2.25\n" * 3000))
 
 
 def test_mase_stress_and_advice(wide, streaming):

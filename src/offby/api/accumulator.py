@@ -105,6 +105,8 @@ def _weights(given: Any, rows: int) -> arrays.Numbers:
         )
     if weight.any():
         arrays.checked_weights(weight, "sample_weight")
+        if not 1e-200 < weight.max() < 1e200:
+            raise OffbyError("sample_weight is too near float64's limits. Rescale every batch's.")
     return weight
 
 

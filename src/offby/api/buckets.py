@@ -18,6 +18,7 @@ from offby.sources.assembled import Assembled
 from offby.sources.table import Arranged, Table
 from offby.summaries.store import ROW, Store
 
+_FULLEST = 3
 _RANK = "rank"  # the order in which joined rows first appear
 
 
@@ -77,10 +78,13 @@ def assemble(
     count = -(-int(firsts[-1]) // engine.PART_ROWS)
     if plan.on:
         buckets = _shuffled(stores, [_by_key(plan.on, count)] * len(stores), count)
+        sizes_of = np.sum([parts.sizes for parts in buckets], axis=0)
+        if sizes_of.max() > _FULLEST * engine.PART_ROWS:  # too many to load, even to say which
+            raise OffbyError(
+                "The keys repeat, or are missing, in very many rows. Add a column to --on."
+            )
         decided = arranged([parts.loaders[0]() for parts in buckets]).each_file
     else:
-        if plan.model_column is not None:
-            raise OffbyError(f"To pair the models in {plan.model_column!r}, name keys with --on.")
         most = max(engine.PART_ROWS // len(stores), 100)
         heads = as_tables([store.take(np.arange(min(len(store), most))) for store in stores])
         sizes = dict(zip(heads, map(len, stores), strict=True))

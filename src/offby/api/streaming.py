@@ -1,7 +1,7 @@
 """Tables beyond memory, and frames on a cluster."""
 
-from dataclasses import replace
-from itertools import pairwise
+import operator
+from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -13,14 +13,10 @@ from offby.api.wanted import Found, wanted_by
 from offby.engines.local import Shelf
 from offby.engines.parts import Part
 from offby.errors import OffbyError
-from offby.sources import limits, names, pairing, segments, totals
+from offby.sources import limits, names, segments, totals
 from offby.sources.spool import with_typed_keys
 from offby.sources.table import Arranged, Table, Wanted
-from offby.summaries.panel import ACTUAL
 from offby.summaries.store import Store
-
-_LABEL = "label"
-_TOP_VALUES = 200
 
 
 def stream(
@@ -29,22 +25,18 @@ def stream(
     suspects = roles.possible_model_columns(tables, truth, plan)[:1]
     if not plan.assembles(tables, truth):
         (table,) = tables
-        are_columns = all(map(table.has, (plan.picked or {}).values()))
-        predicted = (
-            roles.picked(Arranged(table, plan.predicted), plan) if are_columns else plan.predicted
-        )
+        if suspects and not all(map(table.has, (plan.picked or {}).values())):
+            raise _unclear_models(suspects[0])
+        predicted = roles.picked(Arranged(table, plan.predicted), plan)
         wanted = wanted_by(plan, predicted, others, cutoffs and table.find(names.CUTOFF))
-        wanted.keys.update(zip([_LABEL], suspects, strict=False))
+        wanted.keys.update({f"key {name}": name for name in suspects})
         (store,) = read([table], [wanted], plan)
-        if not suspects or not _is_long([store], _LABEL, ACTUAL):
-            kept = roles.picked(Arranged(table, plan.predicted), plan)
-            return Found(store, table.place, dict.fromkeys(kept, table.place), [])
-        plan = replace(plan, model_column=suspects[0])
+        _refuse_unclear_models([store], suspects)
+        return Found(store, table.place, dict.fromkeys(predicted, table.place), [])
     if any(table.on_a_cluster for table in (*truth, *tables)):
-        what = f"spread {plan.model_column!r}" if plan.model_column else "join the tables"
         raise OffbyError(
-            f"A Dask or Spark frame needs one row per case, and a column per model: {what} there "
-            "first, or name a column of models in by."
+            "A Dask or Spark frame needs one row per case, and a column per model. Join or pivot "
+            "it there first."
         )
     if plan.model_column is not None and not plan.on:
         raise OffbyError(f"To pair the models in {plan.model_column!r}, name their keys with --on.")
@@ -52,17 +44,15 @@ def stream(
     keys = [*plan.keys(), *extra, *filter(None, [plan.model_column])]
     wanted_of = [_own_columns(table, plan, keys, others) for table in (*truth, *tables)]
     stores = read([*truth, *tables], wanted_of, plan)
-    if suspects and _is_long(stores, f"key {suspects[0]}", f"number {plan.actual}"):
-        plan = replace(plan, model_column=suspects[0])
+    _refuse_unclear_models(stores, suspects)
     return assemble(tables, truth, stores, plan, others, cutoffs)
 
 
 def read(tables: list[Table], wanted: list[Wanted], plan: Plan) -> list[Store]:
     shelf = Shelf()
-    parts = [table.spool(own, shelf) for table, own in zip(tables, wanted, strict=True)]
-    del shelf  # its file goes once the typed copy is made
+    raw = [(t.spool(w, shelf), t.key_reader(w)) for t, w in zip(tables, wanted, strict=True)]
     called = {column: own.roles.get(column, column) for own in wanted for column in own.keys}
-    parts = with_typed_keys(parts, called, set().union(*(own.optional for own in wanted)))
+    parts = with_typed_keys(raw, called, set().union(*(own.optional for own in wanted)))
     stores = [Store(own) for own in parts]
     for table, store, own in zip(tables, stores, wanted, strict=True):
         if len(store) == 0:
@@ -97,24 +87,20 @@ def _refuse_totals(table: Table, store: Store, columns: list[str]) -> None:
     )
 
 
-def _is_long(stores: list[Store], column: str, actual: str) -> bool:
-    """Models share their largest actual values, and makes of car do not."""
+def _refuse_unclear_models(stores: list[Store], suspects: list[str]) -> None:
+    """Whether its labels repeat the same cases would take a join to tell, so the user is asked."""
+    for name in suspects:
 
-    def largest(part: Part, _: int) -> dict[str, Any]:
-        groups = segments.labels(part[column], column)
-        if len(groups.labels) - 1 > limits.MODELS:
-            return {}
-        values = (part[actual][groups.codes == code] for code in range(len(groups.labels) - 1))
-        return dict(zip(groups.labels, map(_top, values), strict=False))
+        def labels(part: Part, _: int, column: str = f"key {name}") -> segments.Distinct:
+            return segments.Distinct.of(part[column], limits.MODELS)
 
-    def together(a: dict[str, Any], b: dict[str, Any]) -> dict[str, Any]:
-        return a | b | {label: _top(np.append(a[label], b[label])) for label in a if label in b}
-
-    found: dict[str, Any] = {}
-    for store in stores:
-        found = together(found, store.fold(largest, together))
-    return len(found) > 1 and all(pairing.same_cases(a, b) for a, b in pairwise(found.values()))
+        found = reduce(operator.add, (store.fold(labels, operator.add) for store in stores))
+        if found.values is not None and len(found.values) > 1:
+            raise _unclear_models(name)
 
 
-def _top(values: Any) -> Any:
-    return np.sort(values[np.isfinite(values)])[-_TOP_VALUES:]
+def _unclear_models(name: str) -> OffbyError:
+    return OffbyError(
+        f"{name!r} may name models, which would be scored as one. If it does, pass --model-column "
+        f"{name!r} and --on KEY. If not, pass --by {name!r}."
+    )

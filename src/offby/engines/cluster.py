@@ -102,10 +102,14 @@ def first_item(number: int, read: Callable[[], Part]) -> Item:
 def _contents(column: Any) -> list[Any]:
     if isinstance(column, np.ndarray):
         return [np.ascontiguousarray(column)]
-    # Arrow's own buffers may hold anything under a missing value.
-    encoded = column.dictionary_encode(null_encoding="encode")
-    labels = repr(encoded.dictionary[:1000].to_pylist()).encode()
-    return [np.asarray(encoded.indices.fill_null(0)), labels]
+    import pyarrow as pa
+
+    try:  # as text, since Arrow's own buffers may hold anything under a missing value
+        text = pa.concat_arrays([column.cast(pa.large_string()).fill_null("")])
+    except pa.ArrowException:
+        return []  # lists and the like, which are never used
+    ends = np.frombuffer(text.buffers()[1], np.int64, len(text) + 1)
+    return [ends, (text.buffers()[2] or b"")[: ends[-1]]]
 
 
 def _applied(work: Callable[[int, Part], Any], item: Item) -> Item:

@@ -77,7 +77,8 @@ class Shelf:
 
 
 class LocalParts(Parts):
-    def __init__(self, loaders: Iterable[Loader]) -> None:
+    def __init__(self, loaders: Iterable[Loader], sizes: Sequence[int] = ()) -> None:
+        self.sizes = sizes  # known after a shuffle, without loading
         self.loaders = list(loaders)
         self.count = len(self.loaders)
 
@@ -117,7 +118,10 @@ class LocalParts(Parts):
             spans = ((load, slice(*starts[target : target + 2])) for load, starts in sources)
             return joined(_copied(load(), span) for load, span in spans if span.start < span.stop)
 
-        return LocalParts(partial(gather, target) for target in range(count))
+        sizes = (
+            np.diff([[0] * (count + 1), *(starts for _, starts in sources)]).sum(axis=0).tolist()
+        )
+        return LocalParts((partial(gather, target) for target in range(count)), sizes)
 
     def _through(
         self, work: Callable[[int, Part], State], only: Sequence[int] | None = None

@@ -15,9 +15,11 @@ from offby.sources.table import Table, Wanted
 class ClusterTable(Table):
     on_a_cluster = True
 
-    def __init__(self, frame: Any, numeric: dict[str, bool], names: list[str]) -> None:
+    def __init__(
+        self, frame: Any, numeric: dict[str, bool], flags: set[str], names: list[str]
+    ) -> None:
         super().__init__(names)
-        self._frame, self._numeric = frame, numeric
+        self._frame, self._numeric, self._flags = frame, numeric, flags
 
     def looks_numeric(self, name: str) -> bool:
         return self._numeric[name]
@@ -27,7 +29,7 @@ class ClusterTable(Table):
 
     def _columns_for(self, wanted: Wanted) -> list[str]:
         for name in wanted.numbers.values():
-            if not self._numeric[name]:
+            if not self._numeric[name] and name not in self._flags:
                 raise OffbyError(f"Column {name!r} must hold numbers. Cast it to double first.")
         return wanted.names()
 
@@ -44,7 +46,8 @@ class DaskTable(ClusterTable):
             frame = frame.reset_index()
         frame = frame.rename(columns=str)
         numeric = {name: _is_numeric(kind) for name, kind in frame.dtypes.items()}
-        super().__init__(frame, numeric, list(frame.columns))
+        flags = {name for name, kind in frame.dtypes.items() if kind.kind == "b"}
+        super().__init__(frame, numeric, flags, list(frame.columns))
 
     def spool(self, wanted: Wanted, shelf: Shelf) -> Parts:
         from offby.engines.dask import DaskParts
@@ -59,7 +62,8 @@ class SparkTable(ClusterTable):
         if "connect" in type(frame).__module__:
             raise OffbyError("Spark Connect has no RDDs, which offby needs. Use a classic session.")
         numeric = {field.name: isinstance(field.dataType, NumericType) for field in frame.schema}
-        super().__init__(frame, numeric, frame.columns)
+        flags = {name for name, kind in frame.dtypes if kind == "boolean"}
+        super().__init__(frame, numeric, flags, frame.columns)
 
     def spool(self, wanted: Wanted, shelf: Shelf) -> Parts:
         from offby.engines.spark import SparkParts

@@ -61,6 +61,10 @@ def is_text(column: Any) -> bool:
     return bool(pa.types.is_string(kind) or pa.types.is_large_string(kind))
 
 
+def decoded(column: Any) -> Any:
+    return column.dictionary_decode() if pa.types.is_dictionary(column.type) else column
+
+
 def one_zero(column: Any) -> Any:
     return pc.add(column, 0.0) if pa.types.is_floating(column.type) else column  # -0 becomes 0
 
@@ -90,7 +94,7 @@ def as_time(column: Any, name: str, place: arrays.Place) -> Any:
         return column
     if pa.types.is_duration(column.type):
         return pa.array(np.asarray(column) / np.timedelta64(1, "s"), from_pandas=True)
-    column = column.dictionary_decode() if pa.types.is_dictionary(column.type) else column
+    column = decoded(column)
     try:
         return column.cast(pa.float64())
     except pa.ArrowInvalid:

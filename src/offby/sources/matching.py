@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from offby.errors import OffbyError
 from offby.sources.arrow import is_number
-from offby.sources.keys import as_arrow, as_key, is_text, one_zero
+from offby.sources.keys import as_arrow, as_key, decoded, is_text, one_zero
 
 
 def stacked(columns: list[Any], name: str) -> Any:
@@ -22,7 +22,7 @@ def stacked(columns: list[Any], name: str) -> Any:
     kinds = [column.type for column in found if column.null_count < len(column)]
     common = common_type(kinds)
     if common == pa.large_string() or (common == pa.float64() and len(set(kinds)) > 1):
-        found = [_whole_as_integers(_decoded(as_arrow(column, name))) for column in columns]
+        found = [_whole_as_integers(decoded(as_arrow(column, name))) for column in columns]
         common = common_type([column.type for column in found if column.null_count < len(column)])
     together = pa.concat_arrays([converted(column, common) for column in found])
     return as_key(together, name)  # together they may settle how dates are spelled
@@ -31,7 +31,7 @@ def stacked(columns: list[Any], name: str) -> Any:
 def common_type(kinds: list[Any]) -> Any:
     kinds = [kind for kind in kinds if kind != pa.null()] or [pa.int64()]
     if all(map(pa.types.is_integer, kinds)):
-        return pa.int64()
+        return kinds[0] if len(set(kinds)) == 1 else pa.int64()
     if all(map(is_number, kinds)):
         return pa.float64()
     if all(map(pa.types.is_timestamp, kinds)) and len({bool(kind.tz) for kind in kinds}) == 1:
@@ -103,7 +103,3 @@ def _whole_as_integers(column: Any) -> Any:
         with suppress(pa.ArrowInvalid):
             return column.cast(pa.int64())
     return column
-
-
-def _decoded(column: Any) -> Any:
-    return column.dictionary_decode() if pa.types.is_dictionary(column.type) else column

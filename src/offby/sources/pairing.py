@@ -37,7 +37,7 @@ def by_key(sides: list[Side], on: tuple[str, ...], whole: bool) -> list[Indices]
         if repeats.any():
             first, second = np.flatnonzero(found == repeats.argmax())[:2].tolist()
             raise OffbyError(
-                f"{counted(int(repeats.sum()), 'key')} of {side.name} would multiply rows: "
+                f"Repeated keys of {side.name} would multiply rows: "
                 f"{_key_at(side, first, on)} is at {side.place(first)} and again at "
                 f"{side.place(second)}. Remove the repeats, add a column to --on, or name a "
                 "column of models with --model-column."

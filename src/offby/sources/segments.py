@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from offby import wording
 from offby.grouping import MISSING, Bands, Grouping, Periods
 from offby.sources.arrow import is_number
-from offby.sources.keys import one_zero, plain_values
+from offby.sources.keys import decoded, one_zero, plain_values
 from offby.sources.names import names_an_identifier
 
 _MOST_NUMBERS_AS_LABELS = 12
@@ -118,8 +118,7 @@ def rule_for(name: str, sample: Any, distinct: Distinct | None, most_labels: int
 
 def labels(column: Any, name: str) -> Grouping:
     """Each of a few rows under its own value."""
-    if pa.types.is_dictionary(column.type):
-        column = column.dictionary_decode()
+    column = decoded(column)
     found = Labels.of(pc.unique(one_zero(column)).drop_null())
     return Grouping(name, found.codes(column), found.labels)
 

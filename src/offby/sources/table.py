@@ -141,6 +141,10 @@ class Table:
 
         return shelved(self._parts(wanted, shelf), shelf)
 
+    def key_reader(self, wanted: Wanted) -> Callable[[Any, str], Any]:
+        """What reads a spooled key, by its column. Only text files leave anything to read."""
+        return lambda values, _: values
+
     def _parts(self, wanted: Wanted, shelf: Shelf) -> Iterator[Part]:
         from offby.sources.keys import as_arrow
 

@@ -1,7 +1,7 @@
 """Tables whose cells are read as text, and whose rows keep their numbers in the file."""
 
 from bisect import bisect_right
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 from itertools import islice
 from typing import Any
@@ -62,6 +62,9 @@ class TextTable(Table):
     def rough_size(self, most: int) -> float:
         return self._stream.count_lines(most)
 
+    def key_reader(self, wanted: Wanted) -> Callable[[Any, str], Any]:
+        return lambda text, column: cells.keys(text, self._style_of(wanted.keys[column]))
+
     def _chunks(self, names: list[str], numbers: list[str]) -> Iterator[Chunk]:
         raise NotImplementedError
 
@@ -92,7 +95,6 @@ class TextTable(Table):
         only_numbers = [
             name for name in wanted.numbers.values() if name not in wanted.keys.values()
         ]
-        texts: set[str] = set()
         for chunk in self._counted_chunks(wanted.names(), only_numbers, shelf):
 
             def numbers(name: str, chunk: Chunk = chunk, start: int = self._starts[-2]) -> Any:
@@ -100,16 +102,9 @@ class TextTable(Table):
                 return self._read_numbers(column, name, typed, lambda row: self.place(start + row))
 
             def keys(name: str, chunk: Chunk = chunk) -> Any:
-                # Once a column has shown text, NA and 007 are text in all of it.
-                column = as_arrow(chunk.columns[name], name)
-                if name in texts:
-                    return cells.labels(column, self._style)
-                found = self._as_keys(column, chunk.true_numbers.get(name))
-                if found.null_count == len(found) and len(self._starts) == 2:
-                    found = cells.labels(column, self._style)
-                if pa.types.is_string(found.type) and found.null_count < len(found):
-                    texts.add(name)
-                return found
+                if name in chunk.true_numbers and chunk.true_numbers[name].any():
+                    self._marks.setdefault(name, ".")
+                return cells.labels(as_arrow(chunk.columns[name], name), self._style)
 
             yield wanted.part(numbers, keys)
 

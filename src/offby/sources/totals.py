@@ -54,9 +54,14 @@ def refuse_in_large(ends: list[Floats], sums: Floats, place: Place) -> None:
         adds_up = (np.isclose(values, above, 1e-4, 0) & (above != 0)).all(axis=0)
     adds_up &= np.cumsum(values[0] != 0) > _SURELY_TOTALLED
     adds_up[:-1] &= len(ends) > 1
+    adds_up[0] = (
+        values.shape[1] > _SURELY_TOTALLED
+        and sums.all()
+        and np.allclose(2 * values[:, 0], sums, 1e-4, 0)
+    )
     if adds_up.any():
         raise OffbyError(
-            f"The row at {place(int(adds_up.argmax()))} is the sum of those above, so it looks "
+            f"The row at {place(int(adds_up.argmax()))} is the sum of others, so it looks "
             "like a totals row. Remove all such rows."
         )
 
