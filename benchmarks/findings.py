@@ -25,7 +25,7 @@ def houses(random, rows=4000, weak_factor=1.0):
         "area": predicted / 120 * random.lognormal(0, 0.2, rows),
         "style": random.choice(["ranch", "villa", "terrace", "flat"], rows),
         "built": random.integers(1900, 2020, rows),
-        "sold": np.datetime64("2023-01-01") + random.integers(0, 700, rows),
+        "sold": np.datetime64("2023-01-01") + random.integers(0, 700, rows).astype("m8[D]"),
         "price": predicted * (1 + noise),
         "model": predicted,
     }

@@ -92,7 +92,8 @@ def test_early_stopping_in_lightgbm(key, best, rows):
     model.fit(
         x[:200],
         y[:200],
-        eval_set=[(x[200:], y[200:])],
+        eval_X=x[200:],
+        eval_y=y[200:],
         eval_sample_weight=[w[200:]],
         eval_metric=offby.lightgbm_metric(key),
         callbacks=[lightgbm.early_stopping(10, verbose=False)],

@@ -101,9 +101,12 @@ def _periods(moments: NDArray[np.datetime64]) -> Iterator[tuple[NDArray[np.datet
         yield moments.astype("M8[h]"), "hour"
     yield days, "plain"
     if (months != days).any():
-        yield days - (days.astype(np.int64) + 3) % 7, "week"  # day 0 was a Thursday
+        yield (
+            days - ((days.astype(np.int64) + 3) % 7).astype("m8[D]"),
+            "week",
+        )  # day 0 was a Thursday
     yield months, "plain"
-    yield months - months.astype(np.int64) % 3, "quarter"
+    yield months - (months.astype(np.int64) % 3).astype("m8[M]"), "quarter"
     yield moments.astype("M8[Y]"), "plain"
 
 

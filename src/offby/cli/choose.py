@@ -67,7 +67,7 @@ def _yes(question: str) -> Any:
 
 def advise(
     files: Annotated[
-        list[str] | None, typer.Argument(help="Data to look at as well.", metavar="[FILE...]")
+        list[str] | None, typer.Argument(help="Data to look at as well.", metavar="FILE")
     ] = None,
     large_misses: Annotated[bool, _yes("large_misses")] = False,
     noisy_outliers: Annotated[bool, _yes("noisy_outliers")] = False,

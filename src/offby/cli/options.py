@@ -34,7 +34,7 @@ LAYOUT, FORECASTS = "Two files, or a long table", "Forecasts"
 
 FILES_HELP = "CSV, Parquet, Arrow, JSON Lines or Excel files, a folder, or - for standard input."
 
-Files = Annotated[list[str], typer.Argument(help=FILES_HELP, metavar="FILE...")]
+Files = Annotated[list[str], typer.Argument(help=FILES_HELP, metavar="FILE")]
 Actuals = Annotated[str | None, option(LAYOUT, "Take the actual values from this file.", "FILE")]
 On = Annotated[
     list[str] | None, option(LAYOUT, "A column that identifies a row. Repeat for more.", "KEY")

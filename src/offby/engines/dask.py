@@ -35,7 +35,7 @@ class DaskParts(ClusterParts):
         count: int,
     ) -> Any:
         splitter = dask.delayed(lambda items: split(*items), nout=count, pure=False)
-        pieces = [list(splitter(items)) for items in self.items.to_delayed()]
+        pieces = [list(splitter(items)) for items in self.items.to_delayed(optimize_graph=False)]
         gatherer = dask.delayed(lambda target, *own: [gather(target, own)], pure=False)
         parts = [gatherer(target, *own) for target, own in enumerate(zip(*pieces, strict=True))]
         return _kept(dask.bag.from_delayed(parts))
