@@ -6,7 +6,7 @@ import numpy as np
 from scipy.special import stdtrit
 
 from offby.inference.assessed import NO_VARIATION, Assessed, length
-from offby.inference.units import Sureness, Units, resample_counts
+from offby.inference.units import Sureness, Units, resampled_totals
 from offby.metrics.definition import Floats, Mean, Metric
 
 _STEP = 1e-5
@@ -69,8 +69,8 @@ def _slopes(recipe: Mean, means: Floats, deviations: Floats) -> Floats:
 
 def _studentised_steps(z: Floats, shares: Floats, units: Units, sureness: Sureness) -> Floats:
     """How many standard errors lie from the value to each end: the bootstrap-t."""
-    moments = np.array([z, shares, z * z, z * shares, shares * shares], np.float32)
-    total, weight, zz, zs, ss = moments @ resample_counts(len(z), sureness.seed).T
+    moments = np.array([z, shares, z * z, z * shares, shares * shares])
+    total, weight, zz, zs, ss = resampled_totals(moments, sureness.seed)
     shift = total / weight
     variance = np.maximum(zz - 2 * shift * zs + shift * shift * ss, 1e-12)
     t = total / np.sqrt(variance * units.effective / units.freedom)

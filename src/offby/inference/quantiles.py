@@ -8,7 +8,7 @@ import numpy as np
 from scipy.special import betaincc, stdtrit
 
 from offby.inference.assessed import NO_VARIATION, Assessed, length
-from offby.inference.units import Sureness, Units, resample_counts
+from offby.inference.units import Sureness, Units, resampled_totals
 from offby.metrics.definition import Floats, Quantile, Term
 from offby.summaries.dataset import Batch, Data
 from offby.summaries.selection import NARROW, Bracket, sample_for_brackets, select
@@ -108,9 +108,9 @@ def _resampled(
     (below, weights), cells = data.fold([lowest, histogram])
     at_or_below = below[:, None] + cells.reshape(count, -1).cumsum(axis=1)
     surplus = (at_or_below - recipe.q * weights[:, None]) / weights.mean()
-    drawn = resample_counts(count, seed)[:_PAIRED_RESAMPLES] @ surplus.astype(np.float32)
+    drawn = resampled_totals(surplus.T, seed, _PAIRED_RESAMPLES)
     first, second = (
-        np.minimum((drawn < edge).sum(axis=1), len(grid) - 1) for edge in (-1e-4, 1e-4)
+        np.minimum((drawn < edge).sum(axis=0), len(grid) - 1) for edge in (-1e-4, 1e-4)
     )
     draws = np.where(first == second, grid[first], grid[first] / 2 + grid[second] / 2)
     spread: Floats = (draws - value) * math.sqrt(units.effective / units.freedom / len(draws))

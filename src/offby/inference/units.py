@@ -19,6 +19,7 @@ MOST_UNITS = 400
 FEWEST_UNITS = 6  # the fewest whose range holds their median with 95% confidence
 _FEWEST_EFFECTIVE_UNITS = 3
 _FEWEST_BLOCKS = 10
+_TILE_ROWS, _TILE_RESAMPLES = 5, 100
 _MANY_SEGMENTS = 500
 _UNITS_AMONG_MANY = 50  # an eighth of the work, for intervals about 2% wider
 
@@ -96,13 +97,22 @@ def _resampling(
     return Resampling(structure, count, length > 1)
 
 
+def resampled_totals(sums: Floats, seed: int, resamples: int = RESAMPLES) -> NDArray[np.float32]:
+    """From a column per unit to a column per resample. Models share the draws, which pairs them."""
+    counts = resample_counts(sums.shape[1], seed)[: resamples // _TILE_RESAMPLES]
+    rows = sums.astype(np.float32)
+    # Small products keep BLAS on one thread. Its others would spin afterwards, and slow ours.
+    tiles = [rows[at : at + _TILE_ROWS] @ counts for at in range(0, len(rows), _TILE_ROWS)]
+    return np.concatenate([tile.transpose(1, 0, 2) for tile in tiles]).reshape(-1, resamples)
+
+
 @lru_cache(maxsize=8)
 def resample_counts(units: int, seed: int) -> NDArray[np.float32]:
-    """How often each unit is drawn in each resample. All models share it, which pairs them."""
+    """How often each unit is drawn in each resample, in tiles of units by resamples."""
     random = np.random.default_rng(seed)
-    counts = np.empty((RESAMPLES, units), np.float32)
-    for piece in np.split(counts, 20):  # in pieces that fit the cache
-        draws = random.integers(units, size=piece.shape, dtype=np.uint16)
-        cells = draws + np.arange(len(piece))[:, None] * units
+    counts = np.empty((RESAMPLES // _TILE_RESAMPLES, units, _TILE_RESAMPLES), np.float32)
+    for piece in np.split(counts.transpose(0, 2, 1), 20):  # in pieces that fit the cache
+        draws = random.integers(units, size=(piece.size // units, units), dtype=np.uint16)
+        cells = draws + np.arange(len(draws))[:, None] * units
         piece[:] = np.bincount(cells.ravel(), minlength=piece.size).reshape(piece.shape)
     return counts
