@@ -108,17 +108,17 @@ def main(folder):
     show("3,000 rows", race({"offby": report(file(3000)), peer: ["-c", peer]}, 7), {peer: 1})
     ten, by = file(10**7), file(10**7, 10_000)
     peers = {"pandas": ["-c", PANDAS, ten], "Polars": ["-c", POLARS, ten]}
-    show("10M rows", at_ten := race({"offby": report(ten), **peers}, 5), {"pandas": 1.5})
+    show("10M rows", race({"offby": report(ten), **peers}, 5), {"pandas": 1.5})
     ours = report(by, "--by", "store_id", "--metric", "mae", "--metric", "medae")
     peers = {"pandas": PANDAS_BY, "Polars": POLARS_BY, "DuckDB": DUCKDB_BY}
     commands = {"offby": ours, **{name: ["-c", code, by] for name, code in peers.items()}}
-    show("10,000 segments", race(commands, 1 if "--quick" in sys.argv else 3), {"pandas": 5})
-    if "--quick" not in sys.argv:
-        show("100M rows", at_hundred := race({"offby": report(file(10**8))}), {})
-        growth = at_hundred["offby"][0] / at_ten["offby"][0]
-        peak = max(at_ten["offby"][1], at_hundred["offby"][1])
-        print(f"\nTen times the rows take {growth:.1f}× the time (11×, {met(growth <= 11)}).")
-        print(f"The peak is {peak:.0f} MiB (600, {met(peak < 600)}).")
+    show("10,000 segments", race(commands), {"pandas": 5})
+    found = race({"offby": report(file(10**8)), "offby on 10M rows": report(ten)})
+    show("100M rows", found, {})
+    (seconds, peak), (tenth, small_peak) = found.values()
+    growth, peak = seconds / tenth, max(peak, small_peak)
+    print(f"\nTen times the rows take {growth:.1f}× the time (11×, {met(growth <= 11)}).")
+    print(f"The peak is {peak:.0f} MiB (600, {met(peak < 600)}).")
 
 
 if __name__ == "__main__":
