@@ -6,6 +6,7 @@ import pkgutil
 import re
 import shlex
 import shutil
+from importlib.util import find_spec
 
 import make_docs
 import matplotlib.pyplot as plt
@@ -78,6 +79,8 @@ def test_every_finding_code_is_documented():
 
 def test_docstring_examples():
     names = [found.name for found in pkgutil.walk_packages(offby.__path__, "offby.")]
-    results = [doctest.testmod(importlib.import_module(n)) for n in names if n != "offby.__main__"]
+    # Only those with examples are imported, since an engine's module needs its extra.
+    names = [name for name in names if ">>>" in find_spec(name).loader.get_source(name)]
+    results = [doctest.testmod(importlib.import_module(name)) for name in names]
     assert sum(result.attempted for result in results) > 0
     assert sum(result.failed for result in results) == 0
