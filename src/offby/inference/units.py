@@ -19,6 +19,7 @@ MOST_UNITS = 400
 FEWEST_UNITS = 6  # the fewest whose range holds their median with 95% confidence
 _FEWEST_EFFECTIVE_UNITS = 3
 _FEWEST_BLOCKS = 10
+# Times MOST_UNITS, a tile is too small for OpenBLAS to thread. Resamples come in whole tiles.
 _TILE_ROWS, _TILE_RESAMPLES = 5, 100
 _MANY_SEGMENTS = 500
 _UNITS_AMONG_MANY = 50  # an eighth of the work, for intervals about 2% wider
