@@ -18,9 +18,9 @@ import pytest
 import offby
 from offby.api import columns
 from offby.cli.main import main
-from offby.engines import local, parts, threads
-from offby.sources import blocks
-from offby.summaries import store
+from offby.engine import local, parts, threads
+from offby.read import blocks
+from offby.scan import store
 
 matplotlib.use("Agg")
 os.environ.update(MLFLOW_DISABLE_TELEMETRY="true", DO_NOT_TRACK="true")

@@ -14,9 +14,9 @@ import pytest
 from conftest import needed
 
 import offby
-from offby.engines import cluster, parts
+from offby.engine import cluster, parts
 from offby.metrics.catalogue import CATALOGUE
-from offby.summaries import store
+from offby.scan import store
 
 EVERY_METRIC = [entry.example.key for key, entry in CATALOGUE.items() if key != "mase"]
 QUANTILES = ("medae", "mdape", "quantile@0.9", "max_error")

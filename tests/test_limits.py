@@ -9,7 +9,7 @@ import zipfile
 import openpyxl
 import pytest
 
-from offby.sources import limits
+from offby.read import limits
 
 resource = pytest.importorskip("resource")
 

@@ -8,8 +8,8 @@ import pytest
 from timing import peak_bytes
 
 import offby
-from offby.engines import threads
-from offby.summaries import selection
+from offby.engine import threads
+from offby.scan import selection
 
 ROWS = 300_000
 SHAPES = {

@@ -14,10 +14,10 @@ from test_files import REFUSED, SAME
 from test_formats import WRITERS
 
 import offby
-from offby.engines import progress
+from offby.engine import progress
 from offby.metrics.terms import absolute_error
-from offby.summaries import selection
-from offby.summaries.dataset import Dataset
+from offby.scan import selection
+from offby.scan.dataset import Dataset
 
 posix_only = pytest.mark.skipif(sys.platform != "linux", reason="uses Linux's limits and terminals")
 

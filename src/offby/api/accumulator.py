@@ -9,9 +9,9 @@ from offby.errors import OffbyError
 from offby.metrics.catalogue import MetricChoice, choose_metrics, portable
 from offby.metrics.definition import Metric
 from offby.metrics.errors_in_units import MAE
-from offby.sources import arrays
-from offby.summaries.dataset import Dataset
-from offby.summaries.running import Running, needs_all_rows
+from offby.read import arrays
+from offby.scan.dataset import Dataset
+from offby.scan.running import Running, needs_all_rows
 
 
 class Accumulator:

@@ -10,7 +10,7 @@ from offby.api.columns import find_columns
 from offby.api.outputs import Advice
 from offby.api.plan import Plan, key_names, reading
 from offby.api.prepare import prepare
-from offby.diagnosis.advice import Traits, recommend, traits_of
+from offby.analyses.advice import Traits, recommend, traits_of
 from offby.errors import OffbyError
 
 

@@ -9,9 +9,9 @@ from offby.api.evaluate import case_of, judge_of
 from offby.api.outputs import Check
 from offby.api.plan import Plan, key_names, name_of, parse_margin, parse_number, reading
 from offby.api.prepare import prepare
-from offby.diagnosis.pipeline import find_breakage
-from offby.diagnosis.profile import context_of
-from offby.diagnosis.zeros import find_zeros
+from offby.analyses.pipeline import find_breakage
+from offby.analyses.profile import context_of
+from offby.analyses.zeros import find_zeros
 from offby.errors import OffbyError, UndefinedMetricError
 from offby.inference import gate
 from offby.inference.compare import Judge

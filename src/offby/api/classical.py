@@ -7,7 +7,7 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 
 from offby.errors import OffbyError, UndefinedMetricError
-from offby.sources import arrays
+from offby.read import arrays
 
 
 class DieboldMariano(NamedTuple):

@@ -10,13 +10,13 @@ from offby.api.columns import find_columns
 from offby.api.outputs import Evaluation
 from offby.api.plan import Plan, key_names, parse_margin, reading
 from offby.api.prepare import Prepared, prepare
-from offby.diagnosis import profile
-from offby.diagnosis.case import Case
-from offby.diagnosis.derived import honest_keys
-from offby.diagnosis.findings import diagnose
-from offby.diagnosis.sample import sample_of
-from offby.diagnosis.summary import with_summary
-from offby.grouping import Key
+from offby.analyses import profile
+from offby.analyses.case import Case
+from offby.analyses.derived import honest_keys
+from offby.analyses.findings import diagnose
+from offby.analyses.sample import sample_of
+from offby.analyses.summary import with_summary
+from offby.groups import Key
 from offby.inference.compare import Judge
 from offby.inference.intervals import as_estimates, assess_models
 from offby.inference.units import Sureness, Units, lay_out
@@ -24,7 +24,7 @@ from offby.metrics.catalogue import DEFAULT_PANEL, MetricChoice, choose_metrics
 from offby.metrics.definition import Metric
 from offby.metrics.errors_in_units import MAE
 from offby.results import Context, Estimate
-from offby.summaries.panel import Panel
+from offby.scan.panel import Panel
 
 
 def evaluate(

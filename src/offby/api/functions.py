@@ -13,8 +13,8 @@ from offby.errors import OffbyError, UndefinedMetricError
 from offby.metrics import relative
 from offby.metrics.catalogue import CATALOGUE, find_metric
 from offby.metrics.errors_in_units import MAE
-from offby.sources import arrays
-from offby.summaries.dataset import Dataset
+from offby.read import arrays
+from offby.scan.dataset import Dataset
 
 _AVERAGE = "uniform_average"
 

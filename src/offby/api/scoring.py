@@ -9,9 +9,9 @@ from offby.errors import OffbyError, UndefinedMetricError
 from offby.metrics import skill
 from offby.metrics.catalogue import MetricChoice, choose_metrics
 from offby.metrics.definition import Floats, Mean, Metric
-from offby.sources import arrays
-from offby.summaries import values
-from offby.summaries.dataset import Dataset
+from offby.read import arrays
+from offby.scan import values
+from offby.scan.dataset import Dataset
 
 _VARIANCE = Metric("variance", Mean(skill.ACTUAL_VARIANCE))
 

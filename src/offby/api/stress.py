@@ -10,10 +10,10 @@ from offby.api.columns import find_columns
 from offby.api.outputs import StressTest
 from offby.api.plan import Plan, key_names, reading
 from offby.api.prepare import prepare
-from offby.diagnosis.stress import DRAWS, SWEEP_ROWS, SWEEP_SHARES, shifts
+from offby.analyses.stress import DRAWS, SWEEP_ROWS, SWEEP_SHARES, shifts
 from offby.errors import OffbyError
 from offby.metrics.catalogue import MetricChoice, choose_metrics
-from offby.summaries.store import Store
+from offby.engine.store import Store
 
 
 def stress(

@@ -10,7 +10,7 @@ import offby
 from offby.cli import options as o
 from offby.cli import progress
 from offby.cli.output import deliver
-from offby.diagnosis.advice_tree import QUESTIONS, walk
+from offby.analyses.advice_tree import QUESTIONS, walk
 
 _OUTLIERS, _MATTERS = "Outliers", "What matters"
 

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from typing import Any
 
 from offby import wording
-from offby.engines import progress
+from offby.engine import progress
 
 _QUIET_SECONDS = 1.0
 

@@ -13,7 +13,7 @@ from offby.inference.intervals import Scores
 from offby.inference.units import Sureness, Units
 from offby.metrics.definition import Metric
 from offby.results import Comparison, Ranking, Verdict, badness
-from offby.summaries.panel import Panel, predictions
+from offby.scan.panel import Panel, predictions
 
 _POWER = 0.8
 _SCORE = ("higher", "none", 1)

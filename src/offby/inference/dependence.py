@@ -7,9 +7,9 @@ from scipy.special import ndtri
 
 from offby.metrics.definition import Floats, error
 from offby.metrics.terms import absolute_error
-from offby.summaries.dataset import Batch, Indices
-from offby.summaries.panel import Panel
-from offby.summaries.totals import even_steps, totals
+from offby.scan.dataset import Batch, Indices
+from offby.scan.panel import Panel
+from offby.scan.totals import even_steps, totals
 
 MOST_POINTS = 4096
 PROBED = (error, absolute_error)

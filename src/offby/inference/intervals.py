@@ -10,9 +10,9 @@ from offby.inference.quantiles import assess_quantile
 from offby.inference.units import Sureness, Units
 from offby.metrics.definition import Floats, Maximum, Mean, Metric, Quantile
 from offby.results import Estimate, Segment
-from offby.summaries.dataset import Data
-from offby.summaries.panel import Panel
-from offby.summaries.values import Measurement, measure
+from offby.scan.dataset import Data
+from offby.scan.panel import Panel
+from offby.scan.values import Measurement, measure
 
 Scores = dict[str, dict[str, Assessed]]  # model -> metric key -> result
 

@@ -10,10 +10,10 @@ from scipy.special import betaincc, stdtrit
 from offby.inference.assessed import NO_VARIATION, Assessed, length
 from offby.inference.units import Sureness, Units, resampled_totals
 from offby.metrics.definition import Floats, Quantile, Term
-from offby.summaries.dataset import Batch, Data
-from offby.summaries.selection import NARROW, Bracket, sample_for_brackets, select
-from offby.summaries.totals import extent, totals
-from offby.summaries.values import Measurement
+from offby.scan.dataset import Batch, Data
+from offby.scan.selection import NARROW, Bracket, sample_for_brackets, select
+from offby.scan.totals import extent, totals
+from offby.scan.values import Measurement
 
 _GRID_POINTS = 65
 _GRID_REACH = 4.0  # standard errors on each side

@@ -10,9 +10,9 @@ from offby.errors import counted
 from offby.inference import dependence
 from offby.metrics.definition import Floats
 from offby.results import Resampling, Structure
-from offby.summaries.dataset import Indices, effective_count
-from offby.summaries.panel import Panel
-from offby.summaries.totals import even_steps, totals
+from offby.scan.dataset import Indices, effective_count
+from offby.scan.panel import Panel
+from offby.scan.totals import even_steps, totals
 
 RESAMPLES = 4000
 MOST_UNITS = 400

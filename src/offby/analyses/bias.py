@@ -1,0 +1,55 @@
+"""A model that leans one way, and one whose small bias hides large errors."""
+
+from collections.abc import Iterator
+
+from offby import wording
+from offby.analyses.case import Case
+from offby.results import Finding, Profile
+
+MATERIAL_BIAS = 0.1  # of the MAE
+_NEAR_ZERO = 0.05
+_LARGE_AGAINST_VALUES = 0.1
+_LARGE_AGAINST_GUESSING = 0.4
+_CLEARLY_LARGER = 1.2
+
+
+def leans(profile: Profile) -> bool:
+    """Whether the interval of the bias leaves out zero, or every row misses the same way."""
+    bias = profile.bias
+    if bias.low is None or bias.high is None:
+        return bias.n >= 6 and abs(bias.value or 0) > profile.mae * (1 - 1e-9)
+    return not bias.low <= 0 <= bias.high
+
+
+def find_bias(case: Case, rivals: list[Profile]) -> Iterator[Finding]:
+    profile = case.profile
+    bias, mae = profile.bias.value or 0.0, profile.mae
+    numbers = {"bias": bias, "low": profile.bias.low, "high": profile.bias.high, "mae": mae}
+    if mae == 0:
+        return
+    if leans(profile) and abs(bias) >= MATERIAL_BIAS * mae:
+        text = (
+            f"{case.name} {wording.direction(bias)} by {case.amount(abs(bias))} on average, "
+            f"which is {wording.percent(abs(bias) / mae)} of its average miss."
+        )
+        yield Finding("bias", case.model, text, abs(bias) / mae / 2, numbers)
+    elif abs(bias) <= _NEAR_ZERO * mae and profile.bias.low is not None:
+        # Any unbiased model's errors cancel. It is news only where the bias would mislead.
+        large = mae >= max(
+            _LARGE_AGAINST_VALUES * case.context.mean_size,
+            _LARGE_AGAINST_GUESSING * case.context.median_guess_mae,
+        )
+        flattered = any(
+            mae >= _CLEARLY_LARGER * rival.mae and abs(rival.bias.value or 0) > 2 * abs(bias)
+            for rival in rivals
+            if leans(rival)
+        )
+        if large or flattered:
+            little = (
+                f"a bias of only {case.amount(abs(bias))}" if abs(bias) > 1e-6 * mae else "no bias"
+            )
+            text = (
+                f"{case.name} has {little} because its errors "
+                f"cancel out: it misses by {case.amount(mae)} on average."
+            )
+            yield Finding("errors-cancel", case.model, text, 0.1 if flattered else 0.02, numbers)

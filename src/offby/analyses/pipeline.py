@@ -1,0 +1,74 @@
+"""Signs that the pipeline is broken, as opposed to the model being poor."""
+
+from collections.abc import Callable
+
+import numpy as np
+from numpy.typing import NDArray
+
+from offby import wording
+from offby.analyses.case import Case
+from offby.metrics import terms
+from offby.metrics.definition import Floats, Rows
+from offby.results import Finding
+from offby.scan.totals import count, extent
+
+_FEWEST_ROWS = 5
+_SAMPLE_ROWS = 1000
+_COPIED_SHARE = 0.2  # of measured values, which a model hits exactly only by copying
+URGENT = 10.0
+
+_REPAIRS: dict[str, Callable[[Floats], Floats]] = {
+    "logarithms of the actual values: apply exp": np.exp,
+    "log(1 + x) of the actual values: apply expm1": np.expm1,
+    "base-10 logarithms of the actual values: raise 10 to them": lambda p: 10**p,
+    "plain values while the actual values are logarithms: apply log": np.log,
+}
+_FACTORS = (10, 60, 100, 1000, 3600, 1_000_000, 1_000_000_000)
+
+
+def find_breakage(case: Case) -> Finding | None:
+    """A fault that makes every other finding about the model beside the point."""
+    if len(case.data) < _FEWEST_ROWS or case.context.median_guess_mae == 0:
+        return None
+    span, equal = case.data.fold([extent(terms.predicted), count(_is_exact)])
+    if span.low == span.high:
+        text = (
+            f"{case.name} predicts {case.amount(span.low)} for every row: "
+            "check that it was fitted and given its inputs."
+        )
+        return Finding("constant-predictions", case.model, text, URGENT, {"value": float(span.low)})
+    sample = case.data.sample(_SAMPLE_ROWS)
+    share = equal / len(case.data)
+    copied = sample.actual[sample.error == 0]
+    finely_measured = len(np.unique(copied[copied != copied.round()])) > max(0.9 * len(copied), 20)
+    if share == 1 or (share >= _COPIED_SHARE and finely_measured):
+        where = "every row" if share == 1 else f"{wording.percent(share)} of the rows"
+        text = (
+            f"{case.name} equals the actual value in {where}: check for a leak or a copied column."
+        )
+        return Finding("copied-actuals", case.model, text, URGENT, {"rows": int(equal)})
+    return _wrong_scale(case, sample.actual, sample.predicted)
+
+
+def _wrong_scale(case: Case, actual: Floats, predicted: Floats) -> Finding | None:
+    with np.errstate(all="ignore"):
+        repaired = {advice: repair(predicted) for advice, repair in _REPAIRS.items()}
+        for factor in _FACTORS:
+            repaired[f"{factor:,} times too small: check the unit"] = predicted * factor
+            repaired[f"{factor:,} times too large: check the unit"] = predicted / factor
+        misses = {advice: np.abs(actual - p).mean() for advice, p in repaired.items()}
+    advice = min(misses, key=lambda advice: np.nan_to_num(misses[advice], nan=np.inf))
+    # Shrinking nonsense also helps, so the repair must beat a constant guess too.
+    guess = np.abs(actual - case.context.median_actual).mean()
+    now = np.abs(actual - predicted).mean()
+    if not (misses[advice] < min(now / 2, guess) and now > guess):
+        return None
+    text = (
+        f"{case.name} gives predictions that look {'' if 'times' in advice else 'like '}{advice}."
+    )
+    numbers = {"mae": case.profile.mae, "sampled_mae_after_repair": float(misses[advice])}
+    return Finding("wrong-scale", case.model, text, URGENT, numbers)
+
+
+def _is_exact(rows: Rows) -> NDArray[np.bool_]:
+    return np.equal(rows.actual, rows.predicted)

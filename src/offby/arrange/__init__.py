@@ -1,0 +1,1 @@
+"""From tables to `Predictions`: roles, row identity, joins, totals rows and history."""

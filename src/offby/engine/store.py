@@ -1,0 +1,114 @@
+"""Columns in parts, with each row's position known: the operations that analyses build on."""
+
+from collections.abc import Callable, Sequence
+from functools import cached_property, lru_cache
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from offby.engine import parts as engine
+from offby.engine.local import LocalParts
+from offby.engine.parts import Part, Parts, joined, rows_of, size_of
+
+Indices = NDArray[np.intp]
+SAMPLE_ROWS = 1 << 16
+FEW_ROWS = 1 << 16  # a selection this small is quicker to work on in one place
+ROW = "row"  # each row's position in the input. Without this column, nothing has moved
+
+
+class Store:
+    """Each function is called with a part and the position of its first row."""
+
+    def __init__(self, parts: Parts, sizes: Sequence[int] | None = None) -> None:
+        self.parts = parts
+        self.starts = np.cumsum([0, *(sizes or parts.each(lambda _, part: size_of(part)))]).tolist()
+
+    @classmethod
+    def whole(cls, part: Part) -> "Store":
+        return cls(LocalParts.whole(part), [size_of(part)])
+
+    def __len__(self) -> int:
+        return int(self.starts[-1])
+
+    @property
+    def sizes(self) -> list[int]:
+        return list(np.diff(self.starts).tolist())
+
+    def fold(
+        self,
+        work: Callable[[Part, int], Any],
+        merge: Callable[[Any, Any], Any],
+        only: Sequence[int] | None = None,
+    ) -> Any:
+        starts = self.starts
+        return self.parts.fold(
+            lambda number, part: work(part, starts[number]) if size_of(part) else None, merge, only
+        )
+
+    def map(self, work: Callable[[Part, int], Part], sizes: Sequence[int] | None = None) -> "Store":
+        starts = self.starts
+        return Store(
+            self.parts.map(
+                lambda number, part: work(part, starts[number]) if size_of(part) else {}
+            ),
+            sizes,
+        )
+
+    def take(self, positions: Indices) -> Part:
+        """A bounded number of rows, in the order given, with their positions in the input."""
+        wanted, order = np.unique(positions, return_inverse=True)
+
+        def own(part: Part, start: int) -> list[Part]:
+            first, last = wanted.searchsorted([start, start + size_of(part)])
+            return [{ROW: wanted[first:last]} | rows_of(part, wanted[first:last] - start)]
+
+        holders = np.unique(np.searchsorted(self.starts, wanted, "right") - 1).tolist()
+        return rows_of(joined(self.fold(own, list.__add__, holders) or []), order)
+
+    @cached_property
+    def sample(self) -> Part:
+        """All the rows, or an even sample. Smaller samples are drawn from it without a pass."""
+        if len(self) <= SAMPLE_ROWS and self.parts.count == 1:
+            return {ROW: np.arange(len(self))} | self.parts.each(lambda _, part: part)[0]
+        return self.take(sample_positions(len(self)))
+
+    def where(self, condition: Callable[[Part], NDArray[np.bool_]], names: list[str]) -> "Store":
+        """These columns of the rows that meet a condition."""
+
+        def chosen(part: Part, start: int) -> Part:
+            rows = np.flatnonzero(condition(part))
+            kept = {name: part[name] for name in (*names, ROW) if name in part}
+            return {ROW: rows + start} | rows_of(kept, rows)
+
+        found = self.map(chosen)
+        if found.parts.count > 1 and 0 < len(found) <= FEW_ROWS:
+            return Store.whole(found.sample)
+        return found
+
+    def sorted_by(self, name: str) -> "Store":
+        """By a float column. Rows that tie keep their order, and may span several parts."""
+        parts = self.parts
+        if parts.count > 1:
+            count, starts = -(-len(self) // engine.PART_ROWS), self.starts
+            # Complex numbers sort by their real part, and then by the other.
+            drawn = np.sort(self.sample[name] + 1j * self.sample[ROW])
+            bounds = drawn[np.arange(1, count) * len(drawn) // count]
+            parts = parts.shuffle(
+                lambda n, part: bounds.searchsorted(part[name] + 1j * _numbers(part, starts[n])),
+                count,
+            )
+        return Store(parts.map(lambda _, p: p and rows_of(p, p[name].argsort(kind="stable"))))
+
+
+def _numbers(part: Part, start: int) -> Any:
+    return part[ROW] if ROW in part else np.arange(start, start + size_of(part))
+
+
+@lru_cache(maxsize=4)
+def sample_positions(rows: int, size: int = SAMPLE_ROWS) -> Indices:
+    """Every row, or one at random from each of `size` stretches: no period can fool that."""
+    if rows <= size:
+        return np.arange(rows)
+    edges = np.arange(size + 1) * rows // size
+    return edges[:-1] + (np.random.default_rng(0).random(size) * np.diff(edges)).astype(np.intp)

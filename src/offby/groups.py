@@ -1,0 +1,120 @@
+"""What sorts rows into groups. Each works on any part of the rows, in any process."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from offby import wording
+from offby.engine.parts import Part
+
+BANDS = 5
+MISSING = "(missing)"
+_ROWS_FOR_EDGES = 5000
+
+
+class Key(ABC):
+    """Labelled groups: a column's values, its bands or periods, or several keys crossed."""
+
+    name: str
+
+    @property
+    @abstractmethod
+    def labels(self) -> dict[str, NDArray[np.object_]]:
+        """For each column behind the key, every group's label. A group may have no rows."""
+
+    @abstractmethod
+    def __len__(self) -> int:
+        """How many groups there are."""
+
+    @abstractmethod
+    def codes(self, part: Part) -> NDArray[np.integer]:
+        """Each row's group."""
+
+    def values(self, part: Part) -> NDArray[Any] | None:
+        """The numbers or dates behind the labels, if there are any."""
+        return None
+
+    def segment(self, code: int) -> dict[str, str]:
+        return {column: labels[code] for column, labels in self.labels.items()}
+
+
+@dataclass(frozen=True, eq=False)
+class Identifier:
+    """A column with any number of values, known only by a hash of each."""
+
+    name: str
+    hashes: Callable[[Part], NDArray[np.uint64]]
+
+
+@dataclass(frozen=True, eq=False)
+class Time:
+    """`values` are float64, or datetime64 in one unit as the local clock read. None is missing."""
+
+    name: str
+    values: Callable[[Part], NDArray[Any]]
+    first: Any
+    last: Any
+    named: bool  # by the user, and not picked by offby
+
+
+@dataclass(frozen=True)
+class Bands:
+    """Up to five bands of about equal size, with round edges. Each band holds its lower edge."""
+
+    edges: list[float]
+    labels: list[str]
+
+    @classmethod
+    def of(cls, sample: NDArray[Any], unit: str | None = None) -> "Bands":
+        edges = _band_edges(sample)
+        names = [_edge_name(edge, unit) for edge in edges]
+        labels = ["all"]
+        if names:
+            between = [f"{low} to {high}" for low, high in pairwise(names)]
+            labels = [f"under {names[0]}", *between, f"{names[-1]} and over"]
+        return cls(edges, [*labels, MISSING])
+
+    def codes(self, values: NDArray[Any]) -> NDArray[np.int8]:
+        codes = np.zeros(len(values), np.int8)
+        for edge in self.edges:
+            codes += (values >= np.float64(edge)).view(np.int8)
+        codes[np.isnan(values)] = len(self.labels) - 1
+        return codes
+
+
+def scrambled(numbers: NDArray[np.uint64]) -> NDArray[np.uint64]:
+    """Far from any order: multiply by odd constants, and fold the high bits into the low."""
+    for factor in (0x9E3779B97F4A7C15, 0xBF58476D1CE4E5B9, 0x94D049BB133111EB):
+        numbers = (numbers + np.uint64(1)) * np.uint64(factor)
+        numbers ^= numbers >> np.uint64(31)
+    return numbers
+
+
+def _band_edges(values: NDArray[Any]) -> list[float]:
+    if len(values) > _ROWS_FOR_EDGES:
+        values = values[np.random.default_rng(0).integers(len(values), size=_ROWS_FOR_EDGES)]
+    drawn = np.sort(values[np.isfinite(values)].astype(np.float64))
+    if len(drawn) == 0:
+        return []
+    # An edge on the smallest value would leave its band empty, so it moves to the next value.
+    past_smallest = drawn.searchsorted(drawn[0], "right")
+    ranks = np.maximum(np.arange(1, BANDS) * len(drawn) // BANDS, past_smallest)
+    exact = np.unique(drawn[ranks[ranks < len(drawn)]])
+    for digits in range(1, 17):
+        edges = np.array([float(f"{edge:.{digits}g}") for edge in exact])
+        moved = np.abs(drawn.searchsorted(edges) - drawn.searchsorted(exact))
+        if (moved <= 0.03 * len(drawn)).all():
+            return [float(edge) for edge in edges]
+    return [float(edge) for edge in exact]
+
+
+def _edge_name(edge: float, unit: str | None) -> str:
+    if not unit and edge.is_integer() and abs(edge) < 10_000:  # it may be a year
+        return str(int(edge))
+    digits = next(d for d in range(1, 18) if float(f"{edge:.{d}g}") == edge)
+    return wording.amount(edge, unit, digits)

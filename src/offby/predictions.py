@@ -1,0 +1,71 @@
+"""The rows to score, and a typed schema that says what each of their columns is."""
+
+from collections.abc import Callable, Hashable, Mapping
+from dataclasses import dataclass, field
+
+from offby.engine.parts import Part
+from offby.engine.store import Store
+from offby.groups import Identifier, Key, Time
+from offby.results import RowCounts, Setup
+
+Column = Hashable  # finds a NumPy array of finite numbers, of any type, in a part
+
+
+@dataclass(frozen=True, eq=False)
+class Model:
+    name: str
+    point: Column  # the median's, where the model gives only quantiles
+    quantiles: Mapping[float, Column] = field(default_factory=dict)  # by rising level
+    bounds: tuple[Column, Column] | None = None  # of a range whose level is not known
+    has_point: bool = True
+
+    @property
+    def columns(self) -> list[Column]:
+        return list(dict.fromkeys([self.point, *self.quantiles.values(), *(self.bounds or ())]))
+
+
+@dataclass(frozen=True, eq=False)
+class Schema:
+    """It holds no rows, and travels to a cluster's workers."""
+
+    actual: Column
+    models: tuple[Model, ...]
+    weight: Column | None = None  # above 0, and far from float64's limits
+    # The naive forecast's mean absolute and mean squared miss in the row's history; 0 for none.
+    scale: Column | None = None
+    squared_scale: Column | None = None
+    by: tuple[Key, ...] = ()
+    horizon: Key | None = None  # one of `by`, with its groups in order
+    explored: tuple[Key, ...] = ()  # each of at most 200 groups
+    series: Key | None = None  # it may be one of `by` too
+    time: Time | None = None
+    cluster: Identifier | None = None
+    identifiers: tuple[Identifier, ...] = ()  # which may prove to be clusters
+    splits: Key | None = None  # of cross-validation
+    folds: int = 0  # in each of its repeats
+
+
+@dataclass(frozen=True, eq=False)
+class Predictions:
+    """`store` holds the scored rows and no others, in the order of the input.
+
+    Where any was left out, its `ROW` column keeps each row's position in the input.
+    """
+
+    store: Store
+    schema: Schema
+    setup: Setup  # without its metrics
+    rows: RowCounts
+    # Where the user finds an input row: a model's prediction or, for None, the actual value.
+    place: Callable[[int, str | None], str]
+    # For a few rows, their own values of the columns that may name a row in results.
+    labels: Callable[[Part], dict[str, list[str]]]
+    gaps: Mapping[str, int] = field(default_factory=dict)  # rows that each model does not predict
+    first_alone_lacks: int = 0  # rows that the first model lacks and every other has
+    first_alone: "Callable[[], Predictions] | None" = None  # it, on all the rows that it predicts
+    training: "Predictions | None" = None  # the training rows, which were left out
+    # Where the table holds a hierarchy, its levels from the top. The last is these rows.
+    levels: Mapping[str, "Predictions"] = field(default_factory=dict)
+
+    def __len__(self) -> int:
+        return len(self.store)

@@ -1,0 +1,101 @@
+"""What the summary and the plots need of each model, whichever metrics were asked for."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from offby.results.scores import Estimate
+from offby.results.setup import Segment
+
+Floats = NDArray[np.float64]
+
+
+@dataclass(frozen=True)
+class Band:
+    """The rows whose prediction lies in one range."""
+
+    label: str
+    mean_prediction: float
+    mae: Estimate
+    bias: Estimate
+
+
+@dataclass(frozen=True)
+class WorstRow:
+    row: int  # position in the input, from 0
+    place: str
+    labels: Segment
+    actual: float
+    predicted: float
+    error: float
+    weight: float | None = None
+
+
+@dataclass(frozen=True)
+class Period:
+    """The rows from one time to another, both counted. Times are ISO dates, or numbers."""
+
+    first: str
+    last: str
+    n: int
+    mae: float
+    bias: float
+    expected_mae: float  # at such predictions, over the whole time
+
+
+@dataclass(frozen=True)
+class Range:
+    """A model's central range. `level` is the coverage that it states, where that is known."""
+
+    level: float | None
+    coverage: Estimate
+    width: float
+    below: float  # the share of rows whose actual value lies under the range
+    above: float
+    bands: tuple[Estimate, ...]  # the coverage in each of the model's bands
+
+
+@dataclass(frozen=True)
+class Profile:
+    model: str
+    mae: float
+    medae: float
+    nine_in_ten: float
+    rmse: float | None
+    bias: Estimate
+    bands: tuple[Band, ...]
+    worst_rows: tuple[WorstRow, ...]
+    training: Estimate | None = None  # MAE on the training rows, which were left out
+    periods: tuple[Period, ...] = ()
+    ranges: tuple[Range, ...] = ()  # by rising level
+
+
+@dataclass(frozen=True)
+class Context:
+    """The actual values, as a yardstick for the errors."""
+
+    median_actual: float
+    mean_size: float  # the mean of abs(actual)
+    median_guess_mae: float
+    series_guess_mae: float | None = None  # of always guessing each series' own median
+    naive_mae: float | None = None  # of the seasonal naive forecast, in the history
+
+
+@dataclass(frozen=True, eq=False)
+class Sample:
+    """A bounded choice of rows for plots, in input order. It always holds the worst rows."""
+
+    rows: NDArray[np.intp]
+    actual: Floats
+    predicted: dict[str, Floats]
+    columns: dict[str, NDArray[Any]]
+    curve_rows: int  # how many rows lie behind `error_within`
+    shares: Floats
+    error_within: dict[str, Floats]  # the miss that each of `shares` stays within
+    # For each model, the low and high ends of each of its ranges.
+    ranges: dict[str, dict[float | None, tuple[Floats, Floats]]] = field(default_factory=dict)
+    # With a time: the latest rows of one series, none skipped. It holds the most error.
+    stretch: "Sample | None" = None
+    series: str | None = None  # the label of a stretch

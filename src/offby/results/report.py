@@ -1,0 +1,137 @@
+"""The result of `evaluate`."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from offby.errors import OffbyError
+from offby.results.profile import Context, Profile, Sample
+from offby.results.scores import Cells, Estimate, SegmentComparison, Verdict
+from offby.results.setup import Resampling, RowCounts, Segment, Setup
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """`difference` is model minus baseline; for bias, it is the difference in distance from 0."""
+
+    model: str
+    baseline: str
+    metric: str
+    difference: float | None = None
+    low: float | None = None
+    high: float | None = None
+    p_value: float | None = None
+    verdict: Verdict = "undecided"
+    relative_difference: float | None = None
+    relative_low: float | None = None
+    relative_high: float | None = None
+    margin: float | None = None  # in the metric's unit
+    rows_to_decide: int | None = None
+    note: str | None = None
+    # With a time, what it takes in words: "about 15 more weeks", or "no practical amount of data".
+    time_to_decide: str | None = None
+    splits: int | None = None  # of cross-validation
+    splits_won: int | None = None
+    splits_lost: int | None = None
+
+
+@dataclass(frozen=True)
+class Ranking:
+    metric: str
+    order: tuple[str, ...]  # best first
+    tied_with_best: tuple[str, ...]  # not shown to be worse than the first
+
+
+@dataclass(frozen=True)
+class Finding:
+    """`importance` orders findings: about the share of the error that is at stake."""
+
+    code: str
+    model: str | None
+    text: str
+    importance: float
+    numbers: dict[str, Any]
+    segment: Segment = field(default_factory=dict)
+    in_summary: bool = False
+
+
+@dataclass(frozen=True)
+class Standing:
+    """A model over many series, each of which counts once. `skill` is against the baseline."""
+
+    model: str
+    baseline: str
+    metric: str
+    series: int
+    win_rate: float
+    mean_rank: float
+    skill: float | None
+    skill_low: float | None
+    skill_high: float | None
+
+
+@dataclass(frozen=True)
+class SeriesError:
+    """One series of the best model. `share` is of all that model's absolute error."""
+
+    label: str
+    n: int
+    share: float
+    mae: float
+    bias: float
+    rival: str | None  # the baseline, or else the runner-up
+    rival_mae: float | None
+
+
+@dataclass(frozen=True, repr=False)
+class Report:
+    setup: Setup
+    rows: RowCounts
+    resampling: Resampling
+    estimates: Cells[Estimate]  # of all rows, and then of each key in `by`
+    comparisons: tuple[Comparison, ...]
+    ranking: Ranking | None
+    findings: tuple[Finding, ...]
+    profiles: dict[str, Profile]
+    context: Context
+    sample: Sample | None = field(compare=False)  # a loaded result has none
+    summary: tuple[str, ...] = ()
+    decision: tuple[str, ...] = ()  # which model, how far off, what got worse, and what to do
+    segment_comparisons: Cells[SegmentComparison] = field(
+        default_factory=lambda: Cells(SegmentComparison)
+    )
+    leaderboard: tuple[Standing, ...] = ()  # best first
+    worst_series: tuple[SeriesError, ...] = ()  # the 30 that hold the most error
+    lost_series: tuple[SeriesError, ...] = ()  # up to 30, where the rival gains the most
+
+    @property
+    def plotted(self) -> Sample:
+        if self.sample is None:
+            raise OffbyError("A loaded result holds no rows to plot. Evaluate the data again.")
+        return self.sample
+
+    @property
+    def best(self) -> str:
+        """The model that leads on the ranking metric."""
+        return self.ranking.order[0] if self.ranking else self.setup.models[0]
+
+    def estimate(
+        self, metric: str, model: str | None = None, segment: Segment | None = None
+    ) -> Estimate:
+        """One estimate, by metric key. `model` may be left out where there is only one."""
+        if model is None and len(self.setup.models) > 1:
+            raise OffbyError(f"Name the model: one of {', '.join(map(repr, self.setup.models))}.")
+        model = self.setup.model(self.setup.models[0] if model is None else model)
+        key = self.setup.metric(metric).key
+        for table in self.estimates.tables:
+            if (index := table.find(segment or {})) is not None:
+                return table.cell(Estimate, index, model, key)
+        raise OffbyError(f"There is no segment {segment!r}. See the segments in .estimates.")
+
+    def worst_segments(self, key: str, metric: str, most: int) -> list[int]:
+        """Places in a key's table, from the segment where the leading model does worst."""
+        table = self.estimates.table(key)
+        assert table is not None
+        badness = self.setup.metric(metric).badness(table.column("value", self.best, metric))
+        return list(np.argsort(-badness, kind="stable")[:most].tolist())
