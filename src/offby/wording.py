@@ -6,11 +6,13 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from offby.results import Segment
+from offby.results import Estimate, MetricInfo, Segment
 
 _SIGNIFICANT = 3
 _PLAIN_RANGE = (1e-5, 1e12)
 _LONGEST_NAME = 60
+BIASES = ("mbe", "relative_bias")
+ARTEFACT = "A lean here is an artefact of grouping by the actual value: even a sound model has one."
 _JOINERS = "\u200c\u200d"  # invisible, but part of Persian spelling and of emoji
 
 
@@ -115,6 +117,24 @@ def direction(bias: float) -> str:
     return "over-predicts" if bias < 0 else "under-predicts" if bias > 0 else "no lean"
 
 
+def lean(bias: Estimate) -> str:
+    """A direction only where the interval leaves zero out, or there is no interval."""
+    if bias.value and bias.low is not None and bias.high is not None and bias.low <= 0 <= bias.high:
+        return "no clear lean"
+    return "" if bias.value is None else direction(bias.value)
+
+
+def compared(metric: MetricInfo) -> str:
+    """Where nearer is better, it is the distance that is compared."""
+    if metric.better != "zero":
+        return metric.label
+    return f"{metric.label} {'gap' if metric.ideal else 'size'}"
+
+
+def range_name(level: float | None) -> str:
+    return "Range" if level is None else f"{percent(level)} range"
+
+
 def p_value(p: float) -> str:
     return "<0.001" if p < 0.001 else f"{p:.3f}" if p < 0.1 else f"{p:.2f}"
 
@@ -126,6 +146,11 @@ def joined(items: Iterable[str]) -> str:
 
 def described(segment: Segment) -> str:
     return " and ".join(f"{short(column)} is {short(label)}" for column, label in segment.items())
+
+
+def labelled(segment: Segment, most: int = _LONGEST_NAME) -> str:
+    """A segment as a table or an axis names it."""
+    return ", ".join(short(label, most) for label in segment.values())
 
 
 def subject(model: str, models: int) -> str:

@@ -9,6 +9,7 @@ from typing import Any
 from offby.api.outputs import Advice, Check, Evaluation, StressTest
 from offby.errors import OffbyError
 from offby.render import data, stored
+from offby.results import Gate, Report
 
 _OUTPUTS = (Evaluation, Check, StressTest, Advice)
 
@@ -30,8 +31,8 @@ def load(saved: str | os.PathLike[str] | dict[str, Any]) -> Any:
             output for output in _OUTPUTS if issubclass(output, tuple(kinds) or Evaluation)
         )
         result = stored.restored(output, content, "")
-        str(result)  # its parts must fit together too
-    except (OSError, ValueError, LookupError, RecursionError, StopIteration) as problem:
+        _refuse_misfits(result)
+    except (OSError, ValueError, RecursionError) as problem:
         cause = getattr(problem, "strerror", None) or problem
         raise OffbyError(
             f"{path.name if path else 'This'} is not a saved result: {cause}. Save one with "
@@ -40,3 +41,26 @@ def load(saved: str | os.PathLike[str] | dict[str, Any]) -> Any:
     if path is not None and hasattr(result, "setup"):
         return replace(result, setup=replace(result.setup, input_paths=(path.absolute(),)))
     return result
+
+
+def _refuse_misfits(result: Any) -> None:
+    """Fields of the right types may still not fit together."""
+    if isinstance(result, Report | Gate):
+        models, metrics = result.setup.models, tuple(m.key for m in result.setup.metrics)
+        estimates = result.estimates.tables
+        if not estimates or estimates[0].labels:
+            raise OffbyError("it has no estimates over all rows")
+        if any({*t.models, *t.metrics} != {*models, *metrics} for t in estimates):
+            raise OffbyError("its estimates are not those of its models and metrics")
+        named = {model for table in result.segment_comparisons.tables for model in table.models}
+        named |= {comparison.model for comparison in result.comparisons}
+        if isinstance(result, Report):
+            named |= {finding.model for finding in result.findings if finding.model is not None}
+            if result.profiles.keys() != {*models}:
+                raise OffbyError("its profiles are not those of its models")
+        if not named <= {*models}:
+            raise OffbyError(f"it has no model {min(named - {*models})!r}")
+    try:
+        str(result), result.to_markdown()
+    except (ArithmeticError, AttributeError, LookupError, TypeError):
+        raise OffbyError("its parts do not fit together") from None

@@ -1,111 +1,106 @@
 """The results that users hold: frozen data, and ways to write it out."""
 
+import json
 import os
-from typing import Any
+from collections.abc import Iterator
+from typing import Any, cast
 
-from offby.render import data, documents, files, markdown, prose, text, tracking
-from offby.results import Gate, Recommendation, Report, Setup, Stress
+from offby.errors import OffbyError
+from offby.render import data, documents, files, markdown, text, tracking
+from offby.render.blocks import Block
+from offby.results import Gate, Recommendation, Report, Stress
 
 
-class _Written:
-    def to_dict(self) -> dict[str, Any]:
+class Written:
+    """What every result can do."""
+
+    def _blocks(self, brief: bool) -> Iterator[Block]:
         raise NotImplementedError
 
-    def to_json(self) -> str:
-        """`to_dict` as strict JSON."""
-        return data.as_json(self.to_dict())
-
     def __repr__(self) -> str:
-        return str(self)
-
-
-class Evaluation(_Written, Report):
-    """What `evaluate` returns. Print it for the report; a notebook shows it as HTML."""
-
-    def __str__(self) -> str:
-        return text.write(documents.report(self, brief=True))
-
-    def to_dict(self) -> dict[str, Any]:
-        """The results as plain data, in the documented schema."""
-        return data.report_dict(self)
+        return text.write(self._blocks(brief=True))
 
     def to_markdown(self) -> str:
-        return markdown.write(documents.report(self, brief=False))
+        return markdown.write(self._blocks(brief=False))
+
+    def to_json(self) -> str:
+        """Strict JSON, in the documented schema."""
+        return "".join(data.json_pieces(self))
+
+    def to_dict(self) -> dict[str, Any]:
+        """The JSON as plain data."""
+        return dict(json.loads(self.to_json()))
+
+
+class _Scored(Written):
+    """What a report and a gate can do besides."""
+
+    def to_arrow(self, name: str = "estimates") -> Any:
+        """One of the result's tables as a flat `pyarrow.Table`, with a column per segment key.
+
+        `name` is "estimates", "comparisons" or "segment_comparisons"; for a report, also
+        "leaderboard", "findings" or "worst_rows".
+        """
+        from offby.render import arrow  # PyArrow is slow to import
+
+        return arrow.table(cast(Report | Gate, self), name)
+
+    def to_pandas(self, name: str = "estimates") -> Any:
+        """`to_arrow` as a pandas frame."""
+        try:
+            return self.to_arrow(name).to_pandas()
+        except ImportError:
+            raise OffbyError("to_pandas needs pandas. Install it, or use to_arrow.") from None
 
     def to_csv(self) -> str:
         """One line per estimate."""
-        return data.estimates_csv(self)
+        return "".join(data.csv_pieces(cast(Report | Gate, self)))
 
     def to_html(self, path: str | os.PathLike[str] | None = None) -> str:
-        """The report as one page that works offline. With `path`, it is also saved there."""
+        """The result as one page that works offline. With `path`, it is also saved there."""
         from offby.render import html  # Jinja2 is slow to import
 
-        return _saved(html.page(self), path, self.setup)
+        result = cast(Report | Gate, self)
+        page = html.page(result) if isinstance(result, Report) else html.gate_page(result)
+        if path is not None:
+            files.refuse_for_a_page(path, result.setup.input_paths)
+            with files.replacing(path) as draft:
+                draft.write_text(page, encoding="utf-8")
+        return page
 
     def to_mlflow(self) -> str:
         """Log to the active MLflow run or a new one, and give its id."""
-        artifacts = {"report.json": self.to_json(), "report.html": self.to_html()}
-        return tracking.log(self, self.summary[0], artifacts | {"estimates.csv": self.to_csv()})
+        return tracking.log(cast(Report | Gate, self), self.to_html())
+
+
+class Evaluation(_Scored, Report):
+    """What `evaluate` returns. Print it for the report; a notebook shows it as HTML."""
+
+    def _blocks(self, brief: bool) -> Iterator[Block]:
+        return documents.report(self, brief)
 
     def _repr_html_(self) -> str:
         from offby.render import html
 
-        return html.compact(self)
+        return html.compact(self._blocks(brief=True))
 
 
-class Check(_Written, Gate):
+class Check(_Scored, Gate):
     """What `check` returns. It is true only where every condition passes."""
 
-    def __str__(self) -> str:
-        return text.write(documents.gate(self))
-
-    def to_dict(self) -> dict[str, Any]:
-        return data.gate_dict(self)
-
-    def to_markdown(self) -> str:
-        """A summary for a pull request."""
-        return markdown.write(documents.gate(self))
-
-    def to_html(self, path: str | os.PathLike[str] | None = None) -> str:
-        """The same as one page. With `path`, it is also saved there."""
-        from offby.render import html
-
-        return _saved(html.gate_page(self), path, self.setup)
-
-    def to_mlflow(self) -> str:
-        """Log to the active MLflow run or a new one, and give its id."""
-        artifacts = {"check.json": self.to_json(), "check.html": self.to_html()}
-        return tracking.log(self, prose.verdict(self), artifacts)
+    def _blocks(self, brief: bool) -> Iterator[Block]:
+        return documents.gate(self, brief)
 
 
-class StressTest(_Written, Stress):
+class StressTest(Written, Stress):
     """What `stress` returns."""
 
-    def __str__(self) -> str:
-        return text.write(documents.stress(self))
-
-    def to_dict(self) -> dict[str, Any]:
-        return data.plain_dict(self)
-
-    def to_markdown(self) -> str:
-        return markdown.write(documents.stress(self))
+    def _blocks(self, brief: bool) -> Iterator[Block]:
+        return documents.stress(self)
 
 
-class Advice(_Written, Recommendation):
+class Advice(Written, Recommendation):
     """What `advise` returns. `metrics` holds the keys to pass to `evaluate`."""
 
-    def __str__(self) -> str:
-        return text.write(documents.advice(self))
-
-    def to_dict(self) -> dict[str, Any]:
-        return data.plain_dict(self)
-
-    def to_markdown(self) -> str:
-        return markdown.write(documents.advice(self))
-
-
-def _saved(page: str, path: str | os.PathLike[str] | None, setup: Setup) -> str:
-    if path is not None:
-        files.refuse_unwritable(path, setup.input_paths)
-        files.write_whole(path, page)
-    return page
+    def _blocks(self, brief: bool) -> Iterator[Block]:
+        return documents.advice(self)

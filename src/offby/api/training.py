@@ -6,12 +6,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from offby.api import scoring
-from offby.api.functions import mean_absolute_scaled_error
+from offby.api.functions import scaled_score
 from offby.errors import OffbyError, listed
 from offby.metrics.catalogue import CATALOGUE, choose_metrics, portable
 from offby.metrics.definition import Centred, Floats, Mean, Metric
 from offby.metrics.errors_in_units import MAE
-from offby.results import badness
 
 
 class Loss(NamedTuple):
@@ -26,40 +25,42 @@ class _Judged:
     """A metric that pickles, so that other processes can compute it."""
 
     chosen: str | Metric
-    history: dict[str, Any]
+    y_train: Any
+    season: int
 
     @classmethod
     def of(cls, metric: str | Metric, y_train: Any, season: int) -> "_Judged":
         chosen = _one(metric)
-        if (chosen.key == "mase") != (y_train is not None):
-            raise OffbyError("MASE needs y_train, the training values, and no other metric does.")
-        return cls(
-            portable(chosen), {} if y_train is None else {"y_train": y_train, "season": season}
-        )
+        if chosen.needs_history and y_train is None:
+            raise OffbyError(f"{chosen.label} needs y_train, the training values.")
+        if y_train is not None and not chosen.needs_history:
+            raise OffbyError(f"{chosen.label} takes no y_train: only MASE and RMSSE do.")
+        return cls(portable(chosen), y_train, season)
 
-    def value(self, y_true: Any, y_pred: Any, weight: Any) -> float:
-        if self.history:
-            return float(
-                mean_absolute_scaled_error(y_true, y_pred, sample_weight=weight, **self.history)
-            )
-        return float(scoring.score(_one(self.chosen), y_true, y_pred, weight, "uniform_average"))
+    def badness(self, y_true: Any, y_pred: Any, weight: Any) -> float:
+        metric, how = _one(self.chosen), (weight, "uniform_average")
+        if metric.needs_history:
+            value = scaled_score(metric, y_true, y_pred, self.y_train, self.season, *how)
+        else:
+            value = scoring.score(metric, y_true, y_pred, *how)
+        return float(metric.info.badness(value))
 
     def score(self, y_true: Any, y_pred: Any, sample_weight: Any = None) -> float:
-        return -badness(_one(self.chosen).better, self.value(y_true, y_pred, sample_weight))
+        return -self.badness(y_true, y_pred, sample_weight)
 
-    def for_lightgbm(self, y_true: Any, y_pred: Any, weight: Any) -> tuple[str, float, bool]:
-        metric, value = _one(self.chosen), self.value(y_true, y_pred, weight)
-        return (
-            metric.key,
-            abs(value) if metric.better == "zero" else value,
-            metric.better == "higher",
-        )
+    def for_lightgbm(self, first: Any, second: Any, weight: Any = None) -> tuple[str, float, bool]:
+        """`fit` passes actuals, predictions and weights; `train`, predictions and a Dataset."""
+        if hasattr(second, "get_label"):
+            first, second, weight = second.get_label(), first, second.get_weight()
+        metric, badness = _one(self.chosen), self.badness(first, second, weight)
+        higher = metric.better == "higher"
+        return metric.key, -badness if higher else badness, higher
 
 
 def scorer(metric: str | Metric, *, y_train: Any = None, season: int = 1) -> Any:
     """A scorer for scikit-learn, where higher is better: an error comes negated.
 
-    Bias scores minus its distance from zero. `y_train` and `season` are for MASE.
+    Bias scores minus its distance from zero. `y_train` and `season` are for MASE and RMSSE.
     """
     judged = _Judged.of(metric, y_train, season)
     try:
@@ -72,7 +73,10 @@ def scorer(metric: str | Metric, *, y_train: Any = None, season: int = 1) -> Any
 
 
 def lightgbm_metric(metric: str | Metric, *, y_train: Any = None, season: int = 1) -> Any:
-    """An `eval_metric` for `LGBMRegressor.fit`. Bias counts as its distance from zero."""
+    """An `eval_metric` for `LGBMRegressor.fit`, or a `feval` for `lightgbm.train` and `cv`.
+
+    Bias counts as its distance from zero.
+    """
     return _Judged.of(metric, y_train, season).for_lightgbm
 
 

@@ -2,37 +2,21 @@
 
 import gc
 import io
+import os
 import shlex
 import sys
-from collections.abc import Callable
 from typing import Annotated
 
 import typer
 
 from offby import wording
 from offby.cli import check, choose, report
+from offby.cli.commands import Exit
 from offby.cli.output import show, tell
 from offby.errors import OffbyError, UnclearColumnsError
 
-BAD_INPUT = 2
-
-EXAMPLES: dict[Callable[..., None], str] = {
-    report.demo: "--html demo.html",
-    report.report: "houses.csv --actual price --predicted forest --by building",
-    check.check: "houses.csv --actual price --candidate boosting --baseline forest",
-    choose.stress: "houses.csv --actual price --predicted forest --factor 100",
-    choose.advise: "--noisy-outliers --direction",
-    report.metrics: "wape",
-}
-
-app = typer.Typer(
-    no_args_is_help=True,
-    pretty_exceptions_enable=False,
-    context_settings={"help_option_names": ["-h", "--help"]},
-    epilog="Example: offby demo",
-)
-for command, flags in EXAMPLES.items():
-    app.command(epilog=f"Example: offby {command.__name__} {flags}")(command)
+FAILED_GATE, TROUBLE = 1, 2
+COMMANDS = (report.DEMO, report.REPORT, check.CHECK, choose.STRESS, choose.ADVISE, report.METRICS)
 
 
 def _show_version(asked: bool) -> None:
@@ -43,7 +27,6 @@ def _show_version(asked: bool) -> None:
         raise typer.Exit
 
 
-@app.callback()
 def offby(
     _: Annotated[
         bool,
@@ -53,18 +36,42 @@ def offby(
     """How far off a regression model is, in which direction, where, and how sure that is."""
 
 
+def application(words: list[str]) -> typer.Typer:
+    app = typer.Typer(
+        callback=offby,
+        no_args_is_help=True,
+        pretty_exceptions_enable=False,
+        context_settings={"help_option_names": ["-h", "--help"]},
+        epilog="Example: offby demo",
+    )
+    completing = "_OFFBY_COMPLETE" in os.environ
+    for command in COMMANDS:
+        command.register(app, with_flags=completing or command.run.__name__ in words)
+    return app
+
+
 def main(arguments: list[str] | None = None) -> None:
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(encoding="utf-8")  # reports are redirected to files and pasted
+    """Exits with 1 only where a gate failed."""
+    typed = sys.argv[1:] if arguments is None else arguments
     try:
-        app(arguments, prog_name="offby")
+        if isinstance(sys.stdout, io.TextIOWrapper):
+            sys.stdout.reconfigure(encoding="utf-8")  # reports are redirected to files and pasted
+        application(typed)(arguments, prog_name="offby")
+    except Exit as gate:
+        sys.exit(gate.status)
+    except SystemExit as stop:
+        sys.exit(TROUBLE if stop.code == FAILED_GATE else stop.code)
     except OffbyError as problem:
         tell(f"offby: {wording.visible(str(problem))}")
-        if isinstance(problem, UnclearColumnsError) and problem.flags:
-            typed = sys.argv[1:] if arguments is None else arguments
-            command = shlex.join(["offby", *typed, *problem.flags])
-            tell(f"For example:\n  {wording.visible(command)}")
-        sys.exit(BAD_INPUT)
+        if isinstance(problem, UnclearColumnsError) and problem.commands:
+            lines = (shlex.join(["offby", *typed, *flags]) for flags in problem.commands)
+            tell("\n  ".join(["For example:", *map(wording.visible, lines)]))
+    except MemoryError:
+        tell("offby: There is not enough memory. Score fewer columns or segments at a time.")
+    except Exception as problem:
+        cause = wording.visible(f"{type(problem).__name__}: {problem}")
+        tell(f"offby: Stopped by an unexpected error. {cause}")
+    sys.exit(TROUBLE)
 
 
 class _WithoutPandas:

@@ -2,18 +2,24 @@
 
 import os
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
 from offby import wording
-from offby.render import files, tracking
+from offby.errors import OffbyError
+from offby.render import data, files, tracking
 
 
-def refuse_early(html: Path | None, mlflow: bool, inputs: Iterable[str | None]) -> None:
+def refuse_early(
+    html: Path | None, mlflow: bool, inputs: Iterable[str], options: Mapping[str, Any]
+) -> None:
     """Before the work, not after it."""
     if html is not None:
-        files.refuse_unwritable(html, map(Path, filter(None, inputs)))
+        beside = (options[name] for name in ("actuals", "history") if name in options)
+        files.refuse_for_a_page(html, map(Path, [*inputs, *beside]))
     if mlflow:
         tracking.require_mlflow()
 
@@ -22,7 +28,12 @@ def deliver(result: Any, form: str, html: Path | None = None, mlflow: bool = Fal
     """MLflow comes last, so that a server that is down costs the user nothing else."""
     if html is not None:
         result.to_html(html)
-    show(str(result) if form == "text" else getattr(result, f"to_{form}")())
+    if form == "csv":
+        _write(data.csv_pieces(result), sys.stdout)
+    elif form == "json":
+        _write(chain(data.json_pieces(result), "\n"), sys.stdout)
+    else:
+        show(str(result) if form == "text" else result.to_markdown())
     if html is not None:
         tell(f"Saved {wording.visible(str(html))}")
     if mlflow:
@@ -30,16 +41,20 @@ def deliver(result: Any, form: str, html: Path | None = None, mlflow: bool = Fal
 
 
 def show(text: str) -> None:
-    _write(text, sys.stdout)
+    _write([text, "\n"], sys.stdout)
 
 
 def tell(message: str) -> None:
-    _write(message, sys.stderr)
+    with suppress(OffbyError):  # there is nowhere left to say so
+        _write([message, "\n"], sys.stderr)
 
 
-def _write(text: str, stream: Any) -> None:
+def _write(pieces: Iterable[str], stream: Any) -> None:
     """A reader that has seen enough, as `head` does, must not change the exit status."""
     try:
-        print(text.rstrip("\n"), file=stream, flush=True)
-    except BrokenPipeError:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
+        for piece in pieces if stream else ():
+            print(piece, end="", file=stream, flush=True)
+    except OSError as problem:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())  # or Python fails again at exit
+        if not isinstance(problem, BrokenPipeError):
+            raise OffbyError(f"The output cannot be written: {problem.strerror}.") from None

@@ -4,18 +4,35 @@ Each takes an optional `ax`, returns what it drew on, and leaves the global styl
 """
 
 from offby.plot.curves import error_distribution, stress
-from offby.plot.intervals import bands, differences, found_segments, segments
+from offby.plot.forecasts import horizon, over_time, worst_series
+from offby.plot.intervals import (
+    bands,
+    differences,
+    found_segments,
+    reliability,
+    segment_differences,
+    segments,
+)
+from offby.plot.ranges import coverage, coverage_by_band, fan
 from offby.plot.rows import error_against_predicted, predicted_against_actual, series, tiles
 
 __all__ = [
     "bands",
+    "coverage",
+    "coverage_by_band",
     "differences",
     "error_against_predicted",
     "error_distribution",
+    "fan",
     "found_segments",
+    "horizon",
+    "over_time",
     "predicted_against_actual",
+    "reliability",
+    "segment_differences",
     "segments",
     "series",
     "stress",
     "tiles",
+    "worst_series",
 ]

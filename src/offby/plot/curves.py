@@ -5,38 +5,42 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import PercentFormatter
 
 from offby import wording
-from offby.plot import style
+from offby.plot import marks, style
 from offby.results import Report, Stress
 
 _SHOWN_SHARE = 0.97
+_MOST_MODELS = 10
 _DASHES = ("-", "--", ":", "-.")
 
 
 def error_distribution(result: Report, model: str | None = None, *, ax: Axes | None = None) -> Axes:
-    """What share of rows is within a given miss, for every model.
+    """What share of rows is within a given miss, for up to ten models.
 
     The median error, MAE and RMSE are marked for `model`, the best by default.
     """
     setup, sample, ax = result.setup, result.plotted, style.new_axes(ax)
     profile = result.profiles[result.best if model is None else setup.model(model)]
     entries = {}
-    for name, misses in sample.error_within.items():
+    for name in dict.fromkeys([*marks.leading(result, _MOST_MODELS), profile.model]):
         width = 2.2 if name == profile.model else 1.1
         (entries[name],) = ax.plot(
-            misses, sample.shares, color=style.colour(setup, name), linewidth=width
+            sample.error_within[name],
+            sample.shares,
+            color=style.colour(setup, name),
+            linewidth=width,
         )
     misses = sample.error_within[profile.model]
     reach = float(np.interp(_SHOWN_SHARE, sample.shares, misses))
     # One huge miss can carry RMSE far past the curve. It is then named but not drawn.
-    marks = {"Median error": profile.medae, "MAE": profile.mae, "RMSE": profile.rmse or np.inf}
-    edge = 1.15 * max([reach, *(v for v in marks.values() if v < 3 * reach)]) or misses[-1] or 1
+    sizes = {"Median error": profile.medae, "MAE": profile.mae, "RMSE": profile.rmse or np.inf}
+    edge = 1.15 * max([reach, *(v for v in sizes.values() if v < 3 * reach)]) or misses[-1] or 1
     lines = [
         ax.axvline(min(value, 2 * edge), color=style.INK, linewidth=1, linestyle=dashes)
-        for value, dashes in zip(marks.values(), (":", "-", "--"), strict=True)
+        for value, dashes in zip(sizes.values(), (":", "-", "--"), strict=True)
     ]
     names = [
         style.literal(f"{name} {wording.rough(value, setup.unit)}{' →' * int(value > edge)}")
-        for name, value in marks.items()
+        for name, value in sizes.items()
     ]
     heading = style.label(profile.model) if len(entries) > 1 else None
     key = ax.legend(

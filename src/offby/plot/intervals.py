@@ -1,103 +1,92 @@
 """Estimates with their intervals: by band, by segment and between models."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.lines import Line2D
 
 from offby import wording
 from offby.errors import OffbyError, unknown_name
-from offby.plot import style
-from offby.plot.view import View, beyond_note, mark_beyond
-from offby.results import Report, Setup
+from offby.plot import marks, style
+from offby.plot.marks import Mark
+from offby.plot.view import beyond_note
+from offby.results import Band, Estimate, Report, Scores, SegmentComparison
 
-MOST_SEGMENTS = 15
-_MOST_MODELS_PER_SEGMENT = 4
-
-
-@dataclass(frozen=True)
-class _Mark:
-    model: str
-    at: float  # along the other axis
-    value: float | None
-    low: float | None = None
-    high: float | None = None
+_MOST_SEGMENTS, _MOST_DIFFERENCES, _MOST_MODELS = 15, 20, 10
+BELOW_ZERO = "Below zero over-predicts."
 
 
 def bands(result: Report, metric: Literal["mae", "mbe"] = "mae", *, ax: Axes | None = None) -> Axes:
-    """Every model's MAE, or its bias, in up to five bands of its predictions."""
+    """Each model's MAE, or its bias, in up to five bands of its predictions."""
     if metric not in ("mae", "mbe"):
         raise unknown_name("band metric", metric, ["mae", "mbe"])
-    setup, marks = result.setup, []
-    for model, profile in result.profiles.items():
-        for band in profile.bands:
-            found = band.mae if metric == "mae" else band.bias
-            marks.append(_Mark(model, band.mean_prediction, found.value, found.low, found.high))
-    if not marks:
-        raise OffbyError(
-            f"{result.rows.scored} rows are too few to band. Use error_against_predicted."
-        )
+    setup, models, points = result.setup, marks.leading(result, _MOST_MODELS), []
+    for model, band in _bands(result, models):
+        found = band.mae if metric == "mae" else band.bias
+        points.append(Mark(model, band.mean_prediction, found.value, found.low, found.high))
     ax = style.new_axes(ax)
-    beyond = _draw(ax, setup, marks, upright=True)
+    beyond = marks.draw(ax, setup, points)
     ax.axhline(0, color=style.INK, linewidth=0.8)
-    ax.set_xlabel(style.with_unit("Mean prediction in the band", setup.unit))
-    ax.set_ylabel(style.with_unit("MAE" if metric == "mae" else "Bias", setup.unit))
-    style.number_axis(ax.xaxis)
-    style.number_axis(ax.yaxis)
-    title = "Error" if metric == "mae" else "Bias"
-    lean = "Below zero over-predicts." if metric == "mbe" else ""
-    style.titled(ax, f"{title} by size of prediction", lean, _level(setup), beyond_note(beyond))
-    _model_legend(ax, setup, setup.models)
+    style.amount_axis(ax.xaxis, "Mean prediction in the band", setup.unit)
+    style.amount_axis(ax.yaxis, "MAE" if metric == "mae" else "Bias", setup.unit)
+    style.titled(
+        ax,
+        f"{'Error' if metric == 'mae' else 'Bias'} by size of prediction",
+        BELOW_ZERO * (metric == "mbe"),
+        marks.models_note(setup, models),
+        marks.level_note(setup),
+        beyond_note(beyond),
+    )
+    marks.model_legend(ax, setup, points)
+    return ax
+
+
+def reliability(result: Report, *, ax: Axes | None = None) -> Axes:
+    """The mean actual value against the mean prediction, by band. A sound model is on the line."""
+    setup, models, points = result.setup, marks.leading(result), []
+    for model, band in _bands(result, models):
+        at, errors = band.mean_prediction, (band.bias.value, band.bias.low, band.bias.high)
+        points.append(Mark(model, at, *(None if e is None else at + e for e in errors)))
+    ax, ends = style.new_axes(ax), (min(p.at for p in points), max(p.at for p in points))
+    marks.draw(ax, setup, points, holding=ends, clipped=False)
+    ax.axline((ends[0], ends[0]), slope=1, color=style.INK, linewidth=0.8)
+    style.amount_axis(ax.xaxis, "Mean prediction in the band", setup.unit)
+    style.amount_axis(ax.yaxis, "Mean actual value", setup.unit)
+    notes = "Below the line over-predicts.", marks.models_note(setup, models)
+    style.titled(ax, "Right on average?", *notes, marks.level_note(setup))
+    marks.model_legend(ax, setup, points)
     return ax
 
 
 def segments(
     result: Report, by: str | None = None, metric: str | None = None, *, ax: Axes | None = None
 ) -> Axes:
-    """A reported metric ("mbe" for bias) over a `by` column. Each defaults to the first."""
-    setup, info = result.setup, result.setup.metric(metric)
-    if not setup.by:
-        raise OffbyError("The result has no segments. Evaluate with by='column' first.")
-    by = setup.by[0] if by is None else by
-    if by not in setup.by:
-        raise unknown_name("by column", by, setup.by)
-    models = (result.ranking.order if result.ranking else setup.models)[:_MOST_MODELS_PER_SEGMENT]
-    found = [
-        e
-        for e in result.estimates
-        if by in e.segment and e.metric == info.key and e.model in models
-    ]
-    labels = list(dict.fromkeys(estimate.segment[by] for estimate in found))
-    cut = f"The worst {MOST_SEGMENTS} of {len(labels):,}." if len(labels) > MOST_SEGMENTS else ""
-    labels = result.worst_segments(by, info.key)[:MOST_SEGMENTS] if cut else labels
-    step = 0.7 / len(models)
-    marks = [
-        _Mark(
-            e.model,
-            labels.index(e.segment[by]) + step * (models.index(e.model) - (len(models) - 1) / 2),
-            e.value,
-            e.low,
-            e.high,
-        )
-        for e in found
-        if e.segment[by] in labels
-    ]
-    ax = style.new_axes(ax, _height(labels, len(models)))
-    beyond = _dot_plot(ax, setup, marks, [style.label(label) for label in labels])
+    """A reported metric ("mbe" for bias) over a `by` key. Each defaults to the first."""
+    setup, info, models = result.setup, result.setup.metric(metric), marks.leading(result)
+    scores = _of_key(result.estimates.tables[1:], by, "Evaluate with by='column' first")
+    cut = len(scores.n) > _MOST_SEGMENTS
+    shown = result.worst_segments(scores.key, info.key, _MOST_SEGMENTS) if cut else None
+    points, labels = [], []
+    for row, at in enumerate(shown or range(len(scores.n))):
+        labels.append(style.label(wording.labelled(scores.segment(at))))
+        for e in (scores.cell(Estimate, at, model, info.key) for model in models):
+            points.append(
+                Mark(e.model, row + marks.offset(e.model, models), e.value, e.low, e.high)
+            )
+    ax = style.new_axes(ax, marks.height(labels, len(models)))
+    beyond = marks.dot_plot(ax, setup, points, labels)
     style.metric_axis(ax.xaxis, info, setup.unit)
+    lean = wording.ARTEFACT if setup.actual in scores.labels else BELOW_ZERO
     style.titled(
         ax,
-        f"{style.label(info.label, 14)} by {style.label(by, 18)}",
-        cut,
-        f"The best {len(models)} models." if len(models) < len(setup.models) else "",
-        "Below zero over-predicts." if info.key == "mbe" else "",
-        _level(setup),
+        f"{style.label(info.label, 14)} by {style.label(scores.key, 18)}",
+        f"The worst {_MOST_SEGMENTS} of {len(scores.n):,}." * cut,
+        marks.models_note(setup, models),
+        lean * (info.key in wording.BIASES),
+        marks.level_note(setup),
         beyond_note(beyond),
     )
-    _model_legend(ax, setup, models)
+    marks.model_legend(ax, setup, points)
     return ax
 
 
@@ -108,41 +97,32 @@ def found_segments(
     ax: Axes | None = None,
 ) -> Axes:
     """The segments that findings name, those from `explore` included."""
-    setup = result.setup
-    findings = [f for f in result.findings if f.code == code and f.segment][:MOST_SEGMENTS]
+    setup, weak = result.setup, code == "weak-segment"
+    names = ("mae", "low", "high", "expected_mae") if weak else ("bias", "low", "high")
+    findings = [
+        f
+        for f in result.findings
+        if f.code == code and f.segment and f.model and f.numbers.keys() >= {*names}
+    ][:_MOST_SEGMENTS]
     if not findings:
         raise OffbyError(f"The result has no {code!r} finding to plot.")
-    weak = code == "weak-segment"
-    marks = [
-        _Mark(
-            f.model or "",
-            row,
-            f.numbers["mae" if weak else "bias"],
-            f.numbers["low"],
-            f.numbers["high"],
-        )
+    points = [
+        Mark(f.model or "", row, *(f.numbers[name] for name in names[:3]))
         for row, f in enumerate(findings)
     ]
-    labels = [
-        "\n".join(f"{style.label(c, 14)}: {style.label(v, 14)}" for c, v in finding.segment.items())
-        for finding in findings
-    ]
-    ax = style.new_axes(ax, _height(labels))
-    beyond = _dot_plot(ax, setup, marks, labels)
+    labels = [_two_lines(finding.segment) for finding in findings]
+    ax = style.new_axes(ax, marks.height(labels))
+    beyond = marks.dot_plot(ax, setup, points, labels)
     if weak:
         expected = [finding.numbers["expected_mae"] for finding in findings]
         ax.plot(
             expected, range(len(findings)), "|", color=style.INK, markersize=12, markeredgewidth=1.5
         )
-    ax.set_xlabel(style.with_unit("MAE" if weak else "Bias", setup.unit))
-    style.number_axis(ax.xaxis)
-    note = (
-        "A tick marks the usual MAE at such predictions." if weak else "Below zero over-predicts."
-    )
-    style.titled(
-        ax, "Weak segments" if weak else "Biased segments", note, _level(setup), beyond_note(beyond)
-    )
-    _model_legend(ax, setup, list(dict.fromkeys(mark.model for mark in marks)))
+    style.amount_axis(ax.xaxis, "MAE" if weak else "Bias", setup.unit)
+    note = "A tick marks the usual MAE at such predictions." if weak else BELOW_ZERO
+    title = "Weak segments" if weak else "Biased segments"
+    style.titled(ax, title, note, marks.level_note(setup), beyond_note(beyond))
+    marks.model_legend(ax, setup, points)
     return ax
 
 
@@ -152,92 +132,77 @@ def differences(result: Report, metric: str | None = None, *, ax: Axes | None = 
     chosen = [c for c in result.comparisons if c.metric == info.key and c.difference is not None]
     if not chosen:
         raise OffbyError(f"The result compares no models on {info.key}. Evaluate two or more.")
-    chosen.sort(key=lambda comparison: comparison.difference or 0)
-    baseline = chosen[0].baseline
-    margin = chosen[0].margin or 0
-    marks = [_Mark(c.model, row, c.difference, c.low, c.high) for row, c in enumerate(chosen)]
+    chosen.sort(key=lambda c: (c.difference or 0) * (-1 if info.better == "higher" else 1))
+    cut = f"The best {_MOST_DIFFERENCES} of {len(chosen)}." * (len(chosen) > _MOST_DIFFERENCES)
+    chosen, margin = chosen[:_MOST_DIFFERENCES], chosen[0].margin or 0
+    points = [Mark(c.model, row, c.difference, c.low, c.high) for row, c in enumerate(chosen)]
     labels = [f"{style.label(c.model)}\n{c.verdict}" for c in chosen]
-    ax = style.new_axes(ax, _height(labels))
-    beyond = _dot_plot(ax, setup, marks, labels, holding=(-margin, margin))
+    shading = f"Shading is the {wording.percent(setup.margin or 0)} margin." if margin else ""
+    title = f"Against {style.label(chosen[0].baseline)}"
+    ax = _differences(result, info.key, points, labels, ax, margin, title, cut, shading)
     if margin:
         ax.axvspan(-margin, margin, color=style.GREY, alpha=0.15, linewidth=0)
-    measure = f"{info.label} size" if info.better == "zero" else info.label
-    style.metric_axis(ax.xaxis, info, setup.unit, f"Difference in {measure}")
-    style.titled(
-        ax,
-        f"Against {style.label(baseline)}",
-        f"{'Right' if info.better == 'higher' else 'Left'} of zero is better.",
-        _level(setup),
-        f"Shading is the {wording.percent(setup.margin or 0)} margin." if margin else "",
-        beyond_note(beyond),
-    )
     return ax
 
 
-def _dot_plot(
-    ax: Axes, setup: Setup, marks: list[_Mark], labels: list[str], holding: tuple[float, ...] = (0,)
-) -> int:
-    ax.axvline(0, color=style.INK, linewidth=0.8)
-    ax.set_yticks(range(len(labels)), labels)
-    ax.set_ylim(len(labels) - 0.4, -0.6)
-    ax.grid(visible=False, axis="y")
-    ax.tick_params(axis="y", length=0)
-    return _draw(ax, setup, marks, upright=False, holding=holding)
+def segment_differences(result: Report, by: str | None = None, *, ax: Axes | None = None) -> Axes:
+    """The paired differences in each segment of a key: all, or those that changed for the worst."""
+    tables = result.segment_comparisons.tables
+    scores = _of_key(tables, by, "Evaluate two models with by='column' first")
+    info = result.setup.metric(scores.metrics[0])
+    models = [m for m in marks.leading(result, len(result.setup.models)) if m in scores.models][:4]
+    shown, cut = list(range(len(scores.n))), len(scores.n) > _MOST_SEGMENTS
+    if cut:
+        loss = scores.column("difference", models[0], info.key)
+        sure = (scores.figures["verdict"] == "worse").any(axis=(1, 2))
+        order = np.lexsort((loss if info.better == "higher" else -loss, ~sure))
+        shown = order[:_MOST_SEGMENTS].tolist()
+    points = [
+        Mark(c.model, row + marks.offset(c.model, models), c.difference, c.low, c.high)
+        for row, at in enumerate(shown)
+        for c in (scores.cell(SegmentComparison, at, model, info.key) for model in models)
+    ]
+    labels = [style.label(wording.labelled(scores.segment(at))) for at in shown]
+    baseline = style.label(scores.figures["baseline"].flat[0], 12)
+    title = f"Against {baseline}, by {style.label(scores.key, 14)}"
+    note = f"The worst {_MOST_SEGMENTS} of {len(scores.n):,}." * cut
+    ax = _differences(result, info.key, points, labels, ax, 0, title, note)
+    marks.model_legend(ax, result.setup, points)
+    return ax
 
 
-def _draw(
-    ax: Axes, setup: Setup, marks: list[_Mark], upright: bool, holding: tuple[float, ...] = (0,)
-) -> int:
-    figures = np.array([(m.at, m.value, m.low, m.high) for m in marks], dtype=np.float64)
-    # The values decide what is off the scale. Intervals may widen the view, but only so far.
-    core = View.of(figures[:, 1][~np.isnan(figures[:, 1])], holding=holding)
-    ends = figures[:, 2:][~core.outside(figures[:, 1])].ravel()
-    view = View.of(ends[~np.isnan(ends)], holding=core.limits)
-    (ax.set_ylim if upright else ax.set_xlim)(view.limits)
-    beyond = 0
-    for model in dict.fromkeys(mark.model for mark in marks):
-        at, value, low, high = figures[[mark.model == model for mark in marks]].T
-        colour = style.colour(setup, model)
-        (ax.vlines if upright else ax.hlines)(
-            at, low, high, color=colour, linewidth=1.6, alpha=0.75
-        )
-        x, y, views = (at, value, (None, view)) if upright else (value, at, (view, None))
-        line = "-" if upright else ""
-        ax.plot(
-            x,
-            y,
-            color=colour,
-            marker=style.marker(setup, model),
-            markersize=5,
-            linestyle=line,
-            linewidth=1,
-        )
-        beyond += mark_beyond(ax, x, y, views[0], views[1], colour)
-    return beyond
+def _differences(
+    result: Report,
+    metric: str,
+    points: list[Mark],
+    labels: list[str],
+    ax: Axes | None,
+    margin: float,
+    title: str,
+    *notes: str,
+) -> Axes:
+    setup, info = result.setup, result.setup.metric(metric)
+    ax = style.new_axes(ax, marks.height(labels, len(points) // len(labels)))
+    beyond = marks.dot_plot(ax, setup, points, labels, holding=(-margin, margin))
+    style.metric_axis(ax.xaxis, info, setup.unit, f"Difference in {wording.compared(info)}")
+    better = f"{'Right' if info.better == 'higher' else 'Left'} of zero is better."
+    style.titled(ax, title, better, marks.level_note(setup), *notes, beyond_note(beyond))
+    return ax
 
 
-def _model_legend(ax: Axes, setup: Setup, models: Sequence[str]) -> None:
-    if len(setup.models) > 1:
-        style.legend(
-            ax,
-            {
-                m: Line2D(
-                    [],
-                    [],
-                    color=style.colour(setup, m),
-                    marker=style.marker(setup, m),
-                    markersize=5,
-                )
-                for m in models
-            },
-        )
+def _bands(result: Report, models: list[str]) -> list[tuple[str, Band]]:
+    if found := [(model, band) for model in models for band in result.profiles[model].bands]:
+        return found
+    raise OffbyError(f"{result.rows.scored} rows are too few to band. Use error_against_predicted.")
 
 
-def _level(setup: Setup) -> str:
-    return f"Bars are {wording.percent(setup.confidence)} intervals."
+def _of_key(tables: tuple[Scores, ...], key: str | None, way_out: str) -> Scores:
+    if not tables:
+        raise OffbyError(f"The result has no segments to plot. {way_out}.")
+    if (found := next((t for t in tables if key in (None, t.key)), None)) is None:
+        raise unknown_name("by column", key, (table.key for table in tables))
+    return found
 
 
-def _height(labels: list[str], marks_per_label: int = 1) -> float:
-    """Inches that keep the labels and the marks of a dot plot apart."""
-    lines = max(label.count("\n") for label in labels) + 1
-    return 1.9 + len(labels) * max(0.1 + 0.16 * lines, 0.06 + 0.1 * marks_per_label)
+def _two_lines(segment: dict[str, str]) -> str:
+    return "\n".join(f"{style.label(c, 14)}: {style.label(v, 14)}" for c, v in segment.items())

@@ -5,15 +5,14 @@ from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 from matplotlib.lines import Line2D
 from numpy.typing import NDArray
 
 from offby import wording
 from offby.errors import OffbyError
 from offby.plot import style
-from offby.plot.view import View, beyond_note, mark_beyond
-from offby.results import Report
+from offby.plot.view import View, beyond_note, log_floor, mark_beyond, mostly_zero, positions
+from offby.results import Report, Sample
 
 _MOST_JOINED = 300  # points that read well with a line through them
 _MOST_WITH_BARS = 60
@@ -27,12 +26,15 @@ def predicted_against_actual(
     model, ax, setup = _model(result, model), style.new_axes(ax), result.setup
     actual, predicted = result.plotted.actual, result.plotted.predicted[model]
     view = View.of(actual, holding=View.of(predicted).limits)
+    if floor := log_floor(actual, predicted):
+        view = _whole(np.concatenate([actual, predicted]), floor)
     ax.plot(view.limits, view.limits, color=style.INK, linewidth=0.8, zorder=3)
-    beyond = _scatter(ax, actual, predicted, view, view, style.colour(setup, model))
+    notes = _scatter(ax, actual, predicted, view, view, style.colour(setup, model), floor)
     ax.set_xlabel(style.with_unit(_actual_name(result), setup.unit))
     ax.set_ylabel(style.with_unit("Predicted", setup.unit))
     title = _title(result, model, "Predicted against actual")
-    style.titled(ax, title, "Above the line is too high.", _sampled(result), beyond_note(beyond))
+    zeros = f"{(actual == 0).mean():.0%} of the actual values are 0." * mostly_zero(actual)
+    style.titled(ax, title, "Above the line is too high.", zeros, _sampled(result), notes)
     return ax
 
 
@@ -45,11 +47,13 @@ def error_against_predicted(
     error = result.plotted.actual - predicted
     ax.axhline(0, color=style.INK, linewidth=0.8, zorder=3)
     views = View.of(predicted), View.of(error, holding=(0,))
-    beyond = _scatter(ax, predicted, error, *views, style.colour(setup, model))
+    if floor := log_floor(result.plotted.actual, predicted):
+        views = _whole(predicted, floor), _whole(np.append(error, 0), floor)
+    notes = _scatter(ax, predicted, error, *views, style.colour(setup, model), floor)
     ax.set_xlabel(style.with_unit("Predicted", setup.unit))
     ax.set_ylabel(style.with_unit("Actual − predicted", setup.unit))
     title = _title(result, model, "Error against predicted")
-    style.titled(ax, title, "Below the line is too high.", _sampled(result), beyond_note(beyond))
+    style.titled(ax, title, "Below the line is too high.", _sampled(result), notes)
     return ax
 
 
@@ -58,16 +62,16 @@ def series(
 ) -> Axes:
     """Actual values and one model's predictions along time, or else along row order.
 
-    `along` may name a number or date column that `by` or `explore` read, or give one value per
-    input row.
+    Of many series, it shows the one that holds the most error. `along` may name a number or date
+    column that `by` or `explore` read, or give one value per input row; it then shows all series.
     """
-    model, ax = _model(result, model), style.new_axes(ax)
-    x, rows = _along(result, along, ax)
-    view = View.of(result.plotted.actual, holding=View.of(result.plotted.predicted[model]).limits)
-    beyond = _draw_series(ax, result, model, x, rows, view)
+    model, ax, sample = _model(result, model), style.new_axes(ax), _drawn(result, along)
+    x, rows = _along(result, sample, along, ax)
+    view = View.of(sample.actual, holding=View.of(sample.predicted[model]).limits)
+    beyond = _draw_series(ax, result, sample, model, x, rows, view)
     zeros = [f for f in result.findings if f.code == "zero-run" and f.model in (model, None)]
-    at = x[np.isin(result.plotted.rows, [finding.numbers["first_row"] for finding in zeros])]
-    if zeros:
+    at = x[np.isin(sample.rows, [finding.numbers.get("first_row", -1) for finding in zeros])]
+    if len(at):
         ax.plot(
             at,
             np.zeros(len(at)),
@@ -78,8 +82,11 @@ def series(
             markeredgewidth=1.5,
         )
     ax.set_ylabel(_value_name(result))
-    ring = "A ring marks the suspect zeros." if zeros else ""
-    style.titled(ax, "Actual and predicted", ring, _sampled(result, len(rows)), beyond_note(beyond))
+    ring = "A ring marks the suspect zeros." if len(at) else ""
+    title = "Actual and predicted" + (
+        f": {style.label(sample.series, 18)}" if sample.series else ""
+    )
+    style.titled(ax, title, ring, _sampled(result, len(rows), sample), beyond_note(beyond))
     _series_legend(ax, result, model)
     return ax
 
@@ -98,14 +105,15 @@ def tiles(
         _, ax = pyplot.subplots(1, 3, figsize=(12, 4), layout="constrained")
     if isinstance(ax, Axes) or len(axes := list(np.ravel(np.array(ax, dtype=object)))) != 3:
         raise OffbyError("tiles draws on three Axes. Pass ax=plt.subplots(1, 3)[1].")
-    profile, predicted = result.profiles[model], result.plotted.predicted[model]
+    profile, sample = result.profiles[model], result.plotted
+    predicted = sample.predicted[model]
     bars = {"MAE": profile.mae, "RMSE": profile.rmse or 0, "Median error": profile.medae}
     low, high = View.of(predicted).limits
     view = View.of(
         result.plotted.actual, holding=(low - max(bars.values()), high + max(bars.values()))
     )
     for tile, (name, size) in zip(axes, bars.items(), strict=True):
-        x, rows = _along(result, along, style.new_axes(tile))
+        x, rows = _along(result, sample, along, style.new_axes(tile))
         rows = _thinned(result, model, rows)
         colour = style.colour(result.setup, model)
         tile.vlines(
@@ -116,7 +124,7 @@ def tiles(
             alpha=0.35,
             linewidth=2,
         )
-        beyond = _draw_series(tile, result, model, x, rows, view)
+        beyond = _draw_series(tile, result, sample, model, x, rows, view)
         notes = (_sampled(result, len(rows)), beyond_note(beyond)) if tile is axes[-1] else ()
         style.titled(
             tile, style.literal(f"± {name}: {wording.amount(size, result.setup.unit)}"), *notes
@@ -131,13 +139,27 @@ def tiles(
 
 
 def _scatter(
-    ax: Axes, x: NDArray[Any], y: NDArray[Any], across: View, up: View, colour: str
-) -> int:
+    ax: Axes,
+    x: NDArray[Any],
+    y: NDArray[Any],
+    across: View,
+    up: View,
+    colour: str,
+    floor: float | None,
+) -> str:
+    """Gives a note on the scale."""
     _dots(ax, x, y, colour)
+    for axis, view in ((ax.xaxis, across), (ax.yaxis, up)):
+        style.log_axis(axis, floor, view.limits) if floor else style.number_axis(axis)
     ax.set(xlim=across.limits, ylim=up.limits)
-    style.number_axis(ax.xaxis)
-    style.number_axis(ax.yaxis)
-    return mark_beyond(ax, x, y, across, up, colour)
+    beyond = mark_beyond(ax, x, y, across, up, colour)
+    return "The scales are logarithmic." if floor else beyond_note(beyond)
+
+
+def _whole(values: NDArray[Any], floor: float) -> View:
+    """A logarithmic scale has room for every value."""
+    low, high = float(values.min()), float(values.max())
+    return View(low - 0.3 * max(abs(low), floor), high + 0.4 * max(abs(high), floor))
 
 
 def _dots(ax: Axes, x: NDArray[Any], y: NDArray[Any], colour: str) -> None:
@@ -149,25 +171,32 @@ def _dots(ax: Axes, x: NDArray[Any], y: NDArray[Any], colour: str) -> None:
 
 
 def _draw_series(
-    ax: Axes, result: Report, model: str, x: NDArray[Any], rows: NDArray[np.intp], view: View
+    ax: Axes,
+    result: Report,
+    sample: Sample,
+    model: str,
+    x: NDArray[Any],
+    rows: NDArray[np.intp],
+    view: View,
 ) -> int:
-    x, actual, predicted = (
-        x[rows],
-        result.plotted.actual[rows],
-        result.plotted.predicted[model][rows],
-    )
-    colour = style.colour(result.setup, model)
+    x, actual, predicted = x[rows], sample.actual[rows], sample.predicted[model][rows]
+    colour, across = style.colour(result.setup, model), View(*ax.get_xlim())
     _dots(ax, x, actual, style.INK)
     # A line would invent the rows between samples, or join different series.
-    if len(rows) == result.rows.scored <= _MOST_JOINED and len(np.unique(x)) == len(x):
-        ax.plot(x, predicted, color=colour, linewidth=1.5, marker="o", markersize=2.5)
+    whole = sample is result.plotted.stretch or len(rows) == result.rows.scored <= _MOST_JOINED
+    if whole and len(np.unique(x)) == len(x):
+        ax.plot(x, predicted, color=colour, linewidth=1.5, marker="o" * (len(x) <= _FEW), ms=2.5)
     else:
         _dots(ax, x, predicted, colour)
     ax.set_ylim(view.limits)
     style.number_axis(ax.yaxis)
-    return mark_beyond(ax, x, actual, None, view, style.INK) + mark_beyond(
-        ax, x, predicted, None, view, colour
-    )
+    beyond = mark_beyond(ax, x, actual, across, view, style.INK)
+    return beyond + mark_beyond(ax, x, predicted, across, view, colour)
+
+
+def _drawn(result: Report, along: Any) -> Sample:
+    stretch = result.plotted.stretch
+    return stretch if stretch and stretch.series and along is None else result.plotted
 
 
 def _series_legend(ax: Axes, result: Report, model: str) -> None:
@@ -182,9 +211,10 @@ def _series_legend(ax: Axes, result: Report, model: str) -> None:
     )
 
 
-def _along(result: Report, along: Any, ax: Axes) -> tuple[NDArray[Any], NDArray[np.intp]]:
+def _along(
+    result: Report, sample: Sample, along: Any, ax: Axes
+) -> tuple[NDArray[Any], NDArray[np.intp]]:
     """Set up the x axis. Gives the sampled rows' positions on it, and those rows in its order."""
-    sample = result.plotted
     along = result.setup.time if along is None else along
     if along is None:
         name, x = "Row", sample.rows + 1
@@ -203,14 +233,9 @@ def _along(result: Report, along: Any, ax: Axes) -> tuple[NDArray[Any], NDArray[
             )
         x = x[sample.rows]
     ax.set_xlabel(style.label(name, 40))
-    if x.dtype.kind == "M":
-        locator = AutoDateLocator(minticks=3, maxticks=7)  # type: ignore[no-untyped-call]
-        ax.xaxis.set_major_locator(locator)
-        ax.xaxis.set_major_formatter(ConciseDateFormatter(locator))  # type: ignore[no-untyped-call]
-    else:
-        style.number_axis(ax.xaxis)
-    known = np.flatnonzero(~np.isnan(x))
-    return x, known[x[known].argsort(kind="stable")]
+    places, _ = positions(ax, x)
+    known = np.flatnonzero(~np.isnan(places))
+    return places, known[places[known].argsort(kind="stable")]
 
 
 def _thinned(result: Report, model: str, rows: NDArray[np.intp]) -> NDArray[np.intp]:
@@ -242,7 +267,9 @@ def _title(result: Report, model: str, what: str) -> str:
     return what if len(result.setup.models) == 1 else f"{style.label(model, 18)}: {what.lower()}"
 
 
-def _sampled(result: Report, shown: int | None = None) -> str:
+def _sampled(result: Report, shown: int | None = None, sample: Sample | None = None) -> str:
+    if sample and sample.series:
+        return "The latest rows of the series that holds the most error."
     shown = len(result.plotted.rows) if shown is None else shown
     if shown == result.rows.scored:
         return ""

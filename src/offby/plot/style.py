@@ -5,9 +5,11 @@ import textwrap
 from collections.abc import Sequence
 from typing import Any, cast
 
+import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 from matplotlib.figure import Figure
+from matplotlib.scale import SymmetricalLogScale
 from matplotlib.ticker import Formatter, MaxNLocator
 
 from offby import wording
@@ -60,6 +62,27 @@ def metric_axis(axis: Axis, metric: MetricInfo, unit: str | None, name: str = ""
     units = {"target": unit, "percent": "%", "squared": unit and f"{unit}²"}
     axis.set_label_text(with_unit(name or metric.label, units.get(metric.unit)))
     number_axis(axis, 100 if metric.unit == "percent" else 1)
+
+
+def amount_axis(axis: Axis, name: str, unit: str | None) -> None:
+    axis.set_label_text(with_unit(name, unit))
+    number_axis(axis)
+
+
+def share_axis(axis: Axis, name: str) -> None:
+    axis.set_label_text(name)
+    axis.set_major_locator(MaxNLocator(6, steps=[1, 2, 5, 10]))
+    axis.set_major_formatter(lambda share, _: f"{share * 100:.3g}%" if share < 1.001 else "")
+
+
+def log_axis(axis: Axis, floor: float, view: tuple[float, float]) -> None:
+    """Even from zero to `floor`, a power of ten, and logarithmic beyond."""
+    axis.axes.set(**{f"{axis.axis_name}scale": SymmetricalLogScale(axis, linthresh=floor)})  # type: ignore[attr-defined]
+    powers = floor * 10.0 ** np.arange(math.log10(max(*map(abs, view), floor) / floor) + 1)
+    powers = powers[len(powers) // 5 :: len(powers) // (4 if view[0] < -floor else 7) + 1]
+    ticks = [tick for tick in (*-powers[::-1], 0, *powers) if view[0] <= tick <= view[1]]
+    axis.set_ticks(ticks, [_Brief(1).format_ticks([tick])[0] for tick in ticks])
+    axis.set_ticks([], minor=True)
 
 
 def new_axes(ax: Axes | None, height: float = SIZE[1]) -> Axes:

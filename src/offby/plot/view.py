@@ -5,10 +5,17 @@ from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.dates import AutoDateLocator, ConciseDateFormatter, date2num, get_epoch
+from matplotlib.ticker import MaxNLocator
 from numpy.typing import NDArray
+
+from offby.plot import style
 
 _REACH = 3.0  # times the range of the middle 80%
 _MARGIN = 0.05
+_WIDE = 25  # times from the lower quartile to the top twentieth, which an even scale cannot show
+# Matplotlib's date ticks reach past the view, and fail outside the years 1 to 9999.
+_USUAL_DATES = np.array(["1000", "8000"], "M8[D]")
 
 
 @dataclass(frozen=True)
@@ -35,6 +42,44 @@ class View:
 
     def outside(self, values: NDArray[Any]) -> NDArray[np.bool_]:
         return (values < self.low) | (values > self.high)
+
+
+def positions(ax: Axes, values: NDArray[Any]) -> tuple[NDArray[np.float64], View]:
+    """Numbers or dates as places on the x axis, which is set up for them."""
+    dates = values.dtype.kind == "M"
+    x = date2num(values) if dates else values.astype(np.float64)  # type: ignore[no-untyped-call]
+    return x, span_axis(ax, x[~np.isnan(x)], dates)
+
+
+def span_axis(ax: Axes, x: NDArray[np.float64], dates: bool) -> View:
+    view = View.of(x)
+    ax.set_xlim(view.limits)
+    first, last = date2num(_USUAL_DATES)  # type: ignore[no-untyped-call]
+    if not dates:
+        style.number_axis(ax.xaxis)
+    elif first < view.low and view.high < last:
+        locator = AutoDateLocator(minticks=3, maxticks=7)  # type: ignore[no-untyped-call]
+        ax.xaxis.set_major_locator(locator)
+        ax.xaxis.set_major_formatter(ConciseDateFormatter(locator))  # type: ignore[no-untyped-call]
+    else:
+        epoch = np.datetime64(get_epoch()).astype("M8[D]")  # type: ignore[no-untyped-call]
+        ax.xaxis.set_major_locator(MaxNLocator(3, integer=True))
+        ax.xaxis.set_major_formatter(lambda day, _: str(epoch + int(day)))
+    return view
+
+
+def log_floor(actual: NDArray[Any], predicted: NDArray[Any]) -> float | None:
+    """Where a logarithmic scale should start, for values that are mostly zero or far apart."""
+    sizes = np.concatenate([actual[actual > 0], predicted[predicted > 0]])
+    if len(sizes) < 50 or (actual < 0).any():
+        return None
+    low, quartile, high = np.quantile(sizes, [0.05, 0.25, 0.95])
+    wide = high > _WIDE * quartile or (mostly_zero(actual) and actual.max() > _WIDE * quartile)
+    return float(10 ** np.floor(np.log10(max(low, high / 1e5)))) if wide else None
+
+
+def mostly_zero(actual: NDArray[Any]) -> bool:
+    return bool((actual == 0).mean() > 0.5)
 
 
 def mark_beyond(

@@ -28,6 +28,7 @@ class Cell:
     span: str = ""
     brief_span: str = ""
     remark: str = ""
+    value: float | None = None  # to sort by
 
 
 @dataclass(frozen=True)
@@ -37,10 +38,12 @@ class Table:
     header: tuple[str, ...]
     rows: tuple[tuple[Cell, ...], ...]
     wordy: tuple[int, ...] = (0,)
+    title: str = ""
+    note: str = ""
 
 
 Block = Heading | Paragraph | Bullets | Table
 
 
-def paragraph(*lines: str) -> Paragraph:
-    return Paragraph(lines)
+def paragraph(*lines: str | None) -> Paragraph:
+    return Paragraph(tuple(filter(None, lines)))

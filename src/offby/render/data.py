@@ -1,16 +1,15 @@
-"""Results as data: JSON and CSV."""
+"""Results as JSON and CSV, in pieces of bounded size."""
 
-import csv
-import io
 import json
 import math
+from collections.abc import Iterator
 from dataclasses import fields, is_dataclass
 from typing import Any
 
 import numpy as np
 
 from offby import wording
-from offby.results import Gate, Recommendation, Report, Stress
+from offby.results import Cells, Gate, Report
 
 SCHEMA = 1
 # The JSON holds no sample of rows and no path. A loaded result has these in their place.
@@ -18,56 +17,73 @@ UNSTORED: dict[str, Any] = {"sample": None, "input_paths": ()}
 _FORMULA_STARTS = ("=", "+", "-", "@")
 
 
-def report_dict(report: Report) -> dict[str, Any]:
-    return _versioned(report) | {"profiles": _plain(tuple(report.profiles.values()))}
+def json_pieces(result: Any) -> Iterator[str]:
+    content: dict[str, Any] = {"schema": SCHEMA}
+    content |= {"outcome": result.outcome} if isinstance(result, Gate) else {}
+    content |= _fields(result)
+    content |= {"profiles": list(result.profiles.values())} if isinstance(result, Report) else {}
+    for index, (name, value) in enumerate(content.items()):
+        yield f'{"," if index else "{"}\n  "{name}": '
+        if isinstance(value, Cells):
+            yield from _json_cells(value)
+        else:
+            yield json.dumps(_plain(value), indent=2).replace("\n", "\n  ")
+    yield "\n}"
 
 
-def gate_dict(gate: Gate) -> dict[str, Any]:
-    return {"schema": SCHEMA, "outcome": gate.outcome} | _versioned(gate)
+def _json_cells(cells: Cells[Any]) -> Iterator[str]:
+    """One on each line."""
+    from offby.render import arrow  # PyArrow is slow to import
+
+    quoted = json.encoder.encode_basestring_ascii
+    names, skip = [field.name for field in fields(cells.kind)], 1
+    yield "["
+    for table in cells.tables:
+        for block in arrow.blocks(table, quoted):
+            parts: list[Any] = []
+            for name in names:
+                parts.append(f', "{name}": ' if parts else f',\n    {{"{name}": ')
+                if name != "segment":
+                    parts.append(arrow.as_text(block.columns[name], "null"))
+                    continue
+                pairs = [(", ", f"{quoted(key)}: ", own) for key, own in block.labels.items()]
+                parts += ["{", *[part for pair in pairs for part in pair][1:], "}"]
+            yield arrow.lines([*parts, "}"])[skip:]  # the first cell follows no comma
+            skip = 0
+    yield "]" if skip else "\n  ]"
 
 
-def plain_dict(result: Stress | Recommendation) -> dict[str, Any]:
-    return _versioned(result)
+def csv_pieces(result: Report | Gate) -> Iterator[str]:
+    from offby.render import arrow
 
-
-def as_json(result: dict[str, Any]) -> str:
-    return json.dumps(result, indent=2, allow_nan=False)
-
-
-def estimates_csv(report: Report) -> str:
-    out = io.StringIO()
-    writer = csv.writer(out, lineterminator="\n")
-    writer.writerow(["model", "metric", "by", "segment", "n", "value", "low", "high", "note"])
-    for e in report.estimates:
-        ((column, label),) = e.segment.items() or [("", "")]
-        names = map(_inert, (e.model, e.metric, column, label))
-        writer.writerow([*names, e.n, e.value, e.low, e.high, _inert(e.note or "")])
-    return out.getvalue()
+    yield "model,metric,by,segment,n,value,low,high,note\n"
+    for table in result.estimates.tables:
+        for block in arrow.blocks(table, _inert, as_one_key=True):
+            row = block.columns | {"by": _inert(table.key), "segment": block.labels.get(table.key)}
+            names = ("model", "metric", "by", "segment", "n", "value", "low", "high", "note")
+            parts = [part for name in names for part in (",", arrow.as_text(row[name], ""))]
+            yield arrow.lines([*parts[1:], "\n"])
 
 
 def _inert(text: str) -> str:
     """A spreadsheet would run text that starts like a formula. An apostrophe keeps it text."""
     text = wording.visible(text)
-    is_number = text.removeprefix("-").replace(".", "", 1).isdecimal()
-    return "'" + text if text.lstrip().startswith(_FORMULA_STARTS) and not is_number else text
-
-
-def _versioned(result: Any) -> dict[str, Any]:
-    return {"schema": SCHEMA} | _fields(result)
+    if text.lstrip().startswith(_FORMULA_STARTS):
+        text = text if text.removeprefix("-").replace(".", "", 1).isdecimal() else "'" + text
+    return '"' + text.replace('"', '""') + '"' if "," in text or '"' in text else text
 
 
 def _fields(result: Any) -> dict[str, Any]:
-    names = (field.name for field in fields(result) if field.name not in UNSTORED)
-    return {name: _plain(getattr(result, name)) for name in names}
+    return {f.name: getattr(result, f.name) for f in fields(result) if f.name not in UNSTORED}
 
 
 def _plain(value: Any) -> Any:
-    if isinstance(value, np.generic):
-        value = value.item()
+    if isinstance(value, np.generic | np.ndarray):
+        value = value.tolist()
     if isinstance(value, float):
         return value if math.isfinite(value) else None
     if is_dataclass(value):
-        return _fields(value)
+        value = _fields(value)
     if isinstance(value, dict):
         return {key: _plain(item) for key, item in value.items()}
     return [_plain(item) for item in value] if isinstance(value, list | tuple) else value

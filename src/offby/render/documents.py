@@ -1,48 +1,53 @@
 """What each result says, and in which order, for the terminal and for Markdown."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 
 from offby import wording
 from offby.errors import counted
-from offby.render import prose, tables
+from offby.render import breakdowns, forecasts, prose, tables
 from offby.render.blocks import Block, Bullets, Cell, Heading, Table, paragraph
 from offby.results import Finding, Gate, MetricInfo, Recommendation, Report, Shift, Stress
 
 _BRIEF_FINDINGS = 3
-_BRIEF_SEGMENTS = 30
+BRIEF_SEGMENTS, _MOST_SEGMENTS = 30, 200
 
 
 def report(result: Report, brief: bool) -> Iterator[Block]:
     """`brief` keeps to about one screen."""
-    setup = result.setup
+    setup, first = result.setup, tables.ranking_metric(result).key
+    if setup.title:
+        yield Heading(setup.title)
     yield paragraph(prose.columns_used(setup), prose.rows_used(setup, result.rows))
     yield paragraph(" ".join(result.summary))
     yield tables.headline(result)
-    if result.comparisons and result.ranking:
-        chosen = [c for c in result.comparisons if not brief or c.metric == result.ranking.metric]
+    if chosen := [c for c in result.comparisons if not brief or c.metric == first]:
         yield tables.comparisons(setup, chosen)
-    yield paragraph(*notes(result))
+    yield from filter(None, [forecasts.leaderboard(result)])
+    if not (brief and any(metric.key.startswith("coverage@") for metric in setup.metrics)):
+        yield from filter(None, [forecasts.ranges(result)])
+    yield paragraph(*prose.sureness(result, brief), *tables.notes(result))
     shown = brief_findings(result) if brief else result.findings
     more = sum(not finding.in_summary for finding in result.findings) - len(shown)
-    if shown:
+    texts = [finding.text for finding in shown] + [forecasts.series_in_brief(result)] * brief
+    if any(texts):
         yield Heading("Findings" + f" ({more} more in --format markdown or --html)" * (more > 0))
-        yield Bullets(tuple(finding.text for finding in shown))
-    for column in setup.by:
-        title, table = tables.segments(result, column, _BRIEF_SEGMENTS if brief else None)
-        yield from (Heading(title), replace(table, header=("", *table.header[1:])))
-    if not brief and result.profiles[result.best].worst_rows:
-        yield Heading(f"The worst rows of {result.best}")
-        yield tables.worst_rows(result, result.best)
-    if not brief and (without := tables.without_outliers(result)):
-        yield from (Heading("Without the huge misses"), without)
+        yield Bullets(tuple(filter(None, texts)))
+    yield from _segments(result, brief)
+    if not brief:
+        yield from forecasts.series(result)
+        yield from filter(None, [forecasts.coverage_by_band(result)])
+        if result.profiles[result.best].worst_rows:
+            yield tables.worst_rows(result, result.best)
+        yield from filter(None, [tables.without_outliers(result)])
 
 
-def notes(result: Report) -> list[str]:
-    """How sure the table is, and why any value or interval is missing from it."""
-    sureness = " ".join(filter(None, [prose.intervals(result), *prose.undecided(result)]))
-    overall = (estimate for estimate in result.estimates if not estimate.segment)
-    return list(filter(None, [sureness, *tables.notes(overall, result.setup)]))
+def _segments(result: Report | Gate, brief: bool) -> Iterator[Block]:
+    most = BRIEF_SEGMENTS if brief else _MOST_SEGMENTS
+    yield from breakdowns.of_each_key(result, most, brief)
+    if any(len(scores.n) > most for scores in result.estimates.tables):
+        yield paragraph(f"--format {'csv' if isinstance(result, Report) else 'json'} has them all.")
+    if not brief:
+        yield from filter(None, [breakdowns.got_worse(result, most)])
 
 
 def brief_findings(result: Report) -> list[Finding]:
@@ -63,11 +68,14 @@ def brief_findings(result: Report) -> list[Finding]:
     return chosen
 
 
-def gate(result: Gate) -> Iterator[Block]:
+def gate(result: Gate, brief: bool) -> Iterator[Block]:
     yield Heading(prose.verdict(result))
     yield Bullets(tuple(f"{c.outcome.upper()}: {c.name}. {c.reason}" for c in result.conditions))
     yield from map(paragraph, result.warnings)
     yield tables.headline(result)
+    if any(comparison.splits for comparison in result.comparisons):
+        yield tables.comparisons(result.setup, result.comparisons)
+    yield from _segments(result, brief)
     yield paragraph(*prose.facts(result))
 
 
@@ -83,12 +91,10 @@ def stress(result: Stress) -> Iterator[Block]:
         before, after = (
             tables.value_text(value, metric, setup.unit) for value in (shift.before, shift.after)
         )
-        spans = ["", ""]
-        if shift.low is not None and shift.high is not None and shift.low < shift.high:
-            percentage = metric.unit == "percent"
-            spans = [wording.span(shift.low, shift.high, percentage, c) for c in (False, True)]
+        ends = (None, None) if shift.low == shift.high else (shift.low, shift.high)
+        spanned = tables.ranged(after, shift.after, *ends, metric.unit == "percent")
         label = metric.label if len(setup.models) == 1 else f"{shift.model}: {metric.label}"
-        rows.append((Cell(label), Cell(before), Cell(after, *spans), Cell(_change(shift, metric))))
+        rows.append((Cell(label), Cell(before), spanned, Cell(_change(shift, metric))))
     yield Table(("Metric", "Before", "After", "Change"), tuple(rows))
     yield paragraph(f"After is the median of {result.draws} draws; the range holds 8 draws in 10.")
     for model in setup.models:

@@ -1,163 +1,134 @@
-"""The report as one HTML page that needs no script and no network, and its notebook form."""
+"""A result as one HTML page that fetches nothing, and its notebook form."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+import base64
+import hashlib
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from functools import cache
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-import numpy as np
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
 from offby import wording
-from offby.render import documents, prose, tables
-from offby.render.blocks import Table
-from offby.results import Finding, Gate, Report
+from offby.errors import counted
+from offby.render import breakdowns, layout, prose, tables
+from offby.render.blocks import Block
+from offby.render.layout import Folded, Note, Pair, Plot, Points
+from offby.results import Gate, Report
 
-if TYPE_CHECKING:
-    from offby.render.pictures import Picture, Subject
-
-_FEW_ROWS = 100  # few enough to draw one by one, even in no special order
-_VISIBLE_BARS = 0.015
-# Bounds on what grows with the data, which keep the page small.
-_MOST_SEGMENTS = 30
-_MOST_SEGMENT_COLUMNS_PLOTTED = 2
-_MOST_CLOUDS_IN_FINDINGS = 3
-_MOST_MODELS_ACROSS = 5
-_MOST_MODELS_WITH_ROWS = 3
+_PAGE_BYTES, _TEXT_BYTES = 590_000, 220_000
+_SEGMENTS = (200, 60, 15, 3)  # in a table: the first of these that fits
 
 
-@dataclass(frozen=True)
-class _Illustrated:
-    findings: list[Finding]
-    picture: "Picture | None"
-
-
-def compact(report: Report) -> str:
-    segments = [_segments(report, column) for column in report.setup.by]
-    context = _shared(report) | {"findings": documents.brief_findings(report), "segments": segments}
-    return _environment().get_template("compact.html").render(context)
-
-
-def gate_page(gate: Gate) -> str:
-    context = {"verdict": prose.verdict(gate), "facts": prose.facts(gate)}
-    template = _environment().get_template("check.html")
-    return template.render(context, gate=gate, headline=tables.headline(gate))
+def compact(blocks: Iterable[Block]) -> str:
+    return _environment().get_template("compact.html").render(blocks=blocks)
 
 
 def page(report: Report) -> str:
-    from offby import plot  # Matplotlib is slow to import, and the compact form needs none
-    from offby.render.pictures import Subject, picture, tiles
+    from offby.render.pictures import picture  # Matplotlib is slow to import
 
-    setup, best, ranking = report.setup, report.best, report.ranking
-    grouped = _grouped(report)
-    overview = [Subject(plot.predicted_against_actual, (best,)), Subject(plot.error_distribution)]
-    if report.profiles[best].bands:
-        overview += [Subject(plot.bands, (key,)) for key in ("mae", "mbe")]
-    if setup.time:
-        overview += [Subject(plot.series, (best,)), Subject(plot.error_against_predicted, (best,))]
-    overview = [subject for subject in overview if report.sample or not subject.needs_rows]
-    ordered = setup.time is not None or report.rows.scored <= _FEW_ROWS
-    # Where the values span far more than the errors, the bars would hide behind their dots.
-    spread = np.ptp(report.sample.actual) if report.sample else np.inf
-    ordered &= bool(report.profiles[best].mae > _VISIBLE_BARS * spread)
-    segments = []
-    for index, column in enumerate(setup.by):
-        keys = dict.fromkeys(
-            [setup.metrics[0].key, *(m.key for m in setup.metrics if m.key == "mbe")]
-        )
-        plotted = keys if index < _MOST_SEGMENT_COLUMNS_PLOTTED else ()
-        pictures = [picture(report, Subject(plot.segments, (column, key))) for key in plotted]
-        segments.append((*_segments(report, column), pictures))
-    compared = [c for c in report.comparisons if ranking and c.metric == ranking.metric]
-    others = [c for c in report.comparisons if c not in compared]
-    drawable = any(comparison.difference is not None for comparison in compared)
-    with_rows = [m for m in tables.models_in_order(report) if report.profiles[m].worst_rows]
-    context = _shared(report) | {
-        "key_figures": _key_figures(report),
-        "differences": picture(report, Subject(plot.differences, (compared[0].metric,)))
-        if drawable
-        else None,
-        "other_comparisons": others and tables.comparisons(setup, others),
-        "groups": [
-            _Illustrated(found, picture(report, subject) if subject else None)
-            for subject, found in grouped.items()
-        ],
-        "overview": [picture(report, subject) for subject in overview if subject not in grouped],
-        "wide_bars": ordered and tiles(report, stacked=False),
-        "tall_bars": ordered and tiles(report, stacked=True),
-        "segments": segments,
-        "worst": {m: tables.worst_rows(report, m) for m in with_rows[:_MOST_MODELS_WITH_ROWS]},
-        "without": list(_narrowed(table, 1)) if (table := tables.without_outliers(report)) else [],
-        "method": prose.method(report),
+    setup, (first, *rest) = report.setup, layout.lead(report) or [""]
+    name = "Model error report" + f": {setup.actual}" * (setup.actual != "actual")
+    whose = f"These four figures are for {wording.short(report.best)}." * bool(report.ranking)
+    context = {
+        "title": setup.title or name,
+        "kicker": " · ".join(filter(None, [name, prose.period(setup)])),
+        "heading": setup.title or first,
+        "decision": first * bool(setup.title),
+        "lead": " ".join(rest),
+        "figures": layout.key_figures(report),
+        "scope": f"{whose} {_scope(report)}".strip(),
+        "points": None,
     }
-    return _environment().get_template("page.html").render(context)
+    for most in _SEGMENTS:
+        sections = layout.sections(report, most)
+        if (size := len(_page(context, sections).encode())) <= _TEXT_BYTES:
+            break
+    room, seen = _PAGE_BYTES - size, set()
+
+    def drawn(items: Iterable[Any]) -> Iterator[Any]:
+        """Each plot once, while the page has room for it."""
+        nonlocal room
+        for item in items:
+            if isinstance(item, Pair):
+                yield replace(item, items=list(drawn(item.items)))
+            elif not isinstance(item, Plot):
+                yield item
+            elif item not in seen:
+                seen.add(item)
+                if (found := picture(report, item)) and found.size <= room:
+                    room -= found.size
+                    yield found
+
+    return _page(context, {title: list(drawn(items)) for title, items in sections.items()})
 
 
-def _shared(report: Report) -> dict[str, Any]:
-    setup, ranking = report.setup, report.ranking
-    compared = [c for c in report.comparisons if ranking and c.metric == ranking.metric]
-    return {
-        "report": report,
-        "columns_used": prose.columns_used(setup),
-        "rows_used": prose.rows_used(setup, report.rows),
-        "headline": list(_narrowed(tables.headline(report), 1)),
-        "comparisons": compared and tables.comparisons(setup, compared),
-        "notes": documents.notes(report),
+def gate_page(gate: Gate) -> str:
+    points = [(c.outcome, f"{c.name}. {c.reason}") for c in gate.conditions]
+    context = {
+        "title": gate.setup.title or "Model check",
+        "kicker": " · ".join(filter(None, ["Model check", prose.period(gate.setup)])),
+        "heading": gate.setup.title or prose.verdict(gate),
+        "decision": prose.verdict(gate) * bool(gate.setup.title),
+        "lead": "",
+        "figures": [],
+        "scope": _scope(gate),
+        "points": Points(points + [("warning", warning) for warning in gate.warnings]),
     }
+    compared = [tables.comparisons(gate.setup, gate.comparisons)] if gate.comparisons else []
+    for most in _SEGMENTS:
+        sections: dict[str, list[Any]] = {
+            "How far off": [tables.headline(gate), *compared],
+            "Segments": list(breakdowns.of_each_key(gate, most)),
+            "Method": list(map(Note, prose.facts(gate))),
+        }
+        if len((text := _page(context, sections)).encode()) <= _PAGE_BYTES:
+            break
+    return text
 
 
-def _segments(report: Report, column: str) -> tuple[str, list[Table]]:
-    title, table = tables.segments(report, column, _MOST_SEGMENTS)
-    return title, list(_narrowed(table, 2))
+def _scope(result: Report | Gate) -> str:
+    rows, source = result.rows, f" of {result.setup.source}" * bool(result.setup.source)
+    left_out = f"; {counted(sum(rows.left_out.values()))} left out" * bool(rows.left_out)
+    return f"From {counted(rows.scored)}{source}{left_out}."
 
 
-def _grouped(report: Report) -> "dict[Subject | None, list[Finding]]":
-    """Findings under the plot that shows them, in order of importance."""
-    from offby.render.pictures import subject_of
-
-    grouped: dict[Subject | None, list[Finding]] = {}
-    for finding in report.findings:
-        subject = subject_of(report, finding)
-        clouds = sum(known.is_cloud for known in grouped if known)
-        fits = subject in grouped or not subject.is_cloud or clouds < _MOST_CLOUDS_IN_FINDINGS
-        fits &= bool(report.sample) or not subject.needs_rows
-        grouped.setdefault(subject if fits else None, []).append(finding)
-    return grouped
+def _page(context: dict[str, Any], sections: dict[str, list[Any]]) -> str:
+    environment = _environment()
+    style, script = (environment.get_template(name).render() for name in ("page.css", "page.js"))
+    filled = {title: shown for title, items in sections.items() if (shown := _shown(items))}
+    own = {"style": Markup(style), "script": Markup(script), "sections": filled}
+    policy = (
+        f"default-src 'none'; img-src data:; style-src {_hash(style)}; "
+        f"script-src {_hash(script)}; base-uri 'none'; form-action 'none'"
+    )
+    return environment.get_template("page.html").render(context | own, policy=Markup(policy))
 
 
-def _key_figures(report: Report) -> list[tuple[str, str, str]]:
-    profile, unit = report.profiles[report.best], report.setup.unit
-    return [
-        ("Average miss", wording.rough(profile.mae, unit), "MAE"),
-        ("Typical miss", wording.rough(profile.medae, unit), "half are closer"),
-        ("Nine in ten within", wording.rough(profile.nine_in_ten, unit), "90th percentile"),
-        ("Bias", wording.rough(profile.bias.value or 0, unit), tables.lean(profile.bias)),
-    ]
+def _shown(items: Iterable[Any]) -> list[Any]:
+    """Without what is empty, and without the plots that were not drawn."""
+    shown = []
+    for item in items:
+        if isinstance(item, Pair | Folded):
+            shown += [replace(item, items=own)] if (own := _shown(item.items)) else []
+        elif item and item != Note("") and not isinstance(item, Plot):
+            shown.append(item)
+    return shown
 
 
-def _narrowed(table: Table, fixed: int) -> Iterator[Table]:
-    """Several tables that fit a printed page, each repeating the first `fixed` columns."""
-    width = len(table.header) - fixed
-    pieces = -(-width // _MOST_MODELS_ACROSS)
-    step = -(-width // pieces)
-    for start in range(fixed, fixed + width, step):
-        rows = tuple((*row[:fixed], *row[start : start + step]) for row in table.rows)
-        yield Table((*table.header[:fixed], *table.header[start : start + step]), rows, table.wordy)
+def _hash(source: str) -> str:
+    return f"'sha256-{base64.b64encode(hashlib.sha256(source.encode()).digest()).decode()}'"
 
 
 def _as_text(value: Any) -> Any:
-    return (
-        wording.visible(value)
-        if isinstance(value, str) and not isinstance(value, Markup)
-        else value
-    )
+    is_raw = isinstance(value, str) and not isinstance(value, Markup)
+    return wording.visible(value) if is_raw else value
 
 
 def _breakable(name: str) -> Markup:
     """Let long_snake_case_names wrap at their underscores."""
-    pieces = wording.visible(name).split("_")
-    return Markup("_<wbr>").join(pieces)
+    return Markup("_<wbr>").join(wording.visible(name).split("_"))
 
 
 @cache
@@ -170,5 +141,5 @@ def _environment() -> Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters["breakable"] = _breakable
+    environment.filters |= {"breakable": _breakable, "kind": lambda item: type(item).__name__}
     return environment

@@ -13,7 +13,7 @@ _MENTION = re.compile(r"@(?=[A-Za-z])")
 
 
 def write(blocks: Iterable[Block]) -> str:
-    return "\n\n".join(map(_block, blocks))
+    return "\n\n".join(filter(None, map(_block, blocks)))
 
 
 def escaped(text: str) -> str:
@@ -29,10 +29,13 @@ def _block(block: Block) -> str:
             return "\n\n".join(map(escaped, texts))
         case Bullets(items):
             return "\n".join(f"- {escaped(item)}" for item in items)
-        case Table(header, rows, wordy):
+        case Table(header, rows, wordy, title, note):
             rule = [":--" if index in wordy else "--:" for index in range(len(header))]
             lines = [[*map(escaped, header)], rule, *([*map(_cell, row)] for row in rows)]
-            return "\n".join(f"| {' | '.join(line)} |" for line in lines)
+            grid = "\n".join(f"| {' | '.join(line)} |" for line in lines)
+            return "\n\n".join(
+                filter(None, [title and _block(Heading(title)), grid, escaped(note)])
+            )
 
 
 def _cell(cell: Cell) -> str:

@@ -2,23 +2,28 @@
 
 from offby import wording
 from offby.errors import counted
-from offby.results import Gate, Report, Resampling, RowCounts, Setup
+from offby.render import tables
+from offby.results import Gate, Report, RowCounts, Setup
 
 _MOST_MODELS_NAMED = 6
+_ALLOWED_FOR = {
+    "cluster": "rows that belong to one cluster",
+    "time": "errors that persist in time",
+    "time and cluster": "errors that persist in time and within clusters",
+}
 
 
 def columns_used(setup: Setup) -> str:
-    models = [wording.short(model) for model in setup.models]
-    if len(models) > _MOST_MODELS_NAMED:
-        models[_MOST_MODELS_NAMED - 1 :] = [f"{len(models) - _MOST_MODELS_NAMED + 1} more"]
     roles = {
         "Actual": wording.short(setup.actual),
-        "Predicted": ", ".join(models),
+        "Predicted": ", ".join(_few(setup.models)),
         "Weight": setup.weight,
         "Time": setup.time,
         "Cluster": setup.cluster,
         "Series": setup.series,
         "Season": setup.season,
+        "Fold": ", ".join(setup.fold),
+        "Summed to": ", ".join(setup.sum_to),
         "By": ", ".join(setup.by),
     }
     return " ".join(f"{role}: {names}." for role, names in roles.items() if names)
@@ -30,14 +35,22 @@ def rows_used(setup: Setup, rows: RowCounts) -> str:
     if rows.left_out:
         reasons = wording.joined(f"{count:,} ({reason})" for reason, count in rows.left_out.items())
         counts = f"Scored {rows.scored:,} of the {counted(rows.read)}{source}; left out {reasons}."
-    return " ".join([*setup.notes, counts])
+    when = [f"Period: {period(setup)}."] if setup.period else []
+    return " ".join([*setup.notes, counts, *when])
 
 
-def intervals(result: Report | Gate) -> str | None:
-    if all(estimate.low is None for estimate in result.estimates):
-        return None
-    level = wording.percent(result.setup.confidence)
-    return f"Ranges are {level} intervals{_resampled(result.resampling)}."
+def period(setup: Setup) -> str:
+    return " to ".join(dict.fromkeys(setup.period))
+
+
+def intervals(result: Report | Gate) -> str:
+    """Their level and what they allow for, and then what offby concluded by itself."""
+    if all(estimate.low is None for estimate in tables.overall(result).values()):
+        return ""
+    units, level = result.resampling, wording.percent(result.setup.confidence)
+    allowed = _ALLOWED_FOR.get(units.structure, "related neighbouring rows" * units.dependent)
+    how = f", and allow for {allowed}" if allowed and not units.note else ""
+    return f"Intervals are at {level}{how}. {units.note or ''}".rstrip()
 
 
 def verdict(gate: Gate) -> str:
@@ -47,47 +60,60 @@ def verdict(gate: Gate) -> str:
 
 def facts(gate: Gate) -> list[str]:
     found = columns_used(gate.setup), rows_used(gate.setup, gate.rows), intervals(gate)
-    return list(filter(None, found))
+    return list(filter(None, [*found, *tables.notes(gate), *gate.notes]))
 
 
-def _resampled(resampling: Resampling) -> str:
-    if resampling.structure == "cluster":
-        return ", from resampling whole clusters"
-    if resampling.structure == "time":
-        return f", from resampling {resampling.units} stretches of time"
-    if resampling.dependent:
-        return f", from resampling {resampling.units} long blocks, as neighbouring rows are related"
-    return ""
+def sureness(report: Report, brief: bool) -> list[str]:
+    """With two models, the summary has said already whether they can be told apart."""
+    repeats = brief and len(report.setup.models) == 2
+    return [" ".join(filter(None, [intervals(report), "" if repeats else undecided(report)]))]
 
 
-def undecided(report: Report) -> list[str]:
+def undecided(report: Report) -> str:
     """Which models cannot be told from the best, and what would settle each open comparison."""
     ranking, lines = report.ranking, []
     if ranking and ranking.tied_with_best:
-        tied = wording.joined(map(wording.short, ranking.tied_with_best))
+        tied = wording.joined(_few(ranking.tied_with_best))
         lines.append(f"{tied} cannot be told from the best.")
-    ranked = [c for c in report.comparisons if ranking and c.metric == ranking.metric]
     needs = [
-        f"{c.rows_to_decide:,} for {wording.short(c.model)}" for c in ranked if c.rows_to_decide
+        f"{c.time_to_decide or f'about {c.rows_to_decide:,} rows'} for {wording.short(c.model)}"
+        for c in report.comparisons
+        if ranking and c.metric == ranking.metric and (c.time_to_decide or c.rows_to_decide)
     ]
     if needs:
-        lines.append(f"Rows to decide, if the gap holds: about {wording.joined(needs)}.")
-    return lines
+        listed = wording.joined(needs[:_MOST_MODELS_NAMED])
+        lines.append(f"If the gap holds, deciding takes {listed}.")
+    return " ".join(lines)
 
 
 def method(report: Report) -> list[str]:
     lines = [
-        f"{rows_used(report.setup, report.rows)} Every model is scored on the same rows. "
-        "Error is actual minus predicted, so a negative bias means over-predicting."
+        f"{columns_used(report.setup)} {rows_used(report.setup, report.rows)} Every model is "
+        "scored on the same rows. Error is actual minus predicted, so a negative bias means "
+        "over-predicting."
     ]
-    if sureness := intervals(report):
+    if level := intervals(report):
         lines.append(
-            f"{sureness} They show how much the figures depend on which rows were tested. They do "
-            "not cover retraining the model, or a future unlike these rows."
+            f"{level} The intervals, in small type under each figure, show how much it depends on "
+            "which rows were tested. They do not cover a future unlike these rows"
+            + ("." if report.setup.fold else ", or retraining the model.")
         )
     if report.comparisons:
         lines.append(
             "Models are compared on the same rows, so a difference can be sure even where two "
-            "ranges overlap. Differences and p-values allow for the number of models compared."
+            "intervals overlap. Verdicts allow for the number of models and segments compared."
+        )
+    if report.leaderboard:
+        lines.append(
+            "In the table of series each counts once, whatever its size. The win rate is the share "
+            "of pairings with another model that a model wins, and skill is how much lower its "
+            "error is in a typical series."
         )
     return lines
+
+
+def _few(models: tuple[str, ...]) -> list[str]:
+    names = [wording.short(model) for model in models]
+    if len(names) > _MOST_MODELS_NAMED:
+        names[_MOST_MODELS_NAMED - 1 :] = [f"{len(names) - _MOST_MODELS_NAMED + 1} more"]
+    return names

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from offby import wording
 from offby.metrics.catalogue import CATALOGUE, DEFAULT_PANEL
 from offby.metrics.definition import Entry, Metric
 from offby.render.blocks import Block, Bullets, Cell, Heading, Table, paragraph
@@ -12,7 +13,6 @@ _UNITS = {
     "percent": "percent",
     "none": "none",
 }
-_BETTER = {"lower": "lower", "higher": "higher", "zero": "nearer zero"}
 
 
 def listing() -> Iterator[Block]:
@@ -21,7 +21,7 @@ def listing() -> Iterator[Block]:
             Cell(m.key + " *" * (m.key in DEFAULT_PANEL)),
             Cell(m.label),
             Cell(_UNITS[m.unit]),
-            Cell(_BETTER[m.better]),
+            Cell(_better(m)),
         )
         for m in (entry.example for entry in CATALOGUE.values())
     )
@@ -37,7 +37,7 @@ def explanation(entry: Entry, metric: Metric) -> Iterator[Block]:
     yield paragraph(metric.meaning)
     facts = {
         "Formula": f"{metric.formula}; e = actual − predicted",
-        "Unit": f"{_UNITS[metric.unit]}; {_BETTER[metric.better]} is better",
+        "Unit": f"{_UNITS[metric.unit]}; {_better(metric)} is better",
         "Domain": _domain(metric),
         "Use": metric.use,
         "Unlike scikit-learn": metric.differs,
@@ -45,6 +45,13 @@ def explanation(entry: Entry, metric: Metric) -> Iterator[Block]:
         "Function": f"offby.{entry.function}",
     }
     yield Bullets(tuple(f"{name}: {fact}" for name, fact in facts.items() if fact))
+
+
+def _better(metric: Metric) -> str:
+    if metric.better != "zero":
+        return metric.better
+    ideal = metric.info.ideal
+    return f"nearer {wording.measured(ideal, metric.unit) if ideal else 'zero'}"
 
 
 def _domain(metric: Metric) -> str:

@@ -1,12 +1,13 @@
 """Results back from their JSON, and its schema. Both follow from the results' own types."""
 
+import sys
 from dataclasses import MISSING, Field, fields, is_dataclass
-from types import NoneType, UnionType
+from types import GenericAlias, NoneType, UnionType
 from typing import Any, Literal, Union, get_args, get_origin
 
 from offby.errors import OffbyError
 from offby.render.data import SCHEMA, UNSTORED
-from offby.results import Gate, Outcome, Profile, Recommendation, Report, Stress
+from offby.results import Cells, Gate, Outcome, Profile, Recommendation, Report, Stress
 
 KINDS = {"findings": Report, "conditions": Gate, "shifts": Stress, "use": Recommendation}
 _PROFILES = dict[str, Profile]  # stored as a list
@@ -22,6 +23,8 @@ def restored(kind: Any, value: Any, where: str) -> Any:
         return None if value is None else restored(arguments[0], value, where)
     if kind == _PROFILES:
         return {p.model: p for p in restored(tuple[Profile, ...], value, where)}
+    if origin is Cells:
+        return Cells.of(arguments[0], restored(GenericAlias(tuple, arguments), value, where))
     if origin is tuple and isinstance(value, list):
         return tuple(restored(arguments[0], v, f"{where}[{i}]") for i, v in enumerate(value))
     if origin is dict and isinstance(value, dict):
@@ -36,7 +39,10 @@ def restored(kind: Any, value: Any, where: str) -> Any:
             elif _is_required(field):
                 raise OffbyError(f"it lacks {f'{where}.{field.name}'.lstrip('.')}")
         return kind(**given)
-    if type(value) is kind or (kind is float and type(value) is int):
+    if type(value) in (int, float) and kind in (type(value), float):
+        if abs(value) <= (sys.float_info.max if kind is float else sys.maxsize):
+            return kind(value)
+    elif type(value) is kind:
         return value
     raise OffbyError(f"{where.lstrip('.')} cannot be {str(value)[:40]!r}")
 
@@ -62,8 +68,8 @@ def _schema(kind: Any, definitions: dict[str, Any]) -> dict[str, Any]:
         return {"enum": list(arguments)}
     if origin in (Union, UnionType):
         return {"anyOf": [_schema(argument, definitions) for argument in arguments]}
-    if origin is tuple or kind == _PROFILES:
-        items = arguments[0] if origin is tuple else Profile
+    if origin in (tuple, Cells) or kind == _PROFILES:
+        items = Profile if origin is dict else arguments[0]
         return {"type": "array", "items": _schema(items, definitions)}
     if origin is dict:
         return {"type": "object", "additionalProperties": _schema(arguments[1], definitions)}

@@ -1,39 +1,47 @@
-"""The tables of a report, shared by the terminal, Markdown and HTML."""
+"""The tables of a report over all rows, shared by the terminal, Markdown and HTML."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 
 from offby import wording
 from offby.errors import counted
 from offby.render.blocks import Cell, Table
-from offby.results import Comparison, Estimate, Gate, MetricInfo, Report, Setup
+from offby.results import Comparison, Estimate, Gate, MetricInfo, Report, SegmentComparison, Setup
 
-_METRICS_PER_SEGMENT = 4
+AMOUNT = MetricInfo("", "", "target", "lower", "")
+SHARE = MetricInfo("", "", "percent", "higher", "")
 
 
 def value_text(value: float | None, metric: MetricInfo, unit: str | None, digits: int = 3) -> str:
     return "undefined" if value is None else wording.measured(value, metric.unit, unit, digits)
 
 
-def figure(estimate: Estimate, metric: MetricInfo, unit: str | None) -> Cell:
-    digits = wording.digits_for(estimate.value or 0, estimate.low, estimate.high)
-    text = value_text(estimate.value, metric, unit, digits)
-    remark = lean(estimate) if metric.key == "mbe" else ""
-    if estimate.low is None or estimate.high is None:
-        return Cell(text, remark=remark)
-    full, brief = (
-        wording.span(estimate.low, estimate.high, metric.unit == "percent", compact)
-        for compact in (False, True)
-    )
-    return Cell(text, full, brief, remark)
+def ranged(
+    text: str, value: float | None, low: float | None, high: float | None, percentage: bool = False
+) -> Cell:
+    if low is None or high is None:
+        return Cell(text, value=value)
+    full, brief = (wording.span(low, high, percentage, compact) for compact in (False, True))
+    return Cell(text, full, brief, value=value)
 
 
-def lean(bias: Estimate) -> str:
-    """Always the direction in words, hedged where the interval holds zero."""
-    if not bias.value:
-        return "no lean"
-    if bias.low is not None and bias.high is not None and bias.low <= 0 <= bias.high:
-        return "may " + wording.direction(bias.value).removesuffix("s")
-    return wording.direction(bias.value)
+def figure(estimate: Estimate, metric: MetricInfo, unit: str | None, leans: bool = True) -> Cell:
+    value, low, high = estimate.value, estimate.low, estimate.high
+    text = value_text(value, metric, unit, wording.digits_for(value or 0, low, high))
+    cell = ranged(text, value, low, high, metric.unit == "percent")
+    remark = wording.lean(estimate) if leans and metric.key in wording.BIASES else ""
+    return Cell(text, cell.span, cell.brief_span, remark, value)
+
+
+def amount(value: float, unit: str | None, remark: str = "") -> Cell:
+    return Cell(wording.amount(value, unit), remark=remark, value=value)
+
+
+def share(value: float) -> Cell:
+    return Cell(wording.percent(value), value=value)
+
+
+def count(n: int) -> Cell:
+    return Cell(f"{n:,}", value=n)
 
 
 def models_in_order(result: Report | Gate) -> list[str]:
@@ -42,127 +50,111 @@ def models_in_order(result: Report | Gate) -> list[str]:
     return [*ranked, *(model for model in result.setup.models if model not in ranked)]
 
 
+def ranking_metric(result: Report | Gate) -> MetricInfo:
+    ranking = result.ranking if isinstance(result, Report) else None
+    return result.setup.metric(ranking.metric if ranking else None)
+
+
+def overall(result: Report | Gate) -> dict[tuple[str, str], Estimate]:
+    """The estimates over all rows, by model and metric."""
+    table = result.estimates.tables[0]
+    return {(m, k): table.cell(Estimate, 0, m, k) for m in table.models for k in table.metrics}
+
+
 def headline(result: Report | Gate) -> Table:
-    setup, models = result.setup, models_in_order(result)
-    overall = {(e.metric, e.model): e for e in result.estimates if not e.segment}
-    rows = (
-        (Cell(m.label), *(figure(overall[m.key, model], m, setup.unit) for model in models))
+    setup, models, found = result.setup, models_in_order(result), overall(result)
+    rows = [
+        (Cell(m.label), *(figure(found[model, m.key], m, setup.unit) for model in models))
         for m in setup.metrics
-    )
+    ]
+    training = [result.profiles[m].training for m in models] if isinstance(result, Report) else []
+    if any(training):
+        cells = (figure(own, AMOUNT, setup.unit) if own else Cell("") for own in training)
+        after = next((at for at, m in enumerate(setup.metrics, 1) if m.key == "mae"), len(rows))
+        rows.insert(after, (Cell("Training MAE"), *cells))
     return Table(("Metric", *models), tuple(rows))
 
 
-def notes(estimates: Iterable[Estimate], setup: Setup) -> list[str]:
-    """Each reason for a missing value or interval, once, with what it applies to."""
+def notes(result: Report | Gate) -> list[str]:
+    """Each reason for a missing value, or a missing or doubtful interval, once."""
+    setup, lines = result.setup, []
     affected: dict[str, list[Estimate]] = {}
-    for estimate in estimates:
+    for estimate in overall(result).values():
         if estimate.note:
             affected.setdefault(estimate.note, []).append(estimate)
-    lines = []
     for note, group in affected.items():
         models = list(dict.fromkeys(wording.short(e.model) for e in group))
         labels = list(dict.fromkeys(setup.metric(e.metric).label for e in group))
-        subjects = models if len(models) < len(setup.models) else []
+        subjects = [", ".join(models)] if len(models) < len(setup.models) else []
         if group[0].value is not None and len(labels) < len(setup.metrics):
-            subjects = labels + subjects
-        lines.append(f"{', '.join(subjects)}. {note}" if subjects else note)
+            subjects.insert(0, ", ".join(labels))
+        lines.append(f"{' of '.join(subjects)}. {note}" if subjects else note)
     return lines
 
 
 def comparisons(setup: Setup, chosen: Sequence[Comparison]) -> Table:
     several = len({comparison.metric for comparison in chosen}) > 1
+    folded = any(comparison.splits for comparison in chosen)
     keys, rows = [metric.key for metric in setup.metrics], []
-    for comparison in sorted(chosen, key=lambda c: (keys.index(c.metric), c.difference or 0)):
-        metric = setup.metric(comparison.metric)
-        name = f"{comparison.model}: {_compared(metric)}" if several else comparison.model
-        p = "" if comparison.p_value is None else wording.p_value(comparison.p_value)
-        rows.append(
-            (
-                Cell(name),
-                *_difference(comparison, metric, setup.unit),
-                Cell(p),
-                Cell(comparison.verdict),
-            )
-        )
-    first = setup.metric(chosen[0].metric)
+    for c in sorted(chosen, key=lambda c: (keys.index(c.metric), c.difference or 0)):
+        metric = setup.metric(c.metric)
+        name = f"{c.model}: {wording.compared(metric)}" if several else c.model
+        p = Cell("" if c.p_value is None else wording.p_value(c.p_value), value=c.p_value)
+        won = [Cell(f"{c.splits_won} of {c.splits}" if c.splits else "")] * folded
+        gap = difference(c, metric, setup.unit), change(c, metric)
+        rows.append((Cell(name), *gap, p, *won, Cell(c.verdict)))
     header = (
         f"Against {chosen[0].baseline}",
-        "Difference" if several else f"{_compared(first)} difference",
+        "Difference"
+        if several
+        else f"{wording.compared(setup.metric(chosen[0].metric))} difference",
         "Change",
         "p",
+        *["Splits won"] * folded,
         "Verdict",
     )
-    return Table(header, tuple(rows), (0, 4))
+    return Table(header, tuple(rows), (0, len(header) - 1))
 
 
-def _compared(metric: MetricInfo) -> str:
-    return f"{metric.label} size" if metric.better == "zero" else metric.label
-
-
-def _difference(comparison: Comparison, metric: MetricInfo, unit: str | None) -> tuple[Cell, Cell]:
-    if comparison.difference is None:
-        return Cell("undefined"), Cell("")
-    text = wording.signed(wording.difference(comparison.difference, metric.unit, unit))
-    share = comparison.relative_difference
-    # A percentage of a bias near zero would only alarm.
-    known = share is not None and metric.better != "zero"
-    change = Cell(wording.signed(wording.percent(share or 0)) if known else "")
-    if comparison.low is None or comparison.high is None or comparison.low == comparison.high:
-        return Cell(text), change
+def difference(c: Comparison | SegmentComparison, metric: MetricInfo, unit: str | None) -> Cell:
+    if c.difference is None:
+        return Cell("undefined")
+    text = wording.signed(wording.difference(c.difference, metric.unit, unit))
+    if c.low is None or c.high is None or c.low == c.high:
+        return Cell(text, value=c.difference)
     scale = 100 if metric.unit == "percent" else 1
-    low, high = comparison.low * scale, comparison.high * scale
-    return Cell(text, wording.span(low, high), wording.span(low, high, compact=True)), change
+    return ranged(text, c.difference, c.low * scale, c.high * scale)
 
 
-def segments(report: Report, column: str, most: int | None = None) -> tuple[str, Table]:
-    """A title and a table: the ranking metric for every model, or several metrics for one."""
-    setup, models = report.setup, models_in_order(report)
-    first = setup.metric(report.ranking.metric if report.ranking else None)
-    shown = [(model, first) for model in models]
-    if len(models) == 1:
-        shown = [(models[0], metric) for metric in setup.metrics[:_METRICS_PER_SEGMENT]]
-    found = {
-        (e.segment[column], e.model, e.metric): e for e in report.estimates if column in e.segment
-    }
-    sizes = {label: estimate.n for (label, _, _), estimate in found.items()}
-    labels = list(sizes)
-    title = f"{first.label} by {column}" if len(models) > 1 else f"By {column}"
-    if most is not None and len(labels) > most:
-        title += f": the worst {most} of {len(labels):,} (--format csv has all)"
-        labels = report.worst_segments(column, first.key)[:most]
-    rows = (
-        (
-            Cell(label),
-            Cell(f"{sizes[label]:,}"),
-            *(
-                figure(found[label, model, metric.key], metric, setup.unit)
-                for model, metric in shown
-            ),
-        )
-        for label in labels
-    )
-    names = models if len(models) > 1 else [metric.label for _, metric in shown]
-    return title, Table((column, "Rows", *names), tuple(rows))
+def change(c: Comparison | SegmentComparison, metric: MetricInfo) -> Cell:
+    # A percentage of a bias near zero would only alarm.
+    if c.relative_difference is None or metric.better == "zero":
+        return Cell("")
+    return Cell(wording.signed(wording.percent(c.relative_difference)), value=c.relative_difference)
 
 
 def worst_rows(report: Report, model: str) -> Table:
-    worst, unit = report.profiles[model].worst_rows, report.setup.unit
-    columns = list(worst[0].labels) if worst else []
+    worst, setup = report.profiles[model].worst_rows, report.setup
+    weighted = any(row.weight is not None for row in worst)
+    keys = list(dict.fromkeys(key for row in worst for key in row.labels))
+    naming = [key for key in (setup.series, setup.time) if key in keys]
+    others = [key for key in keys if key not in naming]
     rows = (
         (
+            *(Cell(wording.short(row.labels.get(key, ""))) for key in naming),
             Cell(row.place),
-            *(Cell(wording.short(row.labels[column])) for column in columns),
-            Cell(wording.amount(row.actual, unit)),
-            Cell(wording.amount(row.predicted, unit)),
-            Cell(
-                wording.amount(abs(row.error), unit),
-                remark="too high" if row.error < 0 else "too low",
-            ),
+            *(Cell(wording.short(row.labels.get(key, ""))) for key in others),
+            amount(row.actual, setup.unit),
+            amount(row.predicted, setup.unit),
+            amount(abs(row.error), setup.unit, "too high" if row.error < 0 else "too low"),
+            *[amount(row.weight or 0, None)] * weighted,
         )
         for row in worst
     )
-    header = ("Where", *columns, "Actual", "Predicted", "Miss")
-    return Table(header, tuple(rows), tuple(range(len(columns) + 1)))
+    header = (*naming, "Where", *others, "Actual", "Predicted", "Miss", *["Weight"] * weighted)
+    note = "These add the most to the weighted error." if weighted else ""
+    title = "The worst rows" + (f" of {wording.short(model)}" if len(setup.models) > 1 else "")
+    return Table(header, tuple(rows), tuple(range(len(keys) + 1)), title, note)
 
 
 def without_outliers(report: Report) -> Table | None:
@@ -171,11 +163,13 @@ def without_outliers(report: Report) -> Table | None:
         return None
     setup = report.setup
 
-    def change(model: str, metric: MetricInfo) -> Cell:
+    def cell(model: str, metric: MetricInfo) -> Cell:
         values = report.estimate(metric.key, model).value, found[model]["without"][metric.key]
         before, after = (value_text(value, metric, setup.unit) for value in values)
         return Cell(after, remark=f"(was {before})")
 
     header = ("Metric", *(f"{model} without {counted(found[model]['rows'])}" for model in found))
-    rows = ((Cell(m.label), *(change(model, m) for model in found)) for m in setup.metrics)
-    return Table(header, tuple(rows))
+    known = [m for m in setup.metrics if all(m.key in own["without"] for own in found.values())]
+    rows = ((Cell(m.label), *(cell(model, m) for model in found)) for m in known)
+    note = "For comparison only: every other figure includes them."
+    return Table(header, tuple(rows), title="Without the huge misses", note=note)

@@ -16,7 +16,7 @@ _LONGEST_LABEL = 30
 def write(blocks: Iterable[Block]) -> str:
     lines: list[str] = []
     after_heading = True
-    for block in blocks:
+    for block in (block for block in blocks if block != Paragraph(())):
         lines += [] if after_heading else [""]
         after_heading = isinstance(block, Heading)
         match block:
@@ -27,7 +27,7 @@ def write(blocks: Iterable[Block]) -> str:
             case Bullets(items):
                 lines += (line for item in items for line in _wrapped(item, "- "))
             case Table():
-                lines += _table(block)
+                lines += [*_wrapped(block.title), *_table(block), *_wrapped(block.note)]
     return "\n".join(line.rstrip() for line in lines)
 
 

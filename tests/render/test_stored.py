@@ -8,8 +8,8 @@ import pytest
 
 import offby
 
-STORED = sorted((Path(__file__).parent / "stored").glob("*.json"))
-SCHEMA = json.loads((Path(__file__).parents[1] / "docs" / "result.schema.json").read_text("utf-8"))
+STORED = sorted((Path(__file__).parents[1] / "stored").glob("*.json"))
+SCHEMA = json.loads((Path(__file__).parents[2] / "docs" / "result.schema.json").read_text("utf-8"))
 
 
 def holds(whole, part):

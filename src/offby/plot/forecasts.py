@@ -1,0 +1,112 @@
+"""A backtest's errors: by horizon, over time and by series."""
+
+from typing import Any, Literal
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.dates import date2num
+
+from offby import wording
+from offby.errors import OffbyError, unknown_name
+from offby.plot import marks, style
+from offby.plot.intervals import BELOW_ZERO
+from offby.plot.marks import Mark
+from offby.plot.view import span_axis
+from offby.results import Estimate, Report
+
+_MOST_HORIZONS, _MOST_SERIES = 120, 15
+
+
+def horizon(result: Report, metric: str | None = None, *, ax: Axes | None = None) -> Axes:
+    """A reported metric, the first by default, as the forecasts look further ahead."""
+    setup, info, models = result.setup, result.setup.metric(metric), marks.leading(result)
+    if (scores := result.estimates.table("horizon")) is None:
+        raise OffbyError("The result has no horizon. Evaluate a backtest with a cutoff column.")
+    labels = scores.labels["horizon"]
+    shown = np.linspace(0, len(labels) - 1, min(len(labels), _MOST_HORIZONS)).round().astype(int)
+    points = [
+        Mark(e.model, at + marks.offset(model, models, 0.25), e.value, e.low, e.high)
+        for model in models
+        for at in shown.tolist()
+        for e in [scores.cell(Estimate, at, model, info.key)]
+    ]
+    ax = style.new_axes(ax)
+    marks.draw(ax, setup, points, clipped=False)
+    most = 8 if max(map(len, labels[shown])) <= 4 else 4
+    ticks = np.arange(0, len(labels), -(-len(labels) // most))
+    ax.set_xticks(ticks, [style.label(label, 12) for label in labels[ticks]])
+    ax.set_xlabel("Horizon")
+    style.metric_axis(ax.yaxis, info, setup.unit)
+    notes = BELOW_ZERO * (info.key in wording.BIASES), marks.models_note(setup, models)
+    style.titled(ax, f"{style.label(info.label)} by horizon", *notes, marks.level_note(setup))
+    marks.model_legend(ax, setup, points)
+    return ax
+
+
+def over_time(
+    result: Report, metric: Literal["mae", "mbe"] = "mae", *, ax: Axes | None = None
+) -> Axes:
+    """MAE or bias in each period. A dashed upright marks where a `drift` finding starts."""
+    if metric not in ("mae", "mbe"):
+        raise unknown_name("period metric", metric, ["mae", "mbe"])
+    setup, error = result.setup, metric == "mae"
+    drifts = [f for f in result.findings if f.code == "drift" and "since" in f.numbers]
+    models = list(dict.fromkeys([result.best, *(f.model or result.best for f in drifts)]))
+    models = list(dict.fromkeys([*models, *marks.leading(result)]))[:4]
+    points = [
+        Mark(model, (_at(p.first) + _at(p.last)) / 2, p.mae if error else p.bias)
+        for model in models
+        for p in result.profiles[model].periods
+    ]
+    if not (periods := result.profiles[result.best].periods):
+        raise OffbyError("The result has no periods to plot. Evaluate with time='column' first.")
+    ax, expected = style.new_axes(ax), [period.expected_mae for period in periods] * error
+    marks.draw(ax, setup, points, holding=(0, *expected), clipped=False)
+    across = span_axis(ax, np.array([p.at for p in points]), _is_date(periods[0].first))
+    ax.axhline(0, color=style.INK, linewidth=0.8)
+    notes = [BELOW_ZERO]
+    if error:
+        ax.plot([p.at for p in points[: len(periods)]], expected, ":", color=style.INK, linewidth=1)
+        whose = f" of {wording.short(result.best, 18)}" * (len(setup.models) > 1)
+        notes = [f"Dots are the usual error{whose} at such predictions."]
+    marked = [(f.model or result.best, f.numbers["since"]) for f in drifts]
+    marked = [(model, since) for model, since in marked if model in models]
+    for model, since in marked:
+        ax.axvline(_at(since), color=style.colour(setup, model), linestyle="--", linewidth=1.3)
+    if marked:
+        dates = wording.joined(dict.fromkeys(str(since) for _, since in marked))
+        notes.append(f"Dashes mark drift since {dates}.")
+    ax.set_xlabel(style.label(setup.time or "Time", 40))
+    style.amount_axis(ax.yaxis, "MAE" if error else "Bias", setup.unit)
+    unseen = int(across.outside(np.array([p.at for p in points[: len(periods)]])).sum())
+    notes.append(f"{unseen} far periods are not shown." if unseen else "")
+    style.titled(ax, f"{'Error' if error else 'Bias'} over time", *notes)
+    marks.model_legend(ax, setup, points)
+    return ax
+
+
+def worst_series(result: Report, *, ax: Axes | None = None) -> Axes:
+    """The series that hold the most of the best model's absolute error."""
+    if not (shown := result.worst_series[:_MOST_SERIES]):
+        raise OffbyError("The result has no series. Evaluate with series='column' first.")
+    labels, shares = [style.label(own.label) for own in shown], [own.share for own in shown]
+    ax = style.new_axes(ax, marks.height(labels))
+    ax.barh(range(len(shown)), shares, 0.65, color=style.colour(result.setup, result.best))
+    marks.listed(ax, labels)
+    style.share_axis(ax.xaxis, "Share of all the error")
+    whose = f" of {wording.short(result.best, 18)}" * (len(result.setup.models) > 1)
+    note = f"These {len(shown)} series hold {wording.percent(sum(shares))} of the error{whose}."
+    style.titled(ax, "Where the error is", note)
+    return ax
+
+
+def _is_date(time: Any) -> bool:
+    try:
+        float(time)
+    except ValueError:
+        return True
+    return False
+
+
+def _at(time: Any) -> float:
+    return float(date2num(np.datetime64(time)) if _is_date(time) else time)  # type: ignore[no-untyped-call]

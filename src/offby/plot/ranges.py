@@ -1,0 +1,132 @@
+"""Prediction ranges: how often they hold, where they fail, and how they look."""
+
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.lines import Line2D
+from matplotlib.patches import Patch
+
+from offby import wording
+from offby.errors import OffbyError
+from offby.plot import marks, style
+from offby.plot.marks import Mark
+from offby.plot.view import View, beyond_note, mark_beyond, positions
+from offby.results import Report
+
+_FAN_LEVELS = (0.95, 0.8, 0.5)
+_MOST_IN_A_FAN = 400
+_MISS = "#b3261e"
+
+
+def coverage(result: Report, *, ax: Axes | None = None) -> Axes:
+    """Observed against stated coverage. Honest ranges lie on the diagonal."""
+    setup, models = result.setup, _with_ranges(result)
+    found = [(m, r.level, r.coverage) for m in models for r in result.profiles[m].ranges if r.level]
+    if not found:
+        raise OffbyError("The ranges state no level. Evaluate with level=0.9, or whichever it is.")
+    ends = min(level for _, level, _ in found) - 0.05, 1.0
+    room = 0.05 * (ends[1] - ends[0])
+    points = [
+        Mark(model, level + marks.offset(model, models, room), e.value, e.low, e.high)
+        for model, level, e in found
+    ]
+    ax = style.new_axes(ax)
+    marks.draw(ax, setup, points, holding=ends, clipped=False)
+    ax.plot(ends, ends, color=style.INK, linewidth=0.8)
+    style.share_axis(ax.xaxis, "Stated coverage")
+    style.share_axis(ax.yaxis, "Observed coverage")
+    style.titled(
+        ax, "Do the ranges hold?", "Below the line is too narrow.", marks.level_note(setup)
+    )
+    marks.model_legend(ax, setup, points)
+    return ax
+
+
+def coverage_by_band(result: Report, level: float | None = None, *, ax: Axes | None = None) -> Axes:
+    """The coverage of one range, by default that nearest to 90%, in bands of the prediction."""
+    setup, models = result.setup, _with_ranges(result)
+    level = _nearest(result, models[0], 0.9) if level is None else level
+    points = [
+        Mark(model, band.mean_prediction, e.value, e.low, e.high)
+        for model in models
+        for own in result.profiles[model].ranges
+        if own.level == level
+        for band, e in zip(result.profiles[model].bands, own.bands, strict=False)
+    ]
+    if not points:
+        raise OffbyError(f"The result has no {wording.range_name(level).lower()} in bands to plot.")
+    ax = style.new_axes(ax)
+    marks.draw(ax, setup, points, holding=(level or 1, 1), clipped=False)
+    if level:
+        ax.axhline(level, color=style.INK, linewidth=0.8)
+    style.amount_axis(ax.xaxis, "Mean prediction in the band", setup.unit)
+    style.share_axis(ax.yaxis, "Observed coverage")
+    note = "Below the line is too narrow." if level else ""
+    title = f"{wording.range_name(level)} by size of prediction"
+    style.titled(ax, title, note, marks.level_note(setup))
+    marks.model_legend(ax, setup, points)
+    return ax
+
+
+def fan(result: Report, model: str | None = None, *, ax: Axes | None = None) -> Axes:
+    """One model's ranges, with the actual values that miss the widest one marked.
+
+    It runs along the latest stretch of one series or, without a time, along the prediction.
+    """
+    setup, sample = result.setup, result.plotted.stretch or result.plotted
+    model = _with_ranges(result)[0] if model is None else setup.model(model)
+    if not (ranges := sample.ranges.get(model)):
+        raise OffbyError(f"{model!r} has no ranges to plot.")
+    levels = dict.fromkeys(_nearest(result, model, own) for own in _FAN_LEVELS)
+    ax, colour, timed = style.new_axes(ax), style.colour(setup, model), setup.time in sample.columns
+    along = sample.columns[setup.time or ""] if timed else sample.predicted[model]
+    x, across = positions(ax, along)
+    rows = x.argsort(kind="stable")
+    rows = rows[np.linspace(0, len(x) - 1, min(len(x), _MOST_IN_A_FAN)).round().astype(int)]
+    x, actual, predicted = x[rows], sample.actual[rows], sample.predicted[model][rows]
+    # An area would invent the rows between samples, or join the forecasts of several cutoffs.
+    joined = sample is result.plotted.stretch and 1 < len(np.unique(x)) == len(sample.rows)
+    keys: dict[str, Any] = {}
+    for index, level in enumerate(levels):
+        low, high = (end[rows] for end in ranges[level])
+        if joined:
+            ax.fill_between(x, low, high, color=colour, alpha=0.2, linewidth=0)
+        else:
+            ax.vlines(x, low, high, color=colour, alpha=0.2, linewidth=2, rasterized=len(x) > 60)
+        keys[wording.range_name(level)] = Patch(color=colour, alpha=0.2 + 0.16 * index, linewidth=0)
+    ax.plot(x, predicted, "-" if joined or not timed else "_", color=colour, linewidth=1.2)
+    low, high = (end[rows] for end in ranges[next(iter(levels))])
+    missed = (actual < low) | (actual > high)
+    dots: dict[str, Any] = {"linestyle": "", "rasterized": len(x) > 200}
+    ax.plot(x[~missed], actual[~missed], marker="o", color=style.INK, markersize=2.2, **dots)
+    ax.plot(x[missed], actual[missed], marker="x", color=_MISS, markersize=5, **dots)
+    view = View.of(actual, holding=(*View.of(low).limits, *View.of(high).limits))
+    ax.set_ylim(view.limits)
+    beyond = mark_beyond(ax, x, actual, across, view, style.INK)
+    ax.set_xlabel(
+        style.label(setup.time or "") if timed else style.with_unit("Predicted", setup.unit)
+    )
+    style.amount_axis(ax.yaxis, setup.actual, setup.unit)
+    whose = f"{style.label(model, 16)}: ranges" if len(setup.models) > 1 else "Ranges"
+    style.titled(
+        ax,
+        whose + (f" for {style.label(sample.series, 14)}" if sample.series else ""),
+        "This series holds the most error." if sample.series else "",
+        f"Dots are actual values; {missed.sum():,} of these {len(x):,} miss.",
+        beyond_note(beyond),
+    )
+    style.legend(ax, keys | {"miss": Line2D([], [], color=_MISS, marker="x", linestyle="")})
+    return ax
+
+
+def _nearest(result: Report, model: str, level: float) -> float | None:
+    levels = (own.level for own in result.profiles[model].ranges)
+    return min(levels, key=lambda own: abs((own or 0) - level))
+
+
+def _with_ranges(result: Report) -> list[str]:
+    ranked = marks.leading(result, len(result.setup.models))
+    if models := [model for model in ranked if result.profiles[model].ranges]:
+        return models[:4]
+    raise OffbyError("No model has ranges. Give it quantile columns, such as p10 and p90.")

@@ -1,0 +1,140 @@
+"""A result's tables as Arrow columns, with no object for a cell, and those columns as text."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, fields
+from functools import reduce
+from typing import Any, get_args
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from offby.errors import unknown_name
+from offby.results import Cells, Comparison, Finding, Gate, Report, Scores, Standing, WorstRow
+
+_CELLS_PER_BLOCK = 1 << 15
+_TYPES = {int: pa.int64(), float: pa.float64(), bool: pa.bool_()}
+_OF_A_GATE = ("estimates", "comparisons", "segment_comparisons")
+_RECORDS = {
+    "comparisons": Comparison,
+    "leaderboard": Standing,
+    "findings": Finding,
+    "worst_rows": WorstRow,
+}
+
+
+@dataclass(frozen=True)
+class Block:
+    """Whole segments, with a row for each of their cells. Text is dictionary-encoded."""
+
+    labels: dict[str, Any]
+    columns: dict[str, Any]
+
+
+def blocks(
+    scores: Scores, spelled: Callable[[str], str] = str, as_one_key: bool = False
+) -> Iterator[Block]:
+    """`spelled` rewrites each text, once for all the cells that share it."""
+
+    def coded(codes: Any, texts: Iterable[str]) -> Any:
+        return pa.DictionaryArray.from_arrays(codes, pa.array(map(spelled, texts), pa.string()))
+
+    def column(values: Any) -> Any:
+        if values.dtype != object:
+            return pa.array(values, mask=~np.isfinite(values))
+        found = pa.array(values, pa.string()).dictionary_encode()
+        return coded(found.indices, found.dictionary.to_pylist())
+
+    count, models, metrics = scores.shape
+    step = max(_CELLS_PER_BLOCK // max(models * metrics, 1), 1)
+    for own in (slice(start, start + step) for start in range(0, count, step)):
+        n = scores.n[own].astype(np.int64)
+        segment, model, metric = np.indices((len(n), models, metrics), np.int32).reshape(3, -1)
+        labels = {key: texts[own] for key, texts in scores.labels.items()}
+        if as_one_key and labels:
+            labels = {scores.key: reduce(lambda left, right: left + "+" + right, labels.values())}
+        yield Block(
+            {key: coded(segment, texts) for key, texts in labels.items()},
+            {"model": coded(model, scores.models), "metric": coded(metric, scores.metrics)}
+            | {"n": pa.array(n[segment])}
+            | {name: column(values[own].ravel()) for name, values in scores.figures.items()},
+        )
+
+
+def as_text(column: Any, missing: str) -> Any:
+    if column is None or isinstance(column, str):
+        return column or missing
+    text = column.cast(pa.string())
+    if pa.types.is_floating(column.type):  # Arrow writes 2.0 as 2, which reads as an integer
+        whole = pc.and_(pc.equal(pc.floor(column), column), pc.less(pc.abs(column), 1e10))
+        if whole.true_count:
+            text = pc.binary_join_element_wise(text, pc.if_else(whole, ".0", ""), "")
+    return text.fill_null(missing)
+
+
+def lines(parts: Sequence[Any]) -> str:
+    """Columns of text and constant texts, joined row after row."""
+    wide = [
+        pa.scalar(part, pa.large_string()) if isinstance(part, str) else part.cast("large_string")
+        for part in [*parts, ""]  # the last is the separator
+    ]
+    rows = pc.binary_join_element_wise(*wide)
+    return str(rows.buffers()[2][: pc.sum(pc.binary_length(rows)).as_py()], "utf-8")
+
+
+def table(result: Report | Gate, name: str) -> Any:
+    names = dict.fromkeys([*_OF_A_GATE, *(_RECORDS if isinstance(result, Report) else ())])
+    if name not in names:
+        raise unknown_name("table", name, names)
+    if name == "worst_rows" and isinstance(result, Report):
+        owned = [(p.model, row) for p in result.profiles.values() for row in p.worst_rows]
+        models = pa.array([model for model, _ in owned], pa.string())
+        return _records(WorstRow, [row for _, row in owned]).add_column(0, "model", models)
+    found = getattr(result, name)
+    return _cells(found) if isinstance(found, Cells) else _records(_RECORDS[name], found)
+
+
+def _cells(cells: Cells[Any]) -> Any:
+    keys = _key_columns((scores.labels for scores in cells.tables), cells.kind)
+    types = {field.name: _type(field.type) for field in fields(cells.kind)}
+    del types["segment"]
+    # Notes are long and few, so they stay encoded.
+    types |= {"note": pa.dictionary(pa.int32(), pa.string())} if "note" in types else {}
+    own = list(types.items())
+    schema = pa.schema([*own[:2], *((name, pa.string()) for name in keys.values()), *own[2:]])
+    batches = []
+    for block in (block for scores in cells.tables for block in blocks(scores)):
+        known = block.columns | {keys[key]: labels for key, labels in block.labels.items()}
+        absent = pa.nulls(len(known["n"]))
+        columns = [known.get(field.name, absent).cast(field.type) for field in schema]
+        batches.append(pa.record_batch(columns, schema=schema))
+    return pa.Table.from_batches(batches, schema)
+
+
+def _records(kind: Any, records: Sequence[Any]) -> Any:
+    """A finding's numbers differ from code to code, so they stay out."""
+    columns = {}
+    for field in fields(kind):
+        values = [getattr(record, field.name) for record in records]
+        if field.name in ("segment", "labels"):
+            for key, name in _key_columns(values, kind).items():
+                columns[name] = pa.array([segment.get(key) for segment in values], pa.string())
+        elif field.name != "numbers":
+            columns[field.name] = pa.array(values, _type(field.type))
+    return pa.table(columns)
+
+
+def _key_columns(segments: Iterable[Iterable[str]], kind: Any) -> dict[str, str]:
+    """Each key's column, which takes a prefix where the table has one of that name already."""
+    names = {key: key for segment in segments for key in segment}
+    taken = {"model", *(field.name for field in fields(kind))} - {"segment", "labels", "numbers"}
+    for key in [key for key in names if key in taken]:
+        name = key
+        while name in taken or name in names.values():
+            name = "by_" + name
+        names[key] = name
+    return names
+
+
+def _type(annotation: Any) -> Any:
+    return _TYPES.get((get_args(annotation) or [annotation])[0], pa.string())

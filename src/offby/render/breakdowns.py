@@ -1,0 +1,143 @@
+"""Tables by segment. However many segments there are, a table shows a bounded choice of them."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from offby import wording
+from offby.render import tables
+from offby.render.blocks import Cell, Table
+from offby.results import Estimate, Gate, MetricInfo, Report, Scores, SegmentComparison
+
+HORIZON = "horizon"
+_METRICS_PER_SEGMENT = 4
+_MOST_MODELS = 10
+_BRIEF_HORIZONS = 7
+
+
+def of_each_key(result: Report | Gate, most: int, brief: bool = False) -> Iterator[Table]:
+    for scores in result.estimates.tables[1:]:
+        if brief and scores.key == HORIZON and isinstance(result, Report):
+            yield _across(result, scores)
+        else:
+            yield from of_key(result, scores, most, brief)
+
+
+def of_key(
+    result: Report | Gate, scores: Scores, most: int, brief: bool = False
+) -> Iterator[Table]:
+    """The ranking metric for every model, or each metric that is compared."""
+    compared = result.segment_comparisons.table(scores.key)
+    for key in compared.metrics if compared else [tables.ranking_metric(result).key]:
+        yield _table(result, scores, result.setup.metric(key), most, brief)
+
+
+def chosen(result: Report | Gate, scores: Scores, metric: MetricInfo, most: int) -> list[int]:
+    """All the segments, or else those that got worse and then the leading model's worst."""
+    if len(scores.n) <= most or scores.key == HORIZON:
+        return _spread(len(scores.n), most)
+    values = scores.column("value", tables.models_in_order(result)[0], metric.key)
+    order = [-metric.badness(values)]
+    if compared := result.segment_comparisons.table(scores.key):
+        order.append(~_worse(compared))
+    return list(np.lexsort(order)[:most].tolist())
+
+
+def _table(
+    result: Report | Gate, scores: Scores, metric: MetricInfo, most: int, brief: bool
+) -> Table:
+    setup, models = result.setup, tables.models_in_order(result)[:_MOST_MODELS]
+    compared, key = result.segment_comparisons.table(scores.key), wording.short(scores.key)
+    artefact = setup.actual in scores.labels
+    columns = {model: (model, metric) for model in models}
+    if len(models) == 1:
+        columns = {m.label: (models[0], m) for m in setup.metrics[:_METRICS_PER_SEGMENT]}
+    header = ["" if brief else key, "Rows", *columns]
+    paired = len(setup.models) == 2  # so that the comparison has room for columns of its own
+
+    def row(at: int) -> tuple[Cell, ...]:
+        own = [m for m in compared.models if m in models] if compared else []
+        found = {m: compared.cell(SegmentComparison, at, m, metric.key) for m in own if compared}
+        cells = [Cell(wording.labelled(scores.segment(at))), tables.count(int(scores.n[at]))]
+        for model, info in columns.values():
+            estimate = scores.cell(Estimate, at, model, info.key)
+            cell = tables.figure(estimate, info, setup.unit, leans=not artefact)
+            if not paired and model in found and found[model].verdict in ("better", "worse"):
+                cell = replace(cell, remark=_verdict(found[model], metric))
+            cells.append(cell)
+        for c in found.values() if paired else ():
+            cells += [] if brief else [tables.difference(c, metric, setup.unit)]
+            cells.append(Cell(_verdict(c, metric), value=c.relative_difference))
+        return tuple(cells)
+
+    rows, wordy, notes = tuple(map(row, chosen(result, scores, metric, most))), (0,), []
+    if compared:
+        baseline = wording.short(compared.figures["baseline"].flat[0])
+        if paired:
+            header += [*["Difference"] * (not brief), f"{compared.models[0]} vs {baseline}"]
+        elif any(cell.remark.endswith(("better", "worse")) for cells in rows for cell in cells):
+            notes.append(f"Better and worse are against {baseline}.")
+    if artefact and any(info.key in wording.BIASES for _, info in columns.values()):
+        notes.append(wording.ARTEFACT)
+    if len(models) < len(setup.models):
+        notes.append(f"These are the best {len(models)} of {len(setup.models):,} models.")
+    title = f"{metric.label} by {key}" if len(models) > 1 else f"By {key}"
+    if len(rows) < len(scores.n):
+        title += f": {'the worst ' * (scores.key != HORIZON)}{len(rows):,} of {len(scores.n):,}"
+    words = (*wordy, len(header) - 1) if compared and paired else wordy
+    return Table(tuple(header), rows, words, title, " ".join(notes))
+
+
+def _across(report: Report, scores: Scores) -> Table:
+    """A few horizons side by side, without their intervals."""
+    metric, shown = tables.ranking_metric(report), _spread(len(scores.n), _BRIEF_HORIZONS)
+
+    def cells(model: str) -> Iterator[Cell]:
+        for at in shown:
+            value = scores.cell(Estimate, at, model, metric.key).value
+            yield Cell(tables.value_text(value, metric, report.setup.unit))
+
+    rows = ((Cell(model), *cells(model)) for model in tables.models_in_order(report)[:_MOST_MODELS])
+    return Table((f"{metric.label} by horizon", *scores.labels[HORIZON][shown]), tuple(rows))
+
+
+def got_worse(result: Report | Gate, most: int) -> Table | None:
+    """The segments that got worse, of the keys that have no table of their own."""
+    found: list[SegmentComparison] = []
+    for scores in result.segment_comparisons.tables:
+        if result.estimates.table(scores.key) is None:
+            for at, m, k in np.argwhere(scores.figures["verdict"] == "worse")[:most].tolist():
+                found.append(
+                    scores.cell(SegmentComparison, at, scores.models[m], scores.metrics[k])
+                )
+    rows = (
+        (
+            Cell(wording.described(c.segment)),
+            Cell(c.model),
+            tables.count(c.n),
+            tables.difference(c, result.setup.metric(c.metric), result.setup.unit),
+            tables.change(c, result.setup.metric(c.metric)),
+        )
+        for c in sorted(found, key=lambda c: -abs(c.relative_difference or 0))[:most]
+    )
+    if not found:
+        return None
+    name = wording.compared(result.setup.metric(found[0].metric))
+    header = ("Where", "Model", "Rows", f"{name} difference", "Change")
+    title = f"Other segments that are worse than with {wording.short(found[0].baseline)}"
+    return Table(header, tuple(rows), (0, 1), title)
+
+
+def _verdict(comparison: SegmentComparison, metric: MetricInfo) -> str:
+    verdict = "" if comparison.verdict == "undecided" else comparison.verdict
+    return f"{tables.change(comparison, metric).text} {verdict}".strip()
+
+
+def _worse(compared: Scores) -> Any:
+    return (compared.figures["verdict"] == "worse").any(axis=(1, 2))
+
+
+def _spread(count: int, most: int) -> list[int]:
+    return list(np.linspace(0, count - 1, min(count, most)).round().astype(int).tolist())
