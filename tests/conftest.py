@@ -16,11 +16,9 @@ import numpy as np
 import pytest
 
 import offby
-from offby.api import columns
-from offby.cli.main import main
-from offby.engine import local, parts, threads
+from offby.engine import local, store, threads
+from offby.engine import parts as engine
 from offby.read import blocks
-from offby.scan import store
 
 matplotlib.use("Agg")
 os.environ.update(MLFLOW_DISABLE_TELEMETRY="true", DO_NOT_TRACK="true")
@@ -54,6 +52,8 @@ class Run:
 
 @pytest.fixture
 def cli(capsys):
+    from offby.cli.main import main
+
     def run(*arguments):
         with pytest.raises(SystemExit) as stop:
             main([str(argument) for argument in arguments])
@@ -86,17 +86,27 @@ def demo():
 
 
 @pytest.fixture
-def streaming(monkeypatch):
-    """Call it, and files of any size are streamed in small parts through a temporary file."""
+def split_into(monkeypatch):
+    """Call it, and any input comes in parts of so many rows, all through a temporary file."""
 
-    def start():
-        monkeypatch.setattr(columns, "ROWS_IN_MEMORY", -1)
-        monkeypatch.setattr(parts, "PART_ROWS", 300)
-        monkeypatch.setattr(blocks, "BLOCK_BYTES", 9000)
-        monkeypatch.setattr(local, "_BYTES_IN_MEMORY", 0)
-        monkeypatch.setattr(store, "FEW_ROWS", 50)
+    def split(rows):
+        monkeypatch.setattr(engine, "PART_ROWS", rows)
+        monkeypatch.setattr(blocks, "BLOCK_BYTES", 8 * rows)
+        monkeypatch.setattr(local, "BYTES_IN_MEMORY", 0)
+        monkeypatch.setattr(store, "FEW_ROWS", rows // 6)
 
-    return start
+    return split
+
+
+@pytest.fixture(params=["whole", "parts"])
+def parts(request, split_into):
+    """Runs a test twice: as usual, and in parts of 5 rows, or of its module's `PART_ROWS`.
+
+    A test of thousands of rows stays quick with `split_into(300)` where this is "parts".
+    """
+    if request.param == "parts":
+        split_into(getattr(request.module, "PART_ROWS", 5))
+    return request.param
 
 
 def needed(module):

@@ -1,1 +1,1 @@
-"""Engines fold a function over batches and merge the results. They name no metric."""
+"""Rows in parts, here or on a cluster, with fold, map and shuffle. An engine names no metric."""

@@ -7,17 +7,32 @@ the next fold no longer add up to those of the first.
 import zlib
 from abc import abstractmethod
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, field
+from copy import copy
+from dataclasses import dataclass, field, replace
 from functools import partial
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
 
 from offby.engine import threads
-from offby.engine.parts import Part, Parts, Route, State, joined, merged, routed, rows_of
+from offby.engine.parts import (
+    Part,
+    Parts,
+    Route,
+    State,
+    compact,
+    joined,
+    merged,
+    routed,
+    rows_of,
+    size_of,
+)
 from offby.errors import OffbyError
 
 FAN_IN = 16  # how many states meet at each node of the tree
+
+Work = Callable[[int, Part], Any]
 
 
 @dataclass
@@ -42,6 +57,7 @@ class ClusterParts(Parts):
     count: int
     origin: Origin = field(default_factory=Origin)
     repeats: int = 1  # after a shuffle, every part carries the whole of the last sum
+    views: tuple[Work, ...] = ()  # still to be applied to `items`
 
     def fold(
         self,
@@ -49,7 +65,7 @@ class ClusterParts(Parts):
         merge: Callable[[State, State], State],
         only: Sequence[int] | None = None,
     ) -> State | None:
-        found = self._reduce(partial(_applied, work), partial(_merged, merge))
+        found = self._reduce(partial(_applied, (*self.views, work)), partial(_merged, merge))
         if self.origin.checksum is None:
             self.origin.checksum = found.checksum // self.repeats
         if found.checksum != self.origin.checksum * self.repeats:
@@ -63,11 +79,16 @@ class ClusterParts(Parts):
         return state
 
     def map(self, work: Callable[[int, Part], Part]) -> Parts:
-        items = self._map(partial(_applied, work))
+        items = self._map(partial(_applied, (*self.views, work)))
         return type(self)(items, self.count, self.origin, self.repeats)
 
+    def view(self, work: Callable[[int, Part], Part]) -> Parts:
+        viewed = copy(self)
+        viewed.views = (*self.views, work)
+        return viewed
+
     def shuffle(self, route: Route, count: int) -> Parts:
-        items = self._shuffle(partial(_pieces, route, count), _gathered, count)
+        items = self._shuffle(partial(_pieces, self.views, route, count), _gathered, count)
         return type(self)(items, count, self.origin, self.repeats * count)
 
     @abstractmethod
@@ -112,34 +133,40 @@ def _contents(column: Any) -> list[Any]:
     return [ends, (text.buffers()[2] or b"")[: ends[-1]]]
 
 
-def _applied(work: Callable[[int, Part], Any], item: Item) -> Item:
-    if isinstance(item.value, OffbyError):
+def _applied(works: Iterable[Work], item: Item) -> Item:
+    if isinstance(value := item.value, OffbyError):
         return item
     try:
         with threads.alone():
-            return Item(item.number, item.checksum, work(item.number, item.value))
+            for work in works:
+                value = work(item.number, value)
     except OffbyError as refusal:
-        return Item(item.number, item.checksum, refusal)
+        value = refusal
+    return Item(item.number, item.checksum, value)
 
 
 def _merged(merge: Callable[[Any, Any], Any], items: Iterable[Item]) -> Item:
-    items = sorted(items, key=lambda item: item.number)
-    refusals = [item.value for item in items if isinstance(item.value, OffbyError)]
-    value = refusals[0] if refusals else merged((item.value for item in items), merge)
-    return Item(items[0].number, sum(item.checksum for item in items), value)
-
-
-def _pieces(route: Route, count: int, item: Item) -> list[Item]:
-    part, starts = item.value, [0] * (count + 1)
-    if part:
-        part, starts = routed(part, route(item.number, part), count)
-    return [
-        Item(item.number, item.checksum, rows_of(part, slice(*starts[target : target + 2])))
-        for target in range(count)
-    ]
+    return _combined(lambda values: merged(values, merge), items)
 
 
 def _gathered(target: int, pieces: Iterable[Item]) -> Item:
-    pieces = sorted(pieces, key=lambda piece: piece.number)
-    checksum = sum(piece.checksum for piece in pieces)
-    return Item(target, checksum, joined(piece.value for piece in pieces))
+    return replace(_combined(joined, pieces), number=target)
+
+
+def _combined(combine: Callable[[list[Any]], Any], items: Iterable[Item]) -> Item:
+    items = sorted(items, key=lambda item: item.number)
+    refusals = [item.value for item in items if isinstance(item.value, OffbyError)]
+    value = refusals[0] if refusals else combine([item.value for item in items])
+    return Item(items[0].number, sum(item.checksum for item in items), value)
+
+
+def _pieces(views: tuple[Work, ...], route: Route, count: int, item: Item) -> list[Item]:
+    def split(number: int, part: Part) -> list[Part]:
+        if not size_of(part):
+            return [{}] * count
+        part, starts = routed(part, route(number, part), count)
+        return [compact(rows_of(part, slice(*span))) for span in pairwise(starts)]
+
+    pieces = _applied((*views, split), item).value
+    pieces = pieces if isinstance(pieces, list) else [pieces] * count
+    return [Item(item.number, item.checksum, piece) for piece in pieces]

@@ -8,15 +8,17 @@ import weakref
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
 
+from offby.engine import parts as engine
 from offby.engine import progress, threads
-from offby.engine.parts import Part, Parts, Route, State, joined, merged, routed, rows_of
+from offby.engine.parts import Part, Parts, Route, State, bytes_of, joined, rows_of, size_of
 from offby.errors import OffbyError
 
-_BYTES_IN_MEMORY = 32 << 20
+BYTES_IN_MEMORY = 1 << 29  # rows that take no more are never written out
 _ALIGNMENT = 64
 
 Loader = Callable[[], Part]
@@ -36,17 +38,23 @@ def room_for(what: str) -> Iterator[None]:
 class Spill:
     """Keeps parts. Its file has no name, so nothing is left behind however the process ends."""
 
-    def __init__(self) -> None:
-        self._held, self._end, self._lock = 0, 0, threading.Lock()
+    def __init__(self, room: float | None = None) -> None:
+        """`room` is how many bytes stay in memory."""
+        self._room = BYTES_IN_MEMORY // 16 if room is None else room
+        self._end, self._lock = 0, threading.Lock()
         self._file: Any = None
+
+    @property
+    def in_memory(self) -> bool:
+        return self._file is None
 
     def keep(self, part: Part) -> Loader:
         with self._lock:
-            self._held += sum(column.nbytes for column in part.values())
-            if self._held <= _BYTES_IN_MEMORY:
-                return lambda: part
+            self._room -= bytes_of(part)
+            if self._room >= 0:
+                return part.copy
             buffers: list[pickle.PickleBuffer] = []
-            outline = pickle.dumps(part, 5, buffer_callback=buffers.append)
+            outline = pickle.dumps(engine.compact(part), 5, buffer_callback=buffers.append)
             with room_for("the rows"):
                 return partial(self._load, outline, *self._write([b.raw() for b in buffers]))
 
@@ -77,15 +85,33 @@ class Spill:
 
 
 class LocalParts(Parts):
-    def __init__(self, loaders: Iterable[Loader], sizes: Sequence[int] = ()) -> None:
-        self.sizes = sizes  # known after a shuffle, without loading
-        self.loaders = list(loaders)
+    def __init__(
+        self, loaders: Iterable[Loader], sizes: Sequence[int] | None = None, in_memory: bool = False
+    ) -> None:
+        self.loaders, self.sizes, self.in_memory = list(loaders), sizes, in_memory
         self.count = len(self.loaders)
 
     @classmethod
     def whole(cls, part: Part) -> "LocalParts":
         """One part, which is in memory already."""
-        return cls([lambda: part])
+        return cls([part.copy], [size_of(part)], True)
+
+    @classmethod
+    def sliced(cls, whole: Part) -> "LocalParts":
+        """Columns that are in memory already, without a copy."""
+        edges = [*range(0, size_of(whole), engine.PART_ROWS), size_of(whole)]
+        parts = [rows_of(whole, slice(*span)) for span in pairwise(edges)]
+        return cls([part.copy for part in parts], [*map(size_of, parts)], True)
+
+    @classmethod
+    def gathered(cls, pieces: Iterable[Part], spill: Spill) -> "LocalParts":
+        """Small pieces are put together, since every part costs each pass a little time."""
+        return cls._kept(((spill.keep(part), size_of(part)) for part in _larger(pieces)), spill)
+
+    @classmethod
+    def _kept(cls, parts: Iterable[tuple[Loader, int]], spill: Spill) -> "LocalParts":
+        kept = list(parts)
+        return cls([load for load, _ in kept], [size for _, size in kept], spill.in_memory)
 
     def fold(
         self,
@@ -93,35 +119,53 @@ class LocalParts(Parts):
         merge: Callable[[State, State], State],
         only: Sequence[int] | None = None,
     ) -> State | None:
-        return merged(self._through(work, only), merge)
+        return engine.merged(self._through(work, only), merge)
 
-    def map(self, work: Callable[[int, Part], Part]) -> "LocalParts":
-        if self.count == 1:
-            return self.whole(work(0, self.loaders[0]()))
-        return self.map_onto(work, Spill())
+    def map(self, work: Callable[[int, Part], Part], shared: Spill | None = None) -> "LocalParts":
+        """Many tables may share one spill."""
+        spill = shared or self._spill()
 
-    def map_onto(self, work: Callable[[int, Part], Part], spill: Spill) -> "LocalParts":
-        return LocalParts(self._through(lambda number, part: spill.keep(work(number, part))))
+        def keep(number: int, part: Part) -> tuple[Loader, int]:
+            part = work(number, part)
+            return spill.keep(part), size_of(part)
+
+        return self._kept(self._through(keep), spill)
+
+    def view(self, work: Callable[[int, Part], Part]) -> "LocalParts":
+        def load(number: int) -> Part:
+            return work(number, self.loaders[number]())
+
+        return LocalParts((partial(load, n) for n in range(self.count)), None, self.in_memory)
+
+    def assign(self, work: Callable[[int, Part], Part], shared: Spill | None = None) -> Parts:
+        new = self.map(work, shared)
+        both = self.view(lambda number, part: part | new.loaders[number]())
+        return LocalParts(both.loaders, self.sizes, self.in_memory and new.in_memory)
 
     def shuffle(self, route: Route, count: int, shared: Spill | None = None) -> "LocalParts":
-        spill = shared or Spill()
+        spill = shared or self._spill()
 
         def sort(number: int, part: Part) -> tuple[Loader, list[int]] | None:
-            if not part:
+            if not size_of(part):
                 return None
-            rows, starts = routed(part, route(number, part), count)
+            rows, starts = engine.routed(part, route(number, part), count)
             return spill.keep(rows), starts
 
         sources = [source for source in self._through(sort) if source]
+        # Rows from the file are copied, so that it can be unmapped at once.
+        rows = slice if spill.in_memory else np.arange
 
         def gather(target: int) -> Part:
-            spans = ((load, slice(*starts[target : target + 2])) for load, starts in sources)
-            return joined(_copied(load(), span) for load, span in spans if span.start < span.stop)
+            spans = ((load, *starts[target : target + 2]) for load, starts in sources)
+            return joined(rows_of(load(), rows(a, b)) for load, a, b in spans if a < b)
 
-        sizes = (
-            np.diff([[0] * (count + 1), *(starts for _, starts in sources)]).sum(axis=0).tolist()
-        )
-        return LocalParts((partial(gather, target) for target in range(count)), sizes)
+        sizes = np.diff([[0] * (count + 1), *(starts for _, starts in sources)]).sum(axis=0)
+        loaders = (partial(gather, target) for target in range(count))
+        return LocalParts(loaders, sizes.tolist(), spill.in_memory)
+
+    def _spill(self) -> Spill:
+        """What is made from rows in memory stays there too, unless it is vast."""
+        return Spill(BYTES_IN_MEMORY if self.in_memory else None)
 
     def _through(
         self, work: Callable[[int, Part], State], only: Sequence[int] | None = None
@@ -133,11 +177,19 @@ class LocalParts(Parts):
         return progress.counted(states, len(numbers), "Scoring")
 
 
-def mapped(parts: Parts, work: Callable[[int, Part], Part], spill: Spill) -> Parts:
-    """`Parts.map`, where many local tables share one spill."""
-    return parts.map_onto(work, spill) if isinstance(parts, LocalParts) else parts.map(work)
+def _larger(pieces: Iterable[Part]) -> Iterator[Part]:
+    waiting: list[Part] = []
+    rows = size = 0
+    for piece in filter(size_of, pieces):
+        is_full = rows >= engine.PART_ROWS // 4 or size >= engine.PART_BYTES // 2
+        if waiting and (is_full or _layout(piece) != _layout(waiting[0])):
+            yield joined(waiting)
+            waiting, rows, size = [], 0, 0
+        waiting.append(piece)
+        rows, size = rows + size_of(piece), size + bytes_of(piece)
+    if waiting:
+        yield joined(waiting)
 
 
-def _copied(part: Part, span: slice) -> Part:
-    """So that the file behind it can be unmapped at once."""
-    return rows_of(part, np.arange(span.start, span.stop))
+def _layout(part: Part) -> dict[Any, Any]:
+    return {name: getattr(column, "type", None) for name, column in part.items()}

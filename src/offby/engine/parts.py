@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 PART_ROWS = 1 << 19  # what reading, sorting and regrouping aim for
+PART_BYTES = 1 << 25  # wide rows come in shorter parts
 
 Part = dict[Any, Any]  # columns of one length: NumPy arrays, or Arrow arrays for keys
 State = TypeVar("State")
@@ -18,6 +19,7 @@ class Parts(ABC):
     """Each function is called with a part's number and its columns, perhaps in another process."""
 
     count: int
+    sizes: Sequence[int] | None = None  # where they are known without a pass
 
     @abstractmethod
     def fold(
@@ -33,6 +35,14 @@ class Parts(ABC):
         """New parts, which are computed once and kept."""
 
     @abstractmethod
+    def view(self, work: Callable[[int, Part], Part]) -> "Parts":
+        """New parts, which are computed on each use. It takes no pass, and keeps nothing."""
+
+    def assign(self, work: Callable[[int, Part], Part]) -> "Parts":
+        """The same rows, with the columns that `work` gives added or replaced, and kept."""
+        return self.map(lambda number, part: part | work(number, part))
+
+    @abstractmethod
     def shuffle(self, route: Route, count: int) -> "Parts":
         """Move rows between parts, keeping their order. A part that gets none has no columns."""
 
@@ -45,9 +55,19 @@ def size_of(part: Part) -> int:
     return len(next(iter(part.values()), ()))
 
 
+def bytes_of(part: Part) -> int:
+    return sum(column.nbytes for column in part.values())
+
+
+def rows_per_part(columns: int) -> int:
+    return min(PART_ROWS, PART_BYTES // (8 * max(columns, 1)))
+
+
 def rows_of(part: Part, rows: NDArray[np.intp] | slice) -> Part:
+    """A slice copies nothing."""
+    sliced = isinstance(rows, slice)
     return {
-        name: column[rows] if isinstance(column, np.ndarray) else _arrow_rows(column, rows)
+        name: column[rows] if sliced or isinstance(column, np.ndarray) else column.take(rows)
         for name, column in part.items()
     }
 
@@ -58,6 +78,11 @@ def joined(pieces: Iterable[Part]) -> Part:
     if len(pieces) < 2:
         return pieces[0] if pieces else {}
     return {name: _concatenated([piece[name] for piece in pieces]) for name in pieces[0]}
+
+
+def compact(part: Part) -> Part:
+    """Without the larger Arrow arrays and dictionaries that its rows were cut from."""
+    return {name: c if isinstance(c, np.ndarray) else _compact(c) for name, c in part.items()}
 
 
 def routed(part: Part, targets: NDArray[np.integer], count: int) -> tuple[Part, list[int]]:
@@ -75,9 +100,10 @@ def merged(states: Iterable[State | None], merge: Callable[[State, State], State
     return total
 
 
-def _arrow_rows(column: Any, rows: NDArray[np.intp] | slice) -> Any:
-    # A slice of an Arrow array would be pickled with all that it is cut from.
-    return column.take(np.arange(*rows.indices(len(column))) if isinstance(rows, slice) else rows)
+def _compact(column: Any) -> Any:
+    if len(getattr(column, "dictionary", ())) > len(column) and not column.type.ordered:
+        return column.dictionary_decode().dictionary_encode().cast(column.type)
+    return _concatenated([column]) if column.get_total_buffer_size() > 2 * column.nbytes else column
 
 
 def _concatenated(columns: list[Any]) -> Any:

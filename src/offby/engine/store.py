@@ -1,19 +1,21 @@
 """Columns in parts, with each row's position known: the operations that analyses build on."""
 
 from collections.abc import Callable, Sequence
-from functools import cached_property, lru_cache
+from functools import cached_property, lru_cache, partial
+from itertools import accumulate
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from offby.engine import parts as engine
-from offby.engine.local import LocalParts
-from offby.engine.parts import Part, Parts, joined, rows_of, size_of
+from offby.engine.local import Loader, LocalParts
+from offby.engine.parts import Part, Parts, compact, joined, rows_of, size_of
 
 Indices = NDArray[np.intp]
 SAMPLE_ROWS = 1 << 16
 FEW_ROWS = 1 << 16  # a selection this small is quicker to work on in one place
+_FEW_PARTS = 8
 ROW = "row"  # each row's position in the input. Without this column, nothing has moved
 
 
@@ -21,19 +23,43 @@ class Store:
     """Each function is called with a part and the position of its first row."""
 
     def __init__(self, parts: Parts, sizes: Sequence[int] | None = None) -> None:
-        self.parts = parts
-        self.starts = np.cumsum([0, *(sizes or parts.each(lambda _, part: size_of(part)))]).tolist()
+        self.parts, self._sizes = parts, sizes or parts.sizes
 
     @classmethod
     def whole(cls, part: Part) -> "Store":
-        return cls(LocalParts.whole(part), [size_of(part)])
+        return cls(LocalParts.whole(part))
+
+    @classmethod
+    def stacked(cls, stores: Sequence["Store"]) -> "Store":
+        """Local stores with the same columns, one after another. Small neighbours are joined."""
+        if len(stores) == 1:
+            return stores[0]
+        groups: list[list[Loader]] = []
+        sizes: list[int] = []
+        in_memory = True
+        for store in stores:
+            assert isinstance(store.parts, LocalParts)
+            in_memory &= store.parts.in_memory
+            for load, size in zip(store.parts.loaders, store.sizes, strict=True):
+                if not sizes or sizes[-1] + size > engine.PART_ROWS // 4:
+                    groups.append([])
+                    sizes.append(0)
+                groups[-1].append(load)
+                sizes[-1] += size
+        parts = LocalParts((partial(_loaded, group) for group in groups), sizes, in_memory)
+        # To join a great many small parts again on every pass would cost more than to keep them.
+        return cls(parts.map(lambda _, part: part) if max(map(len, groups)) > _FEW_PARTS else parts)
 
     def __len__(self) -> int:
-        return int(self.starts[-1])
+        return self.starts[-1]
 
-    @property
+    @cached_property
     def sizes(self) -> list[int]:
-        return list(np.diff(self.starts).tolist())
+        return [*map(int, self._sizes or self.parts.each(lambda _, part: size_of(part)))]
+
+    @cached_property
+    def starts(self) -> list[int]:
+        return [0, *accumulate(self.sizes)]
 
     def fold(
         self,
@@ -47,13 +73,21 @@ class Store:
         )
 
     def map(self, work: Callable[[Part, int], Part], sizes: Sequence[int] | None = None) -> "Store":
+        return Store(self.parts.map(self._numbered(work)), sizes)
+
+    def view(
+        self, work: Callable[[Part, int], Part], sizes: Sequence[int] | None = None
+    ) -> "Store":
+        """Computed on each use. Without `sizes`, `work` must keep every row."""
+        return Store(self.parts.view(self._numbered(work)), sizes or self.sizes)
+
+    def assign(self, work: Callable[[Part, int], Part]) -> "Store":
+        """With the columns that `work` gives added or replaced, and kept."""
+        return Store(self.parts.assign(self._numbered(work)), self.sizes)
+
+    def _numbered(self, work: Callable[[Part, int], Part]) -> Callable[[int, Part], Part]:
         starts = self.starts
-        return Store(
-            self.parts.map(
-                lambda number, part: work(part, starts[number]) if size_of(part) else {}
-            ),
-            sizes,
-        )
+        return lambda number, part: work(part, starts[number]) if size_of(part) else {}
 
     def take(self, positions: Indices) -> Part:
         """A bounded number of rows, in the order given, with their positions in the input."""
@@ -61,7 +95,7 @@ class Store:
 
         def own(part: Part, start: int) -> list[Part]:
             first, last = wanted.searchsorted([start, start + size_of(part)])
-            return [{ROW: wanted[first:last]} | rows_of(part, wanted[first:last] - start)]
+            return [{ROW: wanted[first:last]} | compact(rows_of(part, wanted[first:last] - start))]
 
         holders = np.unique(np.searchsorted(self.starts, wanted, "right") - 1).tolist()
         return rows_of(joined(self.fold(own, list.__add__, holders) or []), order)
@@ -99,6 +133,10 @@ class Store:
                 count,
             )
         return Store(parts.map(lambda _, p: p and rows_of(p, p[name].argsort(kind="stable"))))
+
+
+def _loaded(loaders: list[Loader]) -> Part:
+    return joined(load() for load in loaders)
 
 
 def _numbers(part: Part, start: int) -> Any:

@@ -1,1 +1,1 @@
-"""Turn arrays, frames and files into validated columns."""
+"""Arrays, frames and files as parts of typed columns, which remember where each row was."""

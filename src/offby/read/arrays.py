@@ -16,6 +16,11 @@ from offby.errors import OffbyError, counted
 Numbers = NDArray[Any]
 Place = Callable[[int], str]
 
+EXACT_INTEGERS = 2**53  # float64 holds every integer up to this
+TOO_MANY_DIGITS = (
+    "an integer with more digits than float64 holds. Subtract a common offset from the actual "
+    "values and the predictions, or convert them to floats."
+)
 _SAFE_WEIGHTS = (1e-30, 1e30)
 
 
@@ -43,6 +48,11 @@ def as_column(values: Any, name: str, place: Place = at_position) -> Numbers:
     if array.ndim == 2 and array.shape[1] != 1:
         raise OffbyError(f"{name} must be one column, but has shape {array.shape}. Pass one.")
     return array if array.ndim == 1 else array[:, 0]
+
+
+def as_scored(values: Any, name: str, place: Place = at_position) -> Numbers:
+    column = as_column(values, name, place)
+    return column.astype(np.float64) if column.dtype.kind == "b" else column
 
 
 def refuse_rows(bad: NDArray[np.bool_], name: str, problem: str, place: Place, advice: str) -> None:

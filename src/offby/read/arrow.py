@@ -1,150 +1,229 @@
-"""Typed columns: Parquet and Arrow files, and frames that offer the Arrow C stream."""
+"""Typed columns: Parquet, Arrow and NumPy files, and frames that offer Arrow's batches."""
 
 import math
 from collections.abc import Iterator
-from pathlib import Path
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
 from offby.engine import parts as engine
-from offby.engine import progress
-from offby.engine.local import Spill
-from offby.engine.parts import Part
+from offby.engine import progress, threads
+from offby.engine.local import LocalParts, Spill
+from offby.engine.parts import Part, Parts
 from offby.errors import OffbyError
-from offby.read import arrays
+from offby.read import arrays, labels
 from offby.read.streams import Stream
-from offby.read.table import Reading, Table, Wanted
+from offby.read.table import HEAD_ROWS, Reading, Table
+from offby.read.wanted import Wanted
+
+_CODE_BYTES = 4  # a column of text that takes less for each row is stored as codes
 
 
-def from_stream(frame: Any) -> Table:
-    try:
-        table = pa.RecordBatchReader.from_stream(frame).read_all()
-    except pa.ArrowException as problem:
-        raise OffbyError(f"The frame cannot be read as a table: {problem}") from None
-    return Table(table.column_names, table.columns)
-
-
-def is_number(kind: Any) -> bool:
-    return bool(
-        pa.types.is_floating(kind) or pa.types.is_integer(kind) or pa.types.is_decimal(kind)
-    )
+def part_of(columns: Any, wanted: Wanted, place: arrays.Place = arrays.at_position) -> Part:
+    """From anything that gives a column by its name."""
+    part: Part = {
+        column: arrays.as_column(columns[name], f"Column {name!r}", place).astype(float, copy=False)
+        for column, name in wanted.numbers.items()
+    }
+    for label, name in wanted.labels.items():
+        values = labels.plain(columns[name], name, label in wanted.optional)
+        part[label] = labels.coded(values) if labels.repeats(values) else values
+    return part
 
 
 class _Typed(Table):
-    is_file = True
-    kind = "Parquet"
-
-    def __init__(self, streams: list[Stream], schema: Any, rows: float) -> None:
-        self.path, self.source = streams[0].path, streams[0].name
+    def __init__(self, schema: Any, rows: float) -> None:
         super().__init__(schema.names)
-        self._streams, self._schema, self._rows = streams, schema, rows
+        self._schema, self.rough_rows, self.is_empty = schema, rows, rows == 0
         self._index_columns = (schema.pandas_metadata or {}).get("index_columns", [])
 
-    def looks_numeric(self, name: str) -> bool:
-        return name not in self._index_columns and is_number(self._schema.field(name).type)
+    def holds_text(self, name: str) -> bool:
+        if name in self._held or name in self.partitions:
+            return super().holds_text(name)
+        kind = self._kind_of(name)
+        return "string" in str(kind.value_type if pa.types.is_dictionary(kind) else kind)
 
-    def rough_size(self, most: int) -> float:
-        return self._rows
-
-    def _batches(self, names: list[str]) -> Iterator[Any]:
+    def _batches(self, names: list[str], rows: int) -> Iterator[Any]:
+        """Of at most so many rows."""
         raise NotImplementedError
 
-    def _checked_batches(self, names: list[str]) -> Iterator[Any]:
-        with self._streams[0].explained(self.kind):
-            yield from filter(len, self._batches(names))
-        for stream in self._streams:
-            stream.refuse_change()
+    def _kind_of(self, name: str) -> Any:
+        return self._schema.types[self._schema.names.index(name)]
 
-    def _read(self, names: list[str]) -> list[Any]:
-        batches, types = list(self._checked_batches(names)), self._schema.field
-        return [pa.chunked_array([b[name] for b in batches], types(name).type) for name in names]
+    def _looks_numeric(self, name: str) -> bool:
+        return name not in self._index_columns and labels.is_number(self._kind_of(name))
 
-    def _parts(self, wanted: Wanted, spill: Spill) -> Iterator[Part]:
-        start = 0
-        for batch in self._checked_batches(wanted.names()):
+    def _head(self, name: str) -> Any:
+        batch = next(filter(len, self._batches([name], HEAD_ROWS)), None)
+        return pa.nulls(0) if batch is None else batch[name]
 
-            def numbers(name: str, batch: Any = batch, start: int = start) -> Any:
-                place = lambda row: self.place(start + row)  # noqa: E731
-                return arrays.as_column(batch[name], f"Column {name!r}", place).astype(np.float64)
+    def _parts(self, wanted: Wanted, spill: Spill) -> Parts:
+        def numbered() -> Iterator[tuple[int, Any]]:
+            start, names = 0, wanted.names
+            for batch in filter(len, self._batches(names, engine.rows_per_part(len(names)))):
+                yield start, batch
+                progress.tell(f"Reading {self.source}", start := start + len(batch), None)
 
-            yield wanted.part(numbers, batch.column)
-            start += len(batch)
-            progress.tell(f"Reading {self.source}", start, None)
+        def part(item: tuple[int, Any]) -> Part:
+            return part_of(item[1], wanted, lambda row: self.place(item[0] + row))
 
-    def _place(self, row: int) -> str:
+        through = threads.in_order if wanted.labels and self.rough_rows > engine.PART_ROWS else map
+        return LocalParts.gathered(through(part, numbered()), spill)
+
+
+class FrameTable(_Typed):
+    """Polars, Arrow, DuckDB and the like."""
+
+    def __init__(self, frame: Any) -> None:
+        try:
+            self._table = pa.RecordBatchReader.from_stream(frame).read_all()
+        except pa.ArrowException as problem:
+            raise OffbyError(f"The frame cannot be read as a table: {problem}") from None
+        super().__init__(self._table.schema, len(self._table))
+
+    def _batches(self, names: list[str], rows: int) -> Iterator[Any]:
+        yield from self._table.select(names).to_batches(rows)
+
+    def _parts(self, wanted: Wanted, spill: Spill) -> Parts:
+        if not wanted.labels:
+            return super()._parts(wanted, Spill(math.inf))
+        whole = Table(wanted.names, self._table.select(wanted.names).columns)
+        return whole.read(wanted, spill).parts  # so that all parts share each dictionary
+
+
+class LazyTable(_Typed):
+    """A Polars query. Only the columns in use are computed, a batch at a time."""
+
+    def __init__(self, frame: Any) -> None:
+        self._frame = frame
+        super().__init__(self._first_rows.schema, math.inf if len(self._first_rows) else 0)
+
+    @cached_property
+    def _first_rows(self) -> Any:
+        return next(self._computed(self._frame.head(HEAD_ROWS), None))
+
+    def _head(self, name: str) -> Any:
+        return self._first_rows[name]
+
+    def _batches(self, names: list[str], rows: int) -> Iterator[Any]:
+        import polars as pl
+
+        query = self._frame.select(pl.nth([self._schema.names.index(name) for name in names]))
+        for table in self._computed(query, rows):
+            yield from table.to_batches(rows)
+
+    def _computed(self, query: Any, rows: int | None) -> Iterator[Any]:
+        from polars.exceptions import PolarsError
+
+        try:
+            streams = rows and hasattr(query, "collect_batches")
+            for frame in query.collect_batches(chunk_size=rows) if streams else [query.collect()]:
+                yield frame.to_arrow()
+        except (PolarsError, OSError) as problem:
+            cause = str(problem).strip().partition("\n")[0]
+            raise OffbyError(f"The lazy frame cannot be computed: {cause}") from None
+
+
+class _TypedFile(_Typed):
+    is_file = True
+    kind = ""
+
+    def __init__(self, stream: Stream, _: Reading) -> None:
+        self._stream, self.path, self.source = stream, stream.path, stream.name
+        with stream.explained(self.kind, ValueError), stream.raw() as raw:
+            super().__init__(*self._outline(raw))
+
+    def _outline(self, raw: Any) -> tuple[Any, float]:
+        """The schema, and about how many rows there are."""
+        raise NotImplementedError
+
+    def _read(self, raw: Any, names: list[str], rows: int) -> Iterator[Any]:
+        raise NotImplementedError
+
+    def _batches(self, names: list[str], rows: int) -> Iterator[Any]:
+        with self._stream.explained(self.kind), self._stream.raw() as raw:
+            yield from self._read(raw, names, rows)
+        self._stream.refuse_change()
+
+    def _place(self, row: int, index: bool) -> str:
         return f"row {row + 1}"
 
 
-class ParquetTable(_Typed):
-    def __init__(self, stream: Stream, _: Reading) -> None:
+class ParquetTable(_TypedFile):
+    kind = "Parquet"
+
+    def _outline(self, raw: Any) -> tuple[Any, float]:
+        file = self._opened(raw)
+        return file.schema_arrow, file.metadata.num_rows
+
+    def _read(self, raw: Any, names: list[str], rows: int) -> Iterator[Any]:
+        file = self._opened(raw)
+        if texts := [n for n in names if self._kind_of(n) in (pa.string(), pa.large_string())]:
+            group = file.metadata.row_group(0)
+            chunks = map(group.column, range(group.num_columns))
+            sizes = {chunk.path_in_schema: chunk.total_uncompressed_size for chunk in chunks}
+            coded = [name for name in texts if sizes.get(name, 0) < _CODE_BYTES * group.num_rows]
+            file = self._opened(raw, metadata=file.metadata, read_dictionary=coded)
+        for batch in file.iter_batches(rows, columns=names):
+            batch.validate(full=bool(texts))  # the reader trusts the file's text and its codes
+            yield batch
+
+    def _opened(self, raw: Any, **options: Any) -> Any:
         import pyarrow.parquet as pq
 
-        with stream.explained("Parquet", ValueError), stream.raw() as raw:
-            file = pq.ParquetFile(raw)
-            super().__init__([stream], file.schema_arrow, file.metadata.num_rows)
-
-    def _batches(self, names: list[str]) -> Iterator[Any]:
-        import pyarrow.parquet as pq
-
-        with self._streams[0].raw() as raw:
-            file = pq.ParquetFile(raw, buffer_size=1 << 20, pre_buffer=False)
-            yield from file.iter_batches(engine.PART_ROWS, columns=names)
+        return pq.ParquetFile(
+            raw,
+            buffer_size=1 << 20,
+            pre_buffer=False,
+            coerce_int96_timestamp_unit="us",  # nanoseconds end in 2262
+            page_checksum_verification=True,
+            **options,
+        )
 
 
-class PartitionedTable(_Typed):
-    """Parquet files in folders such as `day=3/`, whose names are columns too."""
-
-    def __init__(self, folder: Path, files: list[Path]) -> None:
-        import pyarrow.dataset as ds
-
-        streams = [Stream(file, "utf-8") for file in files]
-        streams[0].name = folder.resolve().name
-        with streams[0].explained("Parquet", ValueError):
-            self._dataset = ds.dataset(
-                [str(file.absolute()) for file in files],
-                partitioning="hive",
-                partition_base_dir=str(folder.absolute()),
-            )
-            super().__init__(streams, self._dataset.schema, self._dataset.count_rows())
-
-    def _batches(self, names: list[str]) -> Iterator[Any]:
-        import pyarrow.dataset as ds
-
-        for file in self._dataset.get_fragments():  # one at a time, or it would read far ahead
-            columns = {name: ds.field(name) for name in names}
-            yield from file.to_batches(self._schema, columns, batch_readahead=1, use_threads=False)
-
-
-class ArrowTable(_Typed):
+class ArrowTable(_TypedFile):
     """Arrow's file format, also called Feather, or its stream format."""
 
     kind = "Arrow"
 
+    def _outline(self, raw: Any) -> tuple[Any, float]:
+        schema = _opened(raw).schema
+        return schema, raw.size() / (4 * len(schema) + 1)
+
+    def _read(self, raw: Any, names: list[str], rows: int) -> Iterator[Any]:
+        reader = _opened(raw)
+        is_file = hasattr(reader, "get_batch")
+        for batch in map(reader.get_batch, range(reader.num_record_batches)) if is_file else reader:
+            (batch := batch.select(names)).validate(full=True)  # the reader trusts the offsets
+            # A copy, since the columns that are not in use share a buffer with these.
+            pieces = (batch[start : start + rows] for start in range(0, len(batch), rows))
+            yield from (piece.take(np.arange(len(piece))) for piece in pieces)
+
+
+class ArrayTable(Table):
+    """A .npy file, which is never unpickled. One column is named after the file."""
+
+    is_file = True
+
     def __init__(self, stream: Stream, _: Reading) -> None:
-        with stream.explained("Arrow", ValueError), stream.raw() as file:
-            super().__init__([stream], _opened(file).schema, math.inf)
+        self.path, self.source = stream.path, stream.name
+        with stream.explained("a NumPy array", ValueError, MemoryError), stream.open() as source:
+            array = np.lib.format.read_array(source, allow_pickle=False)
+        if array.dtype.names and array.ndim == 1:
+            super().__init__(array.dtype.names, (array[name] for name in array.dtype.names))
+        else:
+            columns = arrays.as_numbers(array, stream.name).reshape(len(array), -1).T
+            stem = stream.path.name.partition(".npy")[0] if stream.path else "values"
+            super().__init__(map(str, range(len(columns))) if len(columns) > 1 else [stem], columns)
 
-    def rough_size(self, most: int) -> float:
-        rows = 0
-        for batch in self._checked_batches([]):
-            if (rows := rows + len(batch)) > most:
-                break
-        return rows
-
-    def _batches(self, names: list[str]) -> Iterator[Any]:
-        with self._streams[0].raw() as file:
-            reader = _opened(file)
-            is_file = hasattr(reader, "get_batch")
-            for batch in (
-                map(reader.get_batch, range(reader.num_record_batches)) if is_file else reader
-            ):
-                batch.validate(full=True)  # the reader trusts the file's offsets
-                yield batch
+    def _place(self, row: int, index: bool) -> str:
+        return arrays.at_position(row)
 
 
 def _opened(file: Any) -> Any:
+    file.seek(0)
     opener = pa.ipc.open_file if file.read(6) == b"ARROW1" else pa.ipc.open_stream
     file.seek(0)
     return opener(file)

@@ -1,7 +1,8 @@
-"""CSV bytes cut at row ends, so that blocks can be parsed side by side."""
+"""Some lines of a CSV file as columns, with every line accounted for."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+import re
+from dataclasses import dataclass, field
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -9,138 +10,180 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv as arrow_csv
 
-from offby.read import limits
-from offby.read.streams import Stream
+from offby.read import cells
 
 BLOCK_BYTES = 1 << 23
+_PARSED_BYTES = 1 << 20  # so much stays in the cache
+_LINE_END = r"\r\n|\r|\n"
+_EXTRA_SPACE = re.compile(rb'("[^"]*")|(?<![^\r\n]) +| +(?=[ \r\n])')
+_ESCAPED_QUOTE = re.compile(rb'(?<!\\)((?:\\\\)*)\\"')
+_RAGGED = "has {} cells where the header has {}: {!r:.62}"
+_STRAY = "opens a quote that takes in the rows below it"
+
+
+@dataclass(frozen=True)
+class Dialect:
+    delimiter: str
+    quoted: bool = True
+    escaped: bool = False  # Spark writes a quote within quotes as \"
 
 
 @dataclass(frozen=True)
 class Parsed:
-    """`rows` number the rows kept, from 0, among all `count`. None means that all were kept."""
+    """Lines count from the block's first. The columns are by position."""
 
-    columns: list[Any]
-    rows: Any
-    count: int
-    ragged: Any = None  # the first row with too few or too many cells
-    open_quote: bool = False
+    lines: Any  # of the rows: a range, or an array
+    count: int  # of the lines that were used
+    numbers: dict[int, Any] = field(default_factory=dict)
+    texts: dict[int, Any] = field(default_factory=dict)
+    rest: bytes = b""  # a last row, whose quote is still open
+    fault: str = ""  # of the row after the lines that were used
 
 
 @dataclass(frozen=True)
-class Block:
-    data: Any
-    skipped_lines: int
-    quoted: bool
-    even_quotes: bool
-    delimiter: str
+class Parser:
+    dialect: Dialect
     width: int
+    numbers: tuple[int, ...]
+    texts: tuple[int, ...]
+    missing: tuple[str, ...]
+    mark: str | None  # with which numbers may be parsed at once
 
-    def as_numbers(self, wanted: list[int], floats: list[int], na: list[str]) -> Parsed | None:
-        """The quick way. None where the block has anything but plain rows of plain numbers."""
-        types = {
-            str(column): pa.float64() if column in floats else pa.string() for column in wanted
-        }
+    def parse(self, data: bytes | bytearray) -> Parsed:
+        if not data.isascii():
+            data.decode()  # in the columns that are not in use, too
+        if self.dialect.delimiter == " " and re.search(rb"  |(?<![^\r\n]) | [\r\n]", data):
+            data = _EXTRA_SPACE.sub(rb"\1", data)
+        if self.dialect.escaped and b'\\"' in data:
+            data = _ESCAPED_QUOTE.sub(rb'\1""', data)
+        return self._plain_rows(data) or self._any_rows(bytes(data))
+
+    def _plain_rows(self, data: bytes | bytearray) -> Parsed | None:
+        """The quick way. None unless each line is a row, with plain numbers."""
+        floats = [c for c in self.numbers if self.mark and c not in self.texts]
+        if not floats:
+            return None
+        quoted = self.dialect.quoted and b'"' in data
+        if quoted:
+            data = data + self._last_row()
         try:
-            table = self._read(types, None, include_columns=list(types), null_values=na)
+            table = self._read(data, quoted, _conversion(self, tuple(floats)))
         except pa.ArrowInvalid:
             return None
-        gaps = [table[str(column)] for column in floats]
-        if all(gap.null_count for gap in gaps):
-            empty = np.logical_and.reduce([np.asarray(gap.is_null()) for gap in gaps])
-            if empty.any():  # it may be a blank row
-                return None
-        columns = [table[str(c)] if c in floats else _trimmed(table[str(c)]) for c in wanted]
-        return Parsed(columns, None, len(table))
+        if quoted and len(table) != data.count(b"\n"):
+            return None
+        table = table[: len(table) - quoted]
+        numbers = {column: table[str(column)].to_numpy() for column in floats}
+        gaps = all(table[str(column)].null_count for column in floats)
+        if gaps and np.logical_and.reduce([*map(np.isnan, numbers.values())]).any():
+            return None  # it may be a blank row
+        if not all(map(cells.are_modest, numbers.values())):
+            return None
+        texts = {column: _trimmed(table[str(column)]) for column in self.texts}
+        return Parsed(range(len(table)), len(table), numbers, texts)
 
-    def as_text(self, wanted: list[int]) -> Parsed:
+    def _any_rows(self, data: bytes) -> Parsed:
         ragged: list[Any] = []
-        blank: list[int] = []
 
-        def on_ragged_row(row: Any) -> str:
-            if row.text.strip(f" \t\x1a{self.delimiter}"):
-                ragged.append(row)
-                return "error"
-            blank.append(row.number - self.skipped_lines - 1)
+        def skip(row: Any) -> str:
+            ragged.append(row)
             return "skip"
 
-        try:
-            table = self._read(
-                dict.fromkeys(map(str, range(self.width)), pa.string()), on_ragged_row
-            )
-        except pa.ArrowInvalid as problem:
-            if ragged:
-                return Parsed([], None, ragged[0].number - self.skipped_lines - 1, ragged[0])
-            if "UTF8" in str(problem):
-                raise UnicodeError from None
-            if self.skipped_lines and ("skip" in str(problem) or "Empty" in str(problem)):
-                return Parsed([pa.array([], pa.string())] * len(wanted), None, 0)
-            raise
-        count = len(table) + len(blank)
-        if not self.even_quotes and table.columns[-1][-1].as_py().count("\n") > 0:
-            return Parsed([], None, count - 1, open_quote=True)
-        filled = np.zeros(len(table), bool)
+        quoted = self.dialect.quoted and b'"' in data
+        table = self._read(data + self._last_row(), quoted, _conversion(self, None), skip)
+        # For each row, ragged or not, the lines that it takes. The last is ours, or is left open.
+        spans = np.ones(len(table) + len(ragged), np.int64)
+        rows = np.delete(np.arange(len(spans)), [row.number - 1 for row in ragged])
+        lines = data.splitlines(keepends=True) if quoted else []
+        if len(lines) >= len(spans):
+            spans[rows] += sum(map(_line_ends, table.columns))
+            spans[[row.number - 1 for row in ragged]] += _line_ends([row.text for row in ragged])
+        starts = np.cumsum(spans) - spans
+        count, rows = int(starts[-1]), rows[rows < len(spans) - 1]
+        faults = [
+            (int(starts[row.number - 1]), _RAGGED.format(row.actual_columns, self.width, row.text))
+            for row in ragged
+            if row.number < len(spans) and row.text.strip(f" \t\x1a{self.dialect.delimiter}")
+        ][:1]
+        if len(lines) >= len(spans):
+            faults[:0] = [(int(line), _STRAY) for line in self._stray_quotes(lines, starts)[:1]]
+        if faults:
+            line, fault = min(faults, key=lambda found: found[0])
+            return Parsed((), line, fault=fault)
+        table = table[: len(rows)]
+        filled = np.full(len(table), self.width == 1)  # then a blank line holds a missing value
         for column in table.columns:
-            filled |= np.asarray(pc.binary_length(_trimmed(column))) > 0
-            if filled.all():
-                break
-        filled |= self.width == 1  # then a blank line is a missing value, and holds its place
-        table = table.select(wanted)
-        if filled.all() and not blank:
-            return Parsed([*map(_trimmed, table.columns)], None, count)
-        rows = np.delete(np.arange(count), blank)[filled]
-        return Parsed([*map(_trimmed, table.filter(filled).columns)], rows, count)
+            if not filled.all():
+                filled |= np.asarray(pc.binary_length(_trimmed(column))) > 0
+        used = sorted({*self.numbers, *self.texts})
+        table = table.select(used) if filled.all() else table.select(used).filter(filled)
+        texts = dict(zip(used, map(_trimmed, table.columns), strict=True))
+        found = range(count) if len(table) == count else starts[rows[filled]]
+        return Parsed(found, count, {}, texts, b"".join(lines[count:]))
 
-    def _read(self, types: dict[str, Any], on_ragged_row: Any, **conversion: Any) -> Any:
+    def _stray_quotes(self, lines: list[bytes], starts: Any) -> Any:
+        """The first lines of rows whose quotes are ill-formed, or hold what look like more rows."""
+        text, mark = pa.array(lines, pa.large_string()), self.dialect.delimiter
+        inner = np.setdiff1d(np.arange(len(lines)), starts, assume_unique=True)
+        firsts = starts[starts.searchsorted(inner) - 1]
+        shapes, first_shapes = _shapes(text.take(inner), mark), _shapes(text.take(firsts), mark)
+        alike = np.asarray(pc.and_(pc.equal(shapes, first_shapes), pc.match_substring(shapes, "0")))
+        alike = alike & (np.asarray(pc.count_substring(shapes, mark)) >= self.width - 1)
+        long = np.flatnonzero(np.diff(starts) > 1)
+        rows = pa.LargeListArray.from_arrays(starts, text).take(long)
+        cell = rf'("([^"]|"")*" *|[^"{mark}\n][^{mark}\n]*|)'
+        pattern = rf"^{cell}([{mark}]{cell})*[\r\n]*$"
+        formed = pc.match_substring_regex(pc.binary_join(rows, pa.scalar("", text.type)), pattern)
+        return np.union1d(firsts[alike], starts[long[~np.asarray(formed)]])
+
+    def _last_row(self) -> bytes:
+        """It is put under the others, to see whether a quote takes it in."""
+        return (self.dialect.delimiter.join("0" * self.width) + "\n").encode()
+
+    def _read(self, data: Any, quoted: bool, conversion: Any, on_ragged_row: Any = None) -> Any:
         return arrow_csv.read_csv(
-            pa.BufferReader(self.data),
+            pa.BufferReader(data),
             arrow_csv.ReadOptions(
                 use_threads=False,  # or a bad row's number is not known
-                block_size=len(self.data) + 1,
-                skip_rows=self.skipped_lines,
-                column_names=[str(column) for column in range(self.width)],
+                block_size=len(data) + 1 if on_ragged_row else _PARSED_BYTES,
+                column_names=[*map(str, range(self.width))],
             ),
             arrow_csv.ParseOptions(
-                delimiter=self.delimiter,
-                newlines_in_values=self.quoted,
+                delimiter=self.dialect.delimiter,
+                quote_char='"' if quoted else False,
+                newlines_in_values=quoted,
                 ignore_empty_lines=False,
                 invalid_row_handler=on_ragged_row,
             ),
-            arrow_csv.ConvertOptions(column_types=types, **conversion),
+            conversion,
         )
 
 
-def blocks_of(stream: Stream, header_line: int, delimiter: str, width: int) -> Iterator[Block]:
-    with stream.open_as_utf8() as source:
-        tail, skipped = b"", header_line
-        while True:
-            data = bytearray(len(tail) + BLOCK_BYTES)
-            data[: len(tail)] = tail
-            if (fresh := source.readinto(memoryview(data)[len(tail) :])) < BLOCK_BYTES:
-                tail = bytes(data[: len(tail) + fresh])
-                break
-            end, even = _last_row_end(data)
-            if len(data) - end > limits.LINE_BYTES:
-                raise stream.too_long("A row")
-            tail = bytes(data[end:])
-            if end:
-                del data[end:]
-                yield Block(data, skipped, b'"' in data, even, delimiter, width)
-                skipped = 0
-        if tail.strip():
-            tail = tail.rstrip(b"\r\n") + b"\n"
-            yield Block(tail, skipped, b'"' in tail, tail.count(b'"') % 2 == 0, delimiter, width)
+@lru_cache(maxsize=8)
+def _conversion(parser: Parser, floats: tuple[int, ...] | None) -> Any:
+    """Without `floats`, every column as text."""
+    columns = range(parser.width) if floats is None else {*floats, *parser.texts}
+    types = {str(c): pa.float64() if c in (floats or ()) else pa.large_string() for c in columns}
+    return arrow_csv.ConvertOptions(
+        check_utf8=False,
+        column_types=types,
+        include_columns=list(types),
+        null_values=list(parser.missing),
+        decimal_point=parser.mark or ".",
+    )
 
 
-def _last_row_end(data: bytearray) -> tuple[int, bool]:
-    """Just past the last line break outside quotes, and whether the quotes before it pair up."""
-    mark = b"\n" if b"\n" in data else b"\r"
-    last = end = data.rfind(mark, 0, len(data) - (mark == b"\r")) + 1
-    odd = b'"' in data and data.count(b'"', 0, end) % 2
-    while odd and 0 < end > last - limits.LINE_BYTES // 2:
-        before = data.rfind(mark, 0, end - 1) + 1
-        odd, end = (odd + data.count(b'"', before, end)) % 2, before
-    return (last, False) if odd else (end, True)
+def _line_ends(text: Any) -> Any:
+    text = pa.array(text, pa.string()) if isinstance(text, list) else text
+    return np.asarray(pc.count_substring_regex(text, _LINE_END))
+
+
+def _shapes(lines: Any, mark: str) -> Any:
+    """With x for each cell of text, and 0 for each number."""
+    words = pc.replace_substring_regex(lines, rf"[^{mark}]*[^\PLeE][^{mark}]*", "x")
+    numbers = pc.replace_substring_regex(words, rf"[^{mark}]*\d[^{mark}]*", "0")
+    return pc.replace_substring_regex(numbers, rf"[^{mark}x0]", "")
 
 
 def _trimmed(column: Any) -> Any:
-    return pc.utf8_trim_whitespace(column)
+    return pc.utf8_trim_whitespace(column).combine_chunks()

@@ -1,55 +1,142 @@
-"""Text as dates, where it can be read in only one way."""
+"""Text as dates, in each order of day, month and year that fits every cell."""
 
 import re
+import zoneinfo
+from collections.abc import Collection
 from contextlib import suppress
+from datetime import datetime
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-_YEAR_FIRST = re.compile(r"\d{4}[-/]\d\d([-/]\d\d.*)?")
-_YEAR_LAST = re.compile(
-    r"\w{1,9}[-/. ]\w{1,9},?[-/. ]\d{4}(?P<time> \d\d?:\d\d(?P<seconds>:\d\d)?)?"
+_MONTHS = "january february march april may june july august september october november december"
+_DAY, _YEAR, _NAME = r"(?P<day>\d\d?)", r"(?P<year>\d{4})", r"(?P<month>[a-z]{3,9})\.?"
+_MONTH, _GAP = r"(?P<month>\d\d?)", "[-/. ]"
+_CLOCK = (
+    r"(?:(?:T|,? +)(?P<hour>\d\d?)(?::(?P<minute>\d\d)(?::(?P<second>\d\d)(?P<fraction>\.\d+)?)?)?"
+    r" ?(?P<half>[ap]m)?)?"
 )
-_ORDERS = ("%d-%m-%Y", "%m-%d-%Y", "%d-%b-%Y", "%b-%d-%Y")
+_ORDERS = {
+    "year first": rf"{_YEAR}[-/.]{_MONTH}[-/.]{_DAY}{_CLOCK}",
+    "day first": rf"{_DAY}{_GAP}{_MONTH}{_GAP}{_YEAR}{_CLOCK}",
+    "month first": rf"{_MONTH}{_GAP}{_DAY}{_GAP}{_YEAR}{_CLOCK}",
+    "day and name": rf"{_DAY}{_GAP}{_NAME},?{_GAP}{_YEAR}{_CLOCK}",
+    "name and day": rf"{_NAME}{_GAP}{_DAY},?{_GAP}{_YEAR}{_CLOCK}",
+}
+_ONLY_A_MONTH = r"^(\d{4})[-/](\d\d)$"
+_ZONE = r"(?P<end>:\d\d(?:\.\d+)?) ?(?P<zone>Z|UTC|GMT|[-+]\d\d(?::?\d\d)?)$"
+_MOST_OFFSETS = 3  # in one time zone
+
+Offsets = frozenset[tuple[int, int]]  # some instants, and the clock's lead on UTC then, in seconds
 
 
-def dates_or_text(text: Any) -> Any:
-    """The first value sets the spelling. If another breaks it, the column stays text."""
-    row = pc.index(text.is_valid(), True).as_py()
-    first = text[row].as_py() if row >= 0 else ""
-    if _YEAR_FIRST.fullmatch(first):
-        iso = pc.replace_substring(text, "/", "-")
-        if len(first) == len("2024-01"):
-            iso = pc.replace_substring_regex(iso, r"^(\d{4}-\d\d)$", r"\1-01")
-        for kind in (pa.timestamp("us"), pa.timestamp("ns"), pa.timestamp("ns", "UTC")):
-            with suppress(pa.ArrowInvalid):
-                return iso.cast(kind)
-    elif spelling := _YEAR_LAST.fullmatch(first):
-        clock = " %H:%M:%S" if spelling["seconds"] else " %H:%M" if spelling["time"] else ""
-        dashed = pc.replace_substring_regex(text, r"^(\w+)[-/. ](\w+),?[-/. ](\d{4})", r"\1-\2-\3")
-        readings = []
-        for order in _ORDERS:
-            with suppress(pa.ArrowInvalid):
-                readings.append(pc.strptime(dashed, order + clock, "s"))
-        if readings and readings[0].equals(readings[-1]):
-            return readings[0]
-    return text
+def orders_of(cell: str) -> list[str]:
+    """The orders that may fit a column with this cell."""
+    cell = re.sub(_ONLY_A_MONTH, r"\1-\2-01", re.sub(_ZONE, r"\1", cell[:60]))
+    return [name for name, order in _ORDERS.items() if re.fullmatch(order, cell, re.IGNORECASE)]
 
 
-def odd_one_out(text: Any) -> int:
-    """The row most likely to have kept a column from being read as dates."""
-    shapes = pc.replace_substring_regex(text, r"\d+", "0")
-    usual = shapes.drop_null()[0]
-    return max(int(pc.index(pc.not_equal(shapes, usual), True).as_py()), 0)
-
-
-def dates_or_numbers(numbers: Any) -> Any:
-    """Numbers such as 20240131 are dates, if they all are."""
-    first = numbers[:1].to_pylist()
-    if first and first[0] is not None and 1900_01_01 <= first[0] <= 2100_12_31:
+def clocks(text: Any, order: str) -> Any:
+    """The times as the cells spell them, whatever their offsets. ArrowInvalid for a misfit."""
+    if _has_a_zone(text):
+        text = pc.replace_substring_regex(text, _ZONE, r"\1")
+    if order == "year first":
         with suppress(pa.ArrowInvalid):
-            digits = numbers.cast(pa.int64()).cast(pa.string())
-            iso = pc.replace_substring_regex(digits, r"^(\d{4})(\d\d)(\d\d)$", r"\1-\2-\3")
-            return iso.cast(pa.timestamp("s"))
-    return numbers
+            return _from_iso(text)
+        text = pc.replace_substring_regex(text, _ONLY_A_MONTH, r"\1-\2-01")
+    found = _extracted(text, f"(?i)^{_ORDERS[order]}$")
+    month, hour, half = found["month"], found["hour"], pc.utf8_lower(found["half"])
+    if "name" in order:
+        names = pa.array([name[:length] for length in (3, 4, 9) for name in _MONTHS.split()])
+        month = np.asarray(pc.index_in(pc.utf8_lower(month), names).fill_null(-1))
+        month = pa.array(np.where(month < 0, 0, month % 12 + 1)).cast(pa.string())
+    hours = np.asarray(_padded(hour).cast(pa.int64()))
+    twelve, late = (np.asarray(pc.is_in(half, pa.array(own))) for own in (["am", "pm"], ["pm"]))
+    hours = np.where(twelve & (hours <= 12), hours % 12 + 12 * late, hours)
+    iso = pc.binary_join_element_wise(
+        *(found["year"], "-", _padded(month), "-", _padded(found["day"]), " "),
+        *(_padded(pa.array(hours).cast(pa.string())), ":", _padded(found["minute"]), ":"),
+        *(_padded(found["second"]), found["fraction"], ""),
+    )
+    return _from_iso(iso)
+
+
+def leads(text: Any) -> Any:
+    """Each cell's lead on UTC, or None where the cells have no offsets."""
+    if not _has_a_zone(text):
+        return None
+    zones = _extracted(text, _ZONE)["zone"].dictionary_encode()
+    digits = [re.sub(r"[^-\d]", "", zone) for zone in zones.dictionary.to_pylist()]
+    hours_and_minutes = [int(own.ljust(4 + ("-" in own), "0")) for own in digits]
+    seconds = [np.sign(n) * (abs(n) // 100 * 3600 + abs(n) % 100 * 60) for n in hours_and_minutes]
+    return pa.array(seconds, pa.int64()).take(zones.indices).cast(pa.duration("s"))
+
+
+def offsets_of(clock: Any, lead: Any) -> Offsets:
+    """The first and last instant of each day at each offset, which tell the time zone."""
+    seconds = pc.subtract(clock, lead).cast(pa.timestamp("s"), safe=False).cast(pa.int64())
+    table = pa.table({"at": seconds, "day": pc.divide(seconds, 86_400), "lead": lead})
+    days = table.group_by(["day", "lead"], use_threads=False).aggregate([("at", "min_max")])
+    ends, own = days["at_min_max"].to_pylist(), days["lead"].cast(pa.int64()).to_pylist()
+    return frozenset((at, lead) for day, lead in zip(ends, own, strict=True) for at in day.values())
+
+
+def zone_of(offsets: Offsets) -> str | None:
+    """A zone whose clocks read as the cells do, so that both instants and local days are kept."""
+    found = {lead for _, lead in offsets}
+    if len(found) == 1:
+        minutes = abs(lead := found.pop()) // 60
+        return f"{'-' if lead < 0 else '+'}{minutes // 60:02}:{minutes % 60:02}" if lead else "UTC"
+    if len(found) <= _MOST_OFFSETS:
+        for name in sorted(zoneinfo.available_timezones()):
+            if "/" in name and _keeps(zoneinfo.ZoneInfo(name), offsets):
+                return name
+    return None
+
+
+def from_digits(numbers: Any) -> Any:
+    """Numbers such as 20240131. ArrowInvalid unless they all are dates."""
+    ends = pc.min_max(numbers).as_py()
+    if ends["min"] is not None and not 1900_01_01 <= ends["min"] <= ends["max"] <= 2100_12_31:
+        raise pa.ArrowInvalid
+    days = numbers.cast(pa.int64()).dictionary_encode()
+    digits = days.dictionary.cast(pa.string())
+    iso = pc.replace_substring_regex(digits, r"^(\d{4})(\d\d)(\d\d)$", r"\1-\2-\3")
+    return _from_iso(iso).take(days.indices)
+
+
+def local_clock(column: Any) -> Any:
+    """Timestamps as the clock read where the data were taken. Anything else is unchanged."""
+    return pc.local_timestamp(column) if getattr(column.type, "tz", None) else column
+
+
+def _keeps(zone: zoneinfo.ZoneInfo, offsets: Collection[tuple[int, int]]) -> bool:
+    with suppress(OverflowError, ValueError, OSError):
+        found = ((datetime.fromtimestamp(at, zone).utcoffset(), lead) for at, lead in offsets)
+        return all(own is not None and own.total_seconds() == lead for own, lead in found)
+    return False
+
+
+def _has_a_zone(text: Any) -> bool:
+    first = text[0].as_py()
+    return re.search(_ZONE, first) is not None
+
+
+def _from_iso(text: Any) -> Any:
+    try:
+        return text.cast(pa.timestamp("us"))
+    except pa.ArrowInvalid:
+        return text.cast(pa.timestamp("ns"))
+
+
+def _extracted(text: Any, pattern: str) -> dict[str, Any]:
+    found = pc.extract_regex(text.cast(pa.string()), pattern)
+    if found.null_count:
+        raise pa.ArrowInvalid
+    return {field.name: found.field(field.name) for field in found.type}
+
+
+def _padded(digits: Any) -> Any:
+    return pc.utf8_lpad(digits, 2, "0")

@@ -1,65 +1,164 @@
 """CSV and its relatives."""
 
 import csv
+import re
 from collections.abc import Iterator
-from contextlib import closing
+from contextlib import closing, suppress
+from functools import cached_property
+
+import pyarrow as pa
 
 from offby.engine import threads
+from offby.engine.local import Spill
+from offby.engine.parts import Parts
 from offby.errors import OffbyError
-from offby.read import cells, limits
-from offby.read.blocks import Block, Parsed, blocks_of
-from offby.read.header import HEAD_ROWS, Header, Row, find_header, find_lone_header
+from offby.names import names_a_role
+from offby.read import blocks, cells, limits
+from offby.read.blocks import Dialect, Parsed, Parser
+from offby.read.cells import Style
+from offby.read.header import Header, Row, find_header, find_lone_header
 from offby.read.streams import Stream
-from offby.read.table import Reading
+from offby.read.table import HEAD_ROWS, Reading
 from offby.read.text import Chunk, TextTable
+from offby.read.wanted import Wanted
 
 _DELIMITERS = "\t;|,"
+_SPARK_QUOTE = re.compile(rb'\\"(?:[\w ]|"[,;|\t\r\n])')
+
+
+class _NotPlainError(Exception):
+    """Some number is not plain. What the others mean may depend on it, so all are read again."""
+
+
+class _BrokenRowError(OffbyError):
+    """Quotes of another dialect may be the cause."""
 
 
 class DelimitedTable(TextTable):
-    def __init__(self, stream: Stream, reading: Reading) -> None:
-        with stream.explained("CSV", csv.Error):
-            delimiter, header = _find_layout(_head(stream), stream.name)
-        super().__init__(stream, reading, header, delimiter)
+    def __init__(
+        self, stream: Stream, reading: Reading, start: bytes, like: "DelimitedTable | None"
+    ) -> None:
+        """A file that starts as the one before it did has the same layout, found at no cost."""
+        self._top: bytes = like._top if like else b""  # the lines down to the header
+        if like and self._top and start.startswith(self._top) and start[len(self._top) :].strip():
+            self._delimiter: str = like._delimiter
+            self._line: int = like._line
+            super().__init__(stream, reading, like._own_names)
+        else:
+            head = _head(stream)
+            self._delimiter, header = _find_layout(head, stream.name)
+            super().__init__(stream, reading, header.names)
+            top = "".join(head[: header.line]).encode(errors="replace")
+            self._line, self._top = header.line, top if top.endswith(b"\n") else b""
+            self._first_rows = header.first_rows
+            self.is_empty = len(head) < HEAD_ROWS and not "".join(head[header.line :]).strip()
+        self.rough_rows = stream.size * (start.count(b"\n") + 1) / (len(start) + 1)
+        self._may_have_quotes = b'"' in start or stream.size > len(start)
+        usual, spark = Dialect(self._delimiter), Dialect(self._delimiter, escaped=True)
+        self._dialects = [spark, usual] if _SPARK_QUOTE.search(start) else [usual, spark]
+        self._dialects += [Dialect("\t", quoted=False)] * (self._delimiter == "\t")
 
-    def _chunks(self, names: list[str], numbers: list[str]) -> Iterator[Chunk]:
-        wanted, floats = ([self.names.index(name) for name in own] for own in (names, numbers))
-        markers, line = [*cells.MISSING, *self._style.na], self._header.line + 1
+    @cached_property
+    def _first_rows(self) -> list[list[str]]:
+        rows = _split(_head(self._stream), self._delimiter)
+        width = len(self._own_names)
+        return [row for line, row in rows if line > self._line and len(row) == width and any(row)]
 
-        def plain() -> bool:
-            return all(self._style_of(name).is_plain for name in numbers)
+    @cached_property
+    def _number_style(self) -> Style:
+        commas = self._delimiter == ";"
+        if not commas and (self._delimiter != "," or self._may_have_quotes):
+            commas = any(cells.has_decimal_comma(c) for row in self._first_rows for c in row)
+        return Style(self._reading.na, self._reading.decimal, commas)
 
-        def parse(block: Block) -> tuple[Block, Parsed | None]:
-            if floats and block.even_quotes and plain():
-                return block, block.as_numbers(wanted, floats, markers)
-            return block, None if floats else block.as_text(wanted)
+    def _parts(self, wanted: Wanted, spill: Spill) -> Parts:
+        refusals = []
+        for dialect in self._dialects:
+            try:
+                with suppress(_NotPlainError):
+                    return self._gathered(self._chunks_in(dialect, wanted, True), wanted, spill)
+                return self._gathered(self._chunks_in(dialect, wanted, False), wanted, spill)
+            except _BrokenRowError as refusal:
+                refusals.append(str(refusal))
+        raise OffbyError(refusals[0])
 
-        blocks = blocks_of(self._stream, self._header.line, self._style.delimiter, len(self.names))
+    def _quick_mark(self, names: list[str]) -> str | None:
+        """The mark that these columns must have if all their cells are plain numbers with it."""
+        style = self._number_style
+        if style.is_plain or style.decimal:
+            return style.decimal or "."
+        heads = (pa.array(self._first_cells(name), pa.string()) for name in names)
+        marks = {tuple(cells.read(head, style)[1]) for head in heads}
+        return marks.pop()[0] if marks in ({(".",)}, {(",",)}) else None
+
+    def _chunks_in(self, dialect: Dialect, wanted: Wanted, quick: bool) -> Iterator[Chunk]:
+        at = {name: self._own_names.index(name) for name in wanted.names}
+        numbers = list(dict.fromkeys(wanted.numbers.values()))
+        missing = self._number_style.missing
+        mark = self._quick_mark(numbers) if quick else None
+        parser = Parser(
+            dialect,
+            len(self._own_names),
+            tuple(at[name] for name in numbers),
+            tuple(at[name] for name in dict.fromkeys(wanted.labels.values())),
+            missing,
+            mark,
+        )
+
+        def parse(data: bytes | bytearray) -> tuple[Parsed, Chunk | None]:
+            parsed = parser.parse(data)
+            if parsed.fault:
+                return parsed, None
+            texts = {name: parsed.texts[i] for name, i in at.items() if i in parsed.texts}
+            known = {name: parsed.numbers[i] for name, i in at.items() if i in parsed.numbers}
+            for name in numbers if mark else ():
+                if name not in known:
+                    known[name] = cells.plain(cells.blanked(texts[name], missing), mark or ".")
+            if any(values is None for values in known.values()):
+                return parsed, None
+            return parsed, self._chunk(wanted, parsed.lines, known, texts)
+
+        def early(data: bytearray) -> tuple[bytearray, tuple[Parsed, Chunk | None]]:
+            return data, parse(data)
+
+        through = threads.in_order if self._stream.size > blocks.BLOCK_BYTES else map
+        line, rest = self._line + 1, b""
         with self._stream.explained("CSV"):
-            for block, found in threads.in_order(parse, blocks):
-                # An earlier block may have shown decimal commas since this one was parsed.
-                parsed = found if found and (not floats or plain()) else block.as_text(wanted)
-                self._refuse_broken_row(parsed, line + parsed.count)
-                lines = (
-                    range(line, line + parsed.count) if parsed.rows is None else parsed.rows + line
-                )
-                yield Chunk(lines, dict(zip(names, parsed.columns, strict=True)))
-                line += parsed.count
+            for data, found in through(early, self._blocks()):
+                parsed, chunk = parse(rest + data) if rest else found
+                if parsed.fault:
+                    raise self._broken(line + parsed.count, parsed.fault)
+                if chunk is None:
+                    raise _NotPlainError
+                own = parsed.lines
+                lines = range(line, line + len(own)) if isinstance(own, range) else own + line
+                yield Chunk(lines, chunk.part, chunk.fits)
+                line, rest = line + parsed.count, parsed.rest
+                if len(rest) > limits.LINE_BYTES:
+                    break
+        if rest:
+            raise self._broken(line, "opens a quote and never closes it")
 
-    def _refuse_broken_row(self, parsed: Parsed, line: int) -> None:
-        if parsed.open_quote:
-            raise OffbyError(f"Line {line} of {self.source} opens a quote and never closes it.")
-        if (row := parsed.ragged) is not None:
-            raise OffbyError(
-                f"Line {line} of {self.source} has {row.actual_columns} cells where the header "
-                f"has {row.expected_columns}: {row.text[:60]!r}. Correct or remove it, and put "
-                f"quotes round any cell that holds {self._style.delimiter!r}."
-            )
+    def _blocks(self) -> Iterator[bytearray]:
+        """Those below the header."""
+        above = self._line
+        for data in self._stream.blocks(blocks.BLOCK_BYTES):
+            while above and data:
+                del data[: re.search(rb"\r\n?|\n", data).end()]  # type: ignore[union-attr]
+                above -= 1
+            if data:
+                yield data
+
+    def _broken(self, line: int, fault: str) -> OffbyError:
+        return _BrokenRowError(
+            f"Line {line} of {self.source} {fault}. Correct or remove it. A cell that holds "
+            f"{self._delimiter!r} needs quotes round it, and a quote within those is doubled."
+        )
 
 
 def _head(stream: Stream) -> list[str]:
     head, size = [], 0
-    with closing(stream.lines()) as lines:
+    with stream.explained("CSV"), closing(stream.lines()) as lines:
         for line in lines:
             head.append(line)
             size += len(line)
@@ -71,23 +170,31 @@ def _head(stream: Stream) -> list[str]:
 def _find_layout(head: list[str], source: str) -> tuple[str, Header]:
     """Choose the delimiter that splits the first lines most evenly."""
     if not "".join(head).strip():
-        raise OffbyError(f"{source} is empty. There is nothing to score.")
+        return ",", Header(0, [], [])
     headers = ((mark, find_header(_split(head, mark))) for mark in _DELIMITERS)
     layouts = [(mark, header) for mark, header in headers if header]
     if layouts:
         return max(layouts, key=lambda layout: len(layout[1].first_rows))
-    if lone := find_lone_header(_split(head, "\t")):
+    lone, spaced = find_lone_header(_split(head, "\t")), find_header(_split(head, " "))
+    if spaced and not any(mark in line for line in head[spaced.line :] for mark in "\t;|"):
+        # A space may also group the digits of one column: 1 200.
+        has_numbers = any(map(cells.looks_like_number, (c for r in spaced.first_rows for c in r)))
+        if has_numbers and (not lone or sum(map(names_a_role, spaced.names)) > 1):
+            return " ", spaced
+    if lone:
         return "\t", lone
     raise OffbyError(
         f"{source} has no header row above its numbers. Add one, such as actual,predicted, "
-        "and separate cells with commas, semicolons, tabs or bars."
+        "and separate cells with commas, semicolons, tabs, bars or spaces."
     )
 
 
 def _split(head: list[str], delimiter: str) -> list[Row]:
+    spaced = delimiter == " "
+    lines = (line.strip().removeprefix("# ") + "\n" for line in head) if spaced else head
     usual_limit = csv.field_size_limit(8 * limits.LINE_BYTES)
     try:
-        reader = csv.reader(head, delimiter=delimiter)
+        reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=spaced)
         return [(reader.line_num, [cell.strip() for cell in row]) for row in reader]
     finally:
         csv.field_size_limit(usual_limit)

@@ -7,36 +7,39 @@ from collections.abc import Callable
 from pathlib import Path
 
 from offby.errors import OffbyError
-from offby.read import limits
-from offby.read.arrow import ArrowTable, ParquetTable, PartitionedTable
+from offby.read import folders, limits
+from offby.read.arrow import ArrayTable, ArrowTable, ParquetTable
 from offby.read.delimited import DelimitedTable
-from offby.read.records import JsonLinesTable, MlNetTable
+from offby.read.mlnet import MlNetTable
+from offby.read.records import JsonLinesTable, open_json
 from offby.read.streams import STANDARD_INPUT, Stream, suffix_of
 from offby.read.table import Reading, Table
 from offby.read.workbook import SheetTable
 
 Reader = Callable[[Stream, Reading], Table]
 
-_PARQUET = (".parquet", ".pq")
 _BY_SUFFIX: dict[str, Reader] = {
-    **dict.fromkeys(_PARQUET, ParquetTable),
+    **dict.fromkeys((".parquet", ".parq", ".pq"), ParquetTable),
     **dict.fromkeys((".arrow", ".arrows", ".feather", ".ipc"), ArrowTable),
     **dict.fromkeys((".jsonl", ".ndjson"), JsonLinesTable),
     **dict.fromkeys((".xlsx", ".xlsm", ".xls"), SheetTable),
+    ".npy": ArrayTable,
 }
 _BY_START: dict[bytes, Reader] = {
-    b"PAR1": ParquetTable,
-    b"ARROW1": ArrowTable,
-    b"\xff\xff\xff\xff": ArrowTable,
-    b"PK\x03\x04": SheetTable,
-    b"#@": MlNetTable,
-    b"{": JsonLinesTable,
+    rb"PAR1": ParquetTable,
+    rb"ARROW1|\xff{4}": ArrowTable,
+    rb"PK\x03\x04": SheetTable,
+    rb"\x93NUMPY": ArrayTable,
+    rb"#@": MlNetTable,
+    rb"\s*(\[\s*)?\{": open_json,
 }
-_IN_A_FOLDER = (".csv", ".tsv", *_BY_SUFFIX)
-_NOT_READ = (".ods", ".xlsb", ".numbers", ".zip", ".xz", ".npy", ".npz", ".pkl", ".pickle")
+_STARTS = re.compile(b"|".join(b"(?P<_%d>%s)" % pair for pair in enumerate(_BY_START)))
+_SURELY_DATA = {".csv", ".tsv", *_BY_SUFFIX} - {".npy"}
+_NOT_READ = {".ods", ".xlsb", ".numbers", ".zip", ".xz", ".npz", ".pkl", ".pickle", ".orc", ".avro"}
+_OTHER_CODECS = {".zip", ".xz", ".lz4", ".snappy", ".deflate", ".br"}
 
 
-def open_path(given: str | os.PathLike[str], reading: Reading, opened: int) -> list[Table]:
+def open_path(given: str | os.PathLike[str], reading: Reading, opened: list[Table]) -> list[Table]:
     try:
         codecs.getincrementaldecoder(reading.encoding)
         "".encode(reading.encoding)
@@ -46,36 +49,69 @@ def open_path(given: str | os.PathLike[str], reading: Reading, opened: int) -> l
     if str(path) != STANDARD_INPUT and ("\0" in str(path) or not os.access(path, os.F_OK)):
         hint = "" if path.suffix or not opened else ", and repeat a flag for each of its values"
         raise OffbyError(f"There is no file {str(path)!r}. Check the path{hint}.")
-    paths = _files_in(path) if path.is_dir() else [path]
-    if opened + len(paths) > limits.FILES:
-        raise OffbyError(f"offby reads at most {limits.FILES:,} files. Combine them first.")
-    if path.is_dir() and any(file.parent != path for file in paths):
-        if any(suffix_of(file) not in _PARQUET for file in paths):
-            raise OffbyError(f"{path} has partitions that are not Parquet. Name the files.")
-        return [PartitionedTable(path, paths)]
-    return [_open(file, reading) for file in paths]
+    if str(path) != STANDARD_INPUT and path.is_dir():
+        return _open_folder(path, reading, len(opened))
+    if len(opened) == limits.FILES:
+        raise folders.too_many_files()
+    table = _open(path, reading, None, opened[-1] if opened else None)
+    table.is_a_part = folders.is_named_like_a_part(path)
+    return [table]
 
 
-def _open(path: Path, reading: Reading) -> Table:
-    stream = Stream(path, reading.encoding)
-    if stream.suffix in _NOT_READ:
-        raise OffbyError(f"offby does not read {path.name}. Save it as CSV, Parquet or .xlsx.")
-    if stream.suffix in _BY_SUFFIX:
+def _open(path: Path, reading: Reading, name: str | None, before: Table | None) -> Table:
+    stream = Stream(path, reading.encoding, name)
+    if stream.suffix in _NOT_READ | _OTHER_CODECS:
+        raise OffbyError(f"offby does not read {stream.name}. Save it as CSV, Parquet or .xlsx.")
+    if stream.size and stream.suffix in _BY_SUFFIX:
         return _BY_SUFFIX[stream.suffix](stream, reading)
-    with stream.explained("CSV"), stream.open() as source:
-        start = source.read(16).removeprefix(codecs.BOM_UTF8)
-    fallback: Reader = JsonLinesTable if stream.suffix == ".json" else DelimitedTable
-    readers = (reader for magic, reader in _BY_START.items() if start.startswith(magic))
-    return next(readers, fallback)(stream, reading)
+    start = stream.start()
+    if found := _STARTS.match(start):
+        return list(_BY_START.values())[int(str(found.lastgroup)[1:])](stream, reading)
+    if stream.size and stream.suffix == ".json":
+        return open_json(stream, reading)
+    like = before if isinstance(before, DelimitedTable) else None
+    return DelimitedTable(stream, reading, start, like)
 
 
-def _files_in(folder: Path) -> list[Path]:
-    """Its data files, with those in partitions such as `day=3/`, in counting order."""
-    found = []
-    for parent, folders, names in os.walk(folder):
-        folders[:] = [name for name in folders if "=" in name]
-        paths = (Path(parent, name) for name in names if not name.startswith((".", "_", "~$")))
-        found += [path for path in paths if suffix_of(path) in _IN_A_FOLDER]
-    if not found:
+def _open_folder(folder: Path, reading: Reading, opened: int) -> list[Table]:
+    """A file of a doubtful kind is data if it opens as a table with the others' columns."""
+    paths = folders.files_in(folder)
+    sure = {path for path in paths if _is_surely_data(path)}
+    if opened + len(sure) > limits.FILES:
+        raise folders.too_many_files()
+    found: dict[Path, Table] = {}
+    last, depth = None, len(folder.parts)
+    for path in paths:
+        try:
+            if path in sure or path.is_file():
+                last = found[path] = _open(path, reading, "/".join(path.parts[depth:]), last)
+        except OffbyError:
+            if path in sure:
+                raise
+    known = {name for path in sure for name in found[path].names}
+    tables = {p: t for p, t in found.items() if p in sure or _is_like(t, known)}
+    if not tables:
         raise OffbyError(f"The folder {folder} holds no CSV, Parquet or other data file.")
-    return sorted(found, key=lambda path: re.sub(r"\d+", lambda n: n[0].zfill(20), str(path)))
+    depths = {len(path.parts): table.source for path, table in tables.items()}
+    if len(depths) > 1:
+        raise OffbyError(
+            f"{folder} has data files at several depths, such as {depths[min(depths)]} and "
+            f"{depths[max(depths)]}, which may not belong together. Name the files to read."
+        )
+    for path, table in tables.items():
+        table.in_partitions(folders.partitions_of(path.parts[depth:-1]))
+        table.is_a_part = folders.is_named_like_a_part(path) or bool(table.partitions)
+    return list(tables.values())
+
+
+def _is_surely_data(path: Path) -> bool:
+    suffix = suffix_of(path)
+    if suffix in _OTHER_CODECS and suffix_of(path.with_suffix("")) in _SURELY_DATA:
+        return True
+    is_a_part = folders.is_named_like_a_part(path)
+    return suffix in _SURELY_DATA or (is_a_part and suffix in {"", ".part", ".json", *_NOT_READ})
+
+
+def _is_like(table: Table, known: set[str]) -> bool:
+    numbers = [name for name in table.unambiguous_names() if table.looks_numeric(name)]
+    return not table.is_empty and bool(known.intersection(numbers) if known else numbers)

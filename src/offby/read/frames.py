@@ -10,6 +10,7 @@ from offby.read import arrays
 from offby.read.table import Reading, Table
 
 _CLUSTERS = ("dask.dataframe", "pyspark.sql", "pyspark.pandas")
+_LAZY_POLARS = "polars.lazyframe"
 
 
 def open_tables(data: Any, reading: Reading, role: str = "The first argument") -> list[Table]:
@@ -22,16 +23,22 @@ def open_tables(data: Any, reading: Reading, role: str = "The first argument") -
         if isinstance(item, str | os.PathLike):
             from offby.read.files import open_path  # PyArrow loads only when a file needs it
 
-            tables += open_path(item, reading, len(tables))
+            tables += open_path(item, reading, tables)
         elif _is_table(item):
             tables.append(_from_frame(item))
             tables[-1].source = f"frame {number}" if several else "the frame"
         else:
             raise OffbyError(
                 f"{role} must be a data frame or a path, not a {type(item).__name__}. Pass arrays "
-                "by keyword, as in actual=y, predicted=p, and collect a lazy frame first."
+                "by keyword, as in actual=y, predicted=p."
             )
-    return tables
+    # An empty part holds no data, but any other empty file may be a model that failed to save.
+    parts = [table for table in tables if not (table.is_empty and table.is_a_part)]
+    for table in parts or tables:
+        if table.is_empty:
+            lack = "has a header but no rows" if table.names else "is empty"
+            raise OffbyError(f"{table.source} {lack}. There is nothing to score.")
+    return parts
 
 
 def open_tables_beside(
@@ -49,17 +56,17 @@ def open_tables_beside(
 
 
 def _is_table(data: Any) -> bool:
-    offers_arrow = hasattr(data, "__arrow_c_stream__") and not hasattr(data, "dtype")
+    offers_arrow = hasattr(type(data), "__arrow_c_stream__") and not hasattr(type(data), "dtype")
     return (
-        _library(data) in _CLUSTERS
+        _library(data) in (*_CLUSTERS, _LAZY_POLARS)
         or isinstance(data, str | os.PathLike | Mapping)
         or _is_pandas(data)
-        or offers_arrow
+        or (offers_arrow and not hasattr(data, "chunks"))
     )
 
 
 def _library(data: Any) -> str:
-    is_frame = type(data).__name__ == "DataFrame"
+    is_frame = type(data).__name__ in ("DataFrame", "LazyFrame")
     return ".".join(type(data).__module__.split(".")[:2]) if is_frame else ""
 
 
@@ -68,33 +75,30 @@ def _is_pandas(data: Any) -> bool:
 
 
 def _from_frame(frame: Any) -> Table:
-    if _library(frame) in _CLUSTERS:
+    if (library := _library(frame)) in _CLUSTERS:
         from offby.read.clusters import DaskTable, SparkTable
 
-        if _library(frame) == "dask.dataframe":
+        if library == "dask.dataframe":
             return DaskTable(frame)
-        return SparkTable(frame.to_spark() if _library(frame) == "pyspark.pandas" else frame)
+        return SparkTable(frame.to_spark() if library == "pyspark.pandas" else frame)
     if isinstance(frame, Mapping):
-        arrays.refuse_reordered_labels(frame)
-        items = list(frame.items())
-    elif _is_pandas(frame):
+        return Table.of(frame)
+    if _is_pandas(frame):
+        return _PandasTable(frame)
+    from offby.read.arrow import FrameTable, LazyTable
+
+    return LazyTable(frame) if library == _LAZY_POLARS else FrameTable(frame)
+
+
+class _PandasTable(Table):
+    """Its named index levels are keys, and never guessed to hold values."""
+
+    def __init__(self, frame: Any) -> None:
         items, index = list(frame.items()), frame.index
         levels = [name for name in index.names if name is not None and name not in frame.columns]
         items += [(name, index.get_level_values(name).to_series(index)) for name in levels]
         if list(index.names) == [None] and "" not in frame.columns:
-            items.append(("", index.to_series()))  # as a saved frame has it
-        return _Indexed(items, levels)
-    else:
-        from offby.read.arrow import from_stream
-
-        return from_stream(frame)
-    return Table((str(name) for name, _ in items), (column for _, column in items))
-
-
-class _Indexed(Table):
-    """A pandas frame. Its named index levels are keys, and never guessed to hold values."""
-
-    def __init__(self, items: list[tuple[Any, Any]], levels: list[Any]) -> None:
+            items.append(("", index))  # as a saved frame has it
         super().__init__((str(name) for name, _ in items), (column for _, column in items))
         self._levels = set(map(str, levels))
 
@@ -103,4 +107,4 @@ class _Indexed(Table):
 
     def holds_text(self, name: str) -> bool:
         """A totals row's label may be the only text among an index's numbers."""
-        return self.columns[name].dtype.kind in "OUT" and (not name or super().holds_text(name))
+        return super().holds_text(name) if name else self._held[name].dtype.kind in "OUT"

@@ -1,12 +1,12 @@
 """Which of a sheet's or a text file's first rows names the columns."""
 
+import re
 from collections import Counter
 from dataclasses import dataclass
 
+from offby.names import names_a_role
 from offby.read.cells import looks_like_number
-from offby.read.names import names_a_role
-
-HEAD_ROWS = 200
+from offby.read.dates import orders_of
 
 Row = tuple[int, list[str]]  # its line, and its cells
 
@@ -64,7 +64,21 @@ def _header_among_numbers(rows: list[Row], full: list[Row]) -> Row | None:
             return line, ["", *names]  # R leaves it out
     if _filled(names) > 1 and not any(map(names_a_role, first)):
         return line, names  # the rows are ragged, which the reader will say
-    return None if _numbers(first) == _filled(first) else full[0]
+    return full[0] if _unlike_data(first, data[1:]) else None
+
+
+def _unlike_data(row: list[str], below: list[list[str]]) -> bool:
+    """Whether a row with numbers in it has a name above values, or years beside a name."""
+    names = [i for i, cell in enumerate(row) if not _is_a_value(cell)]
+    if not any(row[i] for i in names):
+        return False
+    years = all(re.fullmatch(r"(19|20)\d\d", cell) for cell in filter(looks_like_number, row))
+    above_values = any(row[i] and _is_a_value(other[i]) for i in names for other in below[:1])
+    return years or above_values or not below or any(names_a_role(row[i]) for i in names)
+
+
+def _is_a_value(cell: str) -> bool:
+    return looks_like_number(cell) or bool(orders_of(cell))
 
 
 def _likelihood(row: list[str], width: int) -> tuple[bool, int, bool]:

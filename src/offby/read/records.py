@@ -1,42 +1,164 @@
-"""Formats with one record a line: JSON Lines, and the text that ML.NET saves."""
+"""JSON: an object on each line, or one document."""
 
+import codecs
+import io
 import json
 import re
-from collections.abc import Iterator
-from itertools import islice, takewhile
+from collections.abc import Iterable, Iterator
+from contextlib import closing, suppress
+from itertools import islice
+from pathlib import PurePath
 from typing import Any
 
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.json as arrow_json
+
+from offby.engine import threads
 from offby.errors import OffbyError
-from offby.read import limits
-from offby.read.header import HEAD_ROWS, Header
+from offby.read import blocks, cells, labels, limits
 from offby.read.streams import Stream
-from offby.read.table import Reading
-from offby.read.text import CellTable, as_text
+from offby.read.table import HEAD_ROWS, Reading, Table
+from offby.read.text import CellTable, Chunk, as_text, batched
+from offby.read.wanted import Wanted
 
-_COLUMN = re.compile(r"#@\s+col=(?P<name>.+):(?P<type>\w+)(\[.*\])?:(?P<slot>\d{1,9})")
-_SEPARATORS = {"tab": "\t", "space": " ", "comma": ",", "semicolon": ";", "bar": "|"}
-_SPARSE = re.compile(r"(\d{1,9}):(.*)", re.DOTALL)
+_TEXT = r'"(?:[^"\\\n]|\\.)*"'
+_DEEPEST = 4  # of objects within objects, past which a line is parsed to see its fields
+_MATCHED_FIELDS = 500
+
+Record = tuple[int, dict[str, Any]]  # with its line
 
 
-class JsonLinesTable(CellTable):
+def open_json(stream: Stream, reading: Reading) -> Table:
+    """By its first line: a document's is either no whole object, or an object of columns."""
+    with stream.explained("JSON"), stream.open() as source:
+        start = bytes(source.read(limits.LINE_BYTES)).decode(stream.encoding, "ignore")
+    first = start.lstrip("\ufeff \t\r\n").partition("\n")[0]
+    with suppress(ValueError, RecursionError):
+        found = json.loads(first or "{}")
+        if isinstance(found, dict) and not (found and _is_columns(found)):
+            return JsonLinesTable(stream, reading)
+    return JsonTable(stream, reading)
+
+
+class _Records(CellTable):
+    def _begin(self, stream: Stream, reading: Reading, fields: list[str], head: list[Any]) -> None:
+        super().__init__(stream, reading, fields)
+        self._first_rows = [[as_text(record.get(field)) for field in fields] for record in head]
+        self.is_empty = not fields
+
+    def _of_records(self, wanted: Wanted, records: Iterable[Record]) -> Chunk:
+        names = wanted.names
+        with self._stream.explained("JSON"):  # an escape may spell half a character
+            return self._of_rows(wanted, [(n, [*map(own.get, names)]) for n, own in records])
+
+
+class JsonTable(_Records):
+    """A list of objects, or any of the layouts that pandas writes."""
+
+    row_word = "row"
+
     def __init__(self, stream: Stream, reading: Reading) -> None:
-        head = [record for _, record in islice(_objects(stream), HEAD_ROWS)]
-        self._fields = list(dict.fromkeys(field for record in head for field in record))
-        if not self._fields:
-            raise OffbyError(f"{stream.name} is empty. There is nothing to score.")
-        fields = self._fields[: limits.COLUMNS + 1]
-        first_rows = [[as_text(record.get(field)) for field in fields] for record in head]
-        super().__init__(stream, reading, Header(0, self._fields, first_rows))
+        with stream.explained("JSON", ValueError, RecursionError), stream.open() as source:
+            data = bytes(source.read(min(stream.size * 200, limits.JSON_BYTES) + 1))
+            if len(data) > limits.JSON_BYTES:
+                raise OffbyError(
+                    f"{stream.name} is past the limit of {limits.JSON_BYTES // 10**6} MB for one "
+                    "JSON document. Save it with an object on each line, or as Parquet."
+                )
+            document = json.loads(data.decode(stream.encoding).removeprefix("\ufeff"))
+        self._records = _records_in(document, PurePath(stream.name).name.partition(".")[0])
+        if self._records is None:
+            raise OffbyError(
+                f"{stream.name} holds no table. Write a list of objects, as "
+                "to_json(orient='records') does."
+            )
+        fields = list({field: None for record in self._records for field in record})
+        self._begin(stream, reading, fields, self._records[:HEAD_ROWS])
 
-    def _rows(self, columns: list[int]) -> Iterator[tuple[int, list[Any]]]:
-        fields = [self._fields[column] for column in columns]
-        for line, record in _objects(self._stream):
-            yield line, [record.get(field) for field in fields]
+    def _chunks(self, wanted: Wanted) -> Iterator[Chunk]:
+        records = enumerate(self._records or (), 1)
+        return (self._of_records(wanted, some) for some in batched(records))
 
 
-def _objects(stream: Stream) -> Iterator[tuple[int, dict[str, Any]]]:
-    with stream.explained("JSON Lines"):
-        for number, line in enumerate(stream.lines(), 1):
+class JsonLinesTable(_Records):
+    def __init__(self, stream: Stream, reading: Reading) -> None:
+        self._stream = stream
+        with stream.explained("JSON Lines"), closing(stream.lines()) as lines:
+            head = list(islice(lines, HEAD_ROWS))
+            self._records = [record for _, record in self._objects(head, 1)]
+            fields = {field: None for record in self._records for field in record}
+            if len(head) == HEAD_ROWS:
+                self._add_late_fields(fields)
+        self._begin(stream, reading, list(fields), self._records)
+        self.rough_rows = stream.size * len(head) / (sum(map(len, head)) + 1)
+
+    def _add_late_fields(self, fields: dict[str, None]) -> None:
+        """Only lines that a pattern of the known fields does not match need to be parsed."""
+        pattern = _only(fields)
+        for line, data in self._blocks():
+            if len(fields) > limits.COLUMNS:
+                return
+            if not pc.match_substring_regex(pa.scalar(bytes(data)), pattern).as_py():
+                for _, record in self._objects(_lines(data), line):
+                    if not fields.keys() >= record.keys() and len(fields) <= limits.COLUMNS:
+                        fields |= dict.fromkeys(record)
+                        self._records += [record] * (len(self._records) < 2 * HEAD_ROWS)
+                pattern = _only(fields)
+
+    def _chunks(self, wanted: Wanted) -> Iterator[Chunk]:
+        kinds = {name: self._kind_of(name, wanted) for name in wanted.names}
+        options = arrow_json.ParseOptions(pa.schema(kinds), unexpected_field_behavior="ignore")
+
+        def parse(block: tuple[int, bytearray]) -> Chunk:
+            line, data = block
+            if not data.isascii():
+                data.decode()  # in the fields that are not in use, too
+            with suppress(pa.ArrowInvalid):
+                reading = arrow_json.ReadOptions(use_threads=False, block_size=len(data) + 1)
+                table = arrow_json.read_json(pa.BufferReader(data), reading, options)
+                if chunk := self._of_table(wanted, table, range(line, line + data.count(b"\n"))):
+                    return chunk
+            return self._of_records(wanted, self._objects(_lines(data), line))
+
+        with self._stream.explained("JSON Lines"):
+            yield from threads.in_order(parse, self._blocks())
+
+    def _kind_of(self, name: str, wanted: Wanted) -> Any:
+        """As the first lines have it. Lines that differ are parsed the slow way."""
+        found = {type(record.get(name)) for record in self._records}
+        if found & {str, bool}:
+            return pa.string() if str in found else pa.bool_()
+        return pa.float64() if float in found or name not in wanted.labels.values() else pa.int64()
+
+    def _of_table(self, wanted: Wanted, table: Any, lines: range) -> Chunk | None:
+        columns = {name: table[name].combine_chunks() for name in wanted.names}
+        numbers = {
+            name: np.asarray(column.cast(pa.float64(), safe=False))
+            for name, column in columns.items()
+            if labels.is_number(column.type)
+        }
+        inexact = (
+            n for n in numbers if n in wanted.numbers.values() or columns[n].type == "double"
+        )
+        if len(table) != len(lines) or not all(cells.are_modest(numbers[n]) for n in inexact):
+            return None
+        texts = {
+            name: _as_text(column)
+            for name, column in columns.items()
+            if name not in numbers or name in wanted.labels.values()
+        }
+        return self._chunk(wanted, lines, {n: self._unmarked(v) for n, v in numbers.items()}, texts)
+
+    def _blocks(self) -> Iterator[tuple[int, bytearray]]:
+        line = 1
+        for data in self._stream.blocks(blocks.BLOCK_BYTES // 8):
+            yield line, data.removeprefix(codecs.BOM_UTF8) if line == 1 else data
+            line += data.count(b"\n")
+
+    def _objects(self, lines: Iterable[str], first: int) -> Iterator[Record]:
+        for number, line in enumerate(lines, first):
             if line.isspace():
                 continue
             try:
@@ -45,57 +167,57 @@ def _objects(stream: Stream) -> Iterator[tuple[int, dict[str, Any]]]:
                 record = None
             if not isinstance(record, dict):
                 raise OffbyError(
-                    f"Line {number} of {stream.name} is not a JSON object: {line.strip()[:60]!r}. "
-                    "Write one object a line, as to_json(orient='records', lines=True) does."
+                    f"Line {number} of {self._stream.name} is not a JSON object: "
+                    f"{line.strip()[:60]!r}. Write one object a line, as "
+                    "to_json(orient='records', lines=True) does."
                 )
             yield number, record
 
 
-class MlNetTable(CellTable):
-    """Its `#@` lines name the columns. Vectors are skipped, and a later name hides an earlier."""
-
-    def __init__(self, stream: Stream, reading: Reading) -> None:
-        with stream.explained("ML.NET text"):
-            schema = [s.strip() for s in takewhile(lambda s: s.startswith("#@"), stream.lines())]
-        found = {m["name"].strip("{}"): m for m in map(_COLUMN.fullmatch, schema) if m}
-        if not found:
-            raise OffbyError(f"The #@ lines of {stream.name} name no column. Save it again.")
-        self._slots = [int(match["slot"]) for match in found.values()]
-        self._defaults = ["" if match["type"] == "TX" else "0" for match in found.values()]
-        named = next((s.partition("sep=")[2] for s in schema if re.match(r"#@\s+sep=", s)), "tab")
-        separator = re.escape(_SEPARATORS.get(named, named.strip("{}")[:1] or "\t"))
-        self._cell = re.compile(rf'(?:^|{separator})((?:"[^"]*+"|[^{separator}])*+)')
-        self._skipped = len(schema) + any(re.fullmatch(r"#@\s+header\+", s) for s in schema)
-        self._stream, self.source = stream, stream.name
-        head = islice(self._rows(list(range(len(found)))), HEAD_ROWS)
-        super().__init__(stream, reading, Header(0, list(found), [row for _, row in head]))
-
-    def _rows(self, columns: list[int]) -> Iterator[tuple[int, list[Any]]]:
-        wanted = [(self._slots[column], self._defaults[column]) for column in columns]
-        with self._stream.explained("ML.NET text"):
-            for number, line in islice(enumerate(self._stream.lines(), 1), self._skipped, None):
-                if line.strip():
-                    slots = self._slots_of(self._cell.findall(line.rstrip("\r\n")), number)
-                    yield number, [_unquoted(slots.get(at, default)) for at, default in wanted]
-
-    def _slots_of(self, cells: list[str], line: int) -> dict[int, str]:
-        """A sparse row has some plain cells, the count of the rest, and then `index:value`s."""
-        plain = len(cells)
-        while plain and _SPARSE.fullmatch(cells[plain - 1]):
-            plain -= 1
-        pairs, size = [cell.split(":", 1) for cell in cells[plain:]], plain
-        if pairs:
-            count = cells[plain - 1] if plain else ""
-            plain -= 1
-            size = plain + int(count) if re.fullmatch("[0-9]{1,9}", count) else 0
-        slots = dict(enumerate(cells[:plain])) | {plain + int(at): cell for at, cell in pairs}
-        if size <= max([*self._slots, *slots]):
-            raise OffbyError(
-                f"Line {line} of {self.source} does not fit the columns in its #@ lines. "
-                "Correct or remove it."
-            )
-        return slots
+def _as_text(column: Any) -> Any:
+    """As `as_text` spells each cell."""
+    if pa.types.is_boolean(column.type):
+        return pc.if_else(column, "True", "False")
+    text = labels.as_text(column)
+    return text if labels.is_number(column.type) else pc.utf8_trim_whitespace(text)
 
 
-def _unquoted(cell: str) -> str:
-    return cell[1:-1].replace('""', '"') if cell.startswith('"') else cell
+def _lines(data: bytearray) -> Iterable[str]:
+    return io.StringIO(data.decode(), newline="")
+
+
+def _only(fields: Iterable[str]) -> str:
+    """A pattern for lines of objects with no other fields."""
+    inner = ""
+    for _ in range(_DEEPEST):
+        inner = rf'|\{{(?:[^"{{}}\n]|{_TEXT}{inner})*\}}'
+    spelled = (json.dumps(field) for field in islice(fields, _MATCHED_FIELDS))
+    names = "|".join(re.sub(r"([^\w\s])", r"\\\1", name) for name in spelled) or '""'
+    member = rf'[^"{{}}\n]|(?:{names}) *:|{_TEXT} *[,\]]{inner}'
+    return rf"^(?:\s*\{{(?:{member})*(?:{_TEXT} *)?\}})*\s*$"
+
+
+def _is_columns(document: dict[str, Any]) -> bool:
+    return all(isinstance(column, list | dict) for column in document.values())
+
+
+def _records_in(document: Any, name: str) -> list[dict[str, Any]] | None:
+    if isinstance(document, list):
+        if not any(isinstance(item, list | dict) for item in document):
+            return [{name: item} for item in document]
+        return document if all(isinstance(item, dict) for item in document) else None
+    if not isinstance(document, dict):
+        return None
+    if isinstance(rows := document.get("data"), list) and "columns" in document:
+        with suppress(TypeError, ValueError):
+            return [dict(zip(map(str, document["columns"]), row, strict=True)) for row in rows]
+    lists = [own for own in document.values() if isinstance(own, list) and own]
+    if len(tables := [own for own in lists if isinstance(own[0], dict)]) == 1:
+        return _records_in(tables[0], name)  # under a name such as "data"
+    if not _is_columns(document) or len({*map(len, lists)}) > 1:
+        return None
+    records: dict[Any, dict[str, Any]] = {}
+    for field, column in document.items():
+        for row, cell in column.items() if isinstance(column, dict) else enumerate(column):
+            records.setdefault(row, {})[field] = cell
+    return list(records.values())

@@ -2,9 +2,9 @@
 
 import codecs
 import io
-import math
 import os
 import shutil
+import stat
 import sys
 import tempfile
 import weakref
@@ -21,27 +21,38 @@ from offby.read import limits
 
 STANDARD_INPUT = "-"
 _CODECS = {".gz": "gzip", ".bz2": "bz2", ".zst": "zstd"}
-_BYTES_IN_MEMORY = 1 << 27
+_USUAL_COMPRESSION = 5
+_START_BYTES = 1 << 12
 _GZIP = b"\x1f\x8b"
 
 
 class Stream:
     """It can be opened any number of times, so a pipe is copied to a temporary file."""
 
-    def __init__(self, path: Path, encoding: str) -> None:
-        self.encoding = encoding
-        self.name = "standard input" if str(path) == STANDARD_INPUT else path.name
-        self.path = None if str(path) == STANDARD_INPUT else path.absolute()
-        self.suffix = suffix_of(path)
+    def __init__(self, path: Path, encoding: str, name: str | None = None) -> None:
+        piped = str(path) == STANDARD_INPUT
+        self.encoding, self.suffix = encoding, suffix_of(path)
+        self.name = "standard input" if piped else name or path.name
+        self.path = None if piped else path.absolute()
         self._codec = _CODECS.get(path.suffix.lower())
         self._copy: IO[bytes] | None = None
         self._version = self._stat()
-        with self.explained("a file"):
-            if self.path is None or not path.is_file():
+        if self._version is None:
+            with self.explained("a file"):
                 self._copy = _copy_of(path, self.name)
                 weakref.finalize(self, self._copy.close)
                 with self.raw() as file:
                     self._codec = "gzip" if file.read(len(_GZIP)) == _GZIP else self._codec
+
+    @property
+    def size(self) -> int:
+        """About how many bytes it unpacks to."""
+        found = os.fstat(self._copy.fileno()).st_size if self._copy else (self._version or [0])[0]
+        return found * (_USUAL_COMPRESSION if self._codec else 1)
+
+    def start(self) -> bytes:
+        with self.explained("CSV"), self.open() as source:
+            return bytes(source.read(_START_BYTES)).removeprefix(codecs.BOM_UTF8)
 
     def raw(self) -> Any:
         """For formats that seek, and do their own compression."""
@@ -56,32 +67,40 @@ class Stream:
         if self._stat() != self._version:
             raise OffbyError(f"{self.name} changed while it was being read. Let it settle first.")
 
-    def count_lines(self, most: int) -> float:
-        """Infinity past `most`, or past as many bytes as should be held in memory."""
-        lines, size = 0, 0
-        with self.explained("text"), self.open() as source:
-            while block := source.read(1 << 20):
-                lines, size = lines + (block.count(b"\n") or block.count(b"\r")), size + len(block)
-                if lines > most or size > _BYTES_IN_MEMORY:
-                    return math.inf
-        return lines
-
-    def open_as_utf8(self) -> Any:
-        if codecs.lookup(self.encoding).name == "utf-8":
-            return self.open()
-        return pa.BufferedInputStream(
-            pa.transcoding_input_stream(self.open(), self.encoding, "utf-8"), 1 << 16
-        )
-
     def _stat(self) -> tuple[int, ...] | None:
         try:
-            found = self.path.stat() if self.path and self.path.is_file() else None
+            found = self.path.stat() if self.path else None
         except OSError:
             return None
-        return found and (found.st_ino, found.st_size, found.st_mtime_ns)
+        is_file = found and stat.S_ISREG(found.st_mode)
+        return (found.st_size, found.st_ino, found.st_mtime_ns) if found and is_file else None
 
     def open(self) -> Any:
         return pa.input_stream(self.raw(), self._codec)
+
+    def blocks(self, size: int) -> Iterator[bytearray]:
+        """Whole lines in UTF-8, about `size` bytes at a time. Each ends in a line break."""
+        with self.open() as raw:
+            source, tail = raw, b""
+            if codecs.lookup(self.encoding).name != "utf-8":
+                source = pa.transcoding_input_stream(raw, self.encoding, "utf-8")
+                source = pa.BufferedInputStream(source, 1 << 16)
+            step = min(size, self.size + 1)  # a small file needs no large buffer
+            while True:
+                data = bytearray(len(tail) + step)
+                data[: len(tail)] = tail
+                if (fresh := source.readinto(memoryview(data)[len(tail) :])) < step:
+                    del data[len(tail) + fresh :]
+                    break
+                end = data.rfind(b"\n") + 1 or data.rfind(b"\r", 0, -1) + 1
+                tail, step = bytes(data[end:]), size
+                del data[end:]
+                if data:
+                    yield data
+                if len(tail) > limits.LINE_BYTES:
+                    raise self.too_long("A line")
+            if data:
+                yield data if data.endswith((b"\n", b"\r")) else data + b"\n"
 
     def lines(self) -> Generator[str, None, None]:
         with io.TextIOWrapper(self.open(), self.encoding, newline="") as text:

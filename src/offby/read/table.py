@@ -1,24 +1,26 @@
-"""Named columns, from a frame or a file."""
+"""A source of named columns, of which only the header and the first rows have been read."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass, field
-from functools import cache
+from collections.abc import Iterable, Mapping
+from copy import copy
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
-from numpy.typing import NDArray
 
-from offby.engine import parts as engine
-from offby.engine.local import Spill
-from offby.engine.parts import Part, Parts
+from offby.engine import threads
+from offby.engine.local import LocalParts, Spill
+from offby.engine.parts import Part, Parts, rows_of, size_of
+from offby.engine.store import Store
 from offby.errors import Names, OffbyError
 from offby.read import arrays, limits
+from offby.read.wanted import Label, Wanted
 
-_ROWS_TO_JUDGE_BY = 200
+if TYPE_CHECKING:
+    from offby.read.cells import Style
 
-Mask = NDArray[np.bool_]
+HEAD_ROWS = 200
 
 
 @dataclass(frozen=True)
@@ -32,48 +34,42 @@ class Reading:
     lone_sheet: bool = False  # a workbook's only sheet is read, whatever `sheet` says
 
 
-@dataclass(frozen=True)
-class Wanted:
-    """The columns of a part, and for each what the user gave: a column's name, or values."""
-
-    numbers: dict[str, Any]
-    keys: dict[str, Any]
-    roles: dict[str, str]  # what messages call each
-    optional: set[str]  # keys that are only explored
-
-    def names(self) -> list[str]:
-        return list(dict.fromkeys([*self.numbers.values(), *self.keys.values()]))
-
-    def part(self, numbers: Callable[[str], Any], keys: Callable[[str], Any]) -> Part:
-        numbers, keys = cache(numbers), cache(keys)
-        own = {column: numbers(name) for column, name in self.numbers.items()}
-        return own | {column: keys(name) for column, name in self.keys.items()}
-
-
 class Table:
-    """Columns in memory. A file overrides `_read` to read only the columns that are needed."""
+    """Columns in memory. Other sources add theirs, by overriding the private methods."""
 
     path: Path | None = None
     source = "the frame"
     is_file = False
     on_a_cluster = False
     among_others = False  # then a place must say which table it is in
+    is_empty = False  # where its first rows show that
+    is_a_part = False  # of a folder's rows, or named like one
+    rough_rows = 0.0  # about how many rows reading it would bring into memory
+    partitions: Mapping[str, str | None] = {}  # from the names of its folders, such as day=3
 
     def __init__(self, names: Iterable[str], columns: Iterable[Any] = ()) -> None:
-        self.names = list(names)
-        if len(self.names) > limits.COLUMNS:
-            raise OffbyError(
-                f"There are {len(self.names):,} columns in {self.source}, and offby reads at most "
-                f"{limits.COLUMNS:,}. Keep only those that matter."
-            )
-        self.columns = dict(zip(self.names, columns, strict=False))
-        self.totals: Mask | None = None  # rows that add up other rows
-        self._occurrences = Counter(self.names)
-        self._index = Names("column", self.names)
-        self._numbers: dict[str, arrays.Numbers] = {}
+        self._name_columns(list(names))
+        self._held = dict(zip(self.names, columns, strict=False))
 
-    def __len__(self) -> int:
-        return len(next(iter(self.columns.values())))
+    @staticmethod
+    def of(columns: Mapping[Any, Any]) -> "Table":
+        arrays.refuse_reordered_labels(columns)
+        return Table(map(str, columns), columns.values())
+
+    def with_columns(self, columns: Mapping[str, Any]) -> Self:
+        """With arrays beside its own columns, or in place of those with the same names."""
+        if columns and self.on_a_cluster:
+            raise OffbyError("With a Dask or Spark frame, name its columns, and pass no arrays.")
+        table = copy(self)
+        table._name_columns([*(name for name in self.names if name not in columns), *columns])
+        table._held = self._held | dict(columns)
+        return table
+
+    def in_partitions(self, partitions: Mapping[str, str | None]) -> None:
+        """A file's own column wins over a folder's name."""
+        self.partitions = {name: text for name, text in partitions.items() if not self.has(name)}
+        if self.partitions:
+            self._name_columns([*self.names, *self.partitions])
 
     def has(self, name: str) -> bool:
         return self._index.get(name) is not None
@@ -88,115 +84,121 @@ class Table:
     def unambiguous_names(self) -> list[str]:
         return [name for name in self.names if name and self._occurrences[name] == 1]
 
-    def load(self, names: Iterable[str]) -> None:
-        """Make these columns available."""
-        if new := [name for name in dict.fromkeys(names) if name not in self.columns]:
-            self.columns |= zip(new, self._read(new), strict=True)
-
-    def numbers(self, name: str) -> arrays.Numbers:
-        if name not in self._numbers:
-            self._numbers[name] = self._as_numbers(name)
-        return self._numbers[name]
-
-    def keys(self, name: str) -> Any:
-        """A column that groups or orders the rows. It is blank in a totals row."""
-        if self.totals is None:
-            return self.columns[name]
-        from offby.read import keys, matching  # PyArrow loads only when a key needs it
-
-        rows = np.where(self.totals, -1, np.arange(len(self.totals)))
-        return matching.taken(keys.as_arrow(self.columns[name], name), rows)
-
     def looks_numeric(self, name: str) -> bool:
-        column = self.columns[name]
+        if name not in self._held:
+            return name not in self.partitions and self._looks_numeric(name)
         try:
-            head = getattr(column, "iloc", column)[:_ROWS_TO_JUDGE_BY]
-            return arrays.as_column(head, name).dtype.kind != "b"
+            return arrays.as_column(_first(self._held[name]), name).dtype.kind != "b"
         except (OffbyError, TypeError):
             return False
 
     def holds_text(self, name: str) -> bool:
-        kind = getattr(getattr(self.columns.get(name), "dtype", None), "kind", "O")
+        kind = getattr(getattr(self._held.get(name), "dtype", None), "kind", "O")
         return kind in "OUT" and not self.looks_numeric(name)
 
-    def place(self, row: int) -> str:
-        """Where the user finds this row."""
-        return self._place(row) + (f" of {self.source}" if self.among_others else "")
+    def head(self, name: str) -> Any:
+        """The first values, typed as labels. They are blank where they cannot label rows."""
+        from offby.read import labels
 
-    def origins(self) -> NDArray[np.intp]:
-        """Each row's number among the rows of all the tables being put together."""
+        if name in self.partitions:
+            values = [self.partitions[name]]
+        else:
+            values = _first(self._held[name]) if name in self._held else self._head(name)
+        store = Store.whole({Label(name): labels.plain(values, name, optional=True)})
+        (store,) = labels.typed([self], [store], [name])
+        return store.parts.each(lambda _, part: part[Label(name)])[0]
+
+    def place(self, row: int, index: bool = True) -> str:
+        """Where the user finds this row. Without `index`, a pandas label is left out."""
+        return self._place(row, index) + (f" of {self.source}" if self.among_others else "")
+
+    def style_of(self, name: str) -> "Style | None":
+        """How a column's text may spell numbers. A frame's text never does."""
+        from offby.read.cells import Style
+
+        name = self.find(name)
+        if name in self.partitions:
+            return Style(decimal=".")
+        return None if name in self._held else self._style()
+
+    def read(self, wanted: Wanted, spill: Spill) -> Store:
+        """The labels are not yet typed, since that takes all their rows in all the tables."""
+        names = set(wanted.names)
+        held, fixed = wanted.among(names & {*self._held}), wanted.among(names & {*self.partitions})
+        own = wanted.among(names - {*self._held, *self.partitions})
+        if type(self)._parts is Table._parts:
+            return Store(LocalParts.sliced(self._whole(held, None)))
+        if not own.names:  # its rows must still be counted
+            first = Label(self.names[0])
+            own = Wanted({}, {first: first.name}, frozenset([first]))
+        store = Store(self._parts(own, spill))
+        if held.names:
+            whole = self._whole(held, len(store))
+            store = store.view(lambda p, at: p | rows_of(whole, slice(at, at + size_of(p))))
+        if fixed.names:
+            row = self._partition_row(fixed)
+            store = store.view(lambda p, _: p | rows_of(row, np.zeros(size_of(p), np.intp)))
+        return store
+
+    def _whole(self, wanted: Wanted, rows: int | None) -> Part:
+        part: Part = {
+            column: arrays.as_scored(self._held[name], f"Column {name!r}", self.place)
+            for column, name in wanted.numbers.items()
+        }
+        if wanted.labels:
+            from offby.read import labels  # PyArrow loads only when a label needs it
+
+            def label(column: Label) -> Any:
+                name, optional = wanted.labels[column], column in wanted.optional
+                values = labels.plain(self._held[name], name, optional)
+                return labels.coded(values) if not optional or labels.repeats(values) else values
+
+            part |= zip(wanted.labels, threads.each(label, wanted.labels), strict=True)
+        rows = size_of(part) if rows is None else rows
+        for column, values in part.items():
+            if len(values) != rows and column in wanted.optional:
+                part[column] = labels.plain([None] * rows, column.name)
+            elif len(values) != rows:
+                raise OffbyError(
+                    f"{column.name} has length {len(values):,}, but there are {rows:,} actual "
+                    "values. Give one per row."
+                )
+        return part
+
+    def _partition_row(self, wanted: Wanted) -> Part:
+        from offby.read import cells
+
+        row: Part = {c: cells.repeated(self.partitions[n]) for c, n in wanted.labels.items()}
+        for column, name in wanted.numbers.items():
+            style = cells.Style(decimal=".")
+            text = cells.repeated(self.partitions[name]).dictionary_decode()
+            fit, readings = cells.read(text, style)
+            row[column] = readings[fit.mark(style, name, lambda _: self.source)]
+        return row
+
+    def _name_columns(self, names: list[str]) -> None:
+        if len(names) > limits.COLUMNS:
+            raise OffbyError(
+                f"There are {len(names):,} columns in {self.source}, and offby reads at most "
+                f"{limits.COLUMNS:,}. Keep only those that matter."
+            )
+        self.names, self._occurrences, self._index = names, Counter(names), Names("column", names)
+
+    def _looks_numeric(self, name: str) -> bool:
         raise NotImplementedError
 
-    def place_in(self, name: str) -> arrays.Place:
-        """Where the user finds this column's cell of a row."""
-        return self.place
-
-    def rough_size(self, most: int) -> float:
-        """About how many rows reading it would bring into memory. Counting may stop at `most`."""
-        return 0
-
-    def spool(self, wanted: Wanted, spill: Spill) -> Parts:
-        """Read it once, a chunk at a time."""
-        from offby.read.spool import shelved
-
-        return shelved(self._parts(wanted, spill), spill)
-
-    def key_reader(self, wanted: Wanted) -> Callable[[Any, str], Any]:
-        """What reads a spooled key, by its column. Only text files leave anything to read."""
-        return lambda values, _: values
-
-    def _parts(self, wanted: Wanted, spill: Spill) -> Iterator[Part]:
-        from offby.read.keys import as_arrow
-
-        whole = wanted.part(
-            lambda name: self.numbers(name).astype(np.float64),
-            lambda name: as_arrow(self.keys(name), name),
-        )
-        for start in range(0, len(self), engine.PART_ROWS):
-            yield engine.rows_of(whole, slice(start, start + engine.PART_ROWS))
-
-    def _read(self, names: list[str]) -> list[Any]:
+    def _head(self, name: str) -> Any:
         raise NotImplementedError
 
-    def _as_numbers(self, name: str) -> arrays.Numbers:
-        return arrays.as_column(self.columns[name], f"Column {name!r}", self.place)
+    def _parts(self, wanted: Wanted, spill: Spill) -> Parts:
+        raise NotImplementedError
 
-    def _place(self, row: int) -> str:
-        return arrays.place_in(next(iter(self.columns.values()), None))(row)
+    def _style(self) -> "Style | None":
+        return None
 
-
-class Headers(Table):
-    """The names in several tables as one list, to choose columns from before any is read."""
-
-    def __init__(self, tables: list[Table]) -> None:
-        self._holders: dict[str, Table] = {}
-        for table in tables:
-            seen = Names("column", self._holders)
-            self._holders |= {name: table for name in table.names if seen.get(name) is None}
-        super().__init__(self._holders)
-
-    def find(self, name: str) -> str:
-        name = super().find(name)
-        return self._holders[name].find(name)
-
-    def unambiguous_names(self) -> list[str]:
-        tables = dict.fromkeys(self._holders.values())
-        clear = {(table, name) for table in tables for name in table.unambiguous_names()}
-        return [name for name, table in self._holders.items() if (table, name) in clear]
-
-    def looks_numeric(self, name: str) -> bool:
-        return self._holders[name].looks_numeric(name)
-
-    def holds_text(self, name: str) -> bool:
-        return self._holders[name].holds_text(name)
+    def _place(self, row: int, index: bool) -> str:
+        return arrays.place_in(next(iter(self._held.values()), None) if index else None)(row)
 
 
-@dataclass(frozen=True)
-class Arranged:
-    """`predicted` maps each model to a column of `table`, and `aliases` a file to its model."""
-
-    table: Table
-    predicted: dict[str, Any]
-    notes: list[str] = field(default_factory=list)
-    aliases: dict[str, str] = field(default_factory=dict)
-    each_file: bool = False  # whether files that share a column are a model each
+def _first(column: Any) -> Any:
+    return getattr(column, "iloc", column)[:HEAD_ROWS]

@@ -1,170 +1,184 @@
 """Tables whose cells are read as text, and whose rows keep their numbers in the file."""
 
+import math
 from bisect import bisect_right
-from collections.abc import Callable, Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from itertools import islice
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
+from offby.engine import parts as engine
 from offby.engine import progress
-from offby.engine.local import Loader, Spill
-from offby.engine.parts import Part
-from offby.errors import OffbyError
-from offby.read import arrays, cells
-from offby.read.header import Header
-from offby.read.keys import as_arrow
+from offby.engine.local import Loader, LocalParts, Spill
+from offby.engine.parts import Part, Parts
+from offby.read import cells, labels
+from offby.read.arrays import EXACT_INTEGERS, Numbers
+from offby.read.cells import Fit, Style
 from offby.read.streams import Stream
-from offby.read.table import Mask, Reading, Table, Wanted
+from offby.read.table import HEAD_ROWS, Reading, Table
+from offby.read.wanted import Number, Wanted
 
-_CHUNK_ROWS = 1 << 16
-_JUDGED_VALUES = 1000
+_COMMA = "by a decimal comma"  # the other reading of rows in doubt, until their column is read
 
 
 @dataclass(frozen=True)
 class Chunk:
-    """Some rows. A column is text, or float64 where the reader could parse it at once."""
+    """Some rows. `lines` is a range or an array of their numbers in the file."""
 
-    lines: Any  # a range, or an array
-    columns: dict[str, Any]
-    true_numbers: dict[str, Mask] = field(default_factory=dict)  # no decimal mark applies to these
+    lines: Any
+    part: Part
+    fits: dict[Number, Fit] = field(default_factory=dict)
 
 
 class TextTable(Table):
     is_file = True
     row_word = "line"
 
-    def __init__(self, stream: Stream, reading: Reading, header: Header, delimiter: str) -> None:
+    def __init__(self, stream: Stream, reading: Reading, names: list[str]) -> None:
         self.path, self.source = stream.path, stream.name
-        super().__init__(header.names)
-        self._stream, self._header = stream, header
-        seen = (cell for row in header.first_rows for cell in row)
-        commas = delimiter == ";" or any(map(cells.has_decimal_comma, seen))
-        self._style = cells.Style(reading.na, reading.decimal, delimiter, commas)
-        self._marks: dict[str, str] = {}  # each column's decimal mark, once its rows settle that
-        self._true_numbers: dict[str, Mask] = {}
+        super().__init__(names)
+        self._stream, self._reading, self._own_names = stream, reading, names
+        # Shared with any copy, and filled in by the latest reading.
         self._starts = [0]
         self._lines: list[range | Loader] = []
 
-    def keys(self, name: str) -> Any:
-        return self._as_keys(super().keys(name), self._true_numbers.get(name))
-
-    def looks_numeric(self, name: str) -> bool:
-        """Or is missing in all the first rows, as a forecast is before it has any history."""
-        column = self.names.index(name)
-        texts = {row[column] for row in self._header.first_rows}
-        late = len(self._header.first_rows) > 100 and texts <= {*cells.MISSING, *self._style.na}
-        return late or any(map(cells.looks_like_number, texts))
-
-    def rough_size(self, most: int) -> float:
-        return self._stream.count_lines(most)
-
-    def key_reader(self, wanted: Wanted) -> Callable[[Any, str], Any]:
-        return lambda text, column: cells.keys(text, self._style_of(wanted.keys[column]))
-
-    def _chunks(self, names: list[str], numbers: list[str]) -> Iterator[Chunk]:
+    @cached_property
+    def _first_rows(self) -> list[list[str]]:
         raise NotImplementedError
 
-    def _counted_chunks(
-        self, names: list[str], numbers: list[str], spill: Spill
-    ) -> Iterator[Chunk]:
-        self._starts, self._lines = [0], []
-        for chunk in self._chunks(names, numbers):
-            if len(lines := chunk.lines):
-                self._lines.append(lines if isinstance(lines, range) else spill.keep({"": lines}))
-                self._starts.append(self._starts[-1] + len(lines))
-                progress.tell(f"Reading {self.source}", self._starts[-1], None)
-                yield chunk
+    def _chunks(self, wanted: Wanted) -> Iterable[Chunk]:
+        raise NotImplementedError
+
+    @cached_property
+    def _number_style(self) -> Style:
+        commas = any(cells.has_decimal_comma(cell) for row in self._first_rows for cell in row)
+        return Style(self._reading.na, self._reading.decimal, commas)
+
+    def _style(self) -> Style:
+        return self._number_style
+
+    def _first_cells(self, name: str) -> list[str]:
+        column = self._own_names.index(name)
+        return [row[column] for row in self._first_rows]
+
+    def _looks_numeric(self, name: str) -> bool:
+        """Or is missing in all the first rows, as a forecast is before it has any history."""
+        texts = set(self._first_cells(name))
+        late = len(self._first_rows) > HEAD_ROWS // 2 and texts <= {*self._number_style.missing}
+        return late or any(map(cells.looks_like_number, texts))
+
+    def _head(self, name: str) -> Any:
+        return self._blanked(pa.array(self._first_cells(name), labels.TEXT))
+
+    def _parts(self, wanted: Wanted, spill: Spill) -> Parts:
+        return self._gathered(self._chunks(wanted), wanted, spill)
+
+    def _gathered(self, chunks: Iterable[Chunk], wanted: Wanted, spill: Spill) -> Parts:
+        fits = dict.fromkeys(wanted.numbers, Fit())
+        self._starts[:], self._lines[:] = [0], []
+
+        def pieces() -> Iterator[Part]:
+            for chunk in chunks:
+                if len(lines := chunk.lines):
+                    fits.update(
+                        {c: fits[c].then(f, self._starts[-1]) for c, f in chunk.fits.items()}
+                    )
+                    self._lines.append(
+                        lines if isinstance(lines, range) else spill.keep({0: lines})
+                    )
+                    self._starts.append(self._starts[-1] + len(lines))
+                    progress.tell(f"Reading {self.source}", self._starts[-1], None)
+                    yield chunk.part
+
+        parts = LocalParts.gathered(pieces(), spill)
         self._stream.refuse_change()
-        if not self._lines:
-            raise OffbyError(f"{self.source} has a header but no rows. There is nothing to score.")
+        style = self._number_style
+        marks = {c: fits[c].mark(style, name, self.place) for c, name in wanted.numbers.items()}
+        if not any(fit.doubt for fit in fits.values()):
+            return parts
 
-    def _read(self, names: list[str]) -> list[Any]:
-        chunks = list(self._counted_chunks(names, [], Spill()))
-        for name in chunks[0].true_numbers:
-            self._true_numbers[name] = np.concatenate([c.true_numbers[name] for c in chunks])
-        pieces = ([c.columns[name] for c in chunks] for name in names)
-        return [
-            pa.chunked_array([p for c in own for p in getattr(c, "chunks", [c])]) for own in pieces
-        ]
+        def settled(_: int, part: Part) -> Part:
+            other = {column: part.pop((_COMMA, column), part[column]) for column in marks}
+            return part | {column: other[column] for column in marks if marks[column] == ","}
 
-    def _parts(self, wanted: Wanted, spill: Spill) -> Iterator[Part]:
-        only_numbers = [
-            name for name in wanted.numbers.values() if name not in wanted.keys.values()
-        ]
-        for chunk in self._counted_chunks(wanted.names(), only_numbers, spill):
+        return LocalParts(parts.view(settled).loaders, parts.sizes, parts.in_memory)
 
-            def numbers(name: str, chunk: Chunk = chunk, start: int = self._starts[-2]) -> Any:
-                column, typed = chunk.columns[name], chunk.true_numbers.get(name)
-                return self._read_numbers(column, name, typed, lambda row: self.place(start + row))
+    def _chunk(self, wanted: Wanted, lines: Any, numbers: Part, texts: Part) -> Chunk:
+        """By name, the `numbers` that are known already, and the `texts` that give the rest."""
+        chunk = Chunk(lines, {})
+        for column, name in wanted.numbers.items():
+            if name in numbers:
+                chunk.part[column] = numbers[name]
+                continue
+            chunk.fits[column], readings = cells.read(texts[name], self._number_style)
+            found = [*readings.values()] or [np.full(len(lines), np.nan)]  # it will be refused
+            chunk.part[column] = found[0]
+            if chunk.fits[column].doubt:
+                chunk.part[_COMMA, column] = found[1]
+        for label, name in wanted.labels.items():
+            text = self._blanked(texts[name].cast(labels.TEXT))
+            chunk.part[label] = labels.coded(text) if labels.repeats(text) else text
+        return chunk
 
-            def keys(name: str, chunk: Chunk = chunk) -> Any:
-                if name in chunk.true_numbers and chunk.true_numbers[name].any():
-                    self._marks.setdefault(name, ".")
-                return cells.labels(as_arrow(chunk.columns[name], name), self._style)
+    def _blanked(self, text: Any) -> Any:
+        return cells.blanked(text, ("", *self._reading.na))
 
-            yield wanted.part(numbers, keys)
-
-    def _as_numbers(self, name: str) -> arrays.Numbers:
-        return self._read_numbers(
-            self.columns[name], name, self._true_numbers.get(name), self.place
-        )
-
-    def _read_numbers(
-        self, column: Any, name: str, typed: Mask | None, place: arrays.Place
-    ) -> arrays.Numbers:
-        if pa.types.is_floating(column.type):
-            values, mark = np.asarray(column), None
-        elif typed is None:
-            values, mark = cells.numbers(column, name, place, self._style_of(name))
-        else:
-            plain = replace(self._style, decimal=".")
-            true, _ = cells.numbers(pc.if_else(typed, column, None), name, place, plain)
-            rest = self._read_numbers(pc.if_else(typed, None, column), name, None, place)
-            return np.where(typed, true, rest)
-        if mark or (np.modf(values[:_JUDGED_VALUES])[0] > 0).any():
-            self._marks.setdefault(name, mark or ".")
-        return values
-
-    def _as_keys(self, text: Any, typed: Mask | None) -> Any:
-        plain = typed is not None and typed.any()
-        return cells.keys(text, replace(self._style, decimal=".") if plain else self._style)
-
-    def _style_of(self, name: str) -> cells.Style:
-        return replace(self._style, decimal=self._style.decimal or self._marks.get(name))
-
-    def _place(self, row: int) -> str:
+    def _place(self, row: int, index: bool) -> str:
         chunk = bisect_right(self._starts, row) - 1
         lines = self._lines[chunk]
-        numbers = lines if isinstance(lines, range) else lines()[""]
+        numbers = lines if isinstance(lines, range) else lines()[0]
         return f"{self.row_word} {numbers[row - self._starts[chunk]]}"
 
 
 class CellTable(TextTable):
-    """For formats that tell numbers from text."""
+    """For formats that tell numbers from text. No decimal mark applies to their numbers."""
 
-    def __init__(self, stream: Stream, reading: Reading, header: Header) -> None:
-        super().__init__(stream, reading, header, ",")
+    def _style(self) -> Style:
+        return replace(self._number_style, decimal=None, commas_nearby=False)
 
-    def _rows(self, columns: list[int]) -> Iterator[tuple[int, list[Any]]]:
-        """Each row's number in the file, and its cells in these columns."""
-        raise NotImplementedError
+    def _of_rows(self, wanted: Wanted, rows: list[tuple[int, list[Any]]]) -> Chunk:
+        """Each row has its number in the file, and a cell for each wanted name."""
+        columns = {name: [row[i] for _, row in rows] for i, name in enumerate(wanted.names)}
+        lines = np.array([line for line, _ in rows], np.int64)
+        known = {c: np.array([*map(_as_number, columns[n])]) for c, n in wanted.numbers.items()}
+        written = {
+            name: _texts(cell if math.isnan(_as_number(cell)) else None for cell in columns[name])
+            for name in wanted.numbers.values()
+        }
+        chunk = self._chunk(replace(wanted, labels={}), lines, {}, written)
+        for key, values in chunk.part.items():
+            own = self._unmarked(known[key[1] if isinstance(key, tuple) else key])
+            chunk.part[key] = np.where(np.isnan(own), values, own)
+        texts = {name: _texts(columns[name]) for name in wanted.labels.values()}
+        chunk.part.update(self._chunk(replace(wanted, numbers={}), lines, {}, texts).part)
+        return chunk
 
-    def _chunks(self, names: list[str], numbers: list[str]) -> Iterator[Chunk]:
-        rows = self._rows([self.names.index(name) for name in names])
-        while chunk := list(islice(rows, _CHUNK_ROWS)):
-            lines, values = zip(*chunk, strict=True)
-            columns = dict(zip(names, zip(*values, strict=True), strict=True))
-            with self._stream.explained("text"):  # an escape may spell half a character
-                texts = {n: pa.array(map(as_text, c), pa.string()) for n, c in columns.items()}
-            typed = {n: np.array([type(v) in (int, float) for v in c]) for n, c in columns.items()}
-            yield Chunk(np.array(lines), texts, typed)
+    def _unmarked(self, values: Numbers) -> Numbers:
+        """Without the numbers, such as -999, that the user says are missing."""
+        marks = (cells.plain(pa.array([text]), ".") for text in self._reading.na)
+        found = [mark[0] for mark in marks if mark is not None]
+        return np.where(np.isin(values, found), np.nan, values) if found else values
+
+
+def batched(rows: Iterator[Any]) -> Iterator[list[Any]]:
+    while some := list(islice(rows, engine.PART_ROWS // 8 + 1)):
+        yield some
 
 
 def as_text(cell: Any) -> str:
     if type(cell) is float:
         return str(int(cell)) if cell.is_integer() and abs(cell) < 1e18 else repr(cell)
     return "" if cell is None else str(cell).strip()
+
+
+def _texts(column: Iterable[Any]) -> Any:
+    return pa.array([*map(as_text, column)], labels.TEXT)
+
+
+def _as_number(cell: Any) -> float:
+    is_exact = type(cell) is float or (type(cell) is int and abs(cell) <= EXACT_INTEGERS)
+    return float(cell) if is_exact else math.nan

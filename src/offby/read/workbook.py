@@ -5,21 +5,24 @@ import re
 import zipfile
 import zlib
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import reduce
 from itertools import islice
 from typing import IO, Any
 
 from offby.errors import Names, OffbyError, listed
-from offby.read import limits
-from offby.read.header import HEAD_ROWS, find_header, find_lone_header
+from offby.read import cells, limits
+from offby.read.header import Header, find_header, find_lone_header
 from offby.read.streams import Stream
-from offby.read.table import Reading
-from offby.read.text import CellTable, as_text
+from offby.read.table import HEAD_ROWS, Reading
+from offby.read.text import CellTable, Chunk, as_text, batched
+from offby.read.wanted import Wanted
 
 _FILLED_CELL = re.compile(
     rb"""<(?:\w{1,9}:)?c\s[^<>]{0,200}?r=["']([A-Z]{1,9})(\d{1,12})["'][^<>]{0,200}(?<!/)>"""
 )
 _SCANNED_BYTES = 1 << 22
+_SPARSEST = 20  # cells for each that is filled
 _BAD_ZIP = (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, ValueError)
 
 
@@ -29,7 +32,6 @@ class SheetTable(CellTable):
     def __init__(self, stream: Stream, reading: Reading) -> None:
         import python_calamine as calamine
 
-        self._error = calamine.CellError
         with stream.explained("a workbook", calamine.CalamineError, *_BAD_ZIP), stream.raw() as raw:
             file = io.BytesIO(raw.read(min(raw.size(), limits.WORKBOOK_BYTES)))
             if file.getvalue().startswith(b"PK"):
@@ -41,40 +43,68 @@ class SheetTable(CellTable):
                 chosen = [s.name for s in sheets if s.visible == calamine.SheetVisibleEnum.Visible]
             else:
                 chosen = [Names("sheet", (s.name for s in sheets)).find(str(reading.sheet))]
-            read = (book.get_sheet_by_name(name, load_merged_cells=False) for name in chosen)
-            filled = list(islice((sheet for sheet in read if sheet.height), 2))
-        if not filled:
-            raise OffbyError(f"{stream.name} is empty. There is nothing to score.")
-        if len(filled) > 1:
-            raise OffbyError(
-                f"{stream.name} has the sheets {listed(chosen)}. Name one with --sheet NAME."
-            )
-        self._sheet = filled[0]
-        head = [(n, [*map(self._text, row)]) for n, row in islice(self._all_rows(), HEAD_ROWS)]
-        header = find_header(head) or find_lone_header(head)
-        if header is None:
-            raise OffbyError(
-                f"The sheet {self._sheet.name!r} of {stream.name} has no header row above its "
-                "numbers. Add one, with names such as actual and predicted."
-            )
-        super().__init__(stream, reading, header)
+            self._sheet, header = _the_table(map(book.get_sheet_by_name, chosen), stream.name)
+        super().__init__(stream, reading, header.names)
+        self._line, self._first_rows = header.line, header.first_rows
+        self.is_empty = not any(True for _ in self._rows())
 
-    def rough_size(self, most: int) -> float:
-        return 0  # it is in memory already
+    def _rows(self) -> Iterator[tuple[int, list[Any]]]:
+        rows = islice(_all_rows(self._sheet), self._line, None) if self._sheet else ()
+        return ((number, row) for number, row in rows if len(row) == 1 or any(map(as_text, row)))
 
-    def _all_rows(self) -> Iterator[tuple[int, list[Any]]]:
-        return enumerate(self._sheet.iter_rows(preserve_errors=True), 1)
+    def _chunks(self, wanted: Wanted) -> Iterator[Chunk]:
+        numbers, labels = replace(wanted, labels={}), replace(wanted, numbers={})
+        at, labels_at = ([*map(self._own_names.index, own.names)] for own in (numbers, labels))
+        merged = self._merged(labels_at)
+        for rows in batched(self._rows()):
+            chunk = self._of_rows(numbers, [(n, [_value(row[c]) for c in at]) for n, row in rows])
+            own = [(n, [merged.get((n, c), _value(r[c])) for c in labels_at]) for n, r in rows]
+            chunk.part.update(self._of_rows(labels, own).part)
+            yield chunk
 
-    def _rows(self, columns: list[int]) -> Iterator[tuple[int, list[Any]]]:
-        for number, row in islice(self._all_rows(), self._header.line, None):
-            if len(row) == 1 or any(map(as_text, row)):
-                yield number, [self._value(row[column]) for column in columns]
+    def _merged(self, columns: list[int]) -> dict[tuple[int, int], Any]:
+        """A label that is merged down several rows is on each. A number may be their sum."""
+        left, ranges = self._sheet.start[1], self._sheet.merged_cell_ranges or ()
+        ends = {(a + 1, b - left): c + 1 for (a, b), (c, _) in ranges if b - left in columns}
+        found: dict[tuple[int, int], Any] = {}
+        below = dict.fromkeys(columns, (0, None))
+        for number, row in islice(_all_rows(self._sheet), self._line, None) if ends else ():
+            for column in columns:
+                if (number, column) in ends:
+                    below[column] = ends[number, column], _value(row[column])
+                if number <= below[column][0]:
+                    found[number, column] = below[column][1]
+        return found
 
-    def _value(self, cell: Any) -> Any:
-        return cell.value if isinstance(cell, self._error) else cell
 
-    def _text(self, cell: Any) -> str:
-        return as_text(self._value(cell))
+def _the_table(sheets: Iterator[Any], source: str) -> tuple[Any, Header]:
+    """The only sheet with a header above numbers. The others are notes."""
+    tables, others = [], []
+    for sheet in (sheet for sheet in sheets if sheet.height):
+        head = islice(_all_rows(sheet), HEAD_ROWS)
+        rows = [(number, [as_text(_value(cell)) for cell in row]) for number, row in head]
+        header = find_header(rows) or find_lone_header(rows)
+        below = (cell for row in header.first_rows for cell in row) if header else ()
+        own = tables if any(map(cells.looks_like_number, below)) else others
+        own.append((sheet.name, None if own else sheet, header))
+    if len(found := tables or others) > 1:
+        names = listed([name for name, _, _ in found])
+        raise OffbyError(f"{source} has the sheets {names}. Name one with --sheet NAME.")
+    name, sheet, header = found[0] if found else ("", None, Header(0, [], []))
+    if header is None:
+        raise OffbyError(
+            f"The sheet {name!r} of {source} has no header row above its numbers. Add one, with "
+            "names such as actual and predicted."
+        )
+    return sheet, header
+
+
+def _all_rows(sheet: Any) -> Iterator[tuple[int, list[Any]]]:
+    return enumerate(sheet.iter_rows(preserve_errors=True), 1)
+
+
+def _value(cell: Any) -> Any:
+    return cell.value if type(cell).__name__ == "CellError" else cell
 
 
 def _refuse_oversized(file: IO[bytes], source: str) -> None:
@@ -88,21 +118,23 @@ def _refuse_oversized(file: IO[bytes], source: str) -> None:
             )
         for part in archive.infolist():
             with archive.open(part) as content:
-                letters, rows = _last_cell(content)
+                letters, rows, filled = _last_cell(content)
             columns = reduce(lambda n, letter: 26 * n + letter - ord("@"), letters, 0)
-            if columns * rows > limits.SHEET_CELLS:
+            most = min(limits.SHEET_CELLS, limits.BLANK_CELLS + _SPARSEST * filled)
+            if columns * rows > most:
                 raise OffbyError(
-                    f"A sheet of {source} reaches {letters.decode()}{rows}, past the limit of "
-                    f"{limits.SHEET_CELLS:,} cells. Clear any stray cell, or save it as CSV."
+                    f"A sheet of {source} reaches {letters.decode()}{rows} with {filled:,} cells "
+                    "filled, which is too large. Clear any stray cell, or save it as CSV."
                 )
 
 
-def _last_cell(content: IO[bytes]) -> tuple[bytes, int]:
-    letters, rows, tail = b"", 0, b""
+def _last_cell(content: IO[bytes]) -> tuple[bytes, int, int]:
+    """The last filled column and row, and about how many cells are filled."""
+    letters, rows, filled, tail = b"", 0, 0, b""
     while block := content.read(_SCANNED_BYTES):
         if found := _FILLED_CELL.findall(tail + block):
             columns, numbers = map(set, zip(*found, strict=True))
             letters = max(letters, *columns, key=lambda column: (len(column), column))
-            rows = max(rows, *map(int, numbers))
+            rows, filled = max(rows, *map(int, numbers)), filled + len(found)
         tail = block[-500:]
-    return letters, rows
+    return letters, rows, filled

@@ -1,0 +1,44 @@
+"""The one way in: some columns of some tables, read once, by the same rules at any size."""
+
+from collections.abc import Collection, Sequence
+
+from offby.engine import local
+from offby.engine.store import Store
+from offby.errors import OffbyError
+from offby.read.table import Table
+from offby.read.wanted import Label, Number, Wanted
+
+__all__ = ["Label", "Number", "read_columns"]
+
+
+def read_columns(
+    tables: Sequence[Table],
+    numbers: Collection[str],
+    keys: Collection[str],
+    optional: Collection[str] = (),
+) -> list[Store]:
+    """A store for each table, with those of the columns that it has.
+
+    A label has one type in all of them. An `optional` one that cannot be typed is blank.
+    """
+    labels = list(dict.fromkeys([*keys, *optional]))
+    lenient = frozenset(Label(name) for name in optional if name not in keys)
+    size = 8 * (len(numbers) + len(labels)) * sum(table.rough_rows for table in tables)
+    # Of rows that will not fit, few are held, so that memory does not grow with a large file.
+    spill = local.Spill(local.BYTES_IN_MEMORY if size <= local.BYTES_IN_MEMORY else None)
+    stores = []
+    for table in tables:
+        wanted = Wanted(
+            {Number(name): table.find(name) for name in numbers if table.has(name)},
+            {Label(name): table.find(name) for name in labels if table.has(name)},
+            lenient,
+        )
+        stores.append(table.read(wanted, spill))
+    if labels:
+        from offby.read.labels import typed  # PyArrow loads only when a label needs it
+
+        stores = typed(tables, stores, labels)
+    for table, store in zip(tables, stores, strict=True):
+        if len(store) == 0:
+            raise OffbyError(f"There are no rows in {table.source}. There is nothing to score.")
+    return stores
