@@ -23,7 +23,7 @@ def rows(random):
 
 
 def history(key, y):
-    return {"y_train": y} if key == "mase" else {}
+    return {"y_train": y} if key in ("mase", "rmsse") else {}
 
 
 @pytest.mark.parametrize("key", KEYS)
@@ -81,6 +81,32 @@ def test_refusals():
         offby.row_loss([1], [np.nan])
     with pytest.raises(offby.OffbyError, match="needs y_train"):
         offby.scorer("mase")
+    with pytest.raises(offby.OffbyError, match="needs y_train"):
+        offby.scorer("rmsse")
+    with pytest.raises(offby.OffbyError, match="takes no y_train"):
+        offby.scorer("mae", y_train=[1, 2])
+
+
+def test_rmsse_is_scaled_by_the_history(rows):
+    x, y, _ = rows
+    model = DummyRegressor().fit(x, y)
+    expected = np.sqrt(np.var(y) / np.mean((y[7:] - y[:-7]) ** 2))
+    assert offby.scorer("rmsse", y_train=y, season=7)(model, x, y) == pytest.approx(-expected)
+
+
+def test_feval_in_lightgbm_train_matches_its_own_metrics(rows):
+    lightgbm, (x, y, w), path = needed("lightgbm"), rows, {}
+    booster = lightgbm.train(
+        {"metric": "l1", "verbose": -1, "num_threads": 1},
+        lightgbm.Dataset(x[:200], y[:200]),
+        num_boost_round=5,
+        valid_sets=[lightgbm.Dataset(x[200:], y[200:], weight=w[200:])],
+        feval=[offby.lightgbm_metric("mae"), offby.lightgbm_metric("r2")],
+        callbacks=[lightgbm.record_evaluation(path)],
+    )
+    r2 = sklearn.metrics.r2_score(y[200:], booster.predict(x[200:]), sample_weight=w[200:])
+    assert path["valid_0"]["mae"] == pytest.approx(path["valid_0"]["l1"])
+    assert path["valid_0"]["r2"][-1] == pytest.approx(r2, abs=1e-5)
 
 
 @pytest.mark.parametrize(

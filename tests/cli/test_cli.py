@@ -1,4 +1,5 @@
 import csv
+import inspect
 import io
 import json
 import os
@@ -7,6 +8,7 @@ import shlex
 import shutil
 import subprocess
 import sys
+from pathlib import Path
 
 import pandas as pd
 import pytest
@@ -14,9 +16,11 @@ import pytest
 import offby
 from offby import wording
 from offby.metrics.catalogue import CATALOGUE
+from offby.options import FLAGS
 
 SMALL = "y_true,y_pred\n3,2.5\n-0.5,0\n2,2\n7,8\n"
 DEMO = ["report", offby.demo_path(), "--actual", "price", "--unit", "$"]
+GATE = [offby.demo_path(), "--actual", "price", "--candidate", "forest", "--limit"]
 DEMO += ["--predicted", "ridge", "--predicted", "forest", "--predicted", "boosting"]
 
 
@@ -62,6 +66,10 @@ def test_formats_agree_with_pandas(cli):
         (["--metric", "mea"], "'mae'"),
         (["--margin", "2"], "2%"),
         (["--encoding", "klingon"], "no text encoding"),
+        (["--cluster", "a", "--cluster=b"], "--cluster takes one value"),
+        (["--format", "json", "--format", "csv"], "--format takes one value"),
+        (["--format", "yaml"], "text, json, markdown, csv"),
+        (["--missing", "ignore"], "'error' or 'drop'"),
     ],
 )
 def test_bad_input_exits_2_with_one_line(write, cli, flags, words):
@@ -164,19 +172,75 @@ def test_help_has_an_example_that_runs(name, cli, tmp_path, monkeypatch):
     assert (example[0], cli(*example).status) == (name, 0)
 
 
-def process(*words, stdout=subprocess.PIPE, **environment):
+@pytest.mark.parametrize("name", ["report", "check", "stress", "advise"])
+def test_help_has_a_flag_for_every_keyword(name, cli):
+    shown = re.sub(r"\x1b\[[\d;]*m", "", cli(name, "--help").out)
+    verb = getattr(offby, "evaluate" if name == "report" else name)
+    _, *keywords = inspect.signature(verb).parameters
+    flags = {"--" + (FLAGS[word].name or word).replace("_", "-") for word in keywords}
+    own = set(re.findall(r"^│ +\*? +(--[a-z-]+)|^│ (--[a-z-]+)", shown, re.M))
+    assert {a or b for a, b in own} - {"--help", "--format", "--html", "--mlflow"} == flags
+    assert shown.index("─ Columns") < shown.index("─ Output") < shown.index("─ Reading files")
+
+
+def test_each_suggestion_is_a_command_that_runs(write, cli):
+    run = cli("report", write("x,y,x_pred,y_pred\n1,20,2,21\n2,30,2,33\n3,40,4,41\n"))
+    commands = [shlex.split(line) for line in run.err.splitlines() if line.startswith("  offby ")]
+    assert (run.status, len(commands)) == (2, 2)
+    assert {cli(*words[1:]).out.partition(".")[0] for words in commands} == {
+        "Actual: x",
+        "Actual: y",
+    }
+
+
+@pytest.mark.parametrize("problem", [KeyError("x"), MemoryError(), EOFError(), SystemExit(1)])
+def test_status_1_is_only_for_a_failed_gate(problem, cli, monkeypatch):
+    def broken(result):
+        raise problem
+
+    monkeypatch.setattr(offby.Check, "to_markdown", broken)
+    run = cli("check", *GATE, "mae=99999", "--format", "markdown")
+    assert (run.status, "Traceback" in run.err) == (2, False)
+
+
+def process(*words, stdin=None, stdout=subprocess.PIPE, stderr=subprocess.PIPE, **environment):
     words = [sys.executable, "-m", "offby", *words]
-    return subprocess.run(
-        words, env=os.environ | environment, stdout=stdout, stderr=subprocess.PIPE
-    )
+    streams = {"stdin": stdin, "stdout": stdout, "stderr": stderr}
+    return subprocess.run(words, env=os.environ | environment, **streams)
+
+
+@pytest.mark.skipif(not Path("/dev/full").exists(), reason="needs a device that is always full")
+def test_a_full_disk_is_not_a_failed_gate():
+    with Path("/dev/full").open("w") as full:
+        run = process("check", *GATE, "mae=99999", stdout=full)
+        assert run.stderr == b"offby: The output cannot be written: No space left on device.\n"
+        unheard = process("check", *GATE, "mae=1", "--format", "json", stdout=full, stderr=full)
+    assert (run.returncode, unheard.returncode) == (2, 2)
+
+
+@pytest.mark.parametrize(("name", "piped"), [("in.html", False), ("in.txt", False), ("in", True)])
+def test_the_page_is_never_written_over_standard_input(name, piped, write):
+    path = write(SMALL, name)
+    read, written = os.pipe()
+    os.write(written, SMALL.encode())
+    os.close(written)
+    with path.open() as file, os.fdopen(read) as pipe:
+        run = process("report", "-", "--html", path, stdin=pipe if piped else file)
+    assert (run.returncode, b"holds data" in run.stderr, path.read_text()) == (2, True, SMALL)
+
+
+@pytest.mark.parametrize("words", [["--help"], ["report", "--help"], ["metrics"]])
+def test_help_loads_nothing_heavy(words):
+    imported = process(*words, PYTHONPROFILEIMPORTTIME="1").stderr.decode()
+    assert " offby.cli.main" in imported
+    assert not re.findall(r" (pyarrow|scipy|matplotlib|jinja2|pandas)$", imported, re.M)
 
 
 @pytest.mark.parametrize(("limit", "status"), [("mae=99999", 0), ("mae=1", 1)])
 def test_a_closed_pipe_is_quiet_and_keeps_the_status(limit, status):
     closed, pipe = os.pipe()
     os.close(closed)
-    flags = ["--actual", "price", "--candidate", "forest", "--limit", limit]
-    run = process("check", offby.demo_path(), *flags, stdout=pipe)
+    run = process("check", *GATE, limit, stdout=pipe)
     os.close(pipe)
     assert (run.returncode, run.stderr) == (status, b"")
 

@@ -6,11 +6,15 @@ import numpy as np
 import pandas as pd
 import pytest
 from matplotlib.colors import to_hex
+from matplotlib.dates import date2num
+from simulated import backtest, backtest_rows, claims, release
 
 import offby
 from offby import plot
 
 OF_A_RESULT = [name for name in plot.__all__ if name not in ("stress", "tiles")]
+OF_A_BACKTEST = {"coverage": "%", "worst_series": "%"}
+OF_A_BACKTEST |= dict.fromkeys(("coverage_by_band", "fan", "horizon", "over_time"), "(kg)")
 
 
 @pytest.fixture(autouse=True)
@@ -29,12 +33,73 @@ def words(ax):
 @pytest.mark.parametrize("name", OF_A_RESULT)
 def test_draws_on_the_given_axes_with_the_unit_and_leaves_the_style_alone(name, demo):
     _, ax = plt.subplots()
+    result = backtest() if name in OF_A_BACKTEST else demo
     style, size = dict(plt.rcParams), ax.figure.get_size_inches().tolist()
-    assert getattr(plot, name)(demo, ax=ax) is ax
-    assert "($)" in words(ax)
+    assert getattr(plot, name)(result, ax=ax) is ax
+    assert OF_A_BACKTEST.get(name, "($)") in words(ax)
     assert (dict(plt.rcParams), ax.figure.get_size_inches().tolist()) == (style, size)
     assert len(plt.get_fignums()) == 1
-    assert getattr(plot, name)(demo).figure is not ax.figure
+    assert getattr(plot, name)(result).figure is not ax.figure
+
+
+@pytest.mark.parametrize("name", [*OF_A_BACKTEST, "reliability", "segment_differences"])
+def test_a_plot_with_nothing_to_show_is_refused(name):
+    with pytest.raises(offby.OffbyError):
+        getattr(plot, name)(offby.evaluate(actual=[1, 2], predicted=[1, 3]))
+
+
+def test_coverage_and_horizons_are_those_of_the_rows():
+    rows = backtest_rows()
+    held = [rows.y.between(rows[f"fresh-lo-{n}"], rows[f"fresh-hi-{n}"]).mean() for n in (80, 95)]
+    assert plot.coverage(backtest()).lines[0].get_ydata().tolist() == pytest.approx(held)
+    by_step = (rows.y - rows.fresh).abs().groupby(rows.ds - rows.cutoff).mean()
+    assert plot.horizon(backtest()).lines[0].get_ydata().tolist() == pytest.approx(list(by_step))
+
+
+def test_the_fan_marks_the_misses_of_one_series():
+    shop = backtest().sample.stretch.series
+    rows = backtest_rows().query("unique_id == @shop")
+    missed = rows[~rows.y.between(rows["fresh-lo-95"], rows["fresh-hi-95"])]
+    (marks,) = (line for line in plot.fan(backtest()).lines if line.get_marker() == "x")
+    assert marks.get_xdata().tolist() == date2num(missed.ds).tolist() != []
+    assert shop in plot.series(backtest()).get_title("left")
+
+
+def test_drift_is_marked_where_it_starts():
+    (since,) = {f.numbers["since"] for f in backtest().findings if f.code == "drift"}
+    (mark,) = (line for line in plot.over_time(backtest()).lines if line.get_linestyle() == "--")
+    assert mark.get_xdata()[0] == date2num(np.datetime64(since))
+
+
+def test_reliability_is_the_mean_actual_in_each_band(random):
+    p = np.repeat([10.0, 20, 30, 40, 50], 200)
+    y = 1.5 * p + random.normal(size=len(p))
+    line = plot.reliability(offby.evaluate(actual=y, predicted=p)).lines[0]
+    assert line.get_ydata().tolist() == pytest.approx(list(pd.Series(y).groupby(p).mean()))
+
+
+def test_segment_differences_show_where_it_got_worse():
+    ax = plot.segment_differences(release())
+    gaps = dict(zip(ax.get_yticklabels(), ax.lines[1].get_xdata(), strict=True))
+    assert [label.get_text() for label, gap in gaps.items() if gap > 0] == ["loft"]
+
+
+def test_mostly_zero_or_widely_spread_values_get_logarithmic_scales(demo):
+    assert plot.predicted_against_actual(demo).get_xscale() == "linear"
+    for result in (claims(), backtest()):
+        assert plot.predicted_against_actual(result).get_xscale() == "symlog"
+    assert "% of the actual values are 0" in words(plot.predicted_against_actual(claims()))
+
+
+@pytest.mark.parametrize("far", [1, 100, 200])
+@pytest.mark.parametrize("date", ["9999-12-31", "0001-01-01"])
+def test_far_dates(far, date, random):
+    days = np.datetime64("2024-01-01") + np.arange(200)
+    days[:far] = np.datetime64(date)
+    y = random.normal(size=200)
+    result = offby.evaluate(actual=y, predicted=y + random.normal(size=200), time=days)
+    assert ("off the scale" in words(plot.series(result))) or far > 1
+    assert date in result.to_html()
 
 
 def test_tiles_share_axes_and_show_the_three_measures(random):

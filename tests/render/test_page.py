@@ -1,7 +1,11 @@
 """The HTML report in a real browser, and the compact form in a real notebook."""
 
 import os
+import re
 import shutil
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+from html import unescape
 from urllib.parse import unquote
 from xml.etree import ElementTree
 
@@ -11,6 +15,7 @@ import numpy as np
 import pytest
 from nbclient import NotebookClient
 from playwright.sync_api import sync_playwright
+from simulated import backtest, claims, release, release_rows
 
 import offby
 
@@ -28,8 +33,14 @@ def hostile():
     table = {f"{i}{name}": y + spread * random.normal(size=600) for i, name in enumerate(HOSTILE)}
     predicted = list(table)
     table |= {HOSTILE[0]: y, HOSTILE[1]: group}
+    table["long"] = [f"{HOSTILE[row % 2]}{row % 20}" for row in range(600)]
     return offby.evaluate(
-        table, actual=HOSTILE[0], predicted=predicted, by=HOSTILE[1], unit="</style><b>"
+        table,
+        actual=HOSTILE[0],
+        predicted=predicted,
+        by=[HOSTILE[1], "long"],
+        unit="</style><b>",
+        title="</title>" + HOSTILE[0],
     )
 
 
@@ -56,10 +67,14 @@ def browser():
         yield playwright.chromium.launch(executable_path=path, args=["--disable-quic"])
 
 
-@pytest.mark.parametrize("case", ["demo", "hostile", "five rows", "ten models"])
+@pytest.mark.parametrize(
+    "case", ["demo", "hostile", "five rows", "ten models", "backtest", "claims"]
+)
 def test_in_a_browser(case, demo, browser, tmp_path):
     results = {
         "hostile": hostile,
+        "backtest": backtest,
+        "claims": claims,
         "five rows": lambda: many(1, 5),
         "ten models": lambda: many(10, 500),
     }
@@ -77,14 +92,16 @@ def test_in_a_browser(case, demo, browser, tmp_path):
         assert [url for url in requests if not url.startswith("data:")] == [path.as_uri()]
         assert complaints == []
         assert page.evaluate("document.documentElement.scrollWidth") <= width
-        assert page.evaluate("window.hit === undefined && document.scripts.length === 0")
+        assert page.evaluate("window.hit === undefined && document.scripts.length === 1")
         assert page.evaluate(
             "[...document.images].every(i => i.naturalWidth > 0 && i.alt.length > 20)"
         )
         assert page.evaluate(
             "[...document.querySelectorAll('table')].every(t => t.caption.textContent)"
         )
-        assert page.locator("h1").inner_text().startswith(result.summary[0][:15])
+        assert page.evaluate("[...document.links].every(a => document.querySelector(a.hash))")
+        heading = result.setup.title or result.decision[0]
+        assert page.locator("h1").inner_text().startswith(heading[:15])
         if case == "hostile":
             assert HOSTILE[0] in page.locator("main").inner_text()
         elif case == "demo" or width == 1280:
@@ -93,6 +110,95 @@ def test_in_a_browser(case, demo, browser, tmp_path):
                 ".every(s => s.scrollWidth <= s.clientWidth)"
             )
         page.close()
+
+
+@pytest.fixture(scope="module")
+def shops(tmp_path_factory):
+    shop, path = np.arange(1000) % 25, tmp_path_factory.mktemp("page") / "shops.html"
+    miss = 2.0 ** (shop * 7 % 25)
+    offby.evaluate(actual=miss, predicted=0 * miss, by={"shop": shop}).to_html(path)
+    return path.as_uri()
+
+
+@pytest.mark.parametrize("width", [375, 1280])
+def test_a_long_table_sorts_and_filters_by_keyboard(width, shops, browser):
+    page = browser.new_page(viewport={"width": width, "height": 800}, offline=True)
+    page.goto(shops)
+
+    def tab_to(name):
+        for _ in range(40):
+            page.keyboard.press("Tab")
+            if page.evaluate("document.activeElement.textContent") == name:
+                return page.keyboard.press("Enter")
+        return pytest.fail(f"Tab never reaches {name}")
+
+    def shown():
+        return list(map(int, page.locator(".long tbody th:visible").all_inner_texts()))
+
+    by_error = sorted(range(25), key=lambda shop: shop * 7 % 25)
+    tab_to("Segments")
+    tab_to("MAE")
+    assert shown() == by_error[::-1]
+    page.keyboard.press("Space")
+    assert (shown(), page.locator("[aria-sort=ascending]").inner_text()) == (by_error, "MAE")
+    for _ in range(4):
+        page.keyboard.press("Shift+Tab")
+    page.keyboard.type("2")
+    assert shown() == [shop for shop in by_error if "2" in str(shop)]
+    assert page.locator("output").inner_text() == "7 of 25 rows"
+
+
+def test_the_page_reads_and_prints_without_its_script(shops, browser):
+    page = browser.new_page(java_script_enabled=False, offline=True)
+    page.goto(shops)
+    assert (page.locator("input, button").count(), page.locator(".long tbody tr").count()) == (
+        0,
+        25,
+    )
+    page.emulate_media(media="print")
+    box, table = (page.locator(name).bounding_box() for name in (".long", ".long table"))
+    assert box["height"] >= table["height"]
+
+
+def test_the_policy_stops_any_other_script(browser, tmp_path):
+    text = release().to_html().replace("<main>", "<main>" + HOSTILE[0] + HOSTILE[1])
+    (path := tmp_path / "edited.html").write_text(text, encoding="utf-8")
+    page = browser.new_page(offline=True)
+    page.goto(path.as_uri())
+    assert page.evaluate("window.hit === undefined")
+
+
+def test_the_page_leads_with_the_decision_and_the_ranking_metric():
+    header = unescape(claims().to_html().partition("<header>")[2].partition("</header>")[0])
+    assert all(sentence[:40] in header for sentence in claims().decision)
+    ranking = claims().setup.metric(claims().ranking.metric)
+    assert re.findall("<dt>(.*?)</dt>", header)[0] == ranking.label != "MAE"
+    stored = replace(release(), decision=())
+    assert f"<h1>{stored.summary[0]}</h1>" in unescape(stored.to_html())
+
+
+def test_flags_are_only_in_the_last_section(demo):
+    told = replace(demo.findings[0], text="It leans. Pass --time to see since when. It is sure.")
+    for result in (replace(demo, findings=(told,)), backtest(), claims()):
+        prose = re.sub(r"<img .*?>", "", result.to_html().partition("<main>")[2])
+        assert "--" not in prose.partition("<h2>Method")[0]
+    assert "Pass --time" in replace(demo, findings=(told,)).to_html()
+
+
+def test_no_identifier_leaves_unless_it_is_shown():
+    rows = release_rows().assign(customer=[f"c{n % 300}@example.com" for n in range(3000)])
+    rows.index = rows.customer.rename("mail")
+    for show in (None, "customer"):
+        result = offby.evaluate(rows, predicted="new", cluster="customer", show=show)
+        for text in (result.to_html(), result.to_json(), result.to_markdown()):
+            assert ("example.com" in text) == bool(show)
+
+
+def test_pages_from_several_threads_are_equal():
+    result, style = many(1, 20), dict(matplotlib.rcParams)
+    with ThreadPoolExecutor(3) as threads:
+        pages = set(threads.map(lambda _: result.to_html(), range(3)))
+    assert (pages, dict(matplotlib.rcParams)) == ({result.to_html()}, style)
 
 
 def test_names_are_text_inside_the_pictures_too():
@@ -108,11 +214,11 @@ def test_sections_come_in_order_and_the_page_is_the_same_under_any_style(demo):
     page = demo.to_html()
     marks = [
         "<h1>",
-        "How far off",
-        "Which model",
+        "<h2>How far off",
+        "<h2>Which model",
         "<h2>Findings",
         "<h2>Segments",
-        "The worst rows",
+        "<h2>The worst rows",
         "<h2>Method",
     ]
     assert sorted(marks, key=page.index) == marks

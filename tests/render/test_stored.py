@@ -5,6 +5,7 @@ from pathlib import Path
 
 import jsonschema
 import pytest
+from simulated import backtest
 
 import offby
 
@@ -34,6 +35,7 @@ def test_todays_results_come_back_equal(demo, tmp_path):
     gate = offby.check(actual=[1, 0, 3], candidate=[2, 2, 2], limit="mae=1")
     results = [
         demo,
+        backtest(),
         offby.evaluate(**rows, metrics="mape"),
         gate,
         offby.stress(**rows),
@@ -62,6 +64,9 @@ def test_a_loaded_report_renders_without_its_rows(demo):
         ({"rows": {"read": 1}}, "lacks rows.scored"),
         ({"summary": [3]}, r"summary\[0\] cannot be '3'"),
         ({"estimates": []}, "not a saved result"),
+        ({"profiles": []}, "profiles are not those of its models"),
+        ({"context": {"median_actual": 1e400}}, "median_actual cannot be 'inf'"),
+        ({"rows": {"read": 10**400}}, "rows.read cannot be"),
     ],
 )
 def test_damage_is_refused(change, message, demo):
@@ -73,3 +78,27 @@ def test_damage_is_refused(change, message, demo):
 def test_other_files_are_refused(content, write):
     with pytest.raises(offby.OffbyError, match=r"data\.csv is not a saved result"):
         offby.load(write(content))
+
+
+def test_any_edit_is_refused_or_renders(demo, random):
+    def places(value):
+        for key in value if isinstance(value, dict) else range(min(len(value), 2)):
+            yield value, key
+            if isinstance(value[key], dict | list):
+                yield from places(value[key])
+
+    edits, outcomes = [None, [], {}, "x", "", -1, 0, 1e308, [0]], set()
+    for saved in (demo.to_dict(), backtest().to_dict()):
+        known = list(places(saved))
+        for at in random.choice(len(known), 100, replace=False):
+            holder, key = known[at]
+            before, holder[key] = holder[key], edits[random.integers(len(edits))]
+            try:
+                loaded = offby.load(saved)
+            except offby.OffbyError:
+                outcomes.add("refused")
+            else:
+                assert all([loaded.to_json(), loaded.to_csv(), loaded._repr_html_()])
+                outcomes.add("rendered")
+            holder[key] = before
+    assert outcomes == {"refused", "rendered"}

@@ -131,8 +131,7 @@ def got_worse(result: Report | Gate, most: int) -> Table | None:
 
 
 def _verdict(comparison: SegmentComparison, metric: MetricInfo) -> str:
-    verdict = "" if comparison.verdict == "undecided" else comparison.verdict
-    return f"{tables.change(comparison, metric).text} {verdict}".strip()
+    return f"{tables.change(comparison, metric).text} {comparison.verdict}".strip()
 
 
 def _worse(compared: Scores) -> Any:
