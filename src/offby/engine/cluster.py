@@ -51,7 +51,7 @@ class Origin:
 
 @dataclass
 class ClusterParts(Parts):
-    """`items` is the engine's own collection, with one Item in each partition."""
+    """`items` is the engine's own collection, which holds an Item for each part."""
 
     items: Any
     count: int
@@ -69,10 +69,7 @@ class ClusterParts(Parts):
         if self.origin.checksum is None:
             self.origin.checksum = found.checksum // self.repeats
         if found.checksum != self.origin.checksum * self.repeats:
-            raise OffbyError(
-                "The frame gave different rows when it was read again. Fix its random seeds and "
-                "its order, or save it to Parquet and score that."
-            )
+            raise changed()
         if isinstance(found.value, OffbyError):
             raise found.value
         state: State | None = found.value
@@ -84,7 +81,7 @@ class ClusterParts(Parts):
 
     def view(self, work: Callable[[int, Part], Part]) -> Parts:
         viewed = copy(self)
-        viewed.views = (*self.views, work)
+        viewed.views, viewed.sizes = (*self.views, work), None
         return viewed
 
     def shuffle(self, route: Route, count: int) -> Parts:
@@ -108,6 +105,13 @@ class ClusterParts(Parts):
         """`split` gives a piece for each new part, and `gather` takes those of one."""
 
 
+def changed() -> OffbyError:
+    return OffbyError(
+        "The frame gave different rows when it was read again. Fix its random seeds and its "
+        "order, or save it to Parquet and score that."
+    )
+
+
 def first_item(number: int, read: Callable[[], Part]) -> Item:
     try:
         part = read()
@@ -117,7 +121,7 @@ def first_item(number: int, read: Callable[[], Part]) -> Item:
     for column in part.values():
         for buffer in _contents(column):
             checksum = zlib.crc32(buffer, checksum)
-    return Item(number, checksum, part)
+    return Item(number, checksum, compact(part))
 
 
 def _contents(column: Any) -> list[Any]:

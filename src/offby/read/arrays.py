@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping
 from datetime import timedelta
 from decimal import Decimal
 from itertools import combinations
-from numbers import Real
+from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
@@ -36,9 +36,11 @@ def as_numbers(values: Any, name: str, place: Place = at_position) -> Numbers:
         raise OffbyError(f"{name} must be a list, array or column of numbers, but is {got}.")
     if array.size == 0:
         raise OffbyError(f"{name} is empty. There is nothing to score.")
+    width = array.size // len(array)
+    if array.dtype.kind in "iu" and array.itemsize == 8:
+        _refuse_lost_digits(array, name, lambda cell: place(cell // width))
     if array.dtype.kind in "fiub":
         return array
-    width = array.size // len(array)
     cells = (_as_float(cell, name, place, i // width) for i, cell in enumerate(array.flat))
     return np.fromiter(cells, np.float64, array.size).reshape(array.shape)
 
@@ -97,24 +99,59 @@ def rescaled(weight: Numbers, heaviest: float) -> Numbers:
 
 
 def refuse_reordered_labels(inputs: Mapping[str, Any]) -> None:
-    """Refuse pandas objects that hold the same labels in different orders.
+    """Refuse inputs that hold the same labels in different orders.
 
     Other labels pair by position: a test split keeps its old index while predictions get a new one.
     """
-    labelled = [(name, values) for name, values in inputs.items() if hasattr(values, "iloc")]
+    labelled = [(name, v) for name, v in inputs.items() if type(v) is not np.ndarray]
     for (first, a), (second, b) in combinations(labelled, 2):
-        for axis, left, right in zip(("index", "columns"), a.axes, b.axes, strict=False):
-            if len(left) != len(right) or left.equals(right):
-                continue
-            if left.isin(right).all() and right.isin(left).all():
+        ours, theirs = _labels_of(a), _labels_of(b)
+        for axis in (axis for axis in ours if axis in theirs):
+            if _is_reordered(ours[axis], theirs[axis]):
+                way = f"pass the second as .reindex({axis}=first.{axis})"
                 raise OffbyError(
                     f"{first} and {second} have the same {axis} labels in a different order. "
-                    f"To pair by label, pass the second as .reindex({axis}=first.{axis}); "
-                    "to pair by position, pass it as .to_numpy()."
+                    f"To pair by label, {way if hasattr(b, 'iloc') else 'put them in one order'}; "
+                    "to pair by position, pass the second as a NumPy array."
                 )
 
 
+def _labels_of(values: Any) -> dict[str, Any]:
+    """By axis: those of pandas, of xarray, and the column names of Polars and Arrow."""
+    kind = type(values)
+    if hasattr(kind, "iloc") and hasattr(kind, "axes") and not _is_on_a_cluster(values):
+        return dict(zip(("index", "columns"), values.axes, strict=False))
+    if hasattr(kind, "dims") and hasattr(kind, "indexes"):
+        return {"dimension": list(values.dims), **values.indexes}
+    if hasattr(kind, "__arrow_c_stream__") and hasattr(kind, "columns"):
+        return {"columns": getattr(values, "column_names", None) or values.columns}
+    return {}
+
+
+def _is_reordered(left: Any, right: Any) -> bool:
+    if len(left) != len(right):
+        return False
+    if hasattr(left, "isin") and hasattr(right, "isin"):
+        return not left.equals(right) and left.isin(right).all() and right.isin(left).all()
+    return list(left) != list(right) and set(left) == set(right)
+
+
+def _is_on_a_cluster(values: Any) -> bool:
+    return type(values).__module__.startswith(("dask.dataframe", "dask_expr", "pyspark"))
+
+
+def _refuse_lost_digits(integers: Numbers, name: str, place: Place) -> None:
+    if integers.max() > EXACT_INTEGERS or integers.min() < -EXACT_INTEGERS:
+        cell = int(((integers > EXACT_INTEGERS) | (integers < -EXACT_INTEGERS)).argmax())
+        raise OffbyError(f"{name} has {integers.flat[cell]} at {place(cell)}, {TOO_MANY_DIGITS}")
+
+
 def _as_array(values: Any, name: str) -> NDArray[Any]:
+    if _is_on_a_cluster(values) or type(values).__name__ == "LazyFrame":
+        raise OffbyError(
+            f"{name} is a lazy or distributed {type(values).__name__}, which this would bring "
+            "into memory. Pass the frame to offby.evaluate and name its columns, or compute it."
+        )
     if isinstance(values, np.ma.MaskedArray):
         numeric = values.dtype.kind in "fiub"
         data = values.data if numeric else values.data.astype(object)
@@ -156,6 +193,8 @@ def _as_float(cell: Any, name: str, place: Place, row: int) -> float:
             f"{name} holds durations. Convert actuals and predictions to numbers in one unit, "
             "for example by dividing by np.timedelta64(1, 's')."
         )
+    if isinstance(cell, Integral | Decimal) and _has_too_many_digits(cell):
+        raise OffbyError(f"{name} has {cell} at {place(row)}, {TOO_MANY_DIGITS}")
     if isinstance(cell, Real | Decimal | np.bool_):
         try:
             return float(cell)
@@ -167,6 +206,11 @@ def _as_float(cell: Any, name: str, place: Place, row: int) -> float:
     raise OffbyError(
         f"{name} must hold numbers, but has {shown} at {place(row)}. Convert it first."
     )
+
+
+def _has_too_many_digits(cell: Any) -> bool:
+    """Past 64 bits, a number is taken as a magnitude and not as a count."""
+    return str(cell).lstrip("-").isdigit() and EXACT_INTEGERS < abs(int(cell)) < 2**64
 
 
 def place_in(column: Any) -> Place:

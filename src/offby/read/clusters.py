@@ -1,10 +1,11 @@
 """Dask and Spark frames. Their rows stay where they are."""
 
+from collections.abc import Iterable
 from functools import cached_property, partial
 from typing import Any
 
 from offby.engine.local import Spill
-from offby.engine.parts import Part, Parts
+from offby.engine.parts import Part, Parts, rows_per_part
 from offby.errors import OffbyError
 from offby.read.arrow import part_of
 from offby.read.table import HEAD_ROWS, Table
@@ -62,7 +63,7 @@ class SparkTable(ClusterTable):
 
     @cached_property
     def _first_rows(self) -> Any:
-        return self._selected(self.names).limit(HEAD_ROWS).toArrow()
+        return self._selected(range(len(self.names))).limit(HEAD_ROWS).toArrow()
 
     def _head(self, name: str) -> Any:
         return self._first_rows.column(self.names.index(name))
@@ -71,16 +72,13 @@ class SparkTable(ClusterTable):
         from offby.engine.spark import SparkParts
 
         names = self._names_in(wanted)
-        return SparkParts.of(self._selected(names), partial(_renamed_part, wanted, names))
+        rows, read = rows_per_part(len(names)), partial(_renamed_part, wanted, names)
+        return SparkParts.of(self._selected(map(self.names.index, names)), rows, read)
 
-    def _selected(self, names: list[str]) -> Any:
+    def _selected(self, columns: Iterable[int]) -> Any:
         """By position, since Spark reads dots in a name, and folds its case."""
         frame = self._frame.toDF(*(f"c{i}" for i in range(len(self.names))))
-        return (
-            frame
-            if names is self.names
-            else frame.select([f"c{self.names.index(n)}" for n in names])
-        )
+        return frame.select([f"c{i}" for i in columns])
 
 
 def _is_numeric(kind: Any) -> bool:
