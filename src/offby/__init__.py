@@ -13,22 +13,16 @@ from offby.metrics.definition import Exclusion, Maximum, Mean, Metric, Quantile,
 if TYPE_CHECKING:
     from offby import plot
     from offby.api.accumulator import Accumulator
-    from offby.api.advise import advise
-    from offby.api.check import check
-    from offby.api.evaluate import evaluate
     from offby.api.load import load
     from offby.api.outputs import Advice, Check, Evaluation, StressTest
-    from offby.api.stress import stress
     from offby.api.training import lightgbm_metric, row_loss, scorer
+    from offby.api.verbs import advise, check, evaluate, stress
     from offby.data import demo_path
 
 # These load on first use, so that `import offby` costs little more than NumPy.
 _LAZY = {
     "Accumulator": "api.accumulator",
-    "advise": "api.advise",
-    "check": "api.check",
-    "evaluate": "api.evaluate",
-    "stress": "api.stress",
+    **dict.fromkeys(("advise", "check", "evaluate", "stress"), "api.verbs"),
     "load": "api.load",
     "demo_path": "data",
     **dict.fromkeys(("lightgbm_metric", "row_loss", "scorer"), "api.training"),

@@ -17,11 +17,11 @@ class UndefinedMetricError(OffbyError):
 
 
 class UnclearColumnsError(OffbyError):
-    """The names leave a doubt. `flags` would settle it one way."""
+    """The names leave a doubt. Each of `commands` holds flags that would settle it one way."""
 
-    def __init__(self, message: str, flags: Iterable[str] = ()) -> None:
+    def __init__(self, message: str, *commands: Iterable[str]) -> None:
         super().__init__(message)
-        self.flags = list(flags)
+        self.commands = [flags for flags in map(list, commands) if flags]
 
 
 class Names:
@@ -50,7 +50,7 @@ def _bare(name: str) -> str:
     return re.sub(r"[\s_]|-(?!\d)", "", unicodedata.normalize("NFC", str(name)).casefold())
 
 
-def unknown_name(kind: str, name: object, known: Iterable[str]) -> OffbyError:
+def unknown_name(kind: str, name: object, known: Iterable[str], hint: str = "") -> OffbyError:
     """Refuse a column, model or metric that does not exist, offering the nearest names."""
     known = list(filter(None, known))
     folded = {candidate.casefold(): candidate for candidate in known}
@@ -61,8 +61,8 @@ def unknown_name(kind: str, name: object, known: Iterable[str]) -> OffbyError:
     if near:
         advice = "Did you mean " + " or ".join(repr(folded[match]) for match in near[:3]) + "?"
     else:
-        advice = f"The {kind}s are {listed(known)}."
-    return OffbyError(f"There is no {kind} {name!r}. {advice}")
+        advice = "" if hint else f"The {kind}s are {listed(known)}."
+    return OffbyError(" ".join(filter(None, [f"There is no {kind} {name!r}.", advice, hint])))
 
 
 def listed(names: list[str]) -> str:

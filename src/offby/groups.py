@@ -35,6 +35,9 @@ class Key(ABC):
     def codes(self, part: Part) -> NDArray[np.integer]:
         """Each row's group."""
 
+    def __bool__(self) -> bool:
+        return True
+
     def values(self, part: Part) -> NDArray[Any] | None:
         """The numbers or dates behind the labels, if there are any."""
         return None
@@ -70,8 +73,8 @@ class Bands:
     labels: list[str]
 
     @classmethod
-    def of(cls, sample: NDArray[Any], unit: str | None = None) -> "Bands":
-        edges = _band_edges(sample)
+    def of(cls, sample: NDArray[Any], unit: str | None = None, exact: bool = False) -> "Bands":
+        edges = _band_edges(sample, 0.001 if exact else 0.03)
         names = [_edge_name(edge, unit) for edge in edges]
         labels = ["all"]
         if names:
@@ -79,11 +82,13 @@ class Bands:
             labels = [f"under {names[0]}", *between, f"{names[-1]} and over"]
         return cls(edges, [*labels, MISSING])
 
-    def codes(self, values: NDArray[Any]) -> NDArray[np.int8]:
+    def codes(self, values: NDArray[Any], known: bool = False) -> NDArray[np.int8]:
+        """`known` values are never missing."""
         codes = np.zeros(len(values), np.int8)
         for edge in self.edges:
             codes += (values >= np.float64(edge)).view(np.int8)
-        codes[np.isnan(values)] = len(self.labels) - 1
+        if not known:
+            codes[np.isnan(values)] = len(self.labels) - 1
         return codes
 
 
@@ -95,7 +100,8 @@ def scrambled(numbers: NDArray[np.uint64]) -> NDArray[np.uint64]:
     return numbers
 
 
-def _band_edges(values: NDArray[Any]) -> list[float]:
+def _band_edges(values: NDArray[Any], slack: float) -> list[float]:
+    """As round as they can be while moving only a share `slack` of the rows."""
     if len(values) > _ROWS_FOR_EDGES:
         values = values[np.random.default_rng(0).integers(len(values), size=_ROWS_FOR_EDGES)]
     drawn = np.sort(values[np.isfinite(values)].astype(np.float64))
@@ -108,7 +114,7 @@ def _band_edges(values: NDArray[Any]) -> list[float]:
     for digits in range(1, 17):
         edges = np.array([float(f"{edge:.{digits}g}") for edge in exact])
         moved = np.abs(drawn.searchsorted(edges) - drawn.searchsorted(exact))
-        if (moved <= 0.03 * len(drawn)).all():
+        if (moved <= slack * len(drawn)).all():
             return [float(edge) for edge in edges]
     return [float(edge) for edge in exact]
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from offby.engine.parts import Part
 from offby.engine.store import Store
 from offby.groups import Identifier, Key, Time
+from offby.metrics.definition import Extra
 from offby.results import RowCounts, Setup
 
 Column = Hashable  # finds a NumPy array of finite numbers, of any type, in a part
@@ -43,6 +44,22 @@ class Schema:
     identifiers: tuple[Identifier, ...] = ()  # which may prove to be clusters
     splits: Key | None = None  # of cross-validation
     folds: int = 0  # in each of its repeats
+
+    @property
+    def numbers(self) -> list[Column]:
+        """Every column that a metric may read."""
+        own = (column for model in self.models for column in model.columns)
+        every = (self.actual, self.weight, self.scale, self.squared_scale, *own)
+        return [column for column in dict.fromkeys(every) if column is not None]
+
+    def extras(self, model: int) -> dict[Extra, Column]:
+        """The further columns that a model's metrics may read."""
+        own = self.models[model]
+        low, high = own.bounds or (None, None)
+        named: dict[Extra, Column] = {"low": low, "high": high, "scale": self.scale}
+        named |= {"squared scale": self.squared_scale}
+        named |= {round(float(level), 9): column for level, column in own.quantiles.items()}
+        return {name: column for name, column in named.items() if column is not None}
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,1 +1,1 @@
-"""Findings: where a model fails, in plain words."""
+"""Analyses: each states its queries, reads their answers, and says what it found."""

@@ -6,12 +6,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from offby import wording
-from offby.analyses.advice_tree import COMPANIONS, MAE, QUESTIONS, walk
+from offby.analyses.advice_tree import COMPANIONS, MAE, QUESTIONS, Leaf, walk
 from offby.engine.parts import Part
 from offby.errors import counted
 from offby.metrics.definition import Floats
+from offby.options import Options
+from offby.predictions import Predictions
 from offby.results import Reasoned, Recommendation
-from offby.scan.panel import ACTUAL, Panel, predictions
 
 _MOST = 3
 _WIDE_RANGE = 30  # from the 5th to the 95th percentile
@@ -25,10 +26,15 @@ class Traits:
     ruled_out: dict[str, str] = field(default_factory=dict)
     suggested: list[Reasoned] = field(default_factory=list)
     allows_logarithm: bool = True
+    mostly_zero: Leaf | None = None
 
 
-def recommend(answers: dict[str, bool], under_cost: float, traits: Traits) -> Recommendation:
+def recommend(options: Options, traits: Traits) -> Recommendation:
+    under_cost = float(options.under_cost)
+    answers = {key: bool(getattr(options, key, under_cost != 1)) for key in QUESTIONS}
     leaf = walk(answers.__getitem__)
+    if traits.mostly_zero and not answers["unequal_cost"]:
+        leaf = traits.mostly_zero
     alpha = f"{min(max(under_cost / (1 + under_cost), 0.001), 0.999):.3g}"
     wanted = [*leaf.use, *(COMPANIONS[key] for key in COMPANIONS if answers[key])]
     avoid = {choice.metric: choice.reason for choice in leaf.avoid} | traits.ruled_out
@@ -51,21 +57,32 @@ def recommend(answers: dict[str, bool], under_cost: float, traits: Traits) -> Re
     )
 
 
-def traits_of(panel: Panel) -> Traits:
+def traits_of(predictions: Predictions) -> Traits:
     """Counts are of all the rows. Tails and range are judged from a sample."""
-    traits, columns = Traits(), [ACTUAL, *map(predictions, panel.names)]
+    traits, schema, store = Traits(), predictions.schema, predictions.store
+    columns = [schema.actual, *(model.point for model in schema.models)]
 
     def counts(part: Part, _: int) -> NDArray[np.intp]:
-        actual, lowest = part[ACTUAL], np.minimum.reduce([part[c].astype(float) for c in columns])
-        return np.count_nonzero([actual == 0, actual < 0, lowest < 0, lowest <= -1], axis=1)  # type: ignore[no-any-return]
+        actual, lowest = (
+            part[columns[0]],
+            np.minimum.reduce([part[c] for c in columns], dtype=float),
+        )
+        return np.array(
+            [*map(np.count_nonzero, [actual == 0, actual < 0, lowest < 0, lowest <= -1])]
+        )
 
-    zeros, negative_actuals, negatives, beyond_logarithm = panel.store.fold(counts, np.add).tolist()
-    actual, *predicted = (panel.store.sample[column].astype(np.float64) for column in columns)
+    zeros, negative_actuals, negatives, beyond_logarithm = store.fold(counts, np.add).tolist()
+    actual, *predicted = (store.sample[column].astype(np.float64) for column in columns)
+    weight = None if schema.weight is None else store.sample[schema.weight]
+    if 0.5 < np.average(actual == 0, weights=weight) < 1 - 1e-9:
+        traits.mostly_zero = _mostly_zero(actual)
     if zeros:
         traits.observations.append(f"The actual value is 0 in {counted(zeros)}.")
         traits.ruled_out |= dict.fromkeys(("mape", "mdape"), "is undefined where the actual is 0")
-    if zeros == len(panel):
+    if zeros == len(predictions):
         traits.ruled_out["wape"] = "is undefined when every actual is 0"
+    if traits.mostly_zero and any((own <= 0).any() for own in predicted):
+        traits.ruled_out |= dict.fromkeys(("poisson", "tweedie@1.5"), "needs predictions above 0")
     if negatives:
         traits.observations.append(
             f"An actual or predicted value is negative in {counted(negatives)}."
@@ -91,6 +108,27 @@ def traits_of(panel: Panel) -> Traits:
             )
             traits.suggested.insert(0, COMPANIONS["relative"])
     return traits
+
+
+def _mostly_zero(actual: Floats) -> Leaf:
+    """The median is then 0, so what rewards it rewards predicting nothing."""
+    counts = actual.min() >= 0 and bool((actual == actual.round()).all()) and actual.max() < 100
+    deviance = Reasoned("poisson", "suits counts, and rewards the right mean")
+    loss = "Poisson deviance"
+    if not counts:
+        deviance = Reasoned(
+            "tweedie@1.5", "suits amounts with many zeros, and rewards the right mean"
+        )
+        loss = "Tweedie deviance, with a power near 1.5"
+    nothing = "rewards predicting nothing, since most actual values are 0"
+    use = (
+        Reasoned("rmse", "rewards the right mean, and allows a prediction of 0"),
+        Reasoned("relative_bias", "shows how far the total will be off"),
+    )
+    avoid = tuple(Reasoned(key, nothing) for key in ("mae", "medae", "wape", "mase"))
+    if actual.min() < 0:
+        return Leaf(use, avoid, "squared error")
+    return Leaf((deviance, *use), avoid, loss)
 
 
 def _top_share(errors: Floats) -> float:

@@ -1,70 +1,157 @@
-"""Bias and error that change with the size of the prediction."""
+"""Bands of a model's predictions, and bias or error that changes with them.
+
+Bands of the actual value would invent bias.
+"""
 
 from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
 
 from offby import wording
-from offby.analyses.case import FEWEST_ROWS, Case, Part
-from offby.results import Finding
+from offby.analyses.case import FEWEST_ROWS, Case
+from offby.groups import Bands
+from offby.inference.design import Design
+from offby.inference.intervals import of_totals
+from offby.inference.units import Units
+from offby.metrics import terms
+from offby.metrics.definition import Floats, Metric, Term, error
+from offby.metrics.errors_in_units import MAE, MBE
+from offby.results import Band, Estimate, Finding
+from offby.scan.batch import Batch, Indices
+from offby.scan.queries import Steps
+from offby.scan.totals import Codes
 
+_FEWEST_ROWS_TO_BAND = 50
 _MATERIAL_BIAS = 0.25  # of the band's MAE
 _MATERIAL_ERROR = 1.3  # times the expected MAE
 _PAST_NEIGHBOUR = 1.1
 
 
-def find_band_faults(case: Case) -> Iterator[Finding]:
+@dataclass(frozen=True, eq=False)
+class Banded:
+    """The bands that have rows. Totals are by term, and then by band and unit."""
+
+    case: Case
+    labels: list[str]
+    rows: Indices
+    sizes: Floats  # the mean absolute prediction
+    design: Design
+    totals: dict[Term, Floats]
+
+    @property
+    def shares(self) -> Floats:
+        return self.design.total / self.design.total.sum()  # type: ignore[no-any-return]
+
+    def means(self, term: Term) -> Floats:
+        return self.totals[term].sum(axis=1) / self.design.total  # type: ignore[no-any-return]
+
+    def estimates(self, metric: Metric, term: Term) -> list[Estimate]:
+        found = of_totals(metric, self.totals[term], self.design)
+        return [
+            found.estimate(
+                self.case.model, metric.key, {"prediction": label}, int(self.rows[at]), at
+            )
+            for at, label in enumerate(self.labels)
+        ]
+
+    def as_bands(self) -> tuple[Band, ...]:
+        figures = self.estimates(MAE, terms.absolute_error), self.estimates(MBE, error)
+        return tuple(map(Band, self.labels, self.means(terms.predicted).tolist(), *figures))
+
+
+def banded(case: Case, further: list[Term]) -> Steps[Banded | None]:
+    if case.data.size < _FEWEST_ROWS_TO_BAND:
+        return None
+    sample, units = case.sample, case.overall.units
+    # A range's coverage changes fast at the ends, so its bands must be true fifths.
+    bands = Bands.of(sample.predicted, case.overall.predictions.setup.unit, exact=bool(further))
+    wanted: list[Term] = [error, terms.absolute_error, terms.predicted, *further]
+    signed = bool(sample.predicted.min() < 0)
+    summed = [*wanted, *[lambda rows: np.abs(rows.predicted)] * signed]
+    (sums,) = yield case.data.ask(partial(_totals, bands, units, summed))
+    filled = np.flatnonzero(sums[-1].any(axis=1))
+    *own, weights, rows = sums[:, filled]
+    return Banded(
+        case,
+        [bands.labels[at] for at in filled],
+        rows.sum(axis=1).astype(np.intp),
+        np.abs(own[-1 if signed else 2].sum(axis=1)) / weights.sum(axis=1),
+        case.overall.design_of(weights),
+        dict(zip(wanted, own, strict=False)),
+    )
+
+
+def _totals(bands: Bands, units: Units, wanted: list[Term], batch: Batch) -> Floats:
+    """Of each term, of the weights and of the rows."""
+    count = len(bands.labels) - 1
+    codes = batch.block.shared((units, count), lambda: units(batch).codes * count)
+    cells = Codes(codes + bands.codes(batch.predicted, known=True), count * units.count)
+    rows = cells.sums(None)
+    sums = [cells.sums(batch.weighted(batch[term])) for term in wanted]
+    sums += [rows if batch.weight is None else cells.sums(batch.weight), rows]
+    return np.array(sums).reshape(len(sums), -1, count).transpose(0, 2, 1)
+
+
+@np.errstate(all="ignore")
+def find_band_faults(bands: Banded | None) -> Iterator[Finding]:
     """At most one finding of each kind: the band with the most at stake."""
-    if len(case.bands) < 2 or case.profile.mae == 0:
-        return
-    bands = [band for band in case.bands if band.rows >= FEWEST_ROWS and band.share < 1]
-    for test in (_band_bias, _band_error):
-        found = filter(None, (test(case, band) for band in bands))
-        yield from sorted(found, key=lambda finding: -finding.importance)[:1]
+    if bands is not None and len(bands.labels) > 1 and bands.case.mae > 0:
+        yield from filter(None, [_band_bias(bands), _band_error(bands)])
 
 
-def _band_bias(case: Case, band: Part) -> Finding | None:
-    bias, mae, overall = band.bias.value or 0, band.mae.value or 0, case.profile.bias.value or 0
-    size = sum(part.share * part.mean_size for part in case.bands)
+def _most_at_stake(bands: Banded, stakes: Floats, found: Any) -> int | None:
+    found = found & (bands.rows >= FEWEST_ROWS)
+    return int(np.where(found, stakes, -1).argmax()) if found.any() else None
+
+
+def _band_bias(bands: Banded) -> Finding | None:
+    case, shares = bands.case, bands.shares
+    bias, mae, overall = bands.means(error), bands.means(terms.absolute_error), case.value("mbe")
     # The overall bias, as a constant or in proportion, is a finding of its own.
-    explained = (0, overall, overall * band.mean_size / size)
-    gap = max(bias - max(explained), min(explained) - bias)
-    if gap <= _MATERIAL_BIAS * mae:
+    explained = overall * np.array([0 * mae, 1 + 0 * mae, bands.sizes / (shares @ bands.sizes)])
+    gap = np.maximum(bias - explained.max(axis=0), explained.min(axis=0) - bias)
+    usual, stakes = mae / np.sqrt(bands.rows), shares * gap / case.mae / 2
+    sure = case.is_sure(gap, bands.totals[error], bands.design, shares, len(mae), usual)
+    if (at := _most_at_stake(bands, stakes, sure & (gap > _MATERIAL_BIAS * mae))) is None:
         return None
-    least = case.bias_error(mae, band.rows)
-    if not case.is_sure(gap, band.bias, band.units, band.share, len(case.bands), least):
-        return None
+    found = bands.estimates(MBE, error)[at]
     text = (
-        f"{case.name} {wording.direction(bias)} by {case.amount(abs(bias))} on average "
-        f"where it predicts {band.label}."
+        f"{case.name} {wording.direction(bias[at])} by {case.amount(abs(bias[at]))} on average "
+        f"where it predicts {bands.labels[at]}."
     )
-    numbers = {"rows": band.rows, "bias": bias, "low": band.bias.low, "high": band.bias.high}
-    at_stake = band.share * gap / case.profile.mae / 2
-    return Finding("band-bias", case.model, text, at_stake, numbers, {"prediction": band.label})
+    numbers = {"rows": found.n, "bias": found.value, "low": found.low, "high": found.high}
+    return Finding("band-bias", case.model, text, float(stakes[at]), numbers, found.segment)
 
 
-def _band_error(case: Case, band: Part) -> Finding | None:
-    others = [part for part in case.bands if part is not band]
-    mae = band.mae.value or 0
-    other_mae = sum(part.share * (part.mae.value or 0) for part in others) / (1 - band.share)
-    other_size = sum(part.share * part.mean_size for part in others) / (1 - band.share)
-    if other_mae == 0 or other_size == 0:
-        return None
+def _band_error(bands: Banded) -> Finding | None:
+    case, shares, sizes, mae = (
+        bands.case,
+        bands.shares,
+        bands.sizes,
+        bands.means(terms.absolute_error),
+    )
+    others = (1 - np.eye(len(mae))) * shares / (1 - shares)[:, None]
     # Errors that stay level are normal, and so are errors that grow in step with the values.
-    expected = other_mae * max(band.mean_size / other_size, 1)
+    expected = others @ mae * np.maximum(sizes / (others @ sizes), 1)
     # So is any path between the two, as with counts, which the next smaller band reveals.
-    smaller = max(
-        (part for part in others if 0 < part.mean_size < band.mean_size),
-        key=lambda part: part.mean_size,
-        default=None,
+    smaller = np.where((sizes > 0) & (sizes < sizes[:, None]), sizes, 0)
+    in_step = np.where(smaller.any(axis=1), (mae / sizes)[smaller.argmax(axis=1)] * sizes, 0)
+    large = (expected > 0) & (
+        mae >= np.maximum(_MATERIAL_ERROR * expected, _PAST_NEIGHBOUR * in_step)
     )
-    in_step = (smaller.mae.value or 0) * band.mean_size / smaller.mean_size if smaller else 0
-    if mae < max(_MATERIAL_ERROR * expected, _PAST_NEIGHBOUR * in_step):
+    totals, stakes = bands.totals[terms.absolute_error], shares * (mae - expected) / case.mae
+    sure = case.is_sure(mae - expected, totals, bands.design, shares, len(mae))
+    if (at := _most_at_stake(bands, stakes, large & sure)) is None:
         return None
-    if not case.is_sure(mae - expected, band.mae, band.units, band.share, len(case.bands)):
-        return None
+    own, usual, label = float(mae[at]), float(expected[at]), bands.labels[at]
     text = (
-        f"{case.name} misses by {case.amount(mae)} on average where it predicts {band.label}: "
-        f"{wording.times(mae / expected)} its miss elsewhere, even allowing for size."
+        f"{case.name} misses by {case.amount(own)} on average where it predicts {label}: "
+        f"{wording.times(own / usual)} its miss elsewhere, even allowing for size."
     )
-    numbers = {"rows": band.rows, "mae": mae, "expected_mae": expected, "ratio": mae / expected}
-    at_stake = band.share * (mae - expected) / case.profile.mae
-    return Finding("band-error", case.model, text, at_stake, numbers, {"prediction": band.label})
+    numbers = {"rows": int(bands.rows[at]), "mae": own, "expected_mae": usual, "ratio": own / usual}
+    return Finding(
+        "band-error", case.model, text, float(stakes[at]), numbers, {"prediction": label}
+    )

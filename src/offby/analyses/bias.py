@@ -4,9 +4,10 @@ from collections.abc import Iterator
 
 from offby import wording
 from offby.analyses.case import Case
-from offby.results import Finding, Profile
+from offby.results import Context, Finding, Profile
 
-MATERIAL_BIAS = 0.1  # of the MAE
+_MATERIAL_BIAS = 0.1  # of the MAE
+_MATERIAL_SHARE = 0.05  # of the average actual value
 _NEAR_ZERO = 0.05
 _LARGE_AGAINST_VALUES = 0.1
 _LARGE_AGAINST_GUESSING = 0.4
@@ -21,23 +22,34 @@ def leans(profile: Profile) -> bool:
     return not bias.low <= 0 <= bias.high
 
 
-def find_bias(case: Case, rivals: list[Profile]) -> Iterator[Finding]:
-    profile = case.profile
+def is_material(profile: Profile, context: Context) -> bool:
+    """Where most values are 0, MAE is so large that a costly bias looks small beside it."""
+    least = min(_MATERIAL_BIAS * profile.mae, _MATERIAL_SHARE * context.mean_size or profile.mae)
+    return abs(profile.bias.value or 0) >= least
+
+
+def find_bias(case: Case, rivals: list[Profile], context: Context) -> Iterator[Finding]:
+    profile = rivals[case.index]
     bias, mae = profile.bias.value or 0.0, profile.mae
     numbers = {"bias": bias, "low": profile.bias.low, "high": profile.bias.high, "mae": mae}
     if mae == 0:
         return
-    if leans(profile) and abs(bias) >= MATERIAL_BIAS * mae:
+    if leans(profile) and is_material(profile, context):
+        size = min(mae, context.mean_size or mae)
+        of = "its average miss" if size == mae else "the average actual value"
         text = (
             f"{case.name} {wording.direction(bias)} by {case.amount(abs(bias))} on average, "
-            f"which is {wording.percent(abs(bias) / mae)} of its average miss."
+            f"which is {wording.percent(abs(bias) / size)} of {of}."
         )
-        yield Finding("bias", case.model, text, abs(bias) / mae / 2, numbers)
-    elif abs(bias) <= _NEAR_ZERO * mae and profile.bias.low is not None:
+        yield Finding("bias", case.model, text, min(abs(bias) / size, 1) / 2, numbers)
+    elif (
+        abs(bias) <= _NEAR_ZERO * min(mae, context.mean_size or mae)
+        and profile.bias.low is not None
+    ):
         # Any unbiased model's errors cancel. It is news only where the bias would mislead.
         large = mae >= max(
-            _LARGE_AGAINST_VALUES * case.context.mean_size,
-            _LARGE_AGAINST_GUESSING * case.context.median_guess_mae,
+            _LARGE_AGAINST_VALUES * context.mean_size,
+            _LARGE_AGAINST_GUESSING * context.median_guess_mae,
         )
         flattered = any(
             mae >= _CLEARLY_LARGER * rival.mae and abs(rival.bias.value or 0) > 2 * abs(bias)

@@ -1,84 +1,74 @@
 """One model under diagnosis, and the test that findings share."""
 
 import math
-from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
-from scipy.special import stdtrit
+import numpy as np
 
 from offby import wording
-from offby.inference.assessed import Assessed, length
-from offby.inference.units import Sureness, Units
-from offby.results import Context, Profile
-from offby.scan.dataset import Data
-from offby.scan.panel import Panel
+from offby.analyses.overall import Overall
+from offby.inference.design import Design, student
+from offby.metrics.definition import Floats
+from offby.scan.batch import Batch
+from offby.scan.queries import Data
 
 FEWEST_ROWS = 20  # in a band or segment that a finding names
 _SEARCHES = 4  # band-bias, band-error, weak-segment and segment-bias share the false alarms
 
 
-@dataclass(frozen=True)
-class Part:
-    """A band of one model's rows, measured."""
-
-    label: str
-    units: Units
-    rows: int
-    share: float  # of the weight
-    mean_prediction: float
-    mean_size: float  # of the predictions
-    mae: Assessed
-    bias: Assessed
-
-
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Case:
-    panel: Panel  # all the models
-    units: Units
-    sureness: Sureness
-    unit: str | None
-    context: Context
-    profile: Profile
-    bands: list[Part]
-    place: Callable[[int], str]  # of its predictions
+    overall: Overall
+    index: int
 
     @property
     def model(self) -> str:
-        return self.profile.model
+        return self.overall.models[self.index]
 
     @property
     def name(self) -> str:
-        return wording.subject(self.model, len(self.panel.names))
+        return wording.subject(self.model, len(self.overall.data))
 
     @property
     def data(self) -> Data:
-        return self.panel.data(self.model)
+        return self.overall.data[self.index]
+
+    @property
+    def sample(self) -> Batch:
+        return self.data.sample()
+
+    @property
+    def mae(self) -> float:
+        return self.value("mae")
+
+    def value(self, key: str) -> float:
+        return self.overall.measured[self.index][key].value
 
     def amount(self, value: float) -> str:
-        return wording.rough(value, self.unit)
+        return wording.rough(float(value), self.overall.predictions.setup.unit)
 
+    @np.errstate(all="ignore")
     def is_sure(
         self,
-        gap: float,
-        found: Assessed,
-        units: Units,
-        share: float,
+        gap: Any,
+        totals: Floats,
+        design: Design,
+        share: Any,
         tried: int,
-        least_error: float = 0,
-    ) -> bool:
-        """Whether some rows clear a yardstick by more than the luck of `tried` tries explains.
+        usual_miss: Any = None,
+    ) -> Any:
+        """Whether some groups' means clear a yardstick by more than `tried` tries explain.
 
-        The yardstick comes from the other rows, so it is less sure the larger the part's `share`.
+        The yardstick comes from the other rows, so it is less sure the larger a group's `share`.
+        For a bias, `usual_miss` is over the root of the rows. The errors then count as no tamer
+        than those of all rows, since a group may happen to hold none of the rare large values.
         """
-        if found.spread is None or share >= 1:
-            return False
-        alpha = self.sureness.alpha / (_SEARCHES * len(self.panel.names) * tried)
-        error = max(length(found.spread), least_error) / (1 - share) ** 0.5
-        return bool(gap > -stdtrit(units.freedom, alpha / 2) * error)
-
-    def bias_error(self, mae: float, rows: int) -> float:
-        """The standard error of some rows' bias, if their errors are as wild as those of all rows.
-
-        Their own spread is too small when they happen to hold none of the rare large values.
-        """
-        return (self.profile.rmse or 0) / self.profile.mae * mae / math.sqrt(rows)
+        mean = totals.sum(axis=1) / design.total
+        influence = (totals - mean[:, None] * design.weights) / design.rest
+        spread = design.spread(influence, signed=usual_miss is not None)
+        wildness = 0 if math.isnan(self.value("rmse")) else self.value("rmse") / self.mae
+        error = np.maximum(spread.error, 0 if usual_miss is None else wildness * usual_miss)
+        alpha = design.alpha / (_SEARCHES * len(self.overall.data) * tried)
+        beyond = gap > student(spread.freedom, alpha / 2) * error / np.sqrt(1 - share)
+        return beyond & design.usable & (share < 1)

@@ -1,16 +1,13 @@
 """Columns made from the actual value or the error. Segments of those would invent faults."""
 
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from offby.engine.parts import rows_of, size_of
-from offby.groups import Grouping, Key
-from offby.scan.dataset import Indices
-from offby.scan.panel import ACTUAL, Panel, dataset
-from offby.engine.store import ROW
+from offby.analyses.overall import Survey
+from offby.engine.store import sample_positions
+from offby.groups import Key
 
 _ROWS = 3000
 _COPY_OF_ACTUAL = 0.9  # rank correlation
@@ -54,38 +51,33 @@ class _Ranked:
 
 
 @np.errstate(all="ignore")
-def honest_keys(
-    panel: Panel,
-    by: list[Key],
-    others: list[Key],
-    groupings_of: Callable[[Indices], list[Grouping]],
-) -> list[Key]:
+def honest_keys(survey: Survey, by: list[Key], others: list[Key]) -> list[Key]:
     """A `by` column that separates the errors may be the very fault, so only the actual bars it."""
     if not by and not others:
         return []
     # Shuffled, so that ties do not line up with a sorted column.
-    part = panel.sample(_ROWS)
-    part = rows_of(part, np.random.default_rng(0).permutation(size_of(part)))
-    groupings = {grouping.column: grouping for grouping in groupings_of(part[ROW])}
-    y = part[ACTUAL].astype(np.float64)
-    guesses = [dataset(part, model).predicted.astype(np.float64) for model in panel.names]
+    drawn, models = survey.sample(), range(len(survey.data))
+    rows = np.random.default_rng(0).permutation(sample_positions(len(drawn), _ROWS))
+    y, guesses = drawn.actual[rows], [survey.sample(model).predicted[rows] for model in models]
     forms = [(y - p) / scale for p in guesses for scale in (1, y, p)] if others else []
     actual, predictions = _Ranked(y), [*map(_Ranked, guesses)]
     errors = [_Ranked(values) for form in forms for values in (form, np.abs(form))]
     too_like_actual = max(_COPY_OF_ACTUAL, *map(actual.likeness, predictions))
 
     def is_derived(key: Key, sources: list[_Ranked]) -> bool:
-        grouping, codes = groupings[key.column], part[key.codes]
+        codes, values = drawn.block.column(key.codes)[rows], key.values(drawn.block.part)
+        if len(np.unique(codes)) > len(codes) / 2:  # too few rows of each to tell
+            return False
         split = [source for source in (actual, *sources) if source.splits_into(codes)]
         # Series of different size may split the actuals into ranges, but the predictions too.
-        if any(len(p.changes(codes)) <= 2 * len(key.labels) for p in predictions):
+        if any(len(p.changes(codes)) <= 2 * len(key) for p in predictions):
             split = [source for source in split if source is not actual]
         # Groups that stand far apart were not made by cutting: they are a real fault.
         if split and not any(source.has_gap_between(codes) for source in split):
             return True
-        if grouping.values is None or grouping.values.dtype.kind != "f":
+        if values is None or values.dtype.kind != "f":
             return False
-        own = _Ranked(grouping.values)
+        own = _Ranked(values[rows])
         copies_error = any(own.likeness(source) > _COPY_OF_ERROR for source in sources)
         return copies_error or own.likeness(actual) > too_like_actual
 

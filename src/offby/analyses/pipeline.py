@@ -7,15 +7,17 @@ from numpy.typing import NDArray
 
 from offby import wording
 from offby.analyses.case import Case
-from offby.metrics import terms
+from offby.engine.store import sample_positions
 from offby.metrics.definition import Floats, Rows
 from offby.results import Finding
-from offby.scan.totals import count, extent
+from offby.scan.queries import Steps
+from offby.scan.totals import count
 
 _FEWEST_ROWS = 5
 _SAMPLE_ROWS = 1000
 _COPIED_SHARE = 0.2  # of measured values, which a model hits exactly only by copying
 URGENT = 10.0
+BROKEN = ("constant-predictions", "copied-actuals", "wrong-scale")
 
 _REPAIRS: dict[str, Callable[[Floats], Floats]] = {
     "logarithms of the actual values: apply exp": np.exp,
@@ -26,19 +28,25 @@ _REPAIRS: dict[str, Callable[[Floats], Floats]] = {
 _FACTORS = (10, 60, 100, 1000, 3600, 1_000_000, 1_000_000_000)
 
 
-def find_breakage(case: Case) -> Finding | None:
+def find_breakage(case: Case, median: float) -> Steps[Finding | None]:
     """A fault that makes every other finding about the model beside the point."""
-    if len(case.data) < _FEWEST_ROWS or case.context.median_guess_mae == 0:
+    drawn = case.sample
+    if case.data.size < _FEWEST_ROWS or (drawn.actual == median).all():
         return None
-    span, equal = case.data.fold([extent(terms.predicted), count(_is_exact)])
-    if span.low == span.high:
+    sample = drawn.where(np.isin(np.arange(len(drawn)), sample_positions(len(drawn), _SAMPLE_ROWS)))
+    first, equal = float(drawn.predicted[0]), 0
+    others = np.count_nonzero(drawn.predicted != first)
+    if not others or np.mean(drawn.error == 0) >= _COPIED_SHARE / 2:  # only then can either hold
+        others, equal = yield case.data.ask(
+            count(lambda rows: rows.predicted != first), count(_is_exact)
+        )
+    if not others:
         text = (
-            f"{case.name} predicts {case.amount(span.low)} for every row: "
+            f"{case.name} predicts {case.amount(first)} for every row: "
             "check that it was fitted and given its inputs."
         )
-        return Finding("constant-predictions", case.model, text, URGENT, {"value": float(span.low)})
-    sample = case.data.sample(_SAMPLE_ROWS)
-    share = equal / len(case.data)
+        return Finding("constant-predictions", case.model, text, URGENT, {"value": first})
+    share = equal / case.data.size
     copied = sample.actual[sample.error == 0]
     finely_measured = len(np.unique(copied[copied != copied.round()])) > max(0.9 * len(copied), 20)
     if share == 1 or (share >= _COPIED_SHARE and finely_measured):
@@ -47,10 +55,10 @@ def find_breakage(case: Case) -> Finding | None:
             f"{case.name} equals the actual value in {where}: check for a leak or a copied column."
         )
         return Finding("copied-actuals", case.model, text, URGENT, {"rows": int(equal)})
-    return _wrong_scale(case, sample.actual, sample.predicted)
+    return _wrong_scale(case, sample.actual, sample.predicted, median)
 
 
-def _wrong_scale(case: Case, actual: Floats, predicted: Floats) -> Finding | None:
+def _wrong_scale(case: Case, actual: Floats, predicted: Floats, median: float) -> Finding | None:
     with np.errstate(all="ignore"):
         repaired = {advice: repair(predicted) for advice, repair in _REPAIRS.items()}
         for factor in _FACTORS:
@@ -59,14 +67,14 @@ def _wrong_scale(case: Case, actual: Floats, predicted: Floats) -> Finding | Non
         misses = {advice: np.abs(actual - p).mean() for advice, p in repaired.items()}
     advice = min(misses, key=lambda advice: np.nan_to_num(misses[advice], nan=np.inf))
     # Shrinking nonsense also helps, so the repair must beat a constant guess too.
-    guess = np.abs(actual - case.context.median_actual).mean()
+    guess = np.abs(actual - median).mean()
     now = np.abs(actual - predicted).mean()
     if not (misses[advice] < min(now / 2, guess) and now > guess):
         return None
     text = (
         f"{case.name} gives predictions that look {'' if 'times' in advice else 'like '}{advice}."
     )
-    numbers = {"mae": case.profile.mae, "sampled_mae_after_repair": float(misses[advice])}
+    numbers = {"mae": case.mae, "sampled_mae_after_repair": float(misses[advice])}
     return Finding("wrong-scale", case.model, text, URGENT, numbers)
 
 

@@ -1,149 +1,74 @@
-"""What every report measures of a model: its main errors, its bands and its worst rows."""
-
-from collections.abc import Callable
+"""A model's worst rows, and the actual values as a yardstick."""
 
 import numpy as np
 
-from offby.analyses.case import Part
-from offby.groups import Bands, Grouping
-from offby.inference import dependence
-from offby.inference.assessed import Assessed
-from offby.inference.intervals import assess, assess_totals
-from offby.inference.units import Sureness, Units, lay_out_cells
-from offby.metrics import terms
-from offby.metrics.catalogue import find_metric
-from offby.metrics.definition import Floats
-from offby.metrics.errors_in_units import MAE, MBE
-from offby.results import Band, Context, Profile, WorstRow
-from offby.scan.dataset import Batch, Data, Indices
-from offby.scan.panel import Panel, dataset
-from offby.scan.selection import select
+from offby.analyses.case import Case
 from offby.engine.store import ROW
-from offby.scan.totals import even_steps, largest, means_of
-from offby.scan.values import measure
+from offby.metrics import terms
+from offby.metrics.definition import Floats, Term
+from offby.predictions import Predictions
+from offby.results import Context, WorstRow
+from offby.scan.batch import Batch, Dataset, Indices
+from offby.scan.queries import Data, Steps
+from offby.scan.selection import select
+from offby.scan.totals import Totals, largest
 
 WORST_ROWS = 10
-_FEWEST_ROWS_TO_BAND = 50
 
 
-def context_of(data: Data) -> Context:
-    (median,) = select(data, terms.actual, [0.5])
-    size, guess = means_of(data, [terms.absolute_actual, lambda rows: np.abs(rows.actual - median)])
-    return Context(median, size, guess)
+def median_actual(data: Data) -> Steps[float]:
+    return select(data, terms.actual, 0.5)
 
 
-def bands_of(
-    panel: Panel, model: str, units: Units, sureness: Sureness, unit: str | None
-) -> list[Part]:
-    """Bands of one model's predictions. Bands of the actual value would invent bias."""
-    if len(panel) < _FEWEST_ROWS_TO_BAND:
-        return []
-    data = panel.data(model)
-    bands = Bands.of(data.sample().predicted, unit)
-    starts = panel.rows_at(even_steps(panel.steps, min(panel.steps, dependence.MOST_POINTS)))
-    sums = data.fold([lambda batch: _totals_by_cell(batch, bands, starts)])[0].sums
-    parts = []
-    for label, own in zip(bands.labels, sums.transpose(2, 0, 1), strict=False):
-        error, miss, weight, rows, predicted, size = own[:, own[3] > 0]
-        if len(rows):
-            band_units = lay_out_cells(np.array([error, miss, weight]), units)
-            mae, bias = (
-                assess_totals(metric, np.array([total, weight]), band_units, sureness)
-                for metric, total in ((MAE, miss), (MBE, error))
+def context_of(data: Data, median: float) -> Steps[Context]:
+    wanted: list[Term] = [terms.absolute_actual, lambda rows: np.abs(rows.actual - median)]
+    wanted += [lambda rows: rows.columns["scale"]] * ("scale" in data.extras)
+    wanted += [lambda rows: rows.columns["scale"] == 0] * ("scale" in data.extras)
+    (sums,) = yield data.ask(Totals(tuple(wanted)))
+    size, guess, *naive = (sums[:-1, 0] / sums[-1, 0]).tolist()
+    # A series with no history has no naive miss to add, which is fair only where such are few.
+    return Context(median, size, guess, naive_mae=naive[0] if naive and naive[1] < 0.05 else None)
+
+
+def worst_positions(case: Case) -> Steps[Indices]:
+    """Of the rows that add most to the error."""
+    drawn = np.sort(_added(case.sample))
+    least = max(drawn[-WORST_ROWS:][0], np.finfo(float).smallest_subnormal)
+    (found,) = yield case.data.ask(largest(_added, WORST_ROWS, least))  # type: ignore[arg-type]
+    return found.rows  # type: ignore[no-any-return]
+
+
+def worst_rows(predictions: Predictions, positions: list[Indices]) -> list[tuple[WorstRow, ...]]:
+    """Every model's, from one look at the rows."""
+    every, schema = np.concatenate(positions), predictions.schema
+    if len(every) == 0:
+        return [() for _ in positions]
+    part = predictions.store.take(every)
+    labels, found = predictions.labels(part), []
+    for index, own in enumerate(np.split(np.arange(len(every)), np.cumsum([*map(len, positions)]))):
+        if index == len(positions):
+            break
+        batch, rows = Dataset.of(part, schema, index).batch(), []
+        for at in own.tolist():
+            row, weight = (
+                int(part[ROW][at]),
+                None if batch.weight is None else float(batch.weight[at]),
             )
-            share, centre, size = (
-                float(a.sum() / b.sum())
-                for a, b in ((weight, sums[2]), (predicted, weight), (size, weight))
-            )
-            parts.append(Part(label, band_units, int(rows.sum()), share, centre, size, mae, bias))
-    return parts
+            place = predictions.place(row, schema.models[index].name)
+            figures = (float(column[at]) for column in (batch.actual, batch.predicted, batch.error))
+            named = {column: texts[at] for column, texts in labels.items()}
+            rows.append(WorstRow(row, place, named, *figures, weight=weight))  # type: ignore[misc]
+        found.append(tuple(rows))
+    return found
 
 
-def _totals_by_cell(batch: Batch, bands: Bands, starts: Indices) -> "_Cells":
-    """For each run of rows and each band, so that one pass serves all the bands."""
-    count, first = len(bands.labels) - 1, int(starts.searchsorted(batch.start, "right")) - 1
-    cuts = np.maximum(starts[first : starts.searchsorted(batch.span.stop)], batch.start)
-    cells = np.repeat(np.arange(len(cuts)) * count, np.diff(cuts, append=batch.span.stop))
-    cells += bands.codes(batch.predicted)
-
-    def summed(values: Floats | None) -> Floats:
-        return np.bincount(cells, values, len(cuts) * count).astype(np.float64)
-
-    error, miss, predicted = (
-        summed(batch.weighted(batch[term])) for term in (*dependence.PROBED, terms.predicted)
-    )
-    rows = summed(None)
-    weight = rows if batch.weight is None else summed(batch.weight)
-    size = predicted if batch.predicted.min() >= 0 else summed(batch.weighted(abs(batch.predicted)))
-    return _Cells(first, np.reshape([error, miss, weight, rows, predicted, size], (6, -1, count)))
+def named(predictions: Predictions, labels: dict[str, str], place: str) -> str:
+    """A forecast by its series and date, and any other row by its place."""
+    series, time = predictions.setup.series, predictions.setup.time
+    if series not in labels or time not in labels:
+        return f"at {labels[time]}" if time in labels and "-" in labels[time][1:] else place
+    return f"{labels[series]} at {labels[time]}"
 
 
-class _Cells:
-    """Totals for a run of cells. The next run starts in its last cell, or just after."""
-
-    def __init__(self, first: int, sums: Floats) -> None:
-        self.first, self.sums = first, sums
-
-    def __add__(self, later: "_Cells") -> "_Cells":
-        at = later.first - self.first
-        sums = np.concatenate([self.sums[:, :at], later.sums], axis=1)
-        sums[:, at : self.sums.shape[1]] += self.sums[:, at:]
-        return _Cells(self.first, sums)
-
-
-def profile_of(
-    model: str,
-    data: Data,
-    units: Units,
-    sureness: Sureness,
-    known: dict[str, Assessed],
-    bands: list[Part],
-    worst: tuple[WorstRow, ...],
-) -> Profile:
-    """`known` holds whatever the report has measured of the model already."""
-    values = {key: assessed.value for key, assessed in known.items()}
-    lacking = [key for key in ("mae", "medae", "quantile@0.9", "rmse") if key not in known]
-    for key, found in zip(
-        lacking, measure(data, [*map(find_metric, lacking)]) if lacking else [], strict=True
-    ):
-        values[key] = None if found.undefined else found.value
-    bias = known.get("mbe") or assess(data, [MBE], units, sureness)[0]
-    mae, medae, nine_in_ten = (values[key] or 0.0 for key in ("mae", "medae", "quantile@0.9"))
-    return Profile(
-        model,
-        mae,
-        medae,
-        nine_in_ten,
-        values["rmse"],
-        bias.estimate(model, "mbe", {}, len(data)),
-        tuple(_as_band(model, part) for part in bands),
-        worst,
-    )
-
-
-def worst_rows(
-    panel: Panel,
-    model: str,
-    place: Callable[[int], str],
-    labels_of: Callable[[Indices], list[Grouping]],
-) -> tuple[WorstRow, ...]:
-    (found,) = panel.data(model).fold([largest(terms.absolute_error, WORST_ROWS)])
-    if not (found.values > 0).any():
-        return ()
-    part = panel.store.take(found.rows[found.values > 0])
-    data, groupings, worst = dataset(part, model), labels_of(part[ROW]), []
-    for at, row in enumerate(part[ROW].tolist()):
-        actual, predicted = float(data.actual[at]), float(data.predicted[at])
-        labels = {grouping.column: grouping.value_at(at) for grouping in groupings}
-        worst.append(WorstRow(row, place(row), labels, actual, predicted, actual - predicted))
-    return tuple(worst)
-
-
-def _as_band(model: str, part: Part) -> Band:
-    segment = {"prediction": part.label}
-    return Band(
-        part.label,
-        part.mean_prediction,
-        part.mae.estimate(model, "mae", segment, part.rows),
-        part.bias.estimate(model, "mbe", segment, part.rows),
-    )
+def _added(batch: Batch) -> Floats:
+    return batch.weighted(batch[terms.absolute_error])

@@ -1,51 +1,49 @@
 """A quick look at every segment and pair of segments, to choose the few worth testing."""
 
-import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import combinations
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-from offby.analyses.case import FEWEST_ROWS
+from offby.analyses.case import FEWEST_ROWS, Case
+from offby.analyses.segments import MEAN_PREDICTION, Breakdown
 from offby.analyses.yardstick import Yardstick
-from offby.engine.parts import Part, rows_of, size_of
+from offby.engine.store import sample_positions
 from offby.groups import Key
-from offby.metrics.definition import Floats, Term
+from offby.metrics.definition import Floats
 from offby.metrics.terms import absolute_error
 from offby.results import Segment
-from offby.scan.dataset import merge_each, sample_positions
-from offby.scan.panel import Panel, dataset
-from offby.scan.totals import group_totals
+from offby.scan.batch import Batch, Indices, Mask
 
-SAMPLE_ROWS = 30_000
-_ROWS_PER_LABEL = 10_000  # enough to screen a column's labels by
+MOST_SAMPLED_LABELS = 201  # a key with more is screened by the totals of all its rows
+_ROWS_FOR_PAIRS = 30_000
 _MOST_PAIR_CELLS = 10_000
 _LARGEST_SHARE = 0.6  # a segment larger than this is the rule, not the exception
 _LEAST_EFFECT = 0.1  # low, since a large segment drags the yardstick toward itself
-_LEAST_SCORE = 2.0
+_LEAST_SCORE = 2.5
+_LEAST_STAKE = 0.002  # of all the error
 _PAIR_HANDICAP = 0.85  # one column is the simpler story
 _MOST_TESTED = 8
+
+Table = tuple[tuple[Key, ...], Indices, Floats, int]  # keys, cells, their totals, and the rows seen
 
 
 @dataclass(frozen=True)
 class Candidate:
-    """One label of one column, or of each of two."""
+    """One label of one key, or of each of two."""
 
     score: float
     conditions: tuple[tuple[Key, int], ...]
 
     @property
     def segment(self) -> Segment:
-        return {grouping.column: grouping.labels[code] for grouping, code in self.conditions}
+        return {c: label for key, code in self.conditions for c, label in key.segment(code).items()}
 
-    def mask(self, part: Part) -> NDArray[np.bool_]:
-        masks: list[NDArray[np.bool_]] = [
-            part[grouping.codes] == code for grouping, code in self.conditions
-        ]
-        return masks[0] if len(masks) == 1 else masks[0] & masks[1]
+    def mask(self, batch: Batch) -> Mask:
+        masks = [batch.block.column(key.codes) == code for key, code in self.conditions]
+        mask: Mask = masks[0] if len(masks) == 1 else masks[0] & masks[1]
+        return mask
 
 
 @dataclass(frozen=True)
@@ -57,66 +55,63 @@ class Shortlist:
     tried: int
 
 
-def screen(panel: Panel, model: str, groupings: list[Key], pairs: bool) -> Shortlist:
+@np.errstate(all="ignore")
+def screen(case: Case, keys: list[Key], breakdowns: dict[Key, Breakdown], pairs: bool) -> Shortlist:
     weak: list[Candidate] = []
     biased: list[Candidate] = []
     tried = 0
-    for columns, sums, seen in _totals(panel, model, groupings, pairs):
-        shares = sums[-1] / sums[-1].sum()
-        cells = np.flatnonzero((shares * seen > FEWEST_ROWS - 0.5) & (shares <= _LARGEST_SHARE))
-        tried += len(cells)
-        miss, usual, unusual, _ = inside = sums[:, cells]
-        outside = sums.sum(axis=1, keepdims=True) - inside
-        with np.errstate(all="ignore"):
-            # Where the other rows are exact, the ratio is infinite.
-            weakness = np.log(np.minimum(miss / usual / (outside[0] / outside[1]), 1e6))
-            lean = np.abs(unusual) / np.maximum(miss, usual)
-        weak += _promising(columns, cells, weakness, shares[cells], seen, len(panel))
-        biased += _promising(columns, cells, lean, shares[cells], seen, len(panel))
+    for columns, cells, sums, seen in _tables(case, keys, breakdowns, pairs):
+        whole = sums.sum(axis=1, keepdims=True)
+        shares = sums[-1] / whole[-1]
+        at = np.flatnonzero((shares * seen > FEWEST_ROWS - 0.5) & (shares <= _LARGEST_SHARE))
+        tried += len(at)
+        miss, usual, unusual, _ = inside = sums[:, at]
+        outside = whole - inside
+        # Where the other rows are exact, the ratio is infinite.
+        weakness = np.log(np.minimum(miss / usual / (outside[0] / outside[1]), 1e6))
+        lean = np.abs(unusual) / np.maximum(miss, usual)
+        stake = np.maximum(miss, usual) / whole[0]
+        for found, effects in ((weak, weakness), (biased, lean)):
+            scores = effects * np.sqrt(shares[at] * seen)
+            shown = (effects >= _LEAST_EFFECT) & (scores >= _LEAST_SCORE)
+            shown = np.flatnonzero(shown & (effects * stake >= _LEAST_STAKE))
+            scores *= _PAIR_HANDICAP ** (len(columns) - 1) / np.sqrt(seen)
+            for one in shown[np.argsort(-scores[shown], kind="stable")[:_MOST_TESTED]]:
+                codes = np.unravel_index(cells[at[one]], [*map(len, columns)])
+                found.append(
+                    Candidate(scores[one], tuple(zip(columns, map(int, codes), strict=True)))
+                )
     return Shortlist(_best(weak), _best(biased), tried)
 
 
-def _totals(
-    panel: Panel, model: str, groupings: list[Key], pairs: bool
-) -> Iterator[tuple[tuple[Key, ...], Floats, int]]:
-    """Totals per cell, and the rows behind them. A column with more labels gets more rows."""
-    drawn = panel.sample(SAMPLE_ROWS)
-    yardstick = Yardstick.of(dataset(drawn, model))
-    terms: list[Term] = [absolute_error, yardstick.usual_miss, yardstick.unusual_error]
-    share = _ROWS_PER_LABEL * max(len(g.labels) for g in groupings) / len(panel)
-    sizes = {grouping.codes: len(grouping.labels) for grouping in groupings}
+def _tables(
+    case: Case, keys: list[Key], breakdowns: dict[Key, Breakdown], pairs: bool
+) -> Iterator[Table]:
+    """Totals of the miss, the usual miss, the unusual error and the weight."""
+    sample, yardstick = case.sample, Yardstick.of(case.sample)
+    few = [key for key in keys if len(key) <= MOST_SAMPLED_LABELS]
+    for key in (key for key in keys if key not in few):
+        own = breakdowns[key]
+        mae, bias, at = (own.values[k][:, case.index] for k in ("mae", "mbe", MEAN_PREDICTION.key))
+        means = [mae, yardstick.miss_at(at), bias - yardstick.bias_at(at), np.ones(len(at))]
+        yield (key,), own.codes, np.array(means) * own.weight, case.data.size
+    if not few:
+        return
+    terms = (absolute_error, yardstick.usual_miss, yardstick.unusual_error)
+    columns = [*(sample.weighted(sample[term]) for term in terms), sample.weight]
 
-    def own(part: Part, _: int) -> list[Any]:
-        if share < 1:
-            part = rows_of(part, sample_positions(size_of(part), math.ceil(share * size_of(part))))
-        summaries = [group_totals(terms, part[codes], size) for codes, size in sizes.items()]
-        return [size_of(part), *dataset(part, model).fold(summaries)]
+    def table(own: tuple[Key, ...], codes: Indices, count: int) -> Table:
+        sums = np.array([np.bincount(codes, column, count) for column in columns], np.float64)
+        return own, np.arange(count), sums, len(codes)
 
-    seen, *singles = panel.store.fold(own, merge_each)
-    for grouping, sums in zip(groupings, singles, strict=True):
-        yield (grouping,), sums, seen
-    sample = dataset(drawn, model).whole()
-    codes = {grouping: drawn[grouping.codes].astype(np.intp) for grouping in groupings}
-    for a, b in combinations(groupings if pairs else [], 2):
-        cells = len(a.labels) * len(b.labels)
-        if cells <= _MOST_PAIR_CELLS:
-            sums = group_totals(terms, codes[a] * len(b.labels) + codes[b], cells)(sample)
-            yield (a, b), sums, size_of(drawn)
-
-
-def _promising(
-    columns: tuple[Key, ...],
-    cells: NDArray[np.intp],
-    effects: Floats,
-    shares: Floats,
-    seen: int,
-    rows: int,
-) -> Iterator[Candidate]:
-    scores = effects * np.sqrt(shares * rows) * _PAIR_HANDICAP ** (len(columns) - 1)
-    shown = (effects >= _LEAST_EFFECT) & (effects * np.sqrt(shares * seen) >= _LEAST_SCORE)
-    for index in sorted(np.flatnonzero(shown), key=lambda i: -scores[i])[:_MOST_TESTED]:
-        codes = np.unravel_index(cells[index], [len(column.labels) for column in columns])
-        yield Candidate(scores[index], tuple(zip(columns, map(int, codes), strict=True)))
+    coded = {key: sample.block.column(key.codes).astype(np.intp) for key in few}
+    yield from (table((key,), codes, len(key)) for key, codes in coded.items())
+    rows = sample_positions(len(sample), _ROWS_FOR_PAIRS)
+    columns = [None if column is None else column[rows] for column in columns]
+    coded = {key: codes[rows] for key, codes in coded.items() if pairs}
+    for a, b in combinations(coded, 2):
+        if len(a) * len(b) <= _MOST_PAIR_CELLS and a.labels.keys().isdisjoint(b.labels):
+            yield table((a, b), coded[a] * len(b) + coded[b], len(a) * len(b))
 
 
 def _best(candidates: list[Candidate]) -> list[Candidate]:

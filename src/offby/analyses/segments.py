@@ -1,161 +1,182 @@
-"""Segments where a model misses or leans more than it does at such predictions elsewhere."""
+"""Estimates and comparisons for every segment of a key, as arrays."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from offby import wording
-from offby.analyses.case import FEWEST_ROWS, Case
-from offby.analyses.screening import SAMPLE_ROWS, Candidate, screen
-from offby.analyses.yardstick import Yardstick
-from offby.engine.parts import Part
-from offby.errors import counted
+from offby.analyses.overall import FIGURES, Overall
 from offby.groups import Key
-from offby.inference.intervals import assess
-from offby.inference.units import lay_out
-from offby.metrics.definition import Mean, Metric, error
+from offby.inference.dependence import Dependence
+from offby.inference.design import Design
+from offby.inference.differences import Difference, relative
+from offby.inference.intervals import Intervals, intervals
+from offby.inference.units import Units
+from offby.metrics import terms
+from offby.metrics.definition import Floats, Mean, Metric
 from offby.metrics.errors_in_units import MAE, MBE
-from offby.metrics.terms import absolute_error
-from offby.results import Finding, Segment
-from offby.scan.panel import WEIGHT, Condition, Panel, dataset
-from offby.scan.totals import means_of
+from offby.results import Scores
+from offby.scan.batch import Batch, Indices
+from offby.scan.grouped import Measurements, Measurer
+from offby.scan.queries import Steps, at_once, scan, together
+from offby.scan.segments import Segments, are_large, each_block
+from offby.scan.totals import Codes
+from offby.scan.values import measure
 
-_MATERIAL_ERROR = 1.3  # times the usual MAE
-_ALLOWANCE = 1.1  # the usual MAE is itself only an estimate
-_MATERIAL_BIAS = 0.35  # of the segment's MAE
-_MATERIAL_STAKE = 0.005  # of all the error
-_MOST_FOUND = 3
-
-Mask = NDArray[np.bool_]
+MEAN_PREDICTION = Metric("mean prediction", Mean(terms.predicted))
+Arrays = dict[str, NDArray[Any]]  # each by segment
 
 
 @dataclass(frozen=True)
-class _Suspect:
-    """A segment's rows, with a yardstick made from the other rows."""
+class Pairing:
+    """Which models to compare with which in each segment, as one of `family` comparisons."""
 
-    segment: Segment
-    panel: Panel
-    share: float
-    yardstick: Yardstick
-    tried: int
-
-    @property
-    def where(self) -> str:
-        return f"{wording.described(self.segment)} ({counted(len(self.panel))})"
+    metric: Metric
+    models: tuple[int, ...]
+    baseline: int
+    family: int = 1
 
 
-Test = Callable[[Case, _Suspect], Finding | None]
+@dataclass(frozen=True, eq=False)
+class Breakdown:
+    """The segments of a key that have rows. `values` are by metric key, then segment and model."""
+
+    key: Key
+    codes: Indices
+    n: Indices
+    weight: Floats
+    values: dict[str, Floats]
+    estimates: Scores | None
+    comparisons: Scores | None
 
 
-def find_segment_faults(case: Case, groupings: list[Key], pairs: bool) -> Iterator[Finding]:
-    if groupings and case.profile.mae > 0:
-        shortlist = screen(case.panel, case.model, groupings, pairs)
-        yield from _confirm(case, _weak_segment, shortlist.weak, shortlist.tried)
-        yield from _confirm(case, _segment_bias, shortlist.biased, shortlist.tried)
+@dataclass(frozen=True, eq=False)
+class _Scorer:
+    """It travels to where the blocks are. Only `shown` metrics get intervals."""
+
+    shown: list[Metric]
+    metrics: list[Metric]  # those first
+    pairing: Pairing | None
+    units: Units
+    dependence: Dependence
+    confidence: float
+    weighted: bool
+
+    def block(self, segments: Segments) -> tuple[Indices, Arrays]:
+        count = len(segments.sizes)
+        if self.shown:
+            units, shape = self.units.of_segments(segments)
+        else:
+            units, shape = Codes(np.arange(count).repeat(segments.sizes), count), (1, 1)
+        measurer = Measurer(segments, units)
+        models = range(len(segments.schema.models))
+        measured = (measurer.measure(model, self.metrics) for model in models)
+        return segments.codes, at_once(
+            self.score(measured, measurer.weights, segments.sizes, shape)
+        )
+
+    def score(
+        self,
+        measured: Iterable[list[Measurements]],
+        weights: Floats,
+        sizes: Indices,
+        shape: tuple[int, int],
+    ) -> Steps[Arrays]:
+        design = Design(weights, self.units, self.dependence, self.confidence, shape)
+        lines: dict[str, list[Any]] = {name: [] for name in ("values", *(f[0] for f in FIGURES))}
+        paired = []
+        for found in measured:
+            lines["values"].append([own.value for own in found])
+            for name, *_ in FIGURES:
+                lines[name].append([])
+            for metric, own in zip(self.shown, found, strict=False):
+                is_paired = self.pairing is not None and metric.key == self.pairing.metric.key
+                ends = yield from intervals(metric, own, design, sizes, self.weighted, is_paired)
+                paired += [ends] * is_paired
+                for name, attribute, _ in FIGURES:
+                    lines[name][-1].append(getattr(ends, attribute))
+        del lines["value"]
+        arrays = {name: np.array(own).transpose(2, 0, 1) for name, own in lines.items() if own[0]}
+        return arrays | {"weight": design.total} | self._compared(paired, design)
+
+    def _compared(self, found: list[Intervals], design: Design) -> Arrays:
+        if self.pairing is None:
+            return {}
+        metric, base, columns = self.pairing.metric, found[self.pairing.baseline], []
+        for model in self.pairing.models:
+            gap = Difference.of(metric, found[model], base, design)
+            test = gap.test(self.pairing.family)
+            low, high = np.where(test.low < test.high, [test.low, test.high], np.nan)
+            share = relative(metric, gap.value, base.value)
+            columns.append((gap.value, low, high, share, gap.verdicts(test, metric)))
+        names = ("difference", "low", "high", "relative_difference", "verdict")
+        stacked = (np.column_stack(own)[..., None] for own in zip(*columns, strict=True))
+        return {f"paired {name}": own for name, own in zip(names, stacked, strict=True)}
 
 
-def _confirm(case: Case, test: Test, candidates: list[Candidate], tried: int) -> list[Finding]:
-    """Test each candidate on all its rows, skipping any that an earlier finding explains."""
-    sample = case.panel.sample(SAMPLE_ROWS)
-
-    def tested(
-        candidate: Candidate, condition: Condition, rows: int, share: float
-    ) -> Finding | None:
-        others = dataset(sample, case.model).take(~candidate.mask(sample))
-        if min(rows, len(others)) < FEWEST_ROWS:
-            return None
-        panel = case.panel.where(condition, [case.model])
-        if panel.structure == "cluster" and panel.steps == 1:
-            panel = replace(panel, structure="rows")  # the claim is about this cluster
-        return test(case, _Suspect(candidate.segment, panel, share, Yardstick.of(others), tried))
-
-    findings: list[Finding] = []
-    explaining: list[Candidate] = []
-    for candidate in candidates:
-        fresh = partial(_unexplained, candidate, tuple(explaining))
-        (size, share), (left, share_left) = _sizes(case.panel, [candidate.mask, fresh])
-        if left < size and (left < size / 2 or not tested(candidate, fresh, left, share_left)):
-            continue
-        if finding := tested(candidate, candidate.mask, size, share):
-            findings.append(finding)
-            explaining.append(candidate)
-        if len(findings) == _MOST_FOUND:
-            break
-    return findings
-
-
-def _unexplained(candidate: Candidate, explaining: tuple[Candidate, ...], part: Part) -> Mask:
-    mask = candidate.mask(part)
-    for other in explaining:
-        mask &= ~other.mask(part)
-    return mask
-
-
-def _sizes(panel: Panel, conditions: list[Condition]) -> list[tuple[int, float]]:
-    """How many rows meet each condition, and their share of the weight."""
-
-    def own(part: Part, _: int) -> NDArray[np.float64]:
-        masks, weight = [condition(part) for condition in conditions], part.get(WEIGHT)
-        rows = [*map(np.count_nonzero, masks), len(masks[0])]
-        if weight is None:
-            return np.array([rows, rows], np.float64)
-        return np.array([rows, [weight.sum(dtype=np.float64, where=m) for m in (*masks, True)]])
-
-    rows, weights = panel.store.fold(own, np.add)
-    return [(int(rows[i]), float(weights[i] / weights[-1])) for i in range(len(conditions))]
-
-
-def _weak_segment(case: Case, suspect: _Suspect) -> Finding | None:
-    data, usual_miss = suspect.panel.first, suspect.yardstick.usual_miss
-    mae, usual = means_of(data, [absolute_error, usual_miss])
-    at_stake = suspect.share * (mae - usual) / case.profile.mae
-    if mae < _MATERIAL_ERROR * usual or at_stake < _MATERIAL_STAKE:
-        return None
-    surplus = Metric(
-        "surplus", Mean(lambda rows: rows[absolute_error] - _ALLOWANCE * rows[usual_miss])
+def break_down(
+    overall: Overall,
+    key: Key,
+    sizes: Indices,
+    shown: Sequence[Metric],
+    further: Sequence[Metric] = (),
+    pairing: Pairing | None = None,
+) -> Breakdown:
+    """With intervals for `shown`, and plain values of `further`, MAE, bias and the predictions."""
+    predictions, codes = overall.predictions, np.flatnonzero(sizes)
+    metrics = list({m.key: m for m in (*shown, *further, MAE, MBE, MEAN_PREDICTION)}.values())
+    units, confidence = overall.units.among(len(codes)), predictions.setup.confidence
+    scorer = _Scorer(
+        [*shown], metrics, pairing, units, overall.dependence, confidence, overall.weighted
     )
-    units = lay_out(suspect.panel, case.units)
-    found, miss = assess(data, [surplus, MAE], units, case.sureness)
-    if not case.is_sure(found.value or 0, found, units, suspect.share, suspect.tried):
-        return None
-    ratio = mae / usual if usual > 1e-6 * mae else None
-    against = (
-        f"{wording.times(ratio)} the usual for predictions of that size"
-        if ratio
-        else "the other rows are exact"
+    pieces = each_block(predictions, key, sizes, units.carried if shown else {}, scorer.block)
+    large = np.flatnonzero(are_large(sizes, predictions.schema)).tolist()
+    scanned = (
+        _large(overall, replace(scorer, units=overall.units), key, c, sizes[c]) for c in large
     )
-    text = f"{case.name} misses by {case.amount(mae)} on average where {suspect.where}: {against}."
-    numbers = {
-        "rows": len(data),
-        "mae": mae,
-        "low": miss.low,
-        "high": miss.high,
-        "expected_mae": usual,
-        "ratio": ratio,
-    }
-    return Finding("weak-segment", case.model, text, at_stake, numbers, suspect.segment)
+    pieces += scan(predictions, together(scanned))
+
+    places, arrays = np.cumsum(sizes > 0) - 1, {}
+    for name, first in pieces[0][1].items():
+        arrays[name] = np.empty((len(codes), *first.shape[1:]), first.dtype)
+    while pieces:
+        own, found = pieces.pop()
+        for name, values in found.items():
+            arrays[name][places[own]] = values
+
+    whole = len(codes) == len(sizes)
+    labels = {column: own if whole else own[codes] for column, own in key.labels.items()}
+    table, estimates, comparisons = partial(Scores, labels, sizes[codes]), None, None
+    if shown:
+        figures = {"value": arrays["values"][..., : len(shown)]}
+        figures |= {name: arrays[name] for name in ("low", "high", "note")}
+        estimates = table(overall.models, tuple(metric.key for metric in shown), figures)
+    if pairing:
+        figures = {n.split()[1]: own for n, own in arrays.items() if n.startswith("paired")}
+        baseline = np.array(overall.models[pairing.baseline], object)
+        figures = {"baseline": np.broadcast_to(baseline, figures["low"].shape)} | figures
+        models = tuple(overall.models[model] for model in pairing.models)
+        comparisons = table(models, (pairing.metric.key,), figures)
+    values = {metric.key: arrays["values"][..., at] for at, metric in enumerate(metrics)}
+    return Breakdown(key, codes, sizes[codes], arrays["weight"], values, estimates, comparisons)
 
 
-def _segment_bias(case: Case, suspect: _Suspect) -> Finding | None:
-    data = suspect.panel.first
-    terms = [absolute_error, error, suspect.yardstick.usual_miss, suspect.yardstick.unusual_error]
-    mae, bias, usual, unusual = means_of(data, terms)
-    # It must lean, and lean further that way than other rows with such predictions do.
-    gap = min(abs(bias), abs(unusual)) if (bias > 0) == (unusual > 0) else 0
-    at_stake = suspect.share * gap / case.profile.mae / 2
-    if gap < _MATERIAL_BIAS * mae or at_stake < _MATERIAL_STAKE:
-        return None
-    units = lay_out(suspect.panel, case.units)
-    (found,) = assess(data, [MBE], units, case.sureness)
-    least = case.bias_error(usual, len(data))
-    if not case.is_sure(gap, found, units, suspect.share, suspect.tried, least):
-        return None
-    text = (
-        f"{case.name} {wording.direction(bias)} by {case.amount(abs(bias))} on average "
-        f"where {suspect.where}."
+def rows_in(key: Key, code: int, batch: Batch) -> Batch:
+    return batch.where(batch.block.column(key.codes) == code)
+
+
+def _large(
+    overall: Overall, scorer: _Scorer, key: Key, code: int, size: int
+) -> Steps[tuple[Indices, Arrays]]:
+    """A group too large to sort is scanned, as all the rows are."""
+    view, units = partial(rows_in, key, code), overall.units
+    own = (measure(data.through(view, int(size)), scorer.metrics, units) for data in overall.data)
+    found = yield from together(own)
+    weights = next(one.totals[-1:] for one in found[0] if one.totals is not None)
+    measured = [[*map(Measurements.of, own)] for own in found]
+    return np.array([code]), (
+        yield from scorer.score(measured, weights, np.array([size]), units.shape)
     )
-    numbers = {"rows": len(data), "bias": bias, "low": found.low, "high": found.high}
-    return Finding("segment-bias", case.model, text, at_stake, numbers, suspect.segment)

@@ -1,43 +1,60 @@
 """A few sentences for a manager. They claim no more than the intervals support."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import TypeVar
 
 from offby import wording
-from offby.analyses.bias import MATERIAL_BIAS, leans
-from offby.results import Comparison, MetricInfo, Report
+from offby.analyses import forecast_summary
+from offby.analyses.bias import is_material, leans
+from offby.analyses.case import Case
+from offby.analyses.pipeline import BROKEN
+from offby.metrics.definition import Metric
+from offby.results import Comparison, Finding, MetricInfo, Report
 from offby.wording import short
 
-AnyReport = TypeVar("AnyReport", bound=Report)
-
-_BROKEN = ("constant-predictions", "copied-actuals", "wrong-scale")
 _WEAKNESSES = ("zero-run", "band-bias", "band-error", "weak-segment", "segment-bias", "outliers")
+_WEAKNESSES += ("overfit",)  # type: ignore[assignment]
 
 
-def with_summary(report: AnyReport) -> AnyReport:
-    own = [finding for finding in report.findings if finding.model == report.best]
-    broken = [finding for finding in own if finding.code in _BROKEN]
-    weakness = [finding for finding in own if finding.code in _WEAKNESSES][:1]
+def with_summary(report: Report, best: Case, ranked: Metric) -> Report:
+    def first(*codes: str, model: str | None = report.best) -> list[Finding]:
+        return [f for f in report.findings if f.code in codes and model in (None, f.model)][:1]
+
+    broken, worse = first(*BROKEN), first("got-worse", model=None) + first("drift")
+    # A segment in which the model gained on its rival is no argument against it.
+    weakness = [] if worse else first(*_WEAKNESSES)
     fragile = [
-        finding
-        for finding in report.findings
-        if finding.code == "fragile-ranking" and finding.numbers["order"][0] != report.best
+        f for f in first("fragile-ranking", model=None) if f.numbers["order"][0] != best.model
     ]
-    name = wording.subject(report.best, len(report.profiles))
+    verdict = [] if broken and best.mae == 0 else [*filter(None, _verdict(report))]
+    ranges, told = forecast_summary.ranges(report, best)
     sentences = [
         *(finding.text for finding in broken),
-        *([] if broken and report.profiles[report.best].mae == 0 else _verdict(report)),
-        _stand_in(report),
-        *(finding.text for finding in fragile),
+        *verdict,
+        _stand_in(report, ranked),
+        *forecast_summary.disagreements(report, best),
+        *(finding.text for finding in fragile + worse),
         _misses(report),
         _context(report),
         _lean(report),
-        *(f"Its main weakness: it{finding.text.removeprefix(name)}" for finding in weakness),
+        *ranges,
+        *(f"Its main weakness: it{finding.text.removeprefix(best.name)}" for finding in weakness),
     ]
-    said = [*broken, *weakness, *fragile, *(finding for finding in own if finding.code == "bias")]
-    findings = tuple(replace(finding, in_summary=finding in said) for finding in report.findings)
-    return replace(report, summary=tuple(filter(None, sentences)), findings=findings)
+    said = [*broken, *worse, *weakness, *fragile, *first("bias"), *told]
+    faults = worse or told or first("bias") or weakness
+    decision = [
+        *([finding.text for finding in broken] or verdict[:1]),
+        _how_far(report),
+        *(finding.text for finding in faults[:1] if not broken),
+        _action(report, (broken or faults or [None])[0]),
+    ]
+    return replace(
+        report,
+        summary=tuple(filter(None, sentences)),
+        decision=tuple(decision),
+        findings=tuple(replace(finding, in_summary=finding in said) for finding in report.findings),
+    )
 
 
 def _verdict(report: Report) -> list[str | None]:
@@ -68,19 +85,31 @@ def _verdict(report: Report) -> list[str | None]:
     if closest.p_value is None:
         return [f"No clear winner: {short(best)} leads on {metric.label}, but no test is possible."]
     rows, rivals = closest.rows_to_decide, _several(tied or [closest.model])
+    more = f"A gap of this size takes about {rows:,} rows to decide." if rows else None
+    if time := closest.time_to_decide:
+        more = (
+            f"{time.capitalize()} would decide it"
+            + ", if the gap holds" * bool("about" in time)
+            + "."
+        )
     return [
         f"No clear winner: {short(best)} leads on {metric.label}, "
         f"but cannot be told from {rivals}.",
-        f"A gap of this size takes about {rows:,} rows to decide." if rows else None,
+        more,
     ]
 
 
-def _stand_in(report: Report) -> str | None:
-    first, ranking = report.setup.metrics[0], report.ranking
-    if ranking is None or len(ranking.order) < 2 or ranking.metric == first.key:
+def _stand_in(report: Report, ranked: Metric) -> str | None:
+    first = report.setup.metrics[0]
+    if len(report.profiles) < 2:
         return None
-    label = report.setup.metric(ranking.metric).label
-    return f"{label} ranks the models because {first.label} is undefined for at least one."
+    if ranked.key != first.key:
+        return (
+            f"{ranked.label} ranks the models because {first.label} is undefined for at least one."
+        )
+    if ranked.key == "rmse" and report.context.median_actual == 0:
+        return "RMSE ranks the models: with most actual values 0, MAE rewards predicting 0."
+    return None
 
 
 def _equivalent(report: Report, metric: MetricInfo, comparison: Comparison) -> str:
@@ -129,16 +158,24 @@ def _context(report: Report) -> str | None:
     size = wording.rough(context.mean_size, report.setup.unit)
     share = wording.percent(mae / context.mean_size)
     sentence = f"That average is {share} of an average-sized actual value ({size})"
-    if context.median_guess_mae == 0:
+    guess, guessing = context.median_guess_mae, "always guessing the median"
+    if context.naive_mae is not None:
+        season = "seasonal " * ((report.setup.season or 1) > 1)
+        guess, guessing = context.naive_mae, f"the {season}naive forecast in the history"
+    elif context.series_guess_mae is not None:
+        guess, guessing = context.series_guess_mae, "always guessing each series' own median"
+    elif context.median_actual == 0:  # guessing 0 is hard to beat on MAE, and of no use
+        guess = 0
+    if guess == 0:
         return sentence + "."
-    ratio = mae / context.median_guess_mae
+    ratio = mae / guess
     if ratio >= 1.995:
         against = f"{wording.times(ratio)} the miss of"
     elif abs(ratio - 1) < 0.005:
         against = "the same as"
     else:
         against = f"{wording.percent(abs(1 - ratio))} {'less' if ratio < 1 else 'more'} than"
-    return f"{sentence}, and {against} always guessing the median."
+    return f"{sentence}, and {against} {guessing}."
 
 
 def _lean(report: Report) -> str | None:
@@ -147,9 +184,52 @@ def _lean(report: Report) -> str | None:
     if profile.mae == 0:
         return None
     if leans(profile):
-        slightly = "slightly " if abs(bias) < MATERIAL_BIAS * profile.mae else ""
+        slightly = "" if is_material(profile, report.context) else "slightly "
         size = wording.rough(abs(bias), report.setup.unit)
-        return f"It {slightly}{wording.direction(bias)}, by {size} on average."
+        share = abs(bias) / (report.context.mean_size or math.inf)
+        total = f", or {wording.percent(share)} in total" if share >= 0.05 else ""
+        return f"It {slightly}{wording.direction(bias)}, by {size} on average{total}."
     if profile.bias.low is None:
         return "These rows cannot show how sure that is, or which way it leans."
     return "It shows no clear lean, high or low."
+
+
+def _how_far(report: Report) -> str:
+    profile, size = report.profiles[report.best], report.context.mean_size
+    if profile.mae == 0 or size == 0:
+        return _misses(report)
+    name = wording.subject(report.best, len(report.profiles))
+    return (
+        f"{name} misses by {wording.rough(profile.mae, report.setup.unit)} on average, or "
+        f"{wording.percent(profile.mae / size)} of an average actual value."
+    )
+
+
+def _action(report: Report, fault: Finding | None) -> str:
+    """What to do, in a manager's words."""
+    best, ranking, code = short(report.best), report.ranking, fault and fault.code
+    if code in (*BROKEN, "zero-run"):
+        return "Fix the pipeline before relying on these figures."
+    steps = {
+        "got-worse": "check those cases first",
+        "drift": "find what changed on that date, and retrain if it lasts",
+        "narrow-range": "widen its ranges before anyone plans on them",
+        "wide-range": "consider narrowing its ranges",
+        "bias": "correct its lean",
+        "overfit": "try a simpler model or more data",
+        "outliers": "check the worst rows for errors in the data",
+    }
+    step = code and steps.get(code, "take extra care with those cases")
+    if ranking is None or len(ranking.order) < 2:
+        return (
+            f"Next, {step}."
+            if step
+            else "No fault stands out, so use it if that miss is acceptable."
+        )
+    if report.setup.baseline in (report.best, *ranking.tied_with_best):
+        choice = f"Keep {short(report.setup.baseline or '')} for now"
+    elif ranking.tied_with_best:
+        choice = f"Choose among {_several([report.best, *ranking.tied_with_best])} on other grounds"
+    else:
+        choice = f"Use {best}"
+    return f"{choice}, and {step}." if step else f"{choice}."

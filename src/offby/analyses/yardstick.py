@@ -5,10 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from offby.groups import Bands
-from offby.metrics import terms
-from offby.metrics.definition import Floats, Rows, error
-from offby.scan.dataset import Dataset
-from offby.scan.totals import group_totals
+from offby.metrics.definition import Floats, Rows
+from offby.metrics.terms import absolute_error
+from offby.scan.batch import Batch
+from offby.scan.totals import Codes
 
 
 @dataclass(frozen=True, eq=False)
@@ -20,17 +20,27 @@ class Yardstick:
     biases: Floats
 
     @classmethod
-    def of(cls, data: Dataset) -> "Yardstick":
-        bands = Bands.of(data.predicted)
-        wanted = [terms.predicted, terms.absolute_error, error]
-        (sums,) = data.fold([group_totals(wanted, bands.codes(data.predicted), len(bands.labels))])
-        sums = sums[:, sums[-1] > 0]
-        return cls(*sums[:-1] / sums[-1])
+    def of(cls, batch: Batch) -> "Yardstick":
+        bands = Bands.of(batch.predicted)
+        codes = Codes(bands.codes(batch.predicted, known=True).astype(np.intp), len(bands.labels))
+        columns, weights = (
+            (batch.predicted, batch[absolute_error], batch.error),
+            codes.sums(batch.weight),
+        )
+        return cls(
+            *(codes.sums(batch.weighted(c))[weights > 0] / weights[weights > 0] for c in columns)
+        )
+
+    def miss_at(self, predicted: Floats) -> Floats:
+        # Past the outer bands, errors may grow in step with the values.
+        growth = np.maximum(np.abs(predicted) / (np.abs(self.centres).max() or np.inf), 1)
+        return np.asarray(np.interp(predicted, self.centres, self.misses) * growth)
+
+    def bias_at(self, predicted: Floats) -> Floats:
+        return np.asarray(np.interp(predicted, self.centres, self.biases))
 
     def usual_miss(self, rows: Rows) -> Floats:
-        # Past the outer bands, errors may grow in step with the values.
-        growth = np.maximum(np.abs(rows.predicted) / (np.abs(self.centres).max() or np.inf), 1)
-        return np.asarray(np.interp(rows.predicted, self.centres, self.misses) * growth)
+        return self.miss_at(rows.predicted)
 
     def unusual_error(self, rows: Rows) -> Floats:
-        return rows.error - np.interp(rows.predicted, self.centres, self.biases)
+        return rows.error - self.bias_at(rows.predicted)

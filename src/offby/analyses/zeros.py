@@ -1,90 +1,86 @@
 """Exact zeros on one side while the other is far from zero: a gap filled with 0."""
 
-from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
 
 from offby.analyses.case import Case
 from offby.analyses.pipeline import URGENT
-from offby.engine.parts import Part
-from offby.results import Finding
-from offby.scan.panel import ACTUAL, WEIGHT, predictions
+from offby.analyses.profile import named
 from offby.engine.store import ROW
+from offby.metrics.terms import absolute_error
+from offby.results import Finding
+from offby.scan.batch import Batch
+from offby.scan.queries import Steps
 
 _FEWEST_ZEROS = 3
 _SUSPECT_SHARE = 0.9
 _LONG_RUN = 20
 
-Run = tuple[int, int]  # its first row, and its length
+Run = tuple[int, int]  # its first position, and its length
 
 
 @dataclass(frozen=True)
 class _Zeros:
-    """`runs` keeps the longest, and the first and last, which neighbouring parts may extend."""
+    """`runs` keeps the longest, and the first and last, which neighbouring blocks may extend."""
 
-    rows: int
-    other_size: float  # summed
+    zeros: int
+    far: int  # of those, the rows where the other side is far from 0
+    other_size: float  # summed over them
     runs: list[Run]
 
     def __add__(self, later: "_Zeros") -> "_Zeros":
-        (start, length), (next_start, more) = self.runs[-1], later.runs[0]
         runs = self.runs + later.runs
-        if start + length == next_start:
-            runs = [*self.runs[:-1], (start, length + more), *later.runs[1:]]
-        return _Zeros(self.rows + later.rows, self.other_size + later.other_size, _telling(runs))
+        if self.runs and later.runs and sum(self.runs[-1]) == later.runs[0][0]:
+            both = (self.runs[-1][0], self.runs[-1][1] + later.runs[0][1])
+            runs = [*self.runs[:-1], both, *later.runs[1:]]
+        runs = runs and sorted({runs[0], max(runs, key=lambda run: run[1]), runs[-1]})
+        sums = self.zeros + later.zeros, self.far + later.far, self.other_size + later.other_size
+        return _Zeros(*sums, runs)
 
 
-def find_zeros(case: Case, place: Callable[[int], str], in_actuals: bool) -> Iterator[Finding]:
-    store, sides = case.panel.unsorted or case.panel.store, (ACTUAL, predictions(case.model))
-    side, other = sides if in_actuals else sides[::-1]
+def find_zeros(case: Case, in_actuals: bool) -> Steps[tuple[Finding, int] | None]:
+    """With the position where the longest run starts."""
 
-    def overall(part: Part, _: int) -> np.ndarray:
-        zeros, weight = np.flatnonzero(part[side] == 0), part.get(WEIGHT)
-        whole = len(part[side]) if weight is None else weight.sum(dtype=np.float64)
-        own = len(zeros) if weight is None else weight[zeros].sum(dtype=np.float64)
-        return np.array(
-            [len(zeros), np.abs(part[other][zeros].astype(np.float64)).sum(), own, whole]
-        )
+    def side(batch: Batch) -> np.ndarray:
+        return batch.actual if in_actuals else batch.predicted
 
-    zeros, other_size, weight, whole = store.fold(overall, np.add)
-    if zeros < _FEWEST_ZEROS:
-        return
-    share = weight / whole
-    usual_miss = (case.profile.mae - share * other_size / zeros) / max(1 - share, 1e-9)
+    others = case.sample.where(side(case.sample) != 0)
+    bar = 2 * others.mean(others[absolute_error]) if len(others) else 0
 
-    def far_off(part: Part, start: int) -> _Zeros | None:
-        at = np.flatnonzero(part[side] == 0)
-        sizes = np.abs(part[other][at].astype(np.float64))
-        at, sizes = at[sizes > 2 * usual_miss], sizes[sizes > 2 * usual_miss]
-        if not len(at):
-            return None
-        rows = part[ROW][at] if ROW in part else at + start
+    def far_off(batch: Batch) -> _Zeros:
+        zeros = np.flatnonzero(side(batch) == 0)
+        sizes = batch[absolute_error][zeros] if len(zeros) else np.empty(0)
+        rows = batch.block.positions_of(zeros[sizes > bar])
+        if len(rows) == 0:
+            return _Zeros(len(zeros), 0, 0, [])
         edges = np.flatnonzero(np.diff(rows, prepend=-2, append=-2) != 1)
         lengths = np.diff(edges)
         kept = sorted({0, int(lengths.argmax()), len(lengths) - 1})
-        return _Zeros(
-            len(rows), sizes.sum(), [(int(rows[edges[i]]), int(lengths[i])) for i in kept]
-        )
+        runs = [(int(rows[edges[i]]), int(lengths[i])) for i in kept]
+        return _Zeros(len(zeros), len(rows), sizes[sizes > bar].sum(), runs)
 
-    far = store.fold(far_off, _Zeros.__add__)
-    if far is None or far.rows < _FEWEST_ZEROS:
-        return
-    first_row, longest = max(far.runs, key=lambda run: run[1])
+    (found,) = yield case.data.ask(far_off)
+    if found.far < _FEWEST_ZEROS:
+        return None
+    position, longest = max(found.runs, key=lambda run: run[1])
     # Where zeros are part of life, as in sparse demand, only a long run is suspect.
-    if far.rows < _SUSPECT_SHARE * zeros and longest < _LONG_RUN:
-        return
-    where = f"{far.rows:,} consecutive rows" if longest == far.rows else f"{far.rows:,} rows"
-    run = f"{'from' if longest == far.rows else 'such as'} {place(first_row)}"
-    size = case.amount(float(far.other_size / far.rows))
+    if found.far < _SUSPECT_SHARE * found.zeros and longest < _LONG_RUN:
+        return None
+    predictions, model = case.overall.predictions, None if in_actuals else case.model
+    part = predictions.store.take(np.array([position]))
+    first_row, labels = (
+        int(part[ROW][0]),
+        {c: own[0] for c, own in predictions.labels(part).items()},
+    )
+    place = named(predictions, labels, predictions.place(first_row, model)).removeprefix("at ")
+    where = f"{found.far:,} consecutive rows" if longest == found.far else f"{found.far:,} rows"
+    run = f"{'from' if longest == found.far else 'such as'} {place}"
+    size = case.amount(found.other_size / found.far)
     text = (
         f"The actual value is exactly 0 in {where}, {run}, where about {size} was predicted"
         if in_actuals
         else f"{case.name} predicts exactly 0 for {where}, {run}, where the actual is about {size}"
     ) + ": check for gaps filled with zeros."
-    numbers = {"rows": far.rows, "longest_run": longest, "first_row": first_row}
-    yield Finding("zero-run", None if in_actuals else case.model, text, URGENT / 2, numbers)
-
-
-def _telling(runs: list[Run]) -> list[Run]:
-    return sorted({runs[0], max(runs, key=lambda run: run[1]), runs[-1]})
+    numbers = {"rows": found.far, "longest_run": longest, "first_row": first_row}
+    return Finding("zero-run", model, text, URGENT / 2, numbers), position

@@ -1,5 +1,6 @@
 """`offby.Accumulator`: metrics over rows that arrive in batches."""
 
+from array import array
 from typing import Any, Self
 
 import numpy as np
@@ -8,10 +9,11 @@ from offby.api import scoring
 from offby.errors import OffbyError
 from offby.metrics.catalogue import MetricChoice, choose_metrics, portable
 from offby.metrics.definition import Metric
-from offby.metrics.errors_in_units import MAE
 from offby.read import arrays
-from offby.scan.dataset import Dataset
+from offby.scan.batch import Dataset
 from offby.scan.running import Running, needs_all_rows
+
+_WAITING_ROWS = 1 << 14  # totals cost about as much for these as for one
 
 
 class Accumulator:
@@ -27,72 +29,120 @@ class Accumulator:
 
     def __init__(self, metrics: MetricChoice = None) -> None:
         chosen = choose_metrics(metrics)
-        if any(metric.key == "mase" for metric in chosen):
-            raise OffbyError("MASE needs a history. Accumulate mae, and divide by its scale.")
+        for metric in (metric for metric in chosen if metric.needs_history):
+            raise OffbyError(f"{metric.label} needs a history. Accumulate the error, and scale it.")
         self._chosen = list(map(portable, chosen))
         self._keeps_rows = any(map(needs_all_rows, chosen))
-        self._outputs: list[Running] = []
-        self._batches: list[list[Dataset]] = []
+        self._totals: list[Running] = []  # by output
+        # The rows not yet totalled: by output, the actuals, the predictions and each quantile.
+        self._columns: list[list[array[float]]] = []
+        self._weights = array("d")  # empty while all are 1
+        self._levels: list[Any] = []
 
     def update(self, y_true: Any, y_pred: Any, *, sample_weight: Any = None) -> Self:
         """Add a batch. One that is refused leaves the totals as they were."""
         if all(_is_empty(values) for values in (y_true, y_pred)):
             return self
         outputs = scoring.split_outputs(y_true, y_pred, None)
-        for column in range(len(outputs)):
-            scoring.values_of(outputs, column, [MAE])  # refuses missing and infinite values
+        levels = sorted(outputs[0].columns or ())  # type: ignore[type-var]
+        columns = [
+            [d.actual, d.predicted, *((d.columns or {})[q] for q in levels)] for d in outputs
+        ]
+        for own in columns:
+            for place, values in enumerate(own):
+                if not np.isfinite(values).all():
+                    arrays.refuse_not_finite(values, "y_pred" if place else "y_true")
+        weights = None
         if sample_weight is not None:
             arrays.refuse_reordered_labels({"y_true": y_true, "sample_weight": sample_weight})
-            weight = _weights(sample_weight, len(outputs[0]))
-            outputs = [Dataset(d.actual, d.predicted, weight).take(weight > 0) for d in outputs]
-        if not len(outputs[0]):
-            return self
-        if self._keeps_rows:  # copies, since a loop may write its next batch over this one
-            return self._add([], [[data.take(np.arange(len(data))) for data in outputs]])
-        return self._add([Running.of(data, self._metrics) for data in outputs], [])
+            weights = _weights(sample_weight, len(outputs[0]))
+            columns = [[values[weights > 0] for values in own] for own in columns]
+            weights = weights[weights > 0]
+        return self._add(columns, weights, levels)
 
     def merge(self, other: "Accumulator") -> Self:
         """Add all the rows of another, which is left as it is."""
         keys = [metric.key for metric in self._metrics]
         if not isinstance(other, Accumulator) or [m.key for m in other._metrics] != keys:
             raise OffbyError(f"Only an Accumulator of the same metrics, {keys}, can be merged in.")
-        return self._add(other._outputs, other._batches)
+        totals = other._totals
+        if other._columns:
+            columns = [[np.array(values) for values in own] for own in other._columns]
+            self._add(columns, np.array(other._weights) if other._weights else None, other._levels)
+        self._add_totals(totals)
+        return self
 
     def result(self) -> dict[str, float]:
         """Each metric's value so far, averaged over outputs."""
         metrics = self._metrics
-        if self._batches:
-            outputs = [_joined(batches) for batches in zip(*self._batches, strict=True)]
+        self._total_waiting_rows()
+        if self._totals:
+            table = [[own.value(*pair) for pair in enumerate(metrics)] for own in self._totals]
+        elif self._waiting:
+            outputs = self._datasets(rescaled=True)
             table = [scoring.values_of(outputs, i, metrics) for i in range(len(outputs))]
-        elif self._outputs:
-            table = [
-                [own.measurement(i, metric).required() for i, metric in enumerate(metrics)]
-                for own in self._outputs
-            ]
         else:
             raise OffbyError("There is no row with a weight above 0 yet. Call update first.")
         return scoring.averaged(metrics, table)
+
+    def __getstate__(self) -> dict[str, Any]:
+        self._total_waiting_rows()
+        return vars(self)
 
     @property
     def _metrics(self) -> list[Metric]:
         return choose_metrics(self._chosen)
 
-    def _add(self, outputs: list[Running], batches: list[list[Dataset]]) -> Self:
-        ours, theirs = (
-            len(kept[0] if kept else totals)
-            for totals, kept in ((self._outputs, self._batches), (outputs, batches))
-        )
-        if ours and theirs and ours != theirs:
-            raise OffbyError(f"These rows have {theirs} outputs, and the earlier ones {ours}.")
-        if self._outputs and outputs:
-            pairs = zip(self._outputs, outputs, strict=True)
-            outputs = [a.merged(b, self._metrics) for a, b in pairs]
-        self._outputs = outputs or self._outputs
-        self._batches += batches
+    @property
+    def _waiting(self) -> int:
+        return len(self._columns[0][0]) if self._columns else 0
+
+    def _add(self, columns: list[list[Any]], weights: Any, levels: list[Any]) -> Self:
+        if not self._columns:
+            self._columns, self._levels = [[array("d") for _ in own] for own in columns], levels
+        if len(columns) != len(self._columns) or levels != self._levels:
+            raise OffbyError(
+                f"These rows have {len(columns)} outputs and {len(levels)} quantiles, and the "
+                f"earlier ones {len(self._columns)} and {len(self._levels)}. They must match."
+            )
+        if weights is not None or self._weights:
+            self._weights.frombytes(np.ones(self._waiting - len(self._weights)).tobytes())
+            self._weights.frombytes(
+                (np.ones(len(columns[0][0])) if weights is None else weights).tobytes()
+            )
+        for kept, own in zip(self._columns, columns, strict=True):
+            for buffer, values in zip(kept, own, strict=True):
+                buffer.frombytes(np.ascontiguousarray(values, np.float64).view(np.uint8))
+        if self._waiting >= _WAITING_ROWS:
+            self._total_waiting_rows()
         return self
+
+    def _datasets(self, rescaled: bool = False) -> list[Dataset]:
+        weights: Any = np.array(self._weights) if self._weights else None
+        if rescaled and weights is not None:
+            weights, _ = arrays.checked_weights(weights, "sample_weight")
+        # Copies, since a buffer cannot grow while an array, as in a traceback, still looks at it.
+        views = ([*map(np.array, own)] for own in self._columns)
+        return [
+            Dataset(y, p, weights, dict(zip(self._levels, q, strict=True))) for y, p, *q in views
+        ]
+
+    def _total_waiting_rows(self) -> None:
+        if self._waiting and not self._keeps_rows:
+            metrics = self._metrics
+            self._add_totals([Running.of(data.batch(), metrics) for data in self._datasets()])
+            self._columns = [[array("d") for _ in own] for own in self._columns]
+            self._weights = array("d")
+
+    def _add_totals(self, totals: list[Running]) -> None:
+        if self._totals and totals:
+            totals = [a.merged(b, self._metrics) for a, b in zip(self._totals, totals, strict=True)]
+        self._totals = totals or self._totals
 
 
 def _is_empty(values: Any) -> bool:
+    if isinstance(values, dict):
+        return all(map(_is_empty, values.values()))
     return hasattr(values, "__len__") and getattr(values, "ndim", 1) > 0 and len(values) == 0
 
 
@@ -108,15 +158,3 @@ def _weights(given: Any, rows: int) -> arrays.Numbers:
         if not 1e-200 < weight.max() < 1e200:
             raise OffbyError("sample_weight is too near float64's limits. Rescale every batch's.")
     return weight
-
-
-def _joined(batches: tuple[Dataset, ...]) -> Dataset:
-    weight = None
-    if any(data.weighted for data in batches):
-        pieces = [np.ones(len(d)) if d.weight is None else d.weight for d in batches]
-        weight, _ = arrays.checked_weights(np.concatenate(pieces), "sample_weight")
-    return Dataset(
-        np.concatenate([data.actual for data in batches], dtype=np.float64),
-        np.concatenate([data.predicted for data in batches], dtype=np.float64),
-        weight,
-    )

@@ -1,6 +1,8 @@
 """Plain values from arrays: scikit-learn's arguments on top of the one measuring path."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -11,7 +13,8 @@ from offby.metrics.catalogue import MetricChoice, choose_metrics
 from offby.metrics.definition import Floats, Mean, Metric
 from offby.read import arrays
 from offby.scan import values
-from offby.scan.dataset import Dataset
+from offby.scan.batch import Dataset
+from offby.scan.queries import scan_arrays
 
 _VARIANCE = Metric("variance", Mean(skill.ACTUAL_VARIANCE))
 
@@ -47,6 +50,8 @@ def score(metric: Metric, y_true: Any, y_pred: Any, sample_weight: Any, multiout
 
 def split_outputs(y_true: Any, y_pred: Any, sample_weight: Any) -> list[Dataset]:
     """One data set per output column."""
+    if isinstance(y_pred, Mapping):
+        return _with_quantiles(y_true, y_pred, sample_weight)
     actual, predicted = arrays.as_numbers(y_true, "y_true"), arrays.as_numbers(y_pred, "y_pred")
     if len(actual) != len(predicted) or actual.size != predicted.size:
         raise OffbyError(
@@ -61,22 +66,42 @@ def split_outputs(y_true: Any, y_pred: Any, sample_weight: Any) -> list[Dataset]
     )
     actual, predicted = actual.reshape(len(actual), -1), predicted.reshape(len(actual), -1)
     return [
-        Dataset(actual[:, column], predicted[:, column], weight, has_zeros)
+        Dataset(actual[:, column], predicted[:, column], weight, None, has_zeros)
         for column in range(actual.shape[1])
+    ]
+
+
+def _with_quantiles(y_true: Any, by_level: Mapping[Any, Any], sample_weight: Any) -> list[Dataset]:
+    """The quantile nearest the median stands in for the prediction."""
+    if not by_level or not all(isinstance(level, Real) and 0 < level < 1 for level in by_level):  # type: ignore[operator]
+        raise OffbyError("y_pred must map quantile levels, each between 0 and 1, to predictions.")
+    found = {
+        round(float(q), 9): split_outputs(y_true, p, sample_weight) for q, p in by_level.items()
+    }
+    return [
+        replace(data, columns={level: own[column].predicted for level, own in found.items()})
+        for column, data in enumerate(found[min(found, key=lambda level: abs(level - 0.5))])
     ]
 
 
 def values_of(outputs: list[Dataset], column: int, metrics: Sequence[Metric]) -> list[float]:
     data = outputs[column]
     where = f" (output {column})" if len(outputs) > 1 else ""
+    if data.columns and 0.5 not in data.columns and isinstance(next(iter(data.columns)), float):
+        for metric in (m for m in metrics if m.needs is None and not m.asymmetric):
+            raise OffbyError(f"{metric.label} needs a point prediction. Add the level 0.5.")
     try:
-        return [found.required() for found in values.measure(data, metrics)]
+        found = scan_arrays(data, lambda rows: values.measure(rows, metrics))
+        if not any(own.undefined for own in found):
+            return [own.value for own in found]
+        problem: OffbyError = UndefinedMetricError(
+            f"{next(filter(None, (f.undefined for f in found)))}{where}"
+        )
     except values.NotFiniteError as overflow:
         problem = OffbyError(str(overflow))
-    except UndefinedMetricError as undefined:
-        raise UndefinedMetricError(f"{undefined}{where}") from None
     arrays.refuse_not_finite(data.actual, f"y_true{where}")
-    arrays.refuse_not_finite(data.predicted, f"y_pred{where}")
+    for own in (data.predicted, *(data.columns or {}).values()):
+        arrays.refuse_not_finite(own, f"y_pred{where}")
     raise problem
 
 

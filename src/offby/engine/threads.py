@@ -33,15 +33,16 @@ def block_rows(size: int, summaries: int) -> int:
 def fold(
     size: int,
     rows: int,
-    summarise: Callable[[slice, Scratch | None], State],
+    summarise: Callable[[slice, Callable[[], Scratch | None]], State],
     merge: Callable[[State, State], State],
 ) -> State:
     """Summarise blocks of `rows` and merge in order, so no bit depends on the thread count.
 
-    `summarise` is lent scratch arrays, since fresh ones would cost more than the arithmetic.
+    `summarise` can borrow scratch arrays, since fresh ones would cost more than the arithmetic.
+    Each loan takes back the last.
     """
     if size <= min(rows, _FEWEST_BLOCK_ROWS):
-        return summarise(slice(0, size), None)
+        return summarise(slice(0, size), lambda: None)
     starts = range(0, size, rows)
     waiting = deque(starts)
     states: dict[int, State] = {}
@@ -50,7 +51,8 @@ def fold(
         arrays = _thread.arrays if _thread.alone else []
         try:
             while (start := _next_block(waiting)) is not None:
-                states[start] = summarise(slice(start, start + rows), _lend(arrays, rows))
+                block = slice(start, min(start + rows, size))
+                states[start] = summarise(block, lambda: _lend(arrays, rows))
         finally:
             waiting.clear()  # after an error or Ctrl-C, the other threads stop too
 

@@ -1,1 +1,1 @@
-"""How sure: resampling units, intervals, paired comparisons and the gate."""
+"""How sure: intervals and comparisons, as closed forms over arrays of unit totals."""

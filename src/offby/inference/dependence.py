@@ -1,87 +1,132 @@
-"""How long a block must be for neighbouring blocks to be about independent."""
+"""Whether errors persist from step to step, and whether they echo a season later."""
 
 from collections.abc import Iterator
+from dataclasses import dataclass
 
 import numpy as np
 from scipy.special import ndtri
 
+from offby.inference.units import Units
 from offby.metrics.definition import Floats, error
 from offby.metrics.terms import absolute_error
-from offby.scan.dataset import Batch, Indices
-from offby.scan.panel import Panel
-from offby.scan.totals import even_steps, totals
+from offby.scan.batch import Batch
+from offby.scan.queries import Summary
+from offby.scan.totals import Codes
 
-MOST_POINTS = 4096
-PROBED = (error, absolute_error)
+_PROBED = (error, absolute_error)
+_WINDOW = 8192  # steps
 _FEWEST_POINTS = 16
+_MOST_MODELS = 10
 _FALSE_ALARMS = 0.01
-_SCORE_WHEN_EXPECTED = 2.0
-_VARIANCE_LOST = 0.05
-
-# How many steps a point holds, and for each model the points' totals of `PROBED` and of weight.
-View = tuple[float, Floats]
-
-
-def views_of(panel: Panel) -> list[View]:
-    """All the steps in even runs. A long input also shows single steps, in its middle."""
-    steps = panel.steps
-    if steps < _FEWEST_POINTS:
-        return []
-    points = min(steps, MOST_POINTS)
-    summaries = [totals(PROBED, panel.rows_at(even_steps(steps, points)))]
-    if steps > points:
-        edges = panel.rows_at(np.arange(points + 1) + (steps - points - 1) // 2)
-        summaries.append(lambda batch: _totals_between(batch, edges))
-    sums = [np.array(states) for states in zip(*panel.fold_models(summaries), strict=True)]
-    return list(zip((steps / points, 1), sums, strict=False))
+_LAGS = (7, 24, 168)
+_FEWEST_CYCLES = 2.5
+_ECHO_SCORE = 2.5
+_LOUDEST_ECHO = 0.9
 
 
-@np.errstate(invalid="ignore", divide="ignore")
-def block_length(views: list[View], expected: bool) -> float:
-    """In steps; 1 where no dependence shows. Less proof is needed where it is `expected`."""
-    measured = [(scale, *_lag_one(series)) for scale, series in _at_every_scale(views)]
-    strict = -ndtri(_FALSE_ALARMS / max(sum(len(scores) for *_, scores in measured), 1))
-    length = 1.0
-    for scale, correlations, scores in measured:
-        shown = scores > (_SCORE_WHEN_EXPECTED if expected and scale == 1 else strict)
-        if shown.any():
-            # Blocks of length L lose 2r / ((1 - r²) L) of an AR(1) series' long-run variance.
-            r = min(correlations[shown].max(), 0.999)
-            length = max(length, scale * 2 * r / (1 - r * r) / _VARIANCE_LOST)
-    return float(length)
+@dataclass(frozen=True)
+class Echo:
+    lag: int = 1
+    strength: float = 0
+    score: float = 0
+
+    def gain(self, frequencies: Floats) -> Floats:
+        """The variance in the long run, over that at these frequencies."""
+        ripple = 2 * self.strength * np.cos(self.lag * frequencies)
+        return (1 + self.strength**2 - ripple) / (1 - self.strength) ** 2
 
 
-def _totals_between(batch: Batch, edges: Indices) -> Floats | int:
-    if batch.span.stop <= edges[0] or batch.start >= edges[-1]:
-        return 0
-    sums: Floats = totals(PROBED, np.append(-1, edges))(batch)[:, 1:-1]
-    return sums
+@dataclass(frozen=True)
+class Dependence:
+    """`of_errors` echoes in the signed errors, and `of_misses` in their sizes."""
+
+    shown: bool = False
+    of_errors: Echo = Echo()
+    of_misses: Echo = Echo()
 
 
-def _at_every_scale(views: list[View]) -> Iterator[tuple[float, Floats]]:
-    """Series of totals over 1, 4, 16... points."""
-    for scale, sums in views:
-        series = _probes(sums)
-        while len(series) and series.shape[1] >= _FEWEST_POINTS:
-            yield scale, series
-            series = np.add.reduceat(series, np.arange(0, series.shape[1], 4), axis=1)
-            scale *= 4
+def probe(units: Units, model: int) -> Summary:
+    """Totals of the error, its size and the weight, for each step in the middle of the time."""
+    count = min(units.steps, _WINDOW)
+    first = (units.steps - count) // 2
+
+    def summarise(batch: Batch) -> Floats | int:
+        block = batch.block
+        if units.shape[0] < _FEWEST_POINTS or model >= _MOST_MODELS:
+            return 0
+        if units.timeline:
+            codes = block.column(units.timeline.steps)
+        else:
+            low, high = block.positions_of(np.array([0, len(batch) - 1]))
+            if high < first or low >= first + count:
+                return 0
+            codes = block.positions
+        steps = Codes((codes - first + 1).clip(0, count + 1), count + 2)
+        sums = [steps.sums(batch.weighted(batch[term])) for term in _PROBED]
+        return np.array([*sums, steps.sums(batch.weight)])[:, 1:-1]
+
+    return summarise
 
 
-def _probes(sums: Floats) -> Floats:
-    """Each model's error and its size, their gaps from the first model's, and all their signs."""
-    weights = sums[0, -1]
-    sums = sums[:, :-1] / (sums[:, 1].max() or 1)
-    series = np.concatenate([sums, sums[1:] - sums[0]]).reshape(-1, len(weights))
-    series -= series.sum(axis=1, keepdims=True) * (weights / weights.sum())
-    series = series[np.abs(series).max(axis=1) > 1e-9]  # what is left of a constant is rounding
-    middle = np.partition(series, len(weights) // 2, axis=1)[:, [len(weights) // 2]]
-    return np.concatenate([series, np.sign(series - middle)])
+@np.errstate(all="ignore")
+def dependence_of(
+    units: Units, by_step: list[Floats | int], by_unit: list[Floats], season: int | None
+) -> Dependence:
+    """From each model's `probe`, and its totals of the same by unit."""
+    window = np.array([sums for sums in by_step if isinstance(sums, np.ndarray)])
+    if len(window) == 0:
+        return Dependence()
+    views = [_series(window)]
+    if units.steps > _WINDOW:
+        lines = np.array(by_unit[: len(window)]).reshape(len(window), 3, *units.shape).sum(axis=3)
+        views.append(_series(lines))
+    scores = [score for view in views for score in _lag_one_scores(np.concatenate(view))]
+    strict = -ndtri(_FALSE_ALARMS / max(len(scores), 1))
+    lags = sorted({*_LAGS, season or 1} - {1})
+    echoes = [_loudest_echo(series, lags) for series in views[0]]
+    shown = any(score > strict for score in (*scores, *(echo.score for echo in echoes)))
+    return Dependence(shown, *echoes) if shown or units.timeline else Dependence()
 
 
-def _lag_one(series: Floats) -> tuple[Floats, Floats]:
-    """Autocorrelations and their scores, self-normalised so that outliers raise no alarm."""
-    centred = series - series.sum(axis=1, keepdims=True) / series.shape[1]
-    products = centred[:, 1:] * centred[:, :-1]
-    total = products.sum(axis=1)
-    return total / np.vecdot(centred, centred), total / np.sqrt(np.vecdot(products, products))
+def _series(sums: Floats) -> list[Floats]:
+    """Centred errors, and centred sizes: each model's, and their gaps from the first model's."""
+    weights, found = sums[0, -1], []
+    for own in sums.transpose(1, 0, 2)[:2] / (sums[:, 1].max() or 1):
+        series = np.concatenate([own, own[1:] - own[0]])
+        series -= series.sum(axis=1, keepdims=True) * (weights / weights.sum())
+        found.append(series[np.abs(series).max(axis=1) > 1e-9])  # the rest is rounding
+    return found
+
+
+def _lag_one_scores(series: Floats) -> Iterator[float]:
+    """Of the series and their signs, in totals over 1, 4, 16... points."""
+    if len(series):
+        series = np.concatenate([series, np.sign(series - np.median(series, 1, keepdims=True))])
+    while len(series) and series.shape[1] >= _FEWEST_POINTS:
+        correlation, error = _correlation(series - series.mean(axis=1, keepdims=True), 1)
+        yield from (correlation / error).tolist()
+        series = np.add.reduceat(series, np.arange(0, series.shape[1], 4), axis=1)
+
+
+def _correlation(series: Floats, lag: int) -> tuple[Floats, Floats]:
+    """With its standard error, which is self-normalised so that outliers raise no alarm."""
+    products, squares = series[:, lag:] * series[:, :-lag], np.square(series).sum(axis=1)
+    return products.sum(axis=1) / squares, np.sqrt(np.square(products).sum(axis=1)) / squares
+
+
+def _loudest_echo(series: Floats, lags: list[int]) -> Echo:
+    steps, loudest = series.shape[1], Echo(score=_ECHO_SCORE)
+    for lag in (lag for lag in lags if len(series) and steps >= _FEWEST_CYCLES * lag):
+        phase = np.arange(steps) % lag
+        usual = np.array([np.bincount(phase, own) for own in series]) / np.bincount(phase)
+        rest = series - usual[:, phase]
+        rest = rest[:, 1:] - _correlation(rest, 1)[0][:, None] * rest[:, :-1]
+        strength, error = _correlation(rest, lag)
+        # Taking out each phase's mean, and the lack of pairs at the ends, both lower it.
+        strength = strength * steps / (steps - lag)
+        strength += (1 + strength) * lag / (steps - lag)
+        scores = np.nan_to_num(strength / error * (1 - lag / steps) ** 1.5)
+        if scores.max() > loudest.score:
+            best = scores.argmax()
+            loudest = Echo(lag, min(float(strength[best]), _LOUDEST_ECHO), float(scores[best]))
+    return loudest

@@ -1,66 +1,196 @@
 """Values with intervals. The method follows from the kind of recipe, never from the metric."""
 
-from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
+from scipy.special import bdtr, ndtri
 
-from offby.inference.assessed import Assessed
-from offby.inference.means import assess_mean
-from offby.inference.quantiles import assess_quantile
-from offby.inference.units import Sureness, Units
+from offby.inference.design import Design
 from offby.metrics.definition import Floats, Maximum, Mean, Metric, Quantile
 from offby.results import Estimate, Segment
-from offby.scan.dataset import Data
-from offby.scan.panel import Panel
-from offby.scan.values import Measurement, measure
+from offby.scan.batch import Indices
+from offby.scan.grouped import Measurements, Notes
+from offby.scan.queries import Steps
 
-Scores = dict[str, dict[str, Assessed]]  # model -> metric key -> result
+NO_VARIATION = "No interval: these rows show no variation to estimate one from."
+FEW_CARRY_IT = "A few rows carry this estimate, so its interval may be too narrow."
+_NOT_SMOOTH = "No interval: the formula is not smooth at these values."
+_TOO_FEW_BEYOND = "No interval: too few independent rows lie beyond this quantile to bound it."
+_ROUNDING = 1e-11
+_CARRIED_BY_FEW = 0.5  # the skew that four equal units would give
+_UNITS_TO_TELL_BY = 20
+# Each way to steady a metric: to that scale, back from it, and the weight of its squared skew.
+_SCALES: dict[str, tuple[Any, Any, float]] = {
+    "plain": (np.asarray, np.asarray, 8),
+    "root": (np.sqrt, lambda root: np.maximum(root, 0) ** 2, 8),
+    "log": (lambda score: np.log(1 - score), lambda log: -np.expm1(log), 4),
+}
 
 
-def assess(
-    data: Data, metrics: Sequence[Metric], units: Units, sureness: Sureness, paired: bool = False
-) -> list[Assessed]:
+@dataclass(eq=False)
+class Intervals:
+    """A metric in each group, with NaN for no figure.
+
+    `influence` is how far each unit moves the value. Two models' influences subtract to that of
+    their difference, to which each adds its `grain`: the jump from one value to the next.
+    """
+
+    value: Floats
+    low: Floats
+    high: Floats
+    notes: Notes
+    influence: Floats | None = None
+    grain: Any = 0.0
+
+    def withhold(self, groups: Any, note: Any) -> None:
+        if groups.any():
+            groups = groups & ~np.isnan(self.value)
+            self.low[groups] = self.high[groups] = np.nan
+            self.notes[groups] = note if isinstance(note, str) else note[groups]
+
+    def estimate(self, model: str, metric: str, segment: Segment, n: int, at: int = 0) -> Estimate:
+        figures = (float(own[at]) for own in (self.value, self.low, self.high))
+        value, low, high = (None if figure != figure else figure for figure in figures)
+        return Estimate(model, metric, segment, n, value, low, high, self.notes[at])
+
+    @property
+    def varies(self) -> bool:
+        """A quantile's grain is an array, and its interval shows that the rows vary."""
+        return np.ndim(self.grain) > 0 or bool(np.any(self.influence))
+
+
+def is_signed(metric: Metric) -> bool:
+    return metric.better == "zero" and metric.needs is None
+
+
+def intervals(
+    metric: Metric,
+    found: Measurements,
+    design: Design,
+    sizes: Indices,
+    weighted: bool,
+    paired: bool = False,
+) -> Steps[Intervals]:
     """`paired` also prepares what a comparison between models needs."""
-
-    def with_interval(metric: Metric, found: Measurement) -> Assessed:
-        recipe = metric.recipe
-        if found.undefined:
-            return Assessed(None, note=found.undefined)
-        if isinstance(recipe, Maximum):
-            return Assessed(found.value, note="No interval: new rows can always exceed a maximum.")
-        if units.too_few:
-            return Assessed(found.value, note=units.too_few)
-        if isinstance(recipe, Quantile):
-            return assess_quantile(data, recipe, found, units, sureness, paired)
-        assert found.totals is not None
-        return assess_mean(metric, recipe, found.value, found.totals, units, sureness)
-
-    return list(map(with_interval, metrics, measure(data, metrics, units.starts)))
-
-
-def assess_totals(metric: Metric, sums: Floats, units: Units, sureness: Sureness) -> Assessed:
-    """A plain mean, from its term's totals and the weights in the cells that make up the units."""
-    assert isinstance(metric.recipe, Mean)
-    value = float(sums[0].sum() / sums[1].sum())
-    if units.too_few:
-        return Assessed(value, note=units.too_few)
-    sums = np.add.reduceat(sums, units.starts, axis=1)
-    return assess_mean(metric, metric.recipe, value, sums, units, sureness)
+    own = Intervals(found.value, *np.full((2, len(sizes)), np.nan), found.notes.copy())
+    if isinstance(metric.recipe, Maximum):
+        own.withhold(sizes > 0, "No interval: new rows can always exceed a maximum.")
+        return own
+    if (design.usable & ~np.isnan(found.value)).any():
+        if isinstance(metric.recipe, Quantile):
+            yield from _of_quantile(
+                own, metric.recipe, found.nearby, design, sizes, weighted, paired
+            )
+        else:
+            assert found.totals is not None
+            _of_means(own, metric, found.totals, design)
+        own.low[np.isnan(own.value)] = own.high[np.isnan(own.value)] = np.nan
+    own.withhold(~design.usable, design.too_few)
+    return own
 
 
-def assess_models(
-    panel: Panel, metrics: Sequence[Metric], units: Units, sureness: Sureness, paired: bool = False
-) -> Scores:
-    keys = [metric.key for metric in metrics]
-    return {
-        model: dict(zip(keys, assess(data, metrics, units, sureness, paired), strict=True))
-        for model, data in panel.models.items()
-    }
+def of_totals(metric: Metric, totals: Floats, design: Design) -> Intervals:
+    """A plain mean, from its term's totals by group and unit."""
+    value = totals.sum(axis=1) / design.total
+    own = Intervals(value, *np.full((2, len(value)), np.nan), np.empty(len(value), object))
+    _of_means(own, metric, [totals], design)
+    own.withhold(~design.usable, design.too_few)
+    return own
 
 
-def as_estimates(scores: Scores, segment: Segment, rows: int) -> list[Estimate]:
-    return [
-        assessed.estimate(model, key, segment, rows)
-        for model, by_key in scores.items()
-        for key, assessed in by_key.items()
-    ]
+@np.errstate(all="ignore")
+def _of_means(own: Intervals, metric: Metric, totals: list[Floats], design: Design) -> None:
+    """The jackknife, reaching further on the side of any skew."""
+    recipe, (steadied, restored, tail_weight) = metric.recipe, _SCALES[metric.steadied]
+    assert isinstance(recipe, Mean)
+    left_out = recipe.of([(np.einsum("gu->g", t)[:, None] - t) / design.rest for t in totals])
+    own.influence = influence = own.value[:, None] - left_out
+    centre = steadied(own.value)
+    if metric.steadied != "plain":
+        influence = centre[:, None] - steadied(left_out)
+    spread = design.spread(influence, is_signed(metric))
+    t, skew = design.critical(spread), spread.skew
+    further = np.abs(skew) * (2 * t * t + 1) / 6 + tail_weight * spread.tail**2
+    below, above = ((t + further * (side * skew > 0)) * spread.error for side in (-1, 1))
+    ends = restored(centre - below), restored(centre + above)
+    own.low, own.high = (end(*ends).clip(*metric.bounds) for end in (np.minimum, np.maximum))
+
+    carried = (np.abs(skew) > _CARRIED_BY_FEW) & (design.count >= _UNITS_TO_TELL_BY)
+    own.notes[carried & ~np.isnan(own.value)] = FEW_CARRY_IT
+    broken = ~np.isfinite(own.high - own.low)
+    own.withhold(broken, _NOT_SMOOTH)
+    unvarying = spread.error <= _ROUNDING * np.abs(centre)
+    if broken.any():  # a perfect score has no logarithm
+        unvarying = np.where(broken, (own.influence == 0).all(axis=1), unvarying)
+    own.influence[unvarying] = 0
+    least, most = metric.bounds
+    if recipe.then is not float or np.isinf(most - least):
+        own.withhold(unvarying | (own.low == own.high), NO_VARIATION)
+    elif (unvarying := unvarying & ~np.isnan(own.value)).any():
+        # A bounded mean, such as a share of 100%, has an interval even so: few units can differ.
+        value = own.value[unvarying]
+        unseen = 1 - (design.alpha / 2) ** (1 / design.effective[unvarying])
+        own.low[unvarying], own.high[unvarying] = (
+            value + unseen * (b - value) for b in metric.bounds
+        )
+        own.notes[unvarying] = None
+
+
+def _of_quantile(
+    own: Intervals,
+    recipe: Quantile,
+    nearby: Any,
+    design: Design,
+    sizes: Indices,
+    weighted: bool,
+    paired: bool,
+) -> Steps[None]:
+    """Order statistics or, under weights or dependence, Woodruff's interval."""
+    q, exact = recipe.q, design.of_independent_rows and not weighted
+    shares, influences = [], []
+    for counted in () if exact and not paired else (True, False):
+        below = nearby.weight_below(own.value, counted)
+        shares.append(share := below.sum(axis=1) / design.total)
+        # Ties move the share away from q, so only its design effect is carried over.
+        inside = (share > 1e-12) & (share < 1 - 1e-12)
+        scale = np.where(inside, np.sqrt(q * (1 - q) / (share * (1 - share))), 0)
+        influences.append((below - share[:, None] * design.weights) / design.rest * scale[:, None])
+    if exact:
+        levels = _order_statistic_levels(sizes, q, design.alpha)
+    else:
+        spreads = [design.spread(influence) for influence in influences]
+        least = np.sqrt(q * (1 - q) / sizes)  # never surer than independent rows would be
+        reach = np.maximum(*(design.critical(s) * np.fmax(s.error, least) for s in spreads))
+        levels = q + np.outer(reach, [-1, 1])
+    unbounded = ~((levels[:, 0] > 0) & (levels[:, 1] < 1) & (levels[:, 0] < levels[:, 1]))
+    levels[unbounded] = q
+    own.low, own.high = (yield from nearby.quantiles(levels)).T.copy()
+    if paired:
+        slope = (own.high - own.low) / (levels[:, 1] - levels[:, 0])
+        own.influence = -slope[:, None] * np.where(influences[0].any(1)[:, None], *influences)
+        furthest = np.maximum(own.high - own.value, own.value - own.low)
+        tied = np.maximum(shares[0] - shares[1], 1 / sizes)
+        own.grain = np.minimum(slope * tied, furthest / -ndtri(design.alpha / 2))
+    if (closed := (own.low == own.high) & ~unbounded & design.usable).any():
+        # Ties have closed it, so it widens to the next value on each side.
+        beside = yield from nearby.neighbours(own.value)
+        beside = np.where(np.isfinite(beside), beside, own.value[:, None])
+        own.low[closed], own.high[closed] = beside[closed].T
+        own.withhold(own.low == own.high, NO_VARIATION)
+    own.withhold(unbounded, _TOO_FEW_BEYOND)
+
+
+def _order_statistic_levels(sizes: Indices, q: float, alpha: float) -> Floats:
+    """Levels that pick the two order statistics which each miss at most alpha/2 of the time."""
+    distinct, places = np.unique(sizes, return_inverse=True)
+    rows, ends = distinct[:, None], []
+    for tail in (alpha / 2, 1 - alpha / 2):
+        # The binomial's quantile lies within a few counts of the normal's.
+        first = np.floor(rows * q + ndtri(tail) * np.sqrt(rows * q * (1 - q))).astype(np.intp) - 4
+        counts = first + np.arange(9)
+        at_most = np.where(counts < 0, 0, bdtr(counts.clip(0, rows), rows, q))
+        passed = at_most <= tail if tail < 0.5 else at_most < tail
+        ends.append((first[:, 0] + passed.sum(axis=1) + (0.5 if tail > 0.5 else -0.5)) / distinct)
+    levels: Floats = np.column_stack(ends)[places]
+    return levels

@@ -1,119 +1,237 @@
-"""Resampling units: runs of rows that are drawn together."""
+"""Units: the sets of rows whose totals stand for independent draws, or for stretches of time."""
 
-from dataclasses import dataclass
-from functools import lru_cache
+import math
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from offby.errors import counted
-from offby.inference import dependence
-from offby.metrics.definition import Floats
-from offby.results import Resampling, Structure
-from offby.scan.dataset import Indices, effective_count
-from offby.scan.panel import Panel
-from offby.scan.totals import even_steps, totals
+from offby.engine.parts import Part
+from offby.groups import Identifier, Time, scrambled
+from offby.predictions import Predictions
+from offby.results import Structure
+from offby.scan.batch import Batch, Indices
+from offby.scan.queries import Data
+from offby.scan.segments import Segments
+from offby.scan.totals import Codes, Runs
 
-RESAMPLES = 4000
 MOST_UNITS = 400
-FEWEST_UNITS = 6  # the fewest whose range holds their median with 95% confidence
-_FEWEST_EFFECTIVE_UNITS = 3
-_FEWEST_BLOCKS = 10
-# Times MOST_UNITS, a tile is too small for OpenBLAS to thread. Resamples come in whole tiles.
-_TILE_ROWS, _TILE_RESAMPLES = 5, 100
-_MANY_SEGMENTS = 500
-_UNITS_AMONG_MANY = 50  # an eighth of the work, for intervals about 2% wider
+_MOST_CROSSED, _FEWEST_EACH_WAY = 10_000, 8  # where time and clusters are crossed
+_FEWEST_IN_A_SEGMENT = 32  # which widens its intervals by 4%
+_UNITS_OF_ALL_SEGMENTS = 1 << 20
+_LARGEST_GRID = 1 << 20
+_FEWEST_SORTED = 20
+_DESIGN_EFFECT = 1.5
+_SURE_EFFECT = 3.0  # standard errors
+_FEWEST_CLUSTERS = 10
 
 
-@dataclass(frozen=True)
-class Sureness:
-    confidence: float = 0.95
-    seed: int = 0
+@dataclass(frozen=True, eq=False)
+class Timeline:
+    """The steps are the times in the sample. Any other time belongs to the step before it."""
 
-    @property
-    def alpha(self) -> float:
-        return 1 - self.confidence
+    time: Time
+    moments: NDArray[Any]
+
+    @cached_property
+    def _grid(self) -> tuple[int, Indices] | None:
+        """The spacing of evenly spaced times, and the step of each: a look-up beats a search."""
+        offsets = self._offsets(self.moments)
+        if (offsets != offsets.round()).any() or not 0 < offsets[-1] < 2**62:
+            return None
+        spacing = int(np.gcd.reduce(offsets.astype(np.int64)))
+        if (last := int(offsets[-1]) // spacing) > _LARGEST_GRID:
+            return None
+        return spacing, offsets.searchsorted(np.arange(last + 1) * spacing, "right") - 1
+
+    def _offsets(self, moments: NDArray[Any]) -> NDArray[Any]:
+        offsets: NDArray[Any] = moments - self.moments[0]
+        return offsets.view(np.int64) if offsets.dtype.kind == "m" else offsets
+
+    def steps(self, part: Part) -> Indices:
+        moments = self.time.values(part)
+        if self._grid is None:
+            return np.maximum(self.moments.searchsorted(moments, "right") - 1, 0)
+        spacing, steps = self._grid
+        return steps.take(self._offsets(moments).astype(np.int64) // spacing, mode="clip")
+
+
+@dataclass(frozen=True, eq=False)
+class Clusters:
+    """Each cluster is a unit or, where they are many, falls in one by chance."""
+
+    identifier: Identifier
+    seen: NDArray[np.uint64] | None
+    seed: int
+
+    def buckets(self, part: Part) -> Indices:
+        hashes = self.identifier.hashes(part)
+        if self.seen is None:
+            return _by_chance(hashes, self.seed)
+        return self.seen.searchsorted(hashes).clip(max=len(self.seen) - 1)
 
 
 @dataclass(frozen=True, eq=False)
 class Units:
-    starts: Indices
-    effective: float  # how many units of equal weight these are worth
-    resampling: Resampling
+    """A table of units: a line per stretch of time, or of rows, and a column per cluster."""
 
-    @property
-    def freedom(self) -> float:
-        return self.effective - 1
+    structure: Structure
+    rows: int
+    seed: int
+    timeline: Timeline | None = None
+    clusters: Clusters | None = None
+    most: int = MOST_UNITS
+    note: str | None = None  # what offby concluded by itself
 
-    @property
-    def independent_rows(self) -> bool:
+    @cached_property
+    def shape(self) -> tuple[int, int]:
+        most = self.most
+        if self.timeline and self.clusters:
+            most = max(math.isqrt(most), _FEWEST_EACH_WAY)
+        if self.structure == "rows":
+            return min(self.rows, most), 1
+        if self.structure == "independent":
+            return 1, min(self.rows, most)
+        seen = self.clusters.seen if self.clusters else ()
         return (
-            self.resampling.structure in ("rows", "independent") and not self.resampling.dependent
+            min(len(self.timeline.moments), most) if self.timeline else 1,
+            min(MOST_UNITS if seen is None else len(seen) or 1, most),
         )
 
     @property
-    def too_few(self) -> str | None:
-        noun = {"cluster": "cluster", "time": "time step"}.get(self.resampling.structure, "row")
-        if len(self.starts) < FEWEST_UNITS:
-            found = counted(len(self.starts), noun)
-            return f"No interval: only {found}, where it takes at least {FEWEST_UNITS}."
-        if self.effective < _FEWEST_EFFECTIVE_UNITS:
-            return f"No interval: one or two {noun}s carry nearly all the weight."
-        return None
+    def count(self) -> int:
+        return self.shape[0] * self.shape[1]
+
+    @property
+    def steps(self) -> int:
+        return len(self.timeline.moments) if self.timeline else self.rows
+
+    @cached_property
+    def starts(self) -> Indices:
+        """The first step of each line."""
+        return -(-np.arange(self.shape[0]) * self.steps // self.shape[0])
+
+    def __call__(self, batch: Batch) -> Runs | Codes:
+        block = batch.block
+        if self.structure == "rows":
+            return block.shared(self, lambda: Runs.of(self.starts, block))
+        return block.shared(self, lambda: Codes(self._codes(batch), self.count))
+
+    def _codes(self, batch: Batch) -> Indices:
+        (lines, columns), block = self.shape, batch.block
+        if self.structure == "independent":
+            each = self.rows <= columns
+            return block.positions if each else _by_chance(block.positions, self.seed) % columns
+        codes: Any = block.column(self.clusters.buckets) % columns if self.clusters else 0
+        if self.timeline:
+            codes = block.column(self.timeline.steps) * lines // self.steps * columns + codes
+        return np.asarray(codes)
+
+    @property
+    def carried(self) -> dict[str, Any]:
+        """What a segment's own units are made from."""
+        steps = {"step": self.timeline.steps} if self.timeline else {}
+        return steps | ({"bucket": self.clusters.buckets} if self.clusters else {})
+
+    def among(self, segments: int) -> "Units":
+        most = max(_UNITS_OF_ALL_SEGMENTS // max(segments, 1), _FEWEST_IN_A_SEGMENT)
+        return replace(self, most=min(most, MOST_UNITS))
+
+    def of_segments(self, segments: Segments) -> tuple[Codes, tuple[int, int]]:
+        """Each segment is cut afresh: in a sorted file, the units of all rows would give it few."""
+        (lines, columns), sizes, part = self.shape, segments.sizes, segments.part
+        codes: Any = part["bucket"] % columns if self.clusters else 0
+        if self.timeline:
+            first = np.minimum.reduceat(steps := part["step"], segments.starts)
+            spans = np.maximum.reduceat(steps, segments.starts) - first + 1
+            codes += (steps - first.repeat(sizes)) * lines // spans.repeat(sizes) * columns
+        elif not self.clusters:
+            width = min(self.count, int(sizes.max()))
+            codes = np.arange(sizes.sum()) - segments.starts.repeat(sizes)
+            lines, columns = (width, 1) if self.structure == "rows" else (1, width)
+            if self.structure == "independent":
+                chance = _by_chance(codes, self.seed) % width
+                codes = np.where((sizes > width).repeat(sizes), chance, codes)
+            elif width < sizes.max():
+                scales = (width / np.maximum(sizes, width)).repeat(sizes)
+                codes = ((codes + 0.5) * scales).astype(np.intp)
+        codes += (np.arange(len(sizes)) * lines * columns).repeat(sizes)
+        return Codes(codes, len(sizes) * lines * columns), (lines, columns)
 
 
-def lay_out(panel: Panel, within: Units | None = None, among: int = 1) -> Units:
-    """Cut the rows into units.
-
-    `within` gives the units of the whole, where this is a segment
-    `among` so many.
-    """
-    in_sequence = panel.structure in ("rows", "time")
-    views = dependence.views_of(panel) if in_sequence else []
-    most = MOST_UNITS if among <= _MANY_SEGMENTS else _UNITS_AMONG_MANY
-    resampling = _resampling(panel.structure, panel.steps, views, within, most)
-    starts = panel.rows_at(even_steps(panel.steps, resampling.units))
-    if panel.weighted:
-        weights = panel.first.fold([totals([], starts)])[0][0]
-    else:
-        weights = np.diff(starts, append=len(panel)).astype(np.float64)
-    return Units(starts, effective_count(weights), resampling)
-
-
-def lay_out_cells(sums: Floats, within: Units) -> Units:
-    """The same for rows known only by their totals of `dependence.PROBED` and weight, per cell."""
-    structure, cells = within.resampling.structure, sums.shape[1]
-    views = [(1.0, sums[None])] if structure in ("rows", "time") else []
-    resampling = _resampling(structure, cells, views, within, MOST_UNITS)
-    starts = even_steps(cells, resampling.units)
-    return Units(starts, effective_count(np.add.reduceat(sums[-1], starts)), resampling)
-
-
-def _resampling(
-    structure: Structure, steps: int, views: list[dependence.View], within: Units | None, most: int
-) -> Resampling:
-    expected = structure == "time" or (within is not None and within.resampling.dependent)
-    length = dependence.block_length(views, expected) if views else 1
-    count = min(steps, most, max(int(steps / length), _FEWEST_BLOCKS))
-    return Resampling(structure, count, length > 1)
-
-
-def resampled_totals(sums: Floats, seed: int, resamples: int = RESAMPLES) -> NDArray[np.float32]:
-    """From a column per unit to a column per resample. Models share the draws, which pairs them."""
-    counts = resample_counts(sums.shape[1], seed)[: resamples // _TILE_RESAMPLES]
-    rows = sums.astype(np.float32)
-    # Small products keep BLAS on one thread. Its others would spin afterwards, and slow ours.
-    tiles = [rows[at : at + _TILE_ROWS] @ counts for at in range(0, len(rows), _TILE_ROWS)]
-    return np.concatenate([tile.transpose(1, 0, 2) for tile in tiles]).reshape(-1, resamples)
+def units_of(predictions: Predictions, models: list[Data], independent: bool) -> Units:
+    """As the user says or, failing that, as the sample shows."""
+    schema, drawn, seed = predictions.schema, predictions.store.sample, predictions.setup.seed
+    rows, time, cluster, note = len(predictions), schema.time, schema.cluster, None
+    samples = [data.sample() for data in models]
+    if independent:
+        return Units("independent", rows, seed)
+    if cluster is None and not (time and time.named):
+        effects = {
+            own: _design_effect(own.hashes(drawn), samples, rows) for own in schema.identifiers
+        }
+        if max(effects.values(), default=0) > _DESIGN_EFFECT:
+            cluster = max(effects, key=effects.__getitem__)
+            note = (
+                f"Rows with the same {cluster.name} have related errors, so the intervals take "
+                "them together; --cluster or --independent overrides that."
+            )
+    timeline = time and Timeline(time, np.unique(time.values(drawn)))
+    if cluster is not None:
+        seen = np.unique(cluster.hashes(drawn))
+        clusters = Clusters(cluster, seen if len(seen) <= MOST_UNITS else None, seed)
+        structure: Structure = "time and cluster" if timeline else "cluster"
+        most = _MOST_CROSSED if timeline else MOST_UNITS
+        return Units(structure, rows, seed, timeline, clusters, most, note)
+    if timeline:
+        return Units("time", rows, seed, timeline)
+    if order := _sorted_by(samples):
+        note = (
+            f"The rows are sorted by {order}, so they count as independent; --time or --cluster "
+            "overrides that."
+        )
+        return Units("independent", rows, seed, note=note)
+    return Units("rows", rows, seed)
 
 
-@lru_cache(maxsize=8)
-def resample_counts(units: int, seed: int) -> NDArray[np.float32]:
-    """How often each unit is drawn in each resample, in tiles of units by resamples."""
-    random = np.random.default_rng(seed)
-    counts = np.empty((RESAMPLES // _TILE_RESAMPLES, units, _TILE_RESAMPLES), np.float32)
-    for piece in np.split(counts.transpose(0, 2, 1), 20):  # in pieces that fit the cache
-        draws = random.integers(units, size=(piece.size // units, units), dtype=np.uint16)
-        cells = draws + np.arange(len(draws))[:, None] * units
-        piece[:] = np.bincount(cells.ravel(), minlength=piece.size).reshape(piece.shape)
-    return counts
+def _by_chance(numbers: NDArray[Any], seed: int) -> Indices:
+    salt = scrambled(np.array([seed % 2**64], np.uint64))
+    mixed = scrambled(numbers.astype(np.uint64) ^ salt) >> np.uint64(32)
+    return (mixed * np.uint64(MOST_UNITS) >> np.uint64(32)).astype(np.intp)
+
+
+@np.errstate(all="ignore")
+def _sorted_by(samples: list[Batch]) -> str | None:
+    """Such an order says nothing of time, though it makes neighbours alike."""
+    for batch in samples if len(samples[0]) >= _FEWEST_SORTED else ():
+        rows = slice(None, None, len(batch) // 4096 + 1)
+        actual, predicted = batch.actual[rows], batch.predicted[rows]
+        error = actual - predicted
+        forms = (error, np.abs(error), np.abs(error / actual), error / actual)
+        named = [("the actual value", actual), ("a prediction", predicted)]
+        for name, values in [*named, *(("an error", form) for form in forms)]:
+            rises = np.diff(values) / np.nan_to_num(np.abs(values[1:]) + 1e-300, nan=1)
+            if (rises > 1e-9).any() != (rises < -1e-9).any():
+                return name
+    return None
+
+
+@np.errstate(all="ignore")
+def _design_effect(hashes: NDArray[np.uint64], samples: list[Batch], rows: int) -> float:
+    """How many times the variance grows where rows of a group go together; 0 if that is unsure."""
+    _, groups, sizes = np.unique(hashes, return_inverse=True, return_counts=True)
+    if np.count_nonzero(sizes > 1) < _FEWEST_CLUSTERS:
+        return 0
+    errors = [batch.weighted(batch.error) for batch in samples[:10]]
+    misses = np.abs(errors)
+    effect = 0.0
+    for values in (*errors, *misses, *(misses[1:] - misses[0])):
+        gaps = (values - values.mean()) / np.abs(values).max()
+        own, fourth = (np.bincount(groups, gaps**power) for power in (2, 4))
+        pairs = (np.bincount(groups, gaps) ** 2 - own).sum()
+        # A pair is in the sample only if both of its rows are.
+        if pairs > _SURE_EFFECT * np.sqrt(2 * (own**2 - fourth).sum()) and own.sum() > 1e-20:
+            effect = max(effect, 1 + pairs / own.sum() * rows / len(hashes))
+    return effect

@@ -4,16 +4,18 @@ import math
 from collections.abc import Iterable
 from functools import lru_cache
 
+import numpy as np
+
 from offby.errors import OffbyError, unknown_name
-from offby.metrics import errors_in_units, relative, skill
-from offby.metrics.definition import Entry, Metric
+from offby.metrics import errors_in_units, ranges, ratios, relative, skill
+from offby.metrics.definition import Centred, Entry, Extra, Floats, Mean, Metric, Rows
 
 DEFAULT_PANEL = ("mae", "medae", "rmse", "mbe", "quantile@0.9", "wape", "r2")
 
 MetricChoice = str | Metric | Iterable[str | Metric] | None
 
 
-_ENTRIES = (*errors_in_units.ENTRIES, *relative.ENTRIES, *skill.ENTRIES)
+_ENTRIES = [e for own in (errors_in_units, relative, skill, ranges, ratios) for e in own.ENTRIES]
 CATALOGUE = {entry.example.key.partition("@")[0]: entry for entry in _ENTRIES}
 
 
@@ -24,7 +26,8 @@ def find_entry(key: str) -> Entry:
     for entry in _ENTRIES:
         if name.casefold() in (entry.function, entry.example.label.casefold()):
             raise OffbyError(f"There is no metric {key!r}. Did you mean {entry.example.key!r}?")
-    raise unknown_name("metric", key, (entry.example.key for entry in _ENTRIES))
+    keys = (entry.example.key for entry in _ENTRIES)
+    raise unknown_name("metric", key, keys, "Run 'offby metrics' for the list.")
 
 
 @lru_cache(maxsize=256)
@@ -32,6 +35,8 @@ def find_metric(key: str) -> Metric:
     """The metric for a key such as `mae` or `quantile@0.9`."""
     entry = find_entry(key)
     name, at, parameter = key.partition("@")
+    if entry.bare and not at:
+        return entry.bare
     if entry.build is None:
         if at:
             raise OffbyError(f"The metric {name} takes no parameter. Write {name!r}, not {key!r}.")
@@ -65,8 +70,29 @@ def choose_metrics(chosen: MetricChoice, default: Iterable[str] = DEFAULT_PANEL)
         elif item.key.partition("@")[0] in CATALOGUE or metrics.get(item.key, item) is not item:
             raise OffbyError(f"The key {item.key!r} is taken. Give your metric another key.")
         else:
-            metric = item
+            _refuse_unless_elementwise(metric := item)
         metrics[metric.key] = metric
     if not metrics:
         raise OffbyError("The list of metrics is empty. Leave it out to get the default panel.")
     return list(metrics.values())
+
+
+@np.errstate(all="ignore")
+def _refuse_unless_elementwise(metric: Metric) -> None:
+    """A term that looks at other rows, as a rank does, would depend on how the rows are split."""
+    actual, predicted = np.array([[3.0, 90, -0.4, 20, 7, 0.6], [5.0, 41, 0.2, 26, 1, 0.5]])
+    further: dict[Extra, Floats] = dict.fromkeys(metric.needs or (), predicted)
+
+    def rows(at: slice) -> Rows:
+        return Rows(actual[at], predicted[at], {name: v[at] for name, v in further.items()})
+
+    recipe = metric.recipe
+    terms = recipe.terms if isinstance(recipe, Mean) else [recipe.term]
+    for term in (*terms, *(exclusion.rows for exclusion in metric.excludes)):
+        if not isinstance(term, Centred):
+            apart = np.concatenate([rows(slice(at, at + 2))[term] for at in (0, 2, 4)])
+            if not np.allclose(rows(slice(None))[term], apart, 1e-9, 0, equal_nan=True):
+                raise OffbyError(
+                    f"A term of {metric.key!r} depends on other rows, as a rank or a mean does. "
+                    "Make it elementwise, and combine means with Mean(..., then=)."
+                )

@@ -1,7 +1,8 @@
 """The parts a metric is made of. Users define their own metrics with the same parts."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Collection, Mapping
+from contextlib import suppress
 from dataclasses import KW_ONLY, dataclass
 from typing import Any, Literal, get_args
 
@@ -15,18 +16,33 @@ Floats = NDArray[np.float64]
 Term = Callable[["Rows"], NDArray[Any]]
 Unit = Literal["target", "squared", "percent", "none"]
 Better = Literal["lower", "higher", "zero"]
+# A further column: a quantile, by its level; the ends of a range that states no level; or the
+# naive forecast's mean absolute or mean squared miss in the row's history.
+Extra = float | Literal["low", "high", "scale", "squared scale"]
 
 
 class Rows:
     """One block of float64 rows, as a row term sees it."""
 
-    __slots__ = ("_terms", "actual", "predicted", "scale")
+    __slots__ = ("_terms", "actual", "columns", "predicted")
 
-    def __init__(self, actual: Floats, predicted: Floats, scale: Floats | None = None) -> None:
+    def __init__(
+        self, actual: Floats, predicted: Floats, columns: Mapping[Extra, Floats] | None = None
+    ) -> None:
         self.actual = actual
         self.predicted = predicted
-        self.scale = scale  # the naive forecast's miss in each row's history, where that is given
+        self.columns = columns or {}
         self._terms: dict[Term, Floats] = {}
+
+    @property
+    def levels(self) -> list[float]:
+        """Of the model's quantiles, rising."""
+        return sorted(name for name in self.columns if isinstance(name, float))
+
+    def range(self, level: float | None) -> tuple[Floats, Floats]:
+        """The ends of the central range with this coverage, or of one that states none."""
+        low, high = ends_of(level)
+        return self.columns[low], self.columns[high]
 
     @property
     def error(self) -> Floats:
@@ -57,6 +73,19 @@ def error(rows: Rows) -> Floats:
     return np.subtract(rows.actual, rows.predicted, out=rows.spare())
 
 
+def ends_of(level: float | None) -> tuple[Extra, Extra]:
+    if level is None:
+        return "low", "high"
+    return round((1 - level) / 2, 9), round((1 + level) / 2, 9)
+
+
+def central_levels(columns: Collection[Extra]) -> list[float | None]:
+    """The coverage that each of a model's central ranges states, rising."""
+    lows = [name for name in columns if isinstance(name, float) and name < 0.5]
+    stated = [*sorted(round(1 - 2 * low, 9) for low in lows), None]
+    return [level for level in stated if all(end in columns for end in ends_of(level))]
+
+
 class Mean:
     """A recipe: the weighted mean of a row term, or the function `then` of several means."""
 
@@ -65,6 +94,15 @@ class Mean:
             raise OffbyError("Mean takes one row term, or several and then= to combine them.")
         self.terms = terms
         self.then = then
+
+    def of(self, means: list[Floats]) -> Floats:
+        """`then` on arrays, although a user's may take only single numbers."""
+        if self.then is float:
+            return means[0]
+        with suppress(TypeError, ValueError):
+            if np.shape(values := self.then(*means)) == means[0].shape:
+                return np.asarray(values, np.float64)
+        return np.asarray(np.vectorize(self.then, [np.float64])(*map(np.asarray, means)))
 
 
 @dataclass(frozen=True)
@@ -86,16 +124,30 @@ class Maximum:
     term: Term
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True)
 class Centred:
-    """A row term that needs a centre first: the mean of `about`, or its quantile `q`.
+    """A row term that needs centres first: the mean of each of `about`, or its quantile `q`.
 
-    Finding the centre in a pass of its own keeps variances exact under a large offset.
+    `distance` takes the values of `about`, and then their centres. Round a mean it must be a
+    deviance or a product of gaps: the mean distance from any point is then that from the mean,
+    plus the mean's own from the point. So a guess will do, which keeps large offsets exact.
     """
 
-    term: Callable[[Rows, float], Floats]
-    about: Term
+    distance: Callable[..., Any]
+    about: tuple[Term, ...]
     q: float | None = None
+
+
+@dataclass(frozen=True)
+class Around:
+    """A centred term, once it has its centres."""
+
+    term: Centred
+    centres: tuple[Any, ...]
+
+    def __call__(self, rows: Rows) -> Floats:
+        distances: Floats = self.term.distance(*(rows[t] for t in self.term.about), *self.centres)
+        return distances
 
 
 @dataclass(frozen=True)
@@ -126,6 +178,10 @@ class Metric:
     excludes: tuple[Exclusion, ...] = ()
     zero_divisor: str = ""  # the cause to give when the last mean is a divisor and is zero
     instead: str = ""  # the metric to use where this one is undefined
+    ideal: float = 0  # where `better` is "zero", it is the distance from this that counts
+    needs: tuple[Extra, ...] | None = None  # further columns; where empty, any quantiles
+    # Its interval is found for the value, for the root, or for the logarithm of 1 − the value.
+    steadied: Literal["plain", "root", "log"] = "plain"
     gradient: Term | None = None  # of a loss, the mean of one term, with respect to the prediction
     meaning: str = ""
     formula: str = ""
@@ -135,7 +191,11 @@ class Metric:
     @property
     def info(self) -> MetricInfo:
         """What a result keeps of it: plain data, without the recipe."""
-        return MetricInfo(self.key, self.label, self.unit, self.better, self.meaning)
+        return MetricInfo(self.key, self.label, self.unit, self.better, self.meaning, self.ideal)
+
+    @property
+    def needs_history(self) -> bool:
+        return self.needs in (("scale",), ("squared scale",))
 
     def __post_init__(self) -> None:
         if not isinstance(self.recipe, Mean | Quantile | Maximum):
@@ -156,3 +216,4 @@ class Entry:
     example: Metric
     function: str
     build: Callable[[float], Metric] | None = None
+    bare: Metric | None = None  # what the key means without a parameter

@@ -44,6 +44,7 @@ MSE = Metric(
     Mean(terms.squared_error),
     gradient=lambda rows: -2 * rows.error,
     label="MSE",
+    steadied="root",
     unit="squared",
     bounds=NOT_NEGATIVE,
     meaning="Mean squared error: the average of the squared misses.",
@@ -88,14 +89,15 @@ def pinball(alpha: float) -> Metric:
         raise OffbyError(f"The pinball loss needs alpha from 0 to 1, not {alpha:g}.")
     return Metric(
         f"pinball@{spelled(alpha)}",
-        Mean(lambda rows: terms.pinball(rows.error, alpha)),
+        Mean(lambda rows: terms.pinball(terms.quantile_error(rows, alpha), alpha)),
         gradient=lambda rows: (1 - alpha) * (rows.error < 0) - alpha * (rows.error > 0),
         label=f"Pinball {alpha:g}",
         asymmetric=alpha != 0.5,
         bounds=NOT_NEGATIVE,
         meaning=f"The average miss, with too low costing {alpha:g} and too high {1 - alpha:g}.",
         formula="mean(max(alpha × e, (alpha − 1) × e))",
-        use="For quantile forecasts, or when over- and under-predicting cost different amounts.",
+        use="When over- and under-predicting cost different amounts. It scores a model's alpha "
+        "quantile where it has one.",
     )
 
 
@@ -115,6 +117,22 @@ def huber(delta: float) -> Metric:
     )
 
 
+def within_units(units: float) -> Metric:
+    if units < 0:
+        raise OffbyError(f"The tolerance must be 0 or more, not {units:g}.")
+    return Metric(
+        f"within_units@{spelled(units)}",
+        Mean(lambda rows: rows[terms.absolute_error] <= units),
+        label=f"Within ±{units:g}",
+        unit="percent",
+        better="higher",
+        bounds=(0, 1),
+        meaning=f"The share of rows predicted to within {units:g} of the actual value.",
+        formula="mean(|e| ≤ tolerance)",
+        use="When a fixed tolerance decides whether a prediction is usable.",
+    )
+
+
 def spelled(parameter: float) -> str:
     """A parameter as it stands in a key: every digit, and no trailing `.0`."""
     return repr(float(parameter)).removesuffix(".0")
@@ -130,4 +148,5 @@ ENTRIES = (
     Entry(quantile(0.9), "absolute_error_quantile", quantile),
     Entry(pinball(0.9), "mean_pinball_loss", pinball),
     Entry(huber(1), "mean_huber_loss", huber),
+    Entry(within_units(0.5), "share_within_units", within_units),
 )

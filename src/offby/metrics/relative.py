@@ -4,10 +4,11 @@ import numpy as np
 
 from offby.errors import OffbyError
 from offby.metrics import terms
-from offby.metrics.definition import Entry, Exclusion, Mean, Metric, Quantile
+from offby.metrics.definition import Entry, Exclusion, Mean, Metric, Quantile, error
 from offby.metrics.errors_in_units import NOT_NEGATIVE, spelled
 
 _ZERO_ACTUAL = Exclusion(lambda rows: rows.actual == 0, "an actual value of 0")
+_NO_HISTORY = "a flat or too short history"
 _NO_LOGARITHM = Exclusion(
     lambda rows: np.minimum(rows.actual, rows.predicted) <= -1,
     "an actual or predicted value at or below -1",
@@ -65,6 +66,7 @@ MSLE = Metric(
     "msle",
     Mean(terms.squared_log_error),
     label="MSLE",
+    steadied="root",
     unit="none",
     bounds=NOT_NEGATIVE,
     excludes=(_NO_LOGARITHM,),
@@ -91,11 +93,41 @@ MASE = Metric(
     label="MASE",
     unit="none",
     bounds=NOT_NEGATIVE,
-    excludes=(Exclusion(lambda rows: rows[terms.scale] == 0, "a flat or too short history"),),
+    needs=("scale",),
+    excludes=(Exclusion(lambda rows: rows.columns["scale"] == 0, _NO_HISTORY),),
     instead="WAPE (wape)",
     meaning="Mean absolute scaled error: the miss against a naive forecast's miss in training.",
     formula="mean(|e| / scale), where a series' scale is mean(|y_train[t] − y_train[t − season]|)",
     use="To compare series of different scales. A report needs their history.",
+)
+
+
+RMSSE = Metric(
+    "rmsse",
+    Mean(terms.scaled_squared_error, then=np.sqrt),
+    label="RMSSE",
+    unit="none",
+    bounds=NOT_NEGATIVE,
+    needs=("squared scale",),
+    excludes=(Exclusion(lambda rows: rows.columns["squared scale"] == 0, _NO_HISTORY),),
+    instead="RMSE (rmse)",
+    meaning="Root mean squared scaled error: as MASE, with large misses counting more.",
+    formula="sqrt(mean(e² / scale)), where a series' scale is "
+    "mean((y_train[t] − y_train[t − season])²)",
+    use="To compare series of different scales where many values are zero. It needs their history.",
+)
+
+RELATIVE_BIAS = Metric(
+    "relative_bias",
+    Mean(error, terms.absolute_actual, then=np.divide),
+    label="Relative bias",
+    unit="percent",
+    better="zero",
+    zero_divisor="every actual value is 0",
+    instead="Bias (mbe)",
+    meaning="The total error as a share of the total actual. Negative means it over-predicts.",
+    formula="sum(e) / sum(|actual|)",
+    use="When totals matter, as for premiums or stock.",
 )
 
 
@@ -124,4 +156,6 @@ ENTRIES = (
     Entry(RMSLE, "root_mean_squared_log_error"),
     Entry(within(0.1), "share_within", within),
     Entry(MASE, "mean_absolute_scaled_error"),
+    Entry(RMSSE, "root_mean_squared_scaled_error"),
+    Entry(RELATIVE_BIAS, "relative_bias"),
 )

@@ -14,10 +14,9 @@ _PREDICTION_NOT_POSITIVE = Exclusion(lambda rows: rows.predicted <= 0, "a predic
 _NEGATIVE_ACTUAL = Exclusion(lambda rows: rows.actual < 0, "a negative actual value")
 _ACTUAL_NOT_POSITIVE = Exclusion(lambda rows: rows.actual <= 0, "an actual value of 0 or less")
 
-ACTUAL_VARIANCE = Centred(
-    lambda rows, mean: terms.squared_deviation(rows, terms.actual, mean), terms.actual
-)
-_ERROR_VARIANCE = Centred(lambda rows, mean: terms.squared_deviation(rows, error, mean), error)
+ACTUAL_VARIANCE = Centred(terms.squared_gap, (terms.actual,))
+MEDIAN_GUESS = Centred(lambda y, median: np.abs(y - median), (terms.actual,), 0.5)
+_ERROR_VARIANCE = Centred(terms.squared_gap, (error,))
 
 
 def _score(key: str, label: str, loss: Term | Centred, loss_of_guess: Centred) -> Metric:
@@ -28,6 +27,7 @@ def _score(key: str, label: str, loss: Term | Centred, loss_of_guess: Centred) -
         unit="none",
         better="higher",
         bounds=(-math.inf, 1),
+        steadied="log",
         zero_divisor="the actual value never changes",
         instead="MAE (mae)",
         differs="Refuses constant actuals, and so a single row, where scikit-learn substitutes "
@@ -49,15 +49,36 @@ EXPLAINED_VARIANCE = replace(
 )
 
 
+PEARSON = Metric(
+    "pearson",
+    Mean(
+        Centred(lambda y, p, ym, pm: (y - ym) * (p - pm), (terms.actual, terms.predicted)),
+        ACTUAL_VARIANCE,
+        Centred(terms.squared_gap, (terms.predicted,)),
+        then=lambda both, y, p: np.clip(both / (np.sqrt(y) * np.sqrt(p)), -1, 1),
+    ),
+    label="Correlation",
+    unit="none",
+    better="higher",
+    bounds=(-1, 1),
+    steadied="log",
+    zero_divisor="the actual value or the prediction never changes",
+    instead="MAE (mae)",
+    meaning="Pearson's correlation: how closely predictions rise and fall with the actual values.",
+    formula="cov(actual, predicted) / (sd(actual) × sd(predicted))",
+    use="Beside an error, never alone: it forgives any offset and any factor.",
+)
+
+
 def d2_pinball(alpha: float) -> Metric:
     if not 0 < alpha < 1:
         raise OffbyError(f"The D² pinball score needs alpha between 0 and 1, not {alpha:g}.")
-    guess = Centred(lambda rows, q: terms.pinball(rows.actual - q, alpha), terms.actual, alpha)
+    guess = Centred(lambda y, q: terms.pinball(y - q, alpha), (terms.actual,), alpha)
     return replace(
         _score(
             f"d2_pinball@{spelled(alpha)}",
             f"D² pinball {alpha:g}",
-            lambda rows: terms.pinball(rows.error, alpha),
+            lambda rows: terms.pinball(terms.quantile_error(rows, alpha), alpha),
             guess,
         ),
         asymmetric=alpha != 0.5,
@@ -68,9 +89,7 @@ def d2_pinball(alpha: float) -> Metric:
 
 
 D2_ABSOLUTE = replace(
-    d2_pinball(0.5),
-    key="d2_absolute",
-    label="D² absolute",
+    _score("d2_absolute", "D² absolute", terms.absolute_error, MEDIAN_GUESS),
     meaning="The share of absolute error saved over always guessing the median.",
     formula="1 − mean(|e|) / mean(|actual − median(actual)|)",
     use="In place of R² when outliers should not dominate.",
@@ -122,9 +141,7 @@ GAMMA = replace(
 
 
 def d2_tweedie(power: float) -> Metric:
-    guess = Centred(
-        lambda rows, mean: terms.tweedie(rows.actual, np.float64(mean), power), terms.actual
-    )
+    guess = Centred(lambda y, mean: terms.tweedie(y, np.float64(mean), power), (terms.actual,))
     return replace(
         _score(
             f"d2_tweedie@{spelled(power)}",
@@ -142,6 +159,7 @@ def d2_tweedie(power: float) -> Metric:
 ENTRIES = (
     Entry(R2, "r2_score"),
     Entry(EXPLAINED_VARIANCE, "explained_variance_score"),
+    Entry(PEARSON, "pearson_correlation"),
     Entry(tweedie(1.5), "mean_tweedie_deviance", tweedie),
     Entry(POISSON, "mean_poisson_deviance"),
     Entry(GAMMA, "mean_gamma_deviance"),

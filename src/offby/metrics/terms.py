@@ -2,8 +2,7 @@
 
 import numpy as np
 
-from offby.errors import OffbyError
-from offby.metrics.definition import Floats, Rows, Term, error
+from offby.metrics.definition import Floats, Rows, error
 
 _SERIES_BELOW = 0.01
 _SERIES_TERMS = 8
@@ -36,14 +35,12 @@ def relative_error(rows: Rows) -> Floats:
     return rows[absolute_error] / rows[absolute_actual]
 
 
-def scale(rows: Rows) -> Floats:
-    if rows.scale is None:
-        raise OffbyError("MASE needs the training values. Call mean_absolute_scaled_error.")
-    return rows.scale
-
-
 def scaled_error(rows: Rows) -> Floats:
-    return rows[absolute_error] / rows[scale]
+    return rows[absolute_error] / rows.columns["scale"]
+
+
+def scaled_squared_error(rows: Rows) -> Floats:
+    return rows[squared_error] / rows.columns["squared scale"]
 
 
 def symmetric_error(rows: Rows) -> Floats:
@@ -59,9 +56,15 @@ def squared_log_error(rows: Rows) -> Floats:
     return np.square(logarithm)
 
 
-def squared_deviation(rows: Rows, of: Term, centre: float) -> Floats:
-    deviation = np.subtract(rows[of], centre, out=rows.spare())
-    return np.square(deviation, out=deviation)
+def squared_gap(values: Floats, centre: Floats) -> Floats:
+    gaps = values - centre
+    gaps *= gaps
+    return gaps
+
+
+def quantile_error(rows: Rows, level: float) -> Floats:
+    """That of the model's own quantile, where it has one."""
+    return rows.actual - rows.columns[level] if level in rows.columns else rows.error
 
 
 def pinball(error: Floats, alpha: float) -> Floats:

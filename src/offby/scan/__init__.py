@@ -1,1 +1,1 @@
-"""Mergeable summaries of rows, and the exact metric values that follow from them."""
+"""Queries over groups of rows, answered together in one pass, and exact values from them."""

@@ -9,23 +9,46 @@ keep a sample of what is inside. The sample affects the speed and never the answ
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from offby.engine.store import SAMPLE_ROWS
 from offby.metrics.definition import Floats, Term
-from offby.scan.dataset import SAMPLE_ROWS, Batch, Data, effective_count
+from offby.scan.batch import Batch, Indices, effective_count
+from offby.scan.queries import Data, Steps, together
+from offby.scan.totals import Groups
 
 _STANDARD_ERRORS = 4.0  # a bracket misses about once in 15,000 samples
 _MOST_SLACK = 0.05  # the share of rows a bracket may keep beyond the levels asked for
 _HISTOGRAM_CELLS = 1024
 _TIE = 1e-13  # cumulative weights this close are equal, so rescaling weights changes nothing
 _FEW_INSIDE = 1024
-_FEW_LEVELS = 4
-_SORTED_QUICKER = 1 << 16  # up to this many values, a vector sort beats selection
 _MOST_KEPT = 1 << 21  # values, however many rows there are
-NARROW = 0.02  # levels this close share a bracket
 
-Piece = tuple[Floats, Floats | None]  # values and their weights
+
+class Piece(NamedTuple):
+    values: Floats
+    weights: Floats | None
+    units: Indices | None = None
+
+    def where(self, rows: Any) -> "Piece":
+        return Piece(*(None if own is None else own[rows] for own in self))  # type: ignore[arg-type]
+
+
+def weights_to_pass(levels: Any, total: Any) -> tuple[Any, Any]:
+    """A quantile is the mean of the first value to reach one weight, and the first past another.
+
+    That is NumPy's `averaged_inverted_cdf`, with weights.
+    """
+    return levels * total * (1 - _TIE) + (levels >= 1) * total, levels * total * (1 + _TIE)
+
+
+def running_total(weights: Floats, total: Any) -> Floats:
+    """A cumulative sum that does not drift: its coarse part adds up exactly."""
+    coarse = (weights + total) - total
+    running: Floats = coarse.cumsum(axis=-1) + (weights - coarse).cumsum(axis=-1)
+    return running
 
 
 @dataclass(slots=True)
@@ -35,128 +58,204 @@ class Kept:
     below: float
     total: float
     pieces: list[Piece]
+    below_by_unit: Any = 0
 
     def __add__(self, other: "Kept") -> "Kept":
-        return Kept(self.below + other.below, self.total + other.total, self.pieces + other.pieces)
+        return Kept(
+            self.below + other.below,
+            self.total + other.total,
+            self.pieces + other.pieces,
+            self.below_by_unit + other.below_by_unit,
+        )
+
+    def joined(self) -> Piece:
+        if len(self.pieces) > 1:
+            values, weights, units = zip(*self.pieces, strict=True)
+            weighted = any(own is not None for own in weights)
+            filled = (np.ones(len(v)) if w is None else w for v, w, _ in self.pieces)
+            whole = Piece(
+                np.concatenate(values),
+                np.concatenate([*filled]) if weighted else None,
+                None if units[0] is None else np.concatenate(units),
+            )
+            self.pieces = [whole]
+        return self.pieces[0]
 
     def quantiles(self, levels: Sequence[float]) -> list[float]:
-        """NumPy's `averaged_inverted_cdf`, with weights."""
-        values = np.concatenate([piece for piece, _ in self.pieces])
+        values, weights, _ = self.joined()
         last = len(values) - 1
         if last < 0:
             return [math.nan] * len(levels)
-        # A quantile is the mean of the first value to reach its weight and the first past it.
-        reach = [q * self.total * (1 - _TIE) if q < 1 else 2 * self.total for q in levels]
-        past = [q * self.total * (1 + _TIE) for q in levels]
-        if all(weights is None for _, weights in self.pieces):
-            ranks = [math.ceil(r - self.below) - 1 for r in reach]
-            ranks += [math.floor(p - self.below) for p in past]
+        marks = [weights_to_pass(q, self.total) for q in levels]
+        if weights is None:
+            ranks = [math.ceil(reach - self.below) - 1 for reach, _ in marks]
+            ranks += [math.floor(past - self.below) for _, past in marks]
             ranks = [min(max(rank, 0), last) for rank in ranks]
-            if len(levels) <= _FEW_LEVELS and len(values) > _SORTED_QUICKER:
-                values.partition(ranks)
-            else:
-                values.sort()
+            ends = np.sort(values)[ranks].tolist()
         else:
-            weights = np.concatenate([np.ones(len(v)) if w is None else w for v, w in self.pieces])
-            order = values.argsort()
-            running = self.below + _running_total(weights[order], self.total)
+            order, (reach, past) = values.argsort(), zip(*marks, strict=True)
+            running = self.below + running_total(weights[order], self.total)
             found = [*running.searchsorted(reach), *running.searchsorted(past, "right")]
-            ranks = [order[min(rank, last)] for rank in found]
-        ends = values[ranks].tolist()
+            ends = [float(values[order[min(rank, last)]]) for rank in found]
         return [
             a if a == b else a / 2 + b / 2 for a, b in zip(ends, ends[len(levels) :], strict=False)
         ]
 
 
-@dataclass(slots=True)
+@dataclass(frozen=True, slots=True)
 class Bracket:
-    """A summary that keeps the values from `low` to `high`, to find the quantiles at `levels`."""
+    """A summary that keeps the values from `low` to `high`, and with `units`, whose each is."""
 
     term: Term
-    levels: Sequence[float]
     low: float = -math.inf
     high: float = math.inf
+    units: Groups | None = None
     stride: int = 1  # above 1, it keeps only a sample of them
 
     def __call__(self, batch: Batch) -> Kept:
         values, weight = np.asarray(batch[self.term], dtype=np.float64), batch.weight
         total = len(values) if weight is None else weight.sum()
-        if self.low == -math.inf and self.high == math.inf and self.stride == 1:
-            return Kept(0, total, [(values.copy(), weight)])
+        units = self.units(batch) if self.units else None
+        if self.keeps_all and self.stride == 1:
+            return Kept(0, total, [Piece(values.copy(), weight, units and units.codes)])
         under = values < self.low
-        below = np.count_nonzero(under) if weight is None else batch.weighted(under).sum()
+        if units:
+            by_unit = units.sums(batch.weighted(under))
+            below = by_unit.sum()
+        else:
+            by_unit, below = (
+                0,
+                np.count_nonzero(under) if weight is None else (under * weight).sum(),
+            )
         inside = np.not_equal(values <= self.high, under, out=under).nonzero()[0]
-        values, weight = values.take(inside), None if weight is None else weight.take(inside)
+        weight = None if weight is None else weight.take(inside)
+        piece = Piece(values.take(inside), weight, units and units.at(inside).astype(np.int16))
         if self.stride > 1:
-            drawn = np.random.default_rng(batch.start).random(len(values)) < 1 / self.stride
-            weight = np.ones(len(values)) if weight is None else weight
-            return Kept(float(below), total, [(values[drawn], self.stride * weight[drawn])])
-        if len(inside) < _FEW_INSIDE + _MOST_SLACK * len(under):
-            return Kept(float(below), total, [(values, weight)])
-        return Kept(float(below), total, self._pile_up_ends(values, weight))
+            drawn = np.random.default_rng(int(below)).random(len(inside)) < 1 / self.stride
+            weight = np.ones(len(inside)) if weight is None else weight
+            return Kept(below, total, [Piece(piece.values, self.stride * weight).where(drawn)])
+        few = len(inside) < _FEW_INSIDE + _MOST_SLACK * len(under)
+        return Kept(float(below), total, [piece] if few else self._with_ends_piled(piece), by_unit)
+
+    @property
+    def keeps_all(self) -> bool:
+        return self.low == -math.inf and self.high == math.inf
 
     def holds(self, kept: Kept, levels: Sequence[float]) -> bool:
-        if self.low == -math.inf and self.high == math.inf:
+        if self.keeps_all:
             return True
-        inside = math.fsum(len(v) if w is None else w.sum() for v, w in kept.pieces)
+        values, weights, _ = kept.joined()
+        inside = len(values) if weights is None else weights.sum()
         margin = 10 * _TIE * kept.total
         too_high = self.low > -math.inf and kept.below > min(levels) * kept.total - margin
         too_low = self.high < math.inf and kept.below + inside < max(levels) * kept.total + margin
         return not (too_high or too_low)
 
-    def finish(self, data: Data, kept: Kept) -> list[float]:
-        if not self.holds(kept, self.levels):
-            (kept,) = data.fold([_bracket_by_histogram(data, self.term, self.levels)])
-        return kept.quantiles(self.levels)
-
-    def _pile_up_ends(self, values: Floats, weight: Floats | None) -> list[Piece]:
-        """Keep a heavily tied value once. A tie that heavy is always an end of the bracket."""
-        pieces: list[Piece] = []
+    def _with_ends_piled(self, piece: Piece) -> list[Piece]:
+        """Keep a heavily tied value once a unit. A tie that heavy is always an end."""
+        pieces = []
         for end in (self.low, self.high):
-            tied = values == end
-            ties = np.count_nonzero(tied)
-            if ties > len(values) // 8:
-                pile = ties if weight is None else weight[tied].sum()
-                pieces.append((np.array([end]), np.array([pile], dtype=np.float64)))
-                values, weight = values[~tied], None if weight is None else weight[~tied]
-        return [*pieces, (values, weight)]
+            tied = piece.values == end
+            if np.count_nonzero(tied) > len(tied) // 8:
+                _, weights, units = piece.where(tied)
+                if units is None:
+                    pile = np.array([tied.sum() if weights is None else weights.sum()], float)
+                else:
+                    pile = np.bincount(units, weights).astype(np.float64)
+                    units, pile = np.flatnonzero(pile).astype(np.int16), pile[pile > 0]
+                pieces.append(Piece(np.full(len(pile), end), pile, units))
+                piece = piece.where(~tied)
+        return [*pieces, piece]
 
 
-def bracket(data: Data, term: Term, levels: Sequence[float], sample: Batch | None) -> Bracket:
-    """A bracket that very likely holds the quantiles at `levels`."""
-    if sample is None:
-        return Bracket(term, levels)
-    with np.errstate(all="ignore"):
-        values, size = sample[term], sample.effective_rows()
-    if not size > _HISTOGRAM_CELLS:
-        return _bracket_by_histogram(data, term, levels)
-    first, last = _widened(levels, 0, 1, size)
-    low, high = Bracket(term, levels)(sample).quantiles([max(first, 0), min(last, 1)])
-    found = Bracket(term, levels, low if first > 0 else -math.inf, high if last < 1 else math.inf)
-    inside = float(np.mean((values > found.low) & (values < found.high)))
-    if inside > max(levels) - min(levels) + _MOST_SLACK:
-        return _bracket_by_histogram(data, term, levels)
-    return _narrowed(data, found, inside * len(data))
+def bracket(data: Data, term: Term, q: float, units: Groups | None = None) -> Steps[Bracket]:
+    """A bracket that very likely holds a quantile. Where rows are few, it keeps them all."""
+    if data.size <= SAMPLE_ROWS:
+        return Bracket(term, units=units)
+    sample = data.sample()
+    values = sample[term]
+    size = len(sample) if sample.weight is None else effective_count(sample.weight)
+    if size > _HISTOGRAM_CELLS:
+        # The bracket also holds the ends of the quantile's interval, for independent rows.
+        first, last = _widened(q, 0, 1, size / (1 + bool(units) * math.sqrt(size / data.size)) ** 2)
+        low, high = Bracket(term)(sample).quantiles([max(first, 0), min(last, 1)])
+        low, high = low if first > 0 else -math.inf, high if last < 1 else math.inf
+        inside = np.count_nonzero((values > low) & (values < high)) / len(values)
+        if inside <= _MOST_SLACK:
+            narrow = yield from _narrowed(data, Bracket(term, low, high), q, inside * data.size)
+            return replace(narrow, units=units)
+    return (yield from _by_histogram(data, term, q, units))
 
 
-def _widened(levels: Sequence[float], low: float, high: float, size: float) -> list[float]:
-    """Levels that a sample of the rows between `low` and `high` very likely puts outside these."""
-    ends = []
-    for level, side in ((min(levels), -1), (max(levels), 1)):
-        spread = math.sqrt(max((level - low) * (high - level), 0) / size) + (high - low) / size
-        ends.append(level + side * _STANDARD_ERRORS * spread)
-    return ends
+def settled(data: Data, tried: Bracket, kept: Kept, q: float) -> Steps[tuple[Bracket, Kept]]:
+    """These if they hold the quantile, or else a bracket that does, with its state."""
+    if not tried.holds(kept, [q]):
+        tried = yield from _by_histogram(data, tried.term, q, tried.units)
+        (kept,) = yield data.ask(tried)
+    return tried, kept
 
 
-def _narrowed(data: Data, wide: Bracket, rows_inside: float) -> Bracket:
+def select(data: Data, term: Term, q: float) -> Steps[float]:
+    tried = yield from bracket(data, term, q)
+    (kept,) = yield data.ask(tried)
+    _, kept = yield from settled(data, tried, kept, q)
+    return kept.quantiles([q])[0]
+
+
+@dataclass(slots=True)
+class Nearby:
+    """The values round a quantile of all the rows, as one group: enough for its interval."""
+
+    data: Data
+    bracket: Bracket
+    kept: Kept
+    units: int
+
+    def quantiles(self, levels: Floats) -> Steps[Floats]:
+        wanted = levels[0].tolist()
+        if self.bracket.holds(self.kept, wanted):
+            return np.array([self.kept.quantiles(wanted)])
+        found = yield from together(select(self.data, self.bracket.term, q) for q in wanted)
+        return np.array([found])
+
+    def weight_below(self, limit: Floats, counted: bool = True) -> Floats:
+        """By unit, and NaN where the limit lies outside the bracket. `counted` takes in ties."""
+        if not self.bracket.low <= limit[0] <= self.bracket.high:
+            return np.full((1, self.units), np.nan)
+        whole = self.kept.joined()
+        _, weights, units = whole.where(whole.values <= limit if counted else whole.values < limit)
+        assert units is not None
+        below: Floats = self.kept.below_by_unit + np.bincount(units, weights, self.units)
+        return below[None].astype(np.float64)
+
+    def neighbours(self, value: Floats) -> Steps[Floats]:
+        """The next value on each side, or an infinite one."""
+        term, middle = self.bracket.term, value[0]
+
+        def nearest(batch: Batch) -> list[tuple[float, float]]:
+            values = batch[term].astype(np.float64, copy=False)
+            under = np.where(values < middle, values, -np.inf).max(initial=-np.inf)
+            return [(under, np.where(values > middle, values, np.inf).min(initial=np.inf))]
+
+        (found,) = yield self.data.ask(nearest)
+        return np.array([[max(low for low, _ in found), min(high for _, high in found)]])
+
+
+def _widened(q: float, low: float, high: float, size: float) -> tuple[float, float]:
+    """Levels that a sample of the rows between `low` and `high` very likely puts outside `q`."""
+    spread = math.sqrt(max((q - low) * (high - q), 0) / size) + (high - low) / size
+    return q - _STANDARD_ERRORS * spread, q + _STANDARD_ERRORS * spread
+
+
+def _narrowed(data: Data, wide: Bracket, q: float, rows_inside: float) -> Steps[Bracket]:
     while rows_inside > _MOST_KEPT:
-        (kept,) = data.fold([replace(wide, stride=math.ceil(2 * rows_inside / _MOST_KEPT))])
-        values, weights = (np.concatenate(side) for side in zip(*kept.pieces, strict=True))
+        (kept,) = yield data.ask(replace(wide, stride=math.ceil(2 * rows_inside / _MOST_KEPT)))
+        values, weights, _ = kept.joined()
         if len(values) == 0:
             break
         low, high = kept.below / kept.total, (kept.below + weights.sum()) / kept.total
         # The sample's own total is unsure too, so it counts for less than its size.
-        first, last = _widened(wide.levels, low, 2 * high - low, effective_count(weights))
+        first, last = _widened(q, low, 2 * high - low, effective_count(weights))
         ends = kept.quantiles([max(first, 0), min(last, 1)])
         wide = replace(
             wide,
@@ -164,44 +263,20 @@ def _narrowed(data: Data, wide: Bracket, rows_inside: float) -> Bracket:
             high=ends[1] if last < high else wide.high,
         )
         share = float(np.mean((values > wide.low) & (values < wide.high)))
-        rows_inside *= share if share < 0.5 else 0  # the levels themselves are that far apart
+        rows_inside *= share if share < 0.5 else 0
     return wide
 
 
-def sample_for_brackets(data: Data) -> Batch | None:
-    """None where the data are so few that keeping them all is quicker."""
-    size = min(len(data) // 8, SAMPLE_ROWS)
-    return data.sample(size) if size > SAMPLE_ROWS // 8 else None
-
-
-def select(data: Data, term: Term, levels: Sequence[float]) -> list[float]:
-    """Exact quantiles of a term."""
-    sample = sample_for_brackets(data)
-    apart = sample is not None and len(levels) <= _FEW_LEVELS and max(levels) - min(levels) > NARROW
-    groups = [[level] for level in levels] if apart else [levels]
-    brackets = [bracket(data, term, group, sample) for group in groups]
-    states = zip(brackets, data.fold(brackets), strict=True)
-    return [value for summary, kept in states for value in summary.finish(data, kept)]
-
-
-def _bracket_by_histogram(data: Data, term: Term, levels: Sequence[float]) -> Bracket:
-    with np.errstate(all="ignore"):
-        drawn = np.sort(data.sample()[term])
+def _by_histogram(data: Data, term: Term, q: float, units: Groups | None) -> Steps[Bracket]:
+    drawn = np.sort(data.sample()[term])
     edges = np.unique(drawn[:: len(drawn) // _HISTOGRAM_CELLS + 1])
 
     def histogram(batch: Batch) -> object:
         return np.bincount(edges.searchsorted(batch[term]), batch.weight, len(edges) + 1)
 
-    at_or_below = np.cumsum(data.fold([histogram])[0])
+    at_or_below = np.cumsum((yield data.ask(histogram))[0])
     margin = 1e-9 * at_or_below[-1]  # far more than the rounding in these sums
-    first = at_or_below.searchsorted(min(levels) * at_or_below[-1] - margin)
-    last = at_or_below.searchsorted(max(levels) * at_or_below[-1] + margin, "right")
+    first = at_or_below.searchsorted(q * at_or_below[-1] - margin)
+    last = at_or_below.searchsorted(q * at_or_below[-1] + margin, "right")
     bounds = np.concatenate([[-math.inf], edges, [math.inf, math.inf]])
-    return Bracket(term, levels, bounds[first], bounds[last + 1])
-
-
-def _running_total(weights: Floats, total: float) -> Floats:
-    """A cumulative sum that does not drift: its coarse part adds up exactly."""
-    coarse = (weights + total) - total
-    running: Floats = coarse.cumsum() + (weights - coarse).cumsum()
-    return running
+    return Bracket(term, bounds[first], bounds[last + 1], units)

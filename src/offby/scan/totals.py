@@ -1,42 +1,107 @@
 """Summaries whose states are totals, counts and extremes."""
 
-from collections.abc import Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
+from itertools import pairwise
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from offby.metrics.definition import Floats, Term
-from offby.scan.dataset import Batch, Data, Indices, Summary
+from offby.metrics import terms
+from offby.metrics.definition import Around, Centred, Floats, Term
+from offby.scan.batch import Batch, Block, Indices
+from offby.scan.queries import Summary
 
 _RUN = 1024
+_FEW_RUNS = 12
+_OF_THE_ACTUAL = (terms.actual, terms.absolute_actual)
 
 
-def totals(terms: Sequence[Term], starts: Indices | None = None) -> Summary:
-    """Weighted totals: a row per term, then one of weights; a column per unit.
+@dataclass(slots=True)
+class Codes:
+    """A block's rows in groups, by a code for each."""
 
-    Unit k is the run of rows from `starts[k]`. Without `starts`, all rows are one unit.
-    """
+    codes: Indices
+    count: int
 
-    def summarise(batch: Batch) -> Floats:
-        size = len(batch.actual)
-        columns = [batch.weighted(batch[term]) for term in terms]
-        if starts is None:
-            weight = size if batch.weight is None else batch.weight.sum()
-            return np.array([*map(_sum, columns), weight], dtype=np.float64)[:, None]
-        first, end = starts.searchsorted((batch.start + 1, batch.start + size)).tolist()
-        units = slice(first - 1, end)
-        cuts = np.maximum(starts[units] - batch.start, 0)
-        state = np.zeros((len(terms) + 1, len(starts)))
-        if batch.weight is None:
-            state[-1, units] = np.concatenate((cuts[1:], (size,))) - cuts
+    def sums(self, values: NDArray[Any] | None) -> Floats:
+        """Each group's total or, without values, its rows."""
+        return np.bincount(self.codes, values, self.count).astype(np.float64, copy=False)
+
+    def at(self, rows: Indices) -> Indices:
+        return self.codes[rows]
+
+
+@dataclass(slots=True)
+class Runs:
+    """The same, where groups from `first` on are runs of rows. These add up much faster."""
+
+    edges: Indices
+    first: int
+    count: int
+
+    @classmethod
+    def of(cls, starts: Indices, block: Block) -> "Runs | Codes":
+        """Group k starts at the position `starts[k]`."""
+        if not isinstance(block.rows, slice):
+            before = np.diff(block.positions.searchsorted(starts), append=len(block.rows))
+            return Codes(np.arange(len(starts)).repeat(before), len(starts))
+        low, high = block.start + block.rows.start, block.start + block.rows.stop
+        first, end = starts.searchsorted((low + 1, high)).tolist()
+        edges = np.append(np.maximum(starts[first - 1 : end], low), high) - low
+        return cls(edges, first - 1, len(starts))
+
+    @property
+    def codes(self) -> Indices:
+        return np.arange(self.first, self.first + len(self.edges) - 1).repeat(np.diff(self.edges))
+
+    def sums(self, values: NDArray[Any] | None) -> Floats:
+        sums = np.zeros(self.count)
+        own = sums[self.first : self.first + len(self.edges) - 1]
+        if values is None:
+            own[:] = np.diff(self.edges)
+        elif values.dtype == bool and len(own) <= _FEW_RUNS:
+            own[:] = [np.count_nonzero(values[a:b]) for a, b in pairwise(self.edges.tolist())]
         else:
-            columns.append(batch.weight)
-        for row, column in enumerate(columns):
-            state[row, units] = np.add.reduceat(column, cuts, dtype=np.float64)
-        return state
+            np.add.reduceat(values, self.edges[:-1], dtype=np.float64, out=own)
+        return sums
 
-    return summarise
+    def at(self, rows: Indices) -> Indices:
+        counts = np.diff(rows.searchsorted(self.edges))
+        return np.arange(self.first, self.first + len(counts)).repeat(counts)
+
+
+Groups = Callable[[Batch], Runs | Codes]
+
+
+@dataclass(frozen=True, slots=True)
+class Totals:
+    """Weighted totals: a row per term, then one of weights; a column per group, or only one."""
+
+    terms: tuple[Term, ...]
+    groups: Groups | None = None
+
+    def __call__(self, batch: Batch) -> Floats:
+        weight = batch.weight
+        if self.groups is None:
+            sums = [_sum(batch.weighted(batch[term])) for term in self.terms]
+            return np.array([*sums, len(batch) if weight is None else weight.sum()], float)[:, None]
+        groups = self.groups(batch)
+
+        def total(term: Term | None) -> Floats:
+            def sums() -> Floats:
+                return groups.sums(weight if term is None else batch.weighted(batch[term]))
+
+            alike = term is None or is_of_the_actual(term)  # for every model
+            return batch.block.shared((term, self.groups), sums) if alike else sums()
+
+        return np.array([*map(total, self.terms), total(None)])
+
+
+def is_of_the_actual(term: Term | Centred) -> bool:
+    own = term.term if isinstance(term, Around) else term
+    return own.about == (terms.actual,) if isinstance(own, Centred) else own in _OF_THE_ACTUAL
 
 
 def _sum(values: Floats) -> float:
@@ -46,22 +111,6 @@ def _sum(values: Floats) -> float:
     if whole:
         total += np.einsum("ij->i", values[:whole].reshape(-1, _RUN), dtype=np.float64).sum()
     return float(total)
-
-
-def means_of(data: Data, terms: Sequence[Term]) -> list[float]:
-    *sums, weight = data.fold([totals(terms)])[0][:, 0].tolist()
-    return [total / weight for total in sums]
-
-
-def group_totals(terms: Sequence[Term], codes: NDArray[np.integer], groups: int) -> Summary:
-    """Like `totals`, with a column per group. `codes` gives each row's group."""
-
-    def summarise(batch: Batch) -> Floats:
-        group = codes[batch.span].astype(np.intp, copy=False)
-        columns = [*(batch.weighted(batch[term]) for term in terms), batch.weight]
-        return np.array([np.bincount(group, column, groups) for column in columns], np.float64)
-
-    return summarise
 
 
 def count(condition: Term) -> Summary:
@@ -87,35 +136,30 @@ def extent(term: Term) -> Summary:
 
 @dataclass(slots=True)
 class Largest:
-    """The rows with the largest values of a term, largest first and earliest among equals."""
+    """The positions of the largest values, largest first and earliest among equals."""
 
     rows: Indices
     values: Floats
     most: int
 
+    @classmethod
+    def of(cls, rows: Indices, values: Floats, most: int) -> "Largest":
+        order = np.argsort(-values, kind="stable")[:most]
+        return cls(rows[order], values[order], most)
+
     def __add__(self, other: "Largest") -> "Largest":
+        if len(self.rows) == self.most and not (other.values[:1] > self.values[-1]).any():
+            return self
         rows, values = np.append(self.rows, other.rows), np.append(self.values, other.values)
-        return _largest_of(rows, values, self.most)
+        return self.of(rows, values, self.most)
 
 
-def largest(term: Term, most: int, least: float = -np.inf) -> Summary:
-    """Of the rows that reach `least`."""
+def largest(term: Term, most: int, least: float) -> Summary:
+    """Of the rows that reach `least`, which a sample can tell."""
 
     def summarise(batch: Batch) -> Largest:
         values = batch[term]
-        # The least of so many maxima is a floor, which is quicker to find than the exact one.
-        floor = values[: len(values) // most * most].reshape(most, -1).max(axis=1, initial=least)
-        rows = np.flatnonzero(values >= floor.min())
-        return _largest_of(rows + batch.start, values[rows], most)
+        rows = np.flatnonzero(values >= least)
+        return Largest.of(batch.block.positions_of(rows), values[rows], most)
 
     return summarise
-
-
-def _largest_of(rows: Indices, values: Floats, most: int) -> Largest:
-    order = np.argsort(-values, kind="stable")[:most]
-    return Largest(rows[order], values[order], most)
-
-
-def even_steps(steps: int, runs: int) -> Indices:
-    """The first step of each of so many even runs."""
-    return np.arange(runs) * steps // runs

@@ -1,21 +1,40 @@
 """Metric values from recipes: the one path behind the functions and the reports."""
 
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
+from offby.engine.store import SAMPLE_ROWS
 from offby.errors import OffbyError, UndefinedMetricError, counted
-from offby.metrics.definition import Centred, Floats, Maximum, Mean, Metric, Quantile, Term
-from offby.metrics.terms import absolute_error
+from offby.metrics.definition import (
+    Around,
+    Centred,
+    Exclusion,
+    Extra,
+    Floats,
+    Maximum,
+    Mean,
+    Metric,
+    Rows,
+    Term,
+    error,
+)
+from offby.metrics.terms import absolute_actual, absolute_error, actual, predicted
 from offby.scan import selection
-from offby.scan.dataset import Batch, Data, Indices, Summary
-from offby.scan.totals import count, extent, totals
+from offby.scan.batch import Batch
+from offby.scan.queries import Data, Steps, Summary, together
+from offby.scan.totals import Groups, Totals, count, extent
 
 NEAR_UNDERFLOW = 1e-290
-TOO_LARGE = "The errors are too large for float64. Use a larger unit."
+_NEVER_VANISH = (error, absolute_error, absolute_actual, actual, predicted)
+OVERFLOW = (
+    "its formula overflows float64 or gives no number for these values. "
+    "Use a larger unit, or MAE (mae)"
+)
+UNDERFLOW = "the values are too small for float64. Use a smaller unit, or MAE (mae)"
 
 
 class NotFiniteError(OffbyError):
@@ -29,7 +48,7 @@ class Measurement:
     value: float
     undefined: str | None = None
     totals: Floats | None = None
-    nearby: tuple[selection.Bracket, selection.Kept] | None = None  # the values round a quantile
+    nearby: selection.Nearby | None = None
 
     def required(self) -> float:
         if self.undefined:
@@ -38,128 +57,137 @@ class Measurement:
 
 
 def measure(
-    data: Data, metrics: Sequence[Metric], starts: Indices | None = None
-) -> list[Measurement]:
-    """Measure all the metrics in one pass, after one for the centres that some need."""
+    data: Data, metrics: Sequence[Metric], units: Groups | None = None
+) -> Steps[list[Measurement]]:
+    """All the metrics from one pass, unless a centre or a bracket turns out to be far off."""
     summed: dict[Term | Centred, Term] = {}
     others: dict[object, Summary] = {}
-    needs_sample = any(isinstance(metric.recipe, Quantile) for metric in metrics)
-    sample = selection.sample_for_brackets(data) if needs_sample else None
-    for metric in metrics:
+    guessed: list[Around] = []
+    absent = [lacking(metric, data.extras) for metric in metrics]
+    for metric, note in zip(metrics, absent, strict=True):
+        if note:
+            continue
         recipe = metric.recipe
         if isinstance(recipe, Mean):
-            summed |= {term: _bound(data, term) for term in recipe.terms if term not in summed}
-        elif isinstance(recipe, Quantile):
-            others[recipe] = selection.bracket(data, recipe.term, [recipe.q], sample)
-        else:
+            for term in recipe.terms:
+                if not isinstance(term, Centred):
+                    summed[term] = term
+                elif term not in summed:
+                    summed[term] = around = yield from _centred(data, term)
+                    if _is_guessed(data, term):
+                        guessed.append(around)
+                        summed |= {gap: gap for gap in gaps_of(around)}
+        elif isinstance(recipe, Maximum):
             others[recipe] = extent(recipe.term)
+        elif recipe not in others:
+            others[recipe] = yield from selection.bracket(data, recipe.term, recipe.q, units)
+            if recipe.term is not absolute_error:  # a user's term may give no number
+                others[recipe.term] = count(lambda rows, t=recipe.term: np.isnan(rows[t]))  # type: ignore[misc]
         for exclusion in metric.excludes:
             others[exclusion] = count(exclusion.rows)
+    if any(metric.needs or metric.asymmetric for metric in metrics) and data.unchecked:
+        summed[_every_column] = _every_column  # a comparison with a missing value is only false
     # The absolute error is always totalled: any NaN or infinity shows up in that one sum.
     # It goes last, so that it reuses the error where another term has computed that.
     summed[absolute_error] = summed.pop(absolute_error, absolute_error)
-
-    sums, *rest = data.fold([totals(list(summed.values()), starts), *others.values()])
+    sums, *rest = yield data.ask(Totals(tuple(summed.values()), units), *others.values())
     states = dict(zip(others, rest, strict=True))
     row_of = {term: row for row, term in enumerate(summed)}
+    means = sums.sum(axis=1)
+    means /= means[-1]
+    if not math.isfinite(means[row_of[absolute_error]] + means[row_of.get(_every_column, -1)]):
+        raise NotFiniteError("The errors are too large for float64. Use a larger unit.")
 
-    def finish(metric: Metric) -> Measurement:
-        if excluded := outside_domain(metric, states):
-            return excluded
+    for around in guessed:
+        row, gaps = row_of[around.term], means[[row_of[gap] for gap in gaps_of(around)]]
+        true = np.add(around.centres, gaps)
+        surplus = float(around.term.distance(*true[:, None], *around.centres)[0])
+        if abs(surplus) <= abs(means[row]) / 2 < math.inf:
+            sums[row] -= surplus * sums[-1]
+        else:  # the sample was unlike the rows
+            sums[row] = (yield data.ask(Totals((Around(around.term, tuple(true)),), units)))[0][0]
+        means[row] = sums[row].sum() / sums[-1].sum()
+    tiny = [term for term, row in row_of.items() if abs(means[row]) < NEAR_UNDERFLOW]
+    tiny = [term for term in tiny if term not in _NEVER_VANISH and not isinstance(term, Around)]
+    lost = (yield data.ask(*(underflows(summed[term]) for term in tiny))) if tiny else []
+    vanished = {term for term, rows in zip(tiny, lost, strict=True) if rows}
+
+    found = []
+    for metric, note in zip(metrics, absent, strict=True):
         recipe = metric.recipe
-        if isinstance(recipe, Mean):
+        if note := note or outside_domain(metric, states):
+            own = Measurement(math.nan, note)
+        elif isinstance(recipe, Mean):
             rows = [row_of[term] for term in recipe.terms]
-            terms = [summed[term] for term in recipe.terms]
-            found = of_means(metric, means[rows], len(data), lambda i: underflows(data, terms[i]))
-            found.totals = sums[[*rows, -1]]
-            return found
-        if isinstance(recipe, Maximum):
-            return checked(metric, float(states[recipe].high))
-        # The built-in terms are numbers wherever no exclusion holds. A user's may not be.
-        if recipe.term is not absolute_error and _has_nan(data, recipe.term):
-            return checked(metric, math.nan)
-        bracket = others[recipe]
-        assert isinstance(bracket, selection.Bracket)
-        found = checked(metric, bracket.finish(data, states[recipe])[0])
-        found.nearby = bracket, states[recipe]
-        return found
-
-    with np.errstate(all="ignore"):
-        means = sums.sum(axis=1)
-        means /= means[-1]
-        if not math.isfinite(means[row_of[absolute_error]]):
-            raise NotFiniteError(TOO_LARGE)
-        return [finish(metric) for metric in metrics]
+            own = of_means(metric, means[rows], data.size, not vanished.isdisjoint(recipe.terms))
+            own.totals = None if units is None else sums[[*rows, -1]]
+        elif isinstance(recipe, Maximum):
+            own = checked(metric, float(states[recipe].high))
+        elif states.get(recipe.term):
+            own = checked(metric, math.nan)
+        else:
+            tried: Any = others[recipe]
+            tried, kept = yield from selection.settled(data, tried, states[recipe], recipe.q)
+            own = checked(metric, kept.quantiles([recipe.q])[0])
+            own.nearby = selection.Nearby(data, tried, kept, sums.shape[1])
+        found.append(own)
+    return found
 
 
-def outside_domain(metric: Metric, counts: Mapping[Any, Any]) -> Measurement | None:
-    for exclusion in metric.excludes:
-        if rows := counts[exclusion]:
-            have = "has" if rows == 1 else "have"
-            return _undefined(metric, f"{counted(rows)} {have} {exclusion.cause}")
+def lacking(metric: Metric, extras: Collection[Extra]) -> str | None:
+    """Why a model without some further column has no value."""
+    if metric.needs is None:
+        return None
+    if metric.needs_history and metric.needs[0] not in extras:
+        raise OffbyError(f"{metric.label} needs the training values. Pass y_train to its function.")
+    if absent := [name for name in metric.needs if name not in extras]:
+        what = "range" if absent[0] == "low" else f"{absent[0]} quantile"
+        return undefined(metric, f"the model gives no {what}")
+    if not metric.needs and not any(isinstance(name, float) for name in extras):
+        return undefined(metric, "the model gives no quantiles")
     return None
 
 
-def of_means(
-    metric: Metric, means: Floats, rows: int, vanished: Callable[[int], bool]
-) -> Measurement:
-    """`vanished` tells whether a term, by its place in the recipe, underflowed."""
+def outside_domain(metric: Metric, counts: Mapping[Any, Any]) -> str | None:
+    for exclusion in metric.excludes:
+        if rows := counts[exclusion]:
+            return excluded(metric, exclusion, rows)
+    return None
+
+
+def of_means(metric: Metric, means: Floats, rows: int, vanished: bool) -> Measurement:
     assert isinstance(metric.recipe, Mean)
-    for place, mean in enumerate(means):
-        if not math.isfinite(mean):
-            return checked(metric, math.nan)
-        if abs(mean) < NEAR_UNDERFLOW and vanished(place):
-            return Measurement(
-                math.nan,
-                f"{metric.label} is undefined: the values are too small for float64. "
-                "Use a smaller unit, or MAE (mae).",
-            )
-    if metric.zero_divisor and means[-1] == 0:
-        return _undefined(metric, f"{metric.zero_divisor} over {counted(rows)}")
+    if vanished:
+        return Measurement(math.nan, undefined(metric, UNDERFLOW))
+    if not all(map(math.isfinite, means)):
+        return checked(metric, math.nan)
+    if metric.zero_divisor and not means[1:].all():
+        return Measurement(math.nan, without_divisor(metric, rows))
     return checked(metric, float(metric.recipe.then(*means)))
 
 
 def checked(metric: Metric, value: float) -> Measurement:
     if math.isfinite(value):
         return Measurement(value)
-    return Measurement(
-        math.nan,
-        f"{metric.label} is undefined: its formula overflows float64 or gives no number for "
-        "these values. Use a larger unit, or MAE (mae).",
+    return Measurement(math.nan, undefined(metric, OVERFLOW))
+
+
+def excluded(metric: Metric, exclusion: Exclusion, rows: int) -> str:
+    have = "has" if rows == 1 else "have"
+    return undefined(metric, f"{counted(rows)} {have} {exclusion.cause}", metric.instead)
+
+
+def without_divisor(metric: Metric, rows: int) -> str:
+    return undefined(metric, f"{metric.zero_divisor} over {counted(rows)}", metric.instead)
+
+
+def undefined(metric: Metric, cause: str, instead: str = "") -> str:
+    return f"{metric.label} is undefined: {cause}." + (
+        f" Use {instead} instead." if instead else ""
     )
 
 
-def _undefined(metric: Metric, cause: str) -> Measurement:
-    advice = f" Use {metric.instead} instead." if metric.instead else ""
-    return Measurement(math.nan, f"{metric.label} is undefined: {cause}.{advice}")
-
-
-def _bound(data: Data, term: Term | Centred) -> Term:
-    """Give a centred term its centre."""
-    if not isinstance(term, Centred):
-        return term
-    if term.q is not None:
-        (centre,) = selection.select(data, term.about, [term.q])
-    else:
-        centre = centre_of(data, term.about)
-    return lambda rows: term.term(rows, centre)
-
-
-def centre_of(data: Data, term: Term) -> float:
-    """The mean, which rounding must not move off a constant column's one value."""
-    sums, firsts = data.fold([totals([term]), lambda batch: batch[term][:1].tolist()])
-    mean = float(sums[0, 0]) / float(sums[1, 0])
-    if not math.isclose(mean, firsts[0]):
-        return mean
-    (ends,) = data.fold([extent(term)])
-    return float(min(max(mean, ends.low), ends.high))
-
-
-def _has_nan(data: Data, term: Term) -> bool:
-    return bool(data.fold([count(lambda rows: np.isnan(rows[term]))])[0])
-
-
-def underflows(data: Data, term: Term) -> bool:
+def underflows(term: Term) -> Callable[[Batch], int]:
     """Tell a mean that is truly zero from one whose squares vanished."""
 
     def summarise(batch: Batch) -> int:
@@ -170,4 +198,27 @@ def underflows(data: Data, term: Term) -> bool:
             return 1
         return 0
 
-    return bool(data.fold([summarise])[0])
+    return summarise
+
+
+def _every_column(rows: Rows) -> Any:
+    return sum(0 * column for column in rows.columns.values())
+
+
+def _centred(data: Data, term: Centred) -> Steps[Around]:
+    if term.q is not None:
+        centres = yield from together(selection.select(data, own, term.q) for own in term.about)
+        return Around(term, tuple(centres))
+    sample = data.sample()
+    return Around(term, tuple(sample.mean(sample[t]) if len(sample) else 0.0 for t in term.about))
+
+
+def _is_guessed(data: Data, term: Centred) -> bool:
+    """Whether its centres come from a sample that is not all the rows."""
+    return term.q is None and (data.size > SAMPLE_ROWS or data.view is not None)
+
+
+def gaps_of(around: Around) -> list[Around]:
+    """From each centre. Their means show how far off the centres are, at any offset."""
+    pairs = zip(around.term.about, around.centres, strict=True)
+    return [Around(Centred(np.subtract, (about,)), (centre,)) for about, centre in pairs]

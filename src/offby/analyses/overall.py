@@ -1,0 +1,136 @@
+"""Every model measured over all rows, with the units that its intervals rest on."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from offby.inference import dependence
+from offby.inference.design import Design
+from offby.inference.intervals import Intervals, intervals
+from offby.inference.units import Units, units_of
+from offby.metrics.definition import Floats, Metric
+from offby.metrics.errors_in_units import MAE, MBE
+from offby.predictions import Predictions
+from offby.results import Resampling, Scores
+from offby.scan.batch import Batch
+from offby.scan.grouped import Measurements
+from offby.scan.queries import Data, Steps, models_of, scan, together
+from offby.scan.values import Measurement, measure
+
+ByModel = dict[str, Intervals]
+
+
+@dataclass(frozen=True, eq=False)
+class Survey:
+    """What is known before the first pass, from the schema and the sample."""
+
+    predictions: Predictions
+    data: list[Data]
+    units: Units
+
+    @classmethod
+    def of(cls, predictions: Predictions, independent: bool) -> "Survey":
+        data = models_of(predictions)
+        return cls(predictions, data, units_of(predictions, data, independent))
+
+    @property
+    def models(self) -> tuple[str, ...]:
+        return tuple(model.name for model in self.predictions.schema.models)
+
+    @property
+    def weighted(self) -> bool:
+        return self.predictions.schema.weight is not None
+
+    def sample(self, model: int = 0) -> Batch:
+        return self.data[model].sample()
+
+    def measure(self, metrics: Iterable[Metric]) -> Steps["Overall"]:
+        wanted = {metric.key: metric for metric in (*metrics, MAE, MBE)}
+        units, season = self.units, self.predictions.setup.season
+
+        def probes() -> Steps[list[Floats | int]]:
+            asked = [own.ask(dependence.probe(units, own.model))[0] for own in self.data]
+            return (yield asked)
+
+        own = (measure(data, list(wanted.values()), units) for data in self.data)
+        by_step, *found = yield from together([probes(), *own])  # type: ignore[misc]
+        measured = [dict(zip(wanted, own, strict=True)) for own in found]
+        by_unit = [np.vstack([own["mbe"].totals[:1], own["mae"].totals]) for own in measured]
+        shown = dependence.dependence_of(units, by_step, by_unit, season)  # type: ignore[arg-type]
+        return Overall(self.predictions, self.data, units, measured, shown)
+
+
+@dataclass(frozen=True, eq=False)
+class Overall(Survey):
+    measured: list[dict[str, Measurement]]  # by model, and then by metric key
+    dependence: dependence.Dependence
+
+    @cached_property
+    def design(self) -> Design:
+        totals = self.measured[0]["mae"].totals
+        assert totals is not None
+        return self.design_of(totals[-1:])
+
+    def design_of(
+        self, weights: Floats, units: Units | None = None, shape: tuple[int, int] | None = None
+    ) -> Design:
+        """For some groups of these rows."""
+        confidence = self.predictions.setup.confidence
+        return Design(weights, units or self.units, self.dependence, confidence, shape)
+
+    def values(self, key: str) -> dict[str, float]:
+        return {m: own[key].value for m, own in zip(self.models, self.measured, strict=True)}
+
+    def intervals(self, metrics: Sequence[Metric]) -> Steps[dict[str, ByModel]]:
+        """By metric key."""
+        sizes, paired = np.array([len(self.predictions)]), len(self.data) > 1
+        found = yield from together(
+            intervals(m, Measurements.of(own[m.key]), self.design, sizes, self.weighted, paired)
+            for m in metrics
+            for own in self.measured
+        )
+        each = iter(found)
+        return {metric.key: {model: next(each) for model in self.models} for metric in metrics}
+
+    @property
+    def resampling(self) -> Resampling:
+        units, notes = self.units, [self.units.note]
+        echo = max(self.dependence.of_errors, self.dependence.of_misses, key=lambda e: e.strength)
+        if echo.strength >= 0.2:
+            notes.append(
+                f"Errors echo {echo.lag} {'steps' if units.timeline else 'rows'} later, which the "
+                "intervals allow for; --independent overrides that."
+            )
+        note = " ".join(filter(None, notes)) or None
+        return Resampling(units.structure, int(self.design.count[0]), self.dependence.shown, note)
+
+
+def scores_alone(predictions: Predictions, metrics: Sequence[Metric], independent: bool) -> Scores:
+    """Estimates, and nothing else: for training rows, or another level of a hierarchy."""
+
+    def steps() -> Steps[Scores]:
+        overall = yield from Survey.of(predictions, independent).measure(metrics)
+        return as_scores((yield from overall.intervals(metrics)), metrics, len(predictions))
+
+    return scan(predictions, steps())
+
+
+def as_scores(found: dict[str, ByModel], metrics: Sequence[Metric], rows: int) -> Scores:
+    keys = tuple(metric.key for metric in metrics)
+    models = tuple(found[keys[0]])
+    figures = {
+        name: np.array([[[getattr(found[key][m], own)[0] for key in keys] for m in models]], kind)
+        for name, own, kind in FIGURES
+    }
+    return Scores({}, np.array([rows]), models, keys, figures)
+
+
+# An estimate's fields, the arrays of `Intervals` that hold them, and their types.
+FIGURES = (
+    ("value", "value", float),
+    ("low", "low", float),
+    ("high", "high", float),
+    ("note", "notes", object),
+)

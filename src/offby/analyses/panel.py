@@ -1,0 +1,48 @@
+"""Which metrics a report gives, and which of them ranks."""
+
+from offby.analyses.overall import Survey
+from offby.errors import OffbyError
+from offby.metrics import ranges
+from offby.metrics.catalogue import DEFAULT_PANEL, choose_metrics, find_metric
+from offby.metrics.definition import Metric, central_levels
+from offby.options import Options
+
+_MOST_RANGES = 2
+_USUAL_LEVELS = (0.9, 0.5, 0.8, 0.95)
+
+
+def require_history(metrics: list[Metric], options: Options) -> None:
+    scaled = [metric.label for metric in metrics if metric.needs_history]
+    if options.history is None and (scaled or options.season > 1):
+        raise OffbyError(
+            f"{(scaled or ['MASE'])[0]} and season need the training values. Give them with "
+            "--history FILE (history= in Python), or use wape for a metric that is free of scale."
+        )
+
+
+def is_mostly_zero(survey: Survey) -> bool:
+    """MAE then rewards predicting nothing, since the median is 0."""
+    sample = survey.sample()
+    return 0.5 < sample.mean((sample.actual == 0).astype(float)) < 1 - 1e-9
+
+
+def ranking_metric(survey: Survey) -> Metric:
+    """Where the user names none."""
+    if not any(model.has_point for model in survey.predictions.schema.models):
+        return ranges.WIS
+    return find_metric("rmse" if is_mostly_zero(survey) else "mae")
+
+
+def default_panel(survey: Survey) -> list[Metric]:
+    schema, first = survey.predictions.schema, ranking_metric(survey)
+    keys = [first.key, *DEFAULT_PANEL, *["relative_bias"] * is_mostly_zero(survey)]
+    keys += ["mase"] * (schema.scale is not None)
+    levels = {level for data in survey.data for level in central_levels(data.extras)}
+    stated = sorted(filter(None, levels), key=lambda own: (_place(own), -own))[:_MOST_RANGES]
+    for level in (*sorted(stated), *[None] * (None in levels)):
+        keys += [ranges.coverage(level).key, ranges.width(level).key]
+    return choose_metrics(keys + ["wis"] * any(model.quantiles for model in schema.models))
+
+
+def _place(level: float) -> int:
+    return _USUAL_LEVELS.index(level) if level in _USUAL_LEVELS else len(_USUAL_LEVELS)

@@ -1,0 +1,235 @@
+"""`evaluate`, `check`, `stress` and `advise`. Their keywords are declared in `options`."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+from typing import Any, Literal
+
+from offby.analyses import advice, gate, limits, panel
+from offby.analyses.overall import Survey
+from offby.analyses.report import report_on
+from offby.analyses.stress import stress_test
+from offby.api.outputs import Advice, Check, Evaluation, StressTest
+from offby.arrange import arrange
+from offby.metrics.catalogue import MetricChoice, choose_metrics
+from offby.options import Options
+
+Names = str | Iterable[str] | None
+
+
+def evaluate(
+    data: Any = None,
+    *,
+    actual: Any = None,
+    predicted: Any = None,
+    by: Any = None,
+    explore: bool = False,
+    weight: Any = None,
+    baseline: str | None = None,
+    margin: float | str | None = None,
+    metrics: MetricChoice = None,
+    unit: str | None = None,
+    title: str | None = None,
+    show: Names = None,
+    missing: Literal["error", "drop"] = "error",
+    split: str | None = None,
+    last: str | int | None = None,
+    sum_to: Names = None,
+    time: Any = None,
+    cluster: Any = None,
+    independent: bool = False,
+    fold: Names = None,
+    confidence: float = 0.95,
+    seed: int = 0,
+    series: Any = None,
+    history: Any = None,
+    season: int = 1,
+    level: float | None = None,
+    quantile_column: str | None = None,
+    actuals: Any = None,
+    on: Names = None,
+    model_column: str | None = None,
+    na: Names = None,
+    sheet: str | None = None,
+    encoding: str = "utf-8",
+    decimal: str | None = None,
+) -> Evaluation:
+    """Score one model or several, with intervals, comparisons and findings.
+
+    Args:
+        data: A data frame (Dask and Spark too), a file or a folder, or a list of those.
+            Leave it out to pass arrays.
+        actual: The actual values: a column's name or an array.
+        predicted: A column's name, a list of names, an array, or a mapping from model names to
+            either, or to a mapping from quantile levels to either. Columns with telling names,
+            such as `y_true` and `y_pred`, need no naming.
+        by: Keys to break the results down by, each on its own: "region", "ds:week" or "a+b".
+        explore: Search the other columns, and their pairs, for weak segments.
+        weight: How much each row counts.
+        baseline: The model to compare the others with. By default, the leader.
+        margin: Models shown to be this close, such as "2%" or 0.02, are equivalent.
+        metrics: Keys such as "mae" or "quantile@0.9", or your own `Metric`. The first ranks.
+        unit, title, show: What is shown with amounts, such as "$"; the page's heading; and
+            further columns that name a row in results.
+        missing: "drop" leaves a row out for every model where any has no prediction.
+        split: The label of a train/test column to score, or "all".
+        last: Score only the latest stretch of time: "36h", "10d", "4w", or so many steps.
+        sum_to: Sum the rows within each combination of these keys, and score the sums.
+        time, cluster: When each row is, and which rows belong together. Intervals allow for both.
+        independent: Take the rows as independent, whatever they suggest.
+        fold: The columns that name a split of cross-validation, the fold last.
+        confidence, seed: The level of the intervals, and the seed of the random draws.
+        series: Tells the series apart, for the leaderboard and for `history`.
+        history, season: For MASE and RMSSE: the training values, and how many steps back the
+            naive forecast looks.
+        level: The stated coverage of bounds whose names do not give it.
+        quantile_column, model_column: In a long table, each row's quantile level and model.
+        actuals: A frame or a file that holds the actual values, where `data` does not.
+        on: The columns that identify a row, to pair tables or models by.
+        na, sheet, encoding, decimal: For files: further markers of a missing value, a workbook's
+            sheet, the text encoding, and the decimal mark.
+
+    >>> result = evaluate(actual=[3, -0.5, 2, 7], predicted=[2.5, 0, 2, 8])
+    >>> result.estimate("mae").value
+    0.5
+    """
+    options = Options.of(locals())
+    chosen = [] if metrics is None else choose_metrics(metrics)
+    panel.require_history(chosen, options)
+    survey = Survey.of(arrange(data, options), independent)
+    return Evaluation(**vars(report_on(survey, chosen or panel.default_panel(survey), options)))
+
+
+def check(
+    data: Any = None,
+    *,
+    candidate: Any,
+    baseline: Any = None,
+    margin: float | str = "2%",
+    segment_margin: float | str = "10%",
+    limit: Mapping[Any, float | str] | Iterable[str] | str | None = None,
+    actual: Any = None,
+    predicted: str | None = None,
+    by: Any = None,
+    weight: Any = None,
+    metrics: MetricChoice = None,
+    unit: str | None = None,
+    title: str | None = None,
+    missing: Literal["error", "drop"] = "error",
+    split: str | None = None,
+    last: str | int | None = None,
+    sum_to: Names = None,
+    time: Any = None,
+    cluster: Any = None,
+    independent: bool = False,
+    fold: Names = None,
+    confidence: float = 0.95,
+    seed: int = 0,
+    series: Any = None,
+    history: Any = None,
+    season: int = 1,
+    level: float | None = None,
+    quantile_column: str | None = None,
+    actuals: Any = None,
+    on: Names = None,
+    model_column: str | None = None,
+    na: Names = None,
+    sheet: str | None = None,
+    encoding: str = "utf-8",
+    decimal: str | None = None,
+) -> Check:
+    """Judge a candidate against a baseline, against limits, or both. True only if it passes.
+
+    Args:
+        candidate, baseline: Predictions, each a column's name or an array. Where the models are
+            files, or labels in a long table, each is a file's name or a label.
+        predicted: For such models, the column that holds their predictions.
+        metrics: On each of these (MAE by default), the candidate must be shown to be no worse
+            than the baseline by more than `margin`.
+        by, segment_margin: It fails if shown to be worse by more than this in any segment.
+        limit: Bounds that the candidate's intervals must keep to, such as `{"mae": 25000}`.
+
+    The other arguments are those of `evaluate`.
+    """
+    options = Options.of(locals())
+    bounds = list(limits.parse_limits(limit))
+    limits.require_conditions(options, bounds)
+    compared = None if metrics is None else choose_metrics(metrics)
+    panel.require_history([*(compared or ()), *(metric for metric, _ in bounds)], options)
+    predictions = arrange(data, options if baseline is not None else replace(options, margin=None))
+    return Check(**vars(gate.gate_on(predictions, compared, bounds, options)))
+
+
+def stress(
+    data: Any = None,
+    *,
+    outliers: int = 3,
+    factor: float = 10,
+    actual: Any = None,
+    predicted: Any = None,
+    weight: Any = None,
+    metrics: MetricChoice = None,
+    unit: str | None = None,
+    missing: Literal["error", "drop"] = "error",
+    split: str | None = None,
+    seed: int = 0,
+    quantile_column: str | None = None,
+    actuals: Any = None,
+    on: Names = None,
+    model_column: str | None = None,
+    na: Names = None,
+    sheet: str | None = None,
+    encoding: str = "utf-8",
+    decimal: str | None = None,
+) -> StressTest:
+    """Multiply the actual values of `outliers` random rows by `factor`, over seeded draws.
+
+    Also sweeps from 0 to 50% of the rows. The metrics are the median error, MAE and RMSE by
+    default, and the other arguments are those of `evaluate`. The input is left as it is.
+    """
+    options = Options.of(locals())
+    chosen = choose_metrics(metrics, default=["medae", "mae", "rmse"])
+    panel.require_history(chosen, options)
+    return StressTest(**vars(stress_test(arrange(data, options), chosen, options)))
+
+
+def advise(
+    data: Any = None,
+    *,
+    large_misses: bool = False,
+    noisy_outliers: bool = False,
+    relative: bool = False,
+    direction: bool = False,
+    many_scales: bool = False,
+    under_cost: float = 1,
+    actual: Any = None,
+    predicted: Any = None,
+    weight: Any = None,
+    split: str | None = None,
+    quantile_column: str | None = None,
+    actuals: Any = None,
+    on: Names = None,
+    model_column: str | None = None,
+    na: Names = None,
+    sheet: str | None = None,
+    encoding: str = "utf-8",
+    decimal: str | None = None,
+) -> Advice:
+    """Recommend metrics and a training loss. Given data, it also looks at what they allow.
+
+    Args:
+        large_misses: One large miss is worse than several small ones.
+        noisy_outliers: The wildest rows are noise.
+        relative: A miss matters in percent.
+        direction: It matters whether the model runs high or low.
+        many_scales: The rows come from series of very different size.
+        under_cost: What predicting one unit too low costs, where one too high costs 1.
+
+    The other arguments are those of `evaluate`. Predictions are optional.
+
+    >>> advise(noisy_outliers=True, direction=True).metrics
+    ('medae', 'mae', 'mbe')
+    """
+    options, traits = Options.of(locals() | {"missing": "drop"}), advice.Traits()
+    if data is not None or actual is not None:
+        traits = advice.traits_of(arrange(data, options, needs_predictions=False))
+    return Advice(**vars(advice.recommend(options, traits)))

@@ -1,0 +1,125 @@
+"""Paired differences between two models: Student's t, widened on the side of any skew."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy.special import stdtr
+
+from offby.inference.design import Design, Splits, student
+from offby.inference.intervals import Intervals, is_signed
+from offby.metrics.definition import Floats, Mean, Metric
+
+_ROUNDING = 1e-8
+
+
+@dataclass(frozen=True, eq=False)
+class Contrast:
+    """A difference or a sum, by group.
+
+    Where a few rows favour one side by far, other samples would hold more or fewer of them.
+    Hall's (1992) cubic transformation of t allows for that. Of it and plain t, the more
+    cautious is used.
+    """
+
+    value: Floats
+    error: Floats
+    skew: Floats
+
+    @property
+    def score(self) -> Floats:
+        """How many standard errors the value is from zero."""
+        t, skew = np.minimum(np.abs(self.value) / self.error, 1e9), np.sign(self.value) * self.skew
+        hall = t + skew * t**2 / 3 + skew**2 * t**3 / 27 + skew / 6
+        return np.where(self.error == 0, np.inf, np.minimum(t, hall).clip(min=0))
+
+    def ends(self, critical: Floats) -> list[Floats]:
+        def reach(skew: Floats) -> Floats:
+            undone = 3 * (np.cbrt(1 + skew * (critical - skew / 6)) - 1) / skew
+            return np.where(np.abs(skew) < 1e-6, critical, np.maximum(critical, undone))
+
+        return [self.value - side * reach(side * self.skew) * self.error for side in (1, -1)]
+
+
+@dataclass(frozen=True, eq=False)
+class Test:
+    critical: Floats
+    low: Floats
+    high: Floats
+    p_value: Floats
+
+
+@dataclass(frozen=True, eq=False)
+class Difference:
+    """Model minus baseline or, for a metric with an ideal, the gap between their distances."""
+
+    value: Floats
+    parts: list[Contrast]
+    freedom: Floats
+    confidence: float
+
+    @classmethod
+    @np.errstate(all="ignore")
+    def of(
+        cls, metric: Metric, a: Intervals, b: Intervals, design: Design | Splits
+    ) -> "Difference":
+        """Its error is NaN where either model has no influences."""
+        ours, theirs, parts = a.value - metric.ideal, b.value - metric.ideal, []
+        freedom = np.ones(len(ours))
+        # |a| - |b| has a kink at zero, but a - b and a + b have none, and together fix it.
+        for sign in (1, -1) if metric.better == "zero" else (-1,):
+            error, skew = np.full(len(ours), np.nan), np.zeros(len(ours))
+            if a.influence is not None and b.influence is not None:
+                spread = design.spread(a.influence + sign * b.influence, is_signed(metric))
+                error, freedom = spread.error, spread.freedom
+                skew = spread.skew if isinstance(metric.recipe, Mean) else skew
+                own = np.nan_to_num(a.high - a.low) + np.nan_to_num(b.high - b.low)
+                error = np.where(error <= _ROUNDING * own, 0, error)
+                error = np.hypot(error, np.hypot(a.grain, b.grain))
+            if isinstance(design, Design):
+                error[~design.usable] = np.nan
+            parts.append(Contrast(ours + sign * theirs, error, skew))
+        value = np.abs(ours) - np.abs(theirs) if metric.better == "zero" else ours - theirs
+        return cls(value, parts, freedom, design.confidence)
+
+    @property
+    @np.errstate(all="ignore")
+    def score(self) -> Any:
+        return np.minimum.reduce([part.score for part in self.parts])
+
+    @np.errstate(all="ignore")
+    def test(self, family: float = 1) -> Test:
+        """As one of `family` tests, whose intervals hold together (Šidák)."""
+        critical = student(self.freedom, -np.expm1(np.log(self.confidence) / family) / 2)
+        corners, *other = (part.ends(critical) for part in self.parts)
+        if other:
+            pairs = [(u, v) for u in corners for v in other[0]]
+            corners = [np.sign(u) * np.sign(v) * np.minimum(abs(u), abs(v)) for u, v in pairs]
+        score = self.score
+        # With no variation, all that is known is that every unit agrees: a sign test.
+        p = np.where(score == np.inf, 2.0**-self.freedom, 2 * stdtr(self.freedom, -score))
+        p = np.where(self.value == 0, np.where(np.isnan(p), p, 1), p)
+        low, high = np.min(corners, axis=0), np.max(corners, axis=0)
+        return Test(critical, low, high, -np.expm1(family * np.log1p(-p.clip(max=1))))
+
+    def verdicts(self, test: Test, metric: Metric, margin: Any = None) -> Any:
+        improved = self.value > 0 if metric.better == "higher" else self.value < 0
+        choice = np.where(test.p_value < 1 - self.confidence, 1 + improved, 0)
+        if margin is not None:
+            choice[np.maximum(-test.low, test.high) < margin] = 3
+        return np.array(["undecided", "worse", "better", "equivalent"], object)[choice]
+
+
+def margin_base(metric: Metric, baseline: Any) -> Any:
+    """What a margin is a share of. 2% of an R² near 1 would allow many times the error."""
+    is_score = (metric.better, metric.unit, metric.bounds[1]) == ("higher", "none", 1)
+    return 1 - baseline if is_score else abs(baseline - metric.ideal)
+
+
+@np.errstate(all="ignore")
+def relative(metric: Metric, change: Any, baseline: Any) -> Any:
+    """As a share of the baseline's value. Nothing falls by more than all of it."""
+    share = np.divide(change, abs(baseline - metric.ideal))
+    if metric.better == "zero" or metric.bounds[0] >= 0:
+        share = np.maximum(share, -1)
+    return np.where(np.isfinite(share) & (share >= -1), share, np.nan)

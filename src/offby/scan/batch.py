@@ -1,0 +1,153 @@
+"""The rows that a query sees: one model's, a block at a time."""
+
+from collections.abc import Callable, Hashable, Iterator, Mapping
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from offby.engine.parts import Part
+from offby.metrics.definition import Extra, Floats, Rows
+
+if TYPE_CHECKING:
+    from offby.predictions import Schema
+
+Indices = NDArray[np.intp]
+Mask = NDArray[np.bool_]
+Value = TypeVar("Value")
+
+
+@dataclass(slots=True, eq=False)
+class Block:
+    """Some rows of a part, with what all the models share. `start` is the part's position."""
+
+    part: Part
+    schema: "Schema"
+    start: int
+    rows: slice | Indices
+    of_part: dict[Hashable, Any] = field(default_factory=dict)
+    _shared: dict[Hashable, Any] = field(default_factory=dict)
+
+    @property
+    def positions(self) -> Indices:
+        """Among all the scored rows."""
+        rows = self.rows
+        return (np.arange(rows.start, rows.stop) if isinstance(rows, slice) else rows) + self.start
+
+    def positions_of(self, rows: Indices) -> Indices:
+        own = self.rows
+        return (rows + own.start if isinstance(own, slice) else own[rows]) + self.start
+
+    def column(self, read: Callable[[Part], NDArray[Any]]) -> NDArray[Any]:
+        """These rows of something that is worked out for the whole part, such as a key's codes."""
+        if read not in self.of_part:
+            self.of_part[read] = read(self.part)
+        values: NDArray[Any] = self.of_part[read][self.rows]
+        return values
+
+    def shared(self, key: Hashable, work: Callable[[], Value]) -> Value:
+        if key not in self._shared:
+            self._shared[key] = work()
+        value: Value = self._shared[key]
+        return value
+
+    def batch(self, model: int, scratch: Iterator[Floats] | None = None) -> "Batch":
+        return Dataset.of(self.part, self.schema, model).batch(self.rows, scratch, self)
+
+
+class Batch(Rows):
+    """A block of one model's rows, with their weights."""
+
+    __slots__ = ("_block", "_scratch", "weight")
+
+    def __init__(
+        self,
+        actual: Floats,
+        predicted: Floats,
+        weight: Floats | None = None,
+        columns: Mapping[Extra, Floats] | None = None,
+        scratch: Iterator[Floats] | None = None,
+        block: Block | None = None,
+    ):
+        super().__init__(actual, predicted, columns)
+        self.weight, self._scratch, self._block = weight, scratch, block
+
+    def __len__(self) -> int:
+        return len(self.actual)
+
+    @property
+    def block(self) -> Block:
+        assert self._block is not None, "plain arrays have no keys or positions"
+        return self._block
+
+    def spare(self) -> Floats:
+        size = len(self.actual)
+        return np.empty(size) if self._scratch is None else next(self._scratch)[:size]
+
+    def weighted(self, values: NDArray[Any]) -> NDArray[Any]:
+        return values if self.weight is None else values * self.weight
+
+    def mean(self, values: NDArray[Any]) -> float:
+        """Taken round the first value, so that rounding cannot move it off a constant."""
+        total = len(values) if self.weight is None else self.weight.sum()
+        first = float(values[0])
+        return first + float(self.weighted(values - first).sum() / total)
+
+    def where(self, chosen: Mask) -> "Batch":
+        rows, block = np.flatnonzero(chosen), self._block
+        if len(rows) == len(chosen):
+            return self
+        if block is not None:
+            at = block.positions_of(rows) - block.start
+            block = Block(block.part, block.schema, block.start, at, block.of_part)
+        return Dataset(self.actual, self.predicted, self.weight, self.columns).batch(
+            rows, None, block
+        )
+
+    def with_actual(self, actual: Floats) -> "Batch":
+        return Batch(actual, self.predicted, self.weight, self.columns, None, self._block)
+
+
+@dataclass(slots=True)
+class Dataset:
+    """One model's columns in memory, of any numeric type. They become float64 block by block."""
+
+    actual: NDArray[Any]
+    predicted: NDArray[Any]
+    weight: NDArray[Any] | None = None
+    columns: Mapping[Extra, NDArray[Any]] | None = None
+    has_zero_weights: bool = False
+
+    @classmethod
+    def of(cls, part: Part, schema: "Schema", model: int) -> "Dataset":
+        further = {name: part[column] for name, column in schema.extras(model).items()}
+        weight = None if schema.weight is None else part[schema.weight]
+        return cls(part[schema.actual], part[schema.models[model].point], weight, further)
+
+    def __len__(self) -> int:
+        return len(self.actual)
+
+    def batch(
+        self,
+        rows: Indices | slice = slice(None),
+        scratch: Iterator[Floats] | None = None,
+        block: Block | None = None,
+    ) -> Batch:
+        batch = Batch(
+            np.asarray(self.actual[rows], np.float64),
+            np.asarray(self.predicted[rows], np.float64),
+            None if self.weight is None else np.asarray(self.weight[rows], np.float64),
+            self.columns and {n: np.asarray(c[rows], np.float64) for n, c in self.columns.items()},
+            scratch,
+            block,
+        )
+        if self.has_zero_weights and batch.weight is not None:
+            # A row of weight 0 is no row. A missing value stays, so that it is still refused.
+            return batch.where((batch.weight > 0) | ~np.isfinite(batch.actual - batch.predicted))
+        return batch
+
+
+def effective_count(weights: Floats) -> Any:
+    """How many equal weights would carry as much information, along the last axis (Kish)."""
+    return weights.sum(axis=-1) ** 2 / np.vecdot(weights, weights)
