@@ -73,7 +73,10 @@ class Parser:
         if quoted and len(table) != data.count(b"\n"):
             return None
         table = table[: len(table) - quoted]
-        numbers = {column: table[str(column)].to_numpy() for column in floats}
+        # One allocation, since a large one gets large pages, which are far quicker to touch.
+        numbers = dict(zip(floats, np.empty((len(floats), len(table))), strict=True))
+        for column, values in numbers.items():
+            np.concatenate([*map(np.asarray, table[str(column)].chunks), []], out=values)
         gaps = all(table[str(column)].null_count for column in floats)
         if gaps and np.logical_and.reduce([*map(np.isnan, numbers.values())]).any():
             return None  # it may be a blank row

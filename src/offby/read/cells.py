@@ -13,6 +13,7 @@ from offby.errors import OffbyError, counted
 from offby.read.arrays import EXACT_INTEGERS, TOO_MANY_DIGITS, Numbers, Place
 
 MARKS = (".", ",")
+JUDGED_CELLS = 50
 _MISSING = ("", "NA", "N/A", "n.a.", "#N/A", "#NA", "<NA>", "?", "\\N", "NaN", "-nan", "NaT")
 _MISSING += ("null", "None", "missing")  # type: ignore[assignment]
 _CODES = "USD|EUR|GBP|CHF|JPY|CNY|INR|CAD|AUD|BRL|SEK|NOK|DKK|PLN|IDR|ZAR"
@@ -133,6 +134,13 @@ def plain(text: Any, mark: str) -> Numbers | None:
     return values if are_modest(values) else None
 
 
+def cast(text: Any, kind: Any) -> Any:
+    """Arrow is slow to fail, since it words an error for every cell."""
+    if len(text) > JUDGED_CELLS:
+        text[:JUDGED_CELLS].cast(kind)
+    return text.cast(kind)
+
+
 def are_modest(values: Numbers) -> bool:
     """Whether none is so large that it may be an integer which has lost digits."""
     least, most = np.fmin.reduce(values, initial=0), np.fmax.reduce(values, initial=0)
@@ -169,7 +177,7 @@ def _texts(markers: tuple[str, ...]) -> Any:
 
 
 def _floats(text: Any) -> Numbers:
-    return np.asarray(text.cast(pa.float64()))
+    return np.asarray(cast(text, pa.float64()))
 
 
 def _casts(text: Any) -> bool:

@@ -11,6 +11,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from offby.read.cells import cast
+
 _MONTHS = "january february march april may june july august september october november december"
 _DAY, _YEAR, _NAME = r"(?P<day>\d\d?)", r"(?P<year>\d{4})", r"(?P<month>[a-z]{3,9})\.?"
 _MONTH, _GAP = r"(?P<month>\d\d?)", "[-/. ]"
@@ -126,9 +128,9 @@ def _has_a_zone(text: Any) -> bool:
 
 def _from_iso(text: Any) -> Any:
     try:
-        return text.cast(pa.timestamp("us"))
+        return cast(text, pa.timestamp("us"))
     except pa.ArrowInvalid:
-        return text.cast(pa.timestamp("ns"))
+        return cast(text, pa.timestamp("ns"))
 
 
 def _extracted(text: Any, pattern: str) -> dict[str, Any]:

@@ -1,7 +1,7 @@
 """The ways in which a column of labels can be read: as dates, as numbers, or only as text."""
 
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -17,7 +17,7 @@ TIMES += ("name and day",)  # type: ignore[assignment]
 NUMBERS = ("number", "integer", "plain", *cells.MARKS)
 FAMILIES = (TIMES, NUMBERS, ("duration",))
 _RIVALS = ({"day first", "month first"}, set(cells.MARKS))
-_A_CODE = r"^[-+]?(0[\dxX]|\d{16,}($|\.))"  # leading zeros, or more digits than float64 holds
+_A_CODE = r"^(0[\dxX]|-?\d{16,}($|\.))"  # leading zeros, or more digits than float64 holds
 
 
 @dataclass(frozen=True)
@@ -126,15 +126,20 @@ def _of_text(column: Any, style: Style | None) -> tuple[dict[str, Any] | None, d
 
 def _numbers(text: Any, style: Style) -> dict[str, Any]:
     with suppress(pa.ArrowInvalid):
-        integers = text.cast(pa.int64())
+        integers = cells.cast(text, pa.int64())
         if integers.cast(text.type).equals(text):  # 007 is not
             short = np.abs(np.asarray(integers)).max() < 10**15
             others = ["plain"] * style.is_plain + [*style.marks] if short else []
             floats = dict.fromkeys(others, pa.array([], pa.float64()))  # only their type matters
             return {"integer": integers} | floats | _digits(integers)
-    if pc.match_substring_regex(text, _A_CODE).true_count:
+    padded = pc.and_not(pc.starts_with(text, "0"), pc.starts_with(text, "0."))
+    odd = text.filter(pc.or_(padded, pc.greater_equal(pc.binary_length(text), 16)))
+    if pc.match_substring_regex(odd, _A_CODE).true_count:
         return {}
-    fit, readings = cells.read(text, style)
+    marks = list(cells.read(text[: cells.JUDGED_CELLS], style)[1])  # most columns soon rule one out
+    if not marks:
+        return {}
+    fit, readings = cells.read(text, replace(style, decimal=marks[0]) if len(marks) == 1 else style)
     if fit.plain and style.is_plain and "." in readings:
         readings["plain"] = readings["."]
     return {name: pa.array(values, from_pandas=True) for name, values in readings.items()}
