@@ -1,193 +1,189 @@
 """What a column's name says about it. Position says nothing: predictions often come first."""
 
 import re
-from collections.abc import Callable
-
-from offby.errors import OffbyError, UnclearColumnsError, listed
-from offby.read.table import Table
-
-_ACTUAL = {"actual", "actuals", "true", "truth", "observed", "obs"}
-_PERHAPS_ACTUAL = {"y", "ytrue", "ytest", "real", "target", "label"}  # not so in sales_target
-_FILLER = {"value", "values", "ground", "test"}
-_PREDICTED = {"predicted", "prediction", "predictions", "pred", "preds", "predict", "ypred"}
-_PREDICTED |= {"yhat", "forecast", "forecasts", "forecasted", "fitted", "estimate", "estimated"}
-_ERROR = {"error", "errors", "err", "residual", "residuals", "resid", "loss", "ape", "mae", "diff"}
-_ERROR |= {"outlier", "anomaly"}
-_BOUND = {"lower", "upper", "lo", "hi", "std", "horizon"}
-_IDENTIFIER = {"id", "index", "key", "code", "zip", "sku", "uuid", "unnamed", "instance", "row"}
-_NOT_THE_VALUE = {"weight", "weights", "var", "variance", "accuracy", "fold", "step", "ms"}
-_WHEN = {"time", "timestamp", "datetime", "date", "year", "month", "week", "day", "hour"}
-_WHEN |= {"ds", "cutoff"}
-_NOT_THE_VALUE |= _WHEN
-_ABOUT_A_PREDICTION = {"bias", "mape", "wape", "rmse", "mse", "delta", "vs", "sd", "se", "ci"}
-_ABOUT_A_PREDICTION |= {"uncertainty", "confidence", "interval", "low", "high", "min", "max"}
-_ABOUT_A_PREDICTION |= {"period", "lead", "version", "rank", "h"}
-_QUANTILE = re.compile(r"[\W_]([pq][-_]?(?!50$)\d\d|q[-_]?0\.\d+|(2|97)\.5)$", re.IGNORECASE)
-_ROW_NUMBER = {"index", "unnamed", "row", "level", "instance"}
-_MODEL = {"model", "method", "algorithm", "algo", "estimator", "forecaster", "variable"}
-_OF_A_MODEL = {"name", "id", "version", "type"}
-
-SERIES, TIME, CUTOFF = "unique_id", "ds", "cutoff"  # as Nixtla's libraries name them
+from functools import lru_cache
 
 
-def words(name: str) -> list[str]:
+def _set(text: str) -> frozenset[str]:
+    return frozenset(text.split())
+
+
+ACTUAL = _set("actual actuals true truth observed obs ytrue")
+PERHAPS_ACTUAL = _set("y ytest real target label")  # not so in sales_target
+_FILLER = _set("value values ground test")
+_PREDICTED = _set(
+    "predicted prediction predictions pred preds predict ypred yhat forecast forecasts "
+    "forecasted fitted estimate estimated"
+)
+_LEARNER = re.compile(
+    r"ridge|lasso|elastic|linear|regress|forest|boost|gbm|xgb|lgb|tree|arima|naive|prophet|theta"
+    r"|lstm|croston|baseline|ensemble|nbeats|nhits|deepar|chronos|timegpt|window|historic|model"
+    r"|\b(auto)?(ets|ces|ols|glm|gam|rf|svr|svm|knn|mlp|cnn|rnn|gru|tft|ses|holt|adida|tsb)\b"
+)
+_ERROR = _set("error errors err residual residuals resid loss ape mae diff outlier anomaly")
+_SPREAD = _set(
+    "lower upper lo hi lb ub lwr upr std stdev stddev sd se stderr sigma scale var variance ci "
+    "uncertainty confidence interval width spread"
+)
+_COUNT = _set("n num nr count counts cnt number is has")
+_ABOUT = _set(
+    "bias mape wape rmse mse delta low high min max period lead version rank h loc df weight "
+    "weights accuracy fold step ms horizon"
+)
+_COMPONENT = _set("trend seasonal seasonality weekly yearly daily additive multiplicative")
+_IDENTIFIER = _set("id id2 uuid guid key email")
+_SUBJECT = _set("customer client user patient subject account member household person")
+_ROW_NUMBER = _set("index unnamed row level instance")
+_CODE = _IDENTIFIER | (_ROW_NUMBER - {"level"}) | _set("code zip sku")
+_TIME = _set("time timestamp datetime date year month week day hour ds")
+_MODEL = _set("model method algorithm algo estimator forecaster variable config")
+_SETTING = _set(
+    "mtry alpha lambda penalty mixture param params parameter hyperparameter trial ntree "
+    "estimators neighbors epoch checkpoint"
+)
+_REPEAT = _set("repeat repeats rep repetition resample seed run iteration replicate bootstrap")
+_SPLIT = _set("split set subset dataset partition sample stage phase")
+_ORIGINS = _set(
+    "cutoff cutoffdate origin origindate forecastorigin forecastdate forecasttime issuedate "
+    "issuetime issued issuedat referencedate asof asofdate"
+)
+_SPLITS = {
+    "training": _set("train training insample"),
+    "validation": _set("val valid validation dev eval cal calib calibration oof"),
+    "test": _set("test testing holdout heldout outofsample oos oot"),
+}
+
+SERIES, TIME, CUTOFF, HORIZON = "unique_id", "ds", "cutoff", "horizon"  # as Nixtla names them
+
+
+@lru_cache(maxsize=1 << 15)
+def words(name: str) -> tuple[str, ...]:
     spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).casefold()
-    return re.findall(r"[^\W_]+", re.sub(r"(?<=[^\W_])[\W_]hat(?![^\W_])", " yhat", spaced))
+    spaced = re.sub(r"(?<=[^\W_])[\W_]hat(?![^\W_])", " yhat", spaced)
+    return tuple(re.findall(r"[^\W_]+", spaced))
 
 
-def names_an_identifier(name: str) -> bool:
-    return bool(_IDENTIFIER.intersection(words(name)))
+def _says(name: str, vocabulary: frozenset[str]) -> bool:
+    return not vocabulary.isdisjoint(words(name))
+
+
+def _ends_in(name: str, vocabulary: frozenset[str]) -> bool:
+    return not vocabulary.isdisjoint(words(name)[-1:])
+
+
+def _says_only(name: str, vocabulary: frozenset[str], beside: str = "") -> bool:
+    return _says(name, vocabulary) and (vocabulary | _set(beside)).issuperset(words(name))
+
+
+def measure(name: str) -> frozenset[str]:
+    """What is measured or who predicts it: the name without the words for its role."""
+    return frozenset(words(name)) - ACTUAL - _PREDICTED - _FILLER - {"real"}
+
+
+def stem(name: str) -> frozenset[str]:
+    """The measure, without the words that stand for any measure."""
+    return measure(name) - PERHAPS_ACTUAL
+
+
+def names_a_role(name: str) -> bool:
+    return _says(name, ACTUAL | PERHAPS_ACTUAL | _PREDICTED)
+
+
+def names_a_prediction(name: str) -> bool:
+    return _says(name, _PREDICTED)
+
+
+def names_a_learner(name: str) -> bool:
+    return bool(_LEARNER.search(" ".join(words(name))))
+
+
+def names_an_error(name: str) -> bool:
+    return _says(name, _ERROR)
+
+
+def describes_another(name: str, measured: frozenset[str] = frozenset()) -> bool:
+    """A count, a spread, a date or the like, unless that word is what is being predicted."""
+    own = [re.sub(r"(?<=\D)\d+$", "", word) for word in words(name) if word not in measured]
+    return (
+        not (_SPREAD | _COUNT | _CODE | {"vs"}).isdisjoint(own)
+        or not (_ABOUT | _TIME | {CUTOFF}).isdisjoint(set(words(name)[-1:]) - measured)
+        or names_a_component(name)
+    )
+
+
+def names_a_component(name: str) -> bool:
+    """A piece of a forecast, as Prophet writes them."""
+    return _says_only(name, _COMPONENT, "terms")
 
 
 def names_a_derivative(name: str, actual: str) -> bool:
     """Whether the name speaks of the error or of the actual value, as `price_tier` does."""
-    own = set(words(name))
-    return bool(own & _ERROR) or (bool(words(actual)) and own.issuperset(words(actual)))
+    return names_an_error(name) or (bool(words(actual)) and set(words(name)) >= set(words(actual)))
+
+
+def names_a_code(name: str) -> bool:
+    """Whether its numbers are labels, and not amounts."""
+    return _says(name, _CODE)
 
 
 def names_a_key(name: str) -> bool:
-    return bool((_IDENTIFIER | _WHEN).intersection(words(name)))
+    return _says(name, _CODE | _TIME | {CUTOFF})
+
+
+def names_an_identifier(name: str) -> bool:
+    """Of a case, or of whom it is about. `.row` and `rowIndex` are R's."""
+    return (
+        _ends_in(name, _IDENTIFIER)
+        or words(name)[:1] == ("id",)
+        or _says_only(name, _SUBJECT, "name no number")
+        or name in (".row", "rowIndex")
+    )
 
 
 def names_a_row_number(name: str) -> bool:
-    return not name or bool(_ROW_NUMBER.intersection(words(name)))
+    return not name or _says_only(name, _ROW_NUMBER, "0 1 id number")
 
 
 def names_a_time(name: str) -> bool:
-    return bool((_WHEN - {CUTOFF}).intersection(words(name)[-1:]))
+    dated = _ends_in(name, _TIME | {"period", "quarter", "dt"}) or words(name)[:1] == ("date",)
+    return dated and "birth" not in words(name)
 
 
-def surely_names_the_actual(name: str) -> bool:
-    return bool((_ACTUAL | _PERHAPS_ACTUAL).intersection(words(name)) - {"obs", "label", "target"})
+def names_an_origin(name: str) -> bool:
+    """When a forecast was made."""
+    return "".join(words(name)) in _ORIGINS
 
 
-def names_a_role(name: str) -> bool:
-    return bool((_ACTUAL | _PERHAPS_ACTUAL | _PREDICTED).intersection(words(name)))
+def names_a_horizon(name: str) -> bool:
+    return _says_only(name, _set("horizon ahead"), "forecast step steps days weeks months hours")
 
 
-def is_nixtla(table: Table) -> bool:
-    return table.has(SERIES) and table.has(TIME)
+def names_a_model(name: str) -> bool:
+    return _says_only(name, _MODEL, "name id version type")
 
 
-def model_columns(table: Table) -> list[str]:
-    """Columns that may say which model made a row's prediction."""
-    return [
-        name
-        for name in table.unambiguous_names()
-        if _MODEL.intersection(words(name))
-        and (_MODEL | _OF_A_MODEL).issuperset(words(name))
-        and (len(words(name)) > 1 or table.holds_text(name))
-    ]
+def names_a_setting(name: str) -> bool:
+    return _says(name, _SETTING) or "".join(words(name)) in ("maxdepth", "learningrate", "ntrees")
 
 
-def guess_predicted(table: Table, taken: list[str], actual: str, lone: bool) -> list[str]:
-    """With `lone`, the table is known to hold predictions, so its only number column is those."""
-    copy = [table.find(actual)] if actual and table.has(actual) else []
-    candidates = _candidates(table, [*taken, *copy])
-    measure = _stem(actual)
-    candidates = [name for name in candidates if not _about_a_prediction(name, measure)]
-    plain = [name for name in candidates if not _NOT_THE_VALUE.issuperset(words(name))]
-    found = [
-        name
-        for name in candidates
-        if _is_prediction(name) and words(name)[-1] not in _NOT_THE_VALUE - measure
-    ]
-    if is_nixtla(table) and words(actual) == ["y"] and (table.has(CUTOFF) or not found):
-        return plain or (copy if lone else [])
-    if not found and table.has("Label") and table.has("Score"):
-        found = [table.find("Score")]
-    # Beside actual_temp and pred_temp, pred_wind may predict something else.
-    if len({_stem(actual) <= _stem(name) for name in found if _stem(name)}) > 1:
-        return []
-    only = plain or [name for name in copy if name not in taken]
-    return found or (only if lone and len(only) == 1 else [])
+def names_a_repeat(name: str) -> bool:
+    return _says_only(name, _REPEAT, "cv id no number random")
 
 
-def guess_actual(table: Table, taken: list[str], beside: Table) -> str:
-    """By the first rule that any column meets. It must be met by only one.
-
-    `beside` holds the predictions, and may be the same table.
-    """
-    candidates = [name for name in _candidates(table, taken) if not _is_prediction(name)]
-    predicted = [_stem(name) for name in beside.names if _is_prediction(name) and _stem(name)]
-    submitted = [] if beside is table else _candidates(beside, taken)
-
-    # Beside a forecast, a target may be a goal.
-    goals = {"target"} if any("forecast" in words(name) for name in beside.names) else set()
-    perhaps = _PERHAPS_ACTUAL - goals
-
-    def is_predicted(name: str) -> bool:
-        return bool(_stem(name)) and any(_stem(name) <= stem for stem in predicted)
-
-    rules: list[Callable[[str, set[str]], object]] = [
-        lambda name, own: own & _ACTUAL and (not _stem(name) or is_predicted(name)),
-        lambda name, own: [words(other) for other in submitted] == [words(name)],
-        lambda name, own: own & perhaps and not _stem(name),
-        lambda name, own: own == _stem(name) and is_predicted(name),  # Sales, Predicted_Sales
-        lambda name, own: (own & _ACTUAL and "is" not in own) or is_predicted(name),
-        lambda name, own: not own & _NOT_THE_VALUE,
-    ]
-    matches = ([name for name in candidates if rule(name, set(words(name)))] for rule in rules)
-    found = next(filter(None, matches), [])
-    if len(found) == 1:
-        return found[0]
-    choices = found or candidates
-    flags = ["--actual", choices[0]] if choices else []
-    if choices and beside is table and not guess_predicted(table, taken, choices[0], False):
-        others = _candidates(table, [*taken, choices[0]])
-        flags += ["--predicted", others[-1]] if others and not taken else []
-    raise _cannot_tell("column holds the actual values", "--actual", choices, flags)
+def names_a_fold(name: str) -> bool:
+    return _says_only(name, _set("fold kfold resample"), "cv id no number k outer")
 
 
-def unlikely_actual(name: str) -> OffbyError:
-    return OffbyError(
-        f"{name!r} is nothing like the predictions, so it may not hold the actual values. Say "
-        "which column does, with --actual NAME, or give their file with --actuals FILE."
-    )
+def names_a_split(name: str) -> bool:
+    return _says_only(name, _SPLIT, "data name type")
 
 
-def unclear_predictions(table: Table, taken: list[str]) -> OffbyError:
-    choices = _candidates(table, taken)
-    likely = [name for name in choices if _is_prediction(name)][:1] or choices[-1:]
-    flags = [word for name in likely for word in ("--predicted", name)]
-    return _cannot_tell("columns hold predictions", "--predicted", choices, flags)
+def names_quantile_levels(name: str) -> bool:
+    is_hubverse = words(name) == ("output", "type", "id")
+    return is_hubverse or _says_only(name, _set("quantile quantiles percentile tau q"), "level")
 
 
-def _is_prediction(name: str) -> bool:
-    return bool(_PREDICTED.intersection(words(name)))
-
-
-def _about_a_prediction(name: str, measure: set[str]) -> bool:
-    """Such as its bias or a bound, unless that word is what is being predicted."""
-    own = words(name)
-    telling = _ABOUT_A_PREDICTION.intersection(own[-1:]) | {"vs"}.intersection(own)
-    return bool(telling - measure or _QUANTILE.search(name))
-
-
-def _stem(name: str) -> set[str]:
-    """What is measured or who predicts it: the name without the words for its role."""
-    return set(words(name)) - _ACTUAL - _PERHAPS_ACTUAL - _PREDICTED - _FILLER
-
-
-def _candidates(table: Table, taken: list[str]) -> list[str]:
-    known = {table.find(name) for name in taken if table.has(name)}
-    # In actual_loss beside predicted_loss, the loss is what is measured.
-    measured = {frozenset(_stem(name)) for name in table.names if _is_prediction(name)}
-    measured &= {frozenset(_stem(n)) for n in table.names if _ACTUAL.intersection(words(n))}
-    return [
-        name
-        for name in table.unambiguous_names()
-        if name not in known
-        and (
-            not (_ERROR | _BOUND | _IDENTIFIER).intersection(words(name))
-            or (names_a_role(name) and _stem(name) in measured)
-        )
-        and (table.looks_numeric(name) or not _stem(name))
-    ]
-
-
-def _cannot_tell(job: str, flag: str, choices: list[str], flags: list[str]) -> OffbyError:
-    choice = f" The choice is among {listed(choices)}." if choices else ""
-    return UnclearColumnsError(
-        f"Say which {job}, with {flag} NAME ({flag[2:]}= in Python).{choice}", flags
-    )
+def split_of(label: str) -> str | None:
+    """'training', 'validation' or 'test', for a label that says so and no more."""
+    bare = "".join(word for word in words(label) if word not in ("is", "set", "data", "split"))
+    return next((split for split, labels in _SPLITS.items() if bare in labels), None)

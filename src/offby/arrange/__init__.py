@@ -1,1 +1,5 @@
-"""From tables to `Predictions`: roles, row identity, joins, totals rows and history."""
+"""Turn tables into Predictions: say what each column and each row is, or ask."""
+
+from offby.arrange.pipeline import arrange
+
+__all__ = ["arrange"]

@@ -1,121 +1,279 @@
-"""The scale of MASE: how far each series' naive forecast missed in its history."""
+"""The scales of MASE and RMSSE: how far each series' naive forecast missed in its history."""
 
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
-from offby.api.plan import Plan, name_of
+from offby import names
+from offby.arrange.cases import Cases
+from offby.arrange.dates import Calendar
+from offby.arrange.guess import guess_actual
+from offby.arrange.headers import Headers
+from offby.arrange.keys import Crossed, Labels, Reader, too_many
+from offby.arrange.stack import Stack, input_rows, positions, without
+from offby.arrange.times import require_time
+from offby.arrange.totals import Search
+from offby.arrange.values import Indices, hashed, is_date, is_ordinal, plain
+from offby.engine import parts as engine
+from offby.engine.parts import Part, rows_of, size_of
+from offby.engine.store import ROW, Store
 from offby.errors import OffbyError
-from offby.metrics.definition import Floats
-from offby.read import arrays, keys, matching, names, pairing
-from offby.read.assembled import Indices, Piece, Side, key_column
-from offby.read.table import Headers, Table
-from offby.read.totals import find_totals
+from offby.groups import Key
+from offby.read.arrays import refusal
+from offby.read.columns import Label, Number
+from offby.read.table import Table
+
+SCALE, SQUARED_SCALE = "scale", "squared scale"
+_SERIES, _FIRST_ROWS = "series", 4096
+
+Floats = NDArray[np.float64]
 
 
 @dataclass(frozen=True)
-class History:
-    values: Floats
-    series: tuple[str, Any] | None
-    time: tuple[str, Any] | None
-    season: int
-    note: str
+class Scales:
+    """For each group of `key`, or for all rows, and then 0 for a row that is in no group."""
 
-    @classmethod
-    def of(cls, tables: list[Table], plan: Plan) -> "History":
-        head, actual = Headers(tables), name_of(plan.actual, "actual")
-        series = None if plan.series is None else name_of(plan.series, "series")
-        time = _time_column(head, plan.time, actual)
-        taken = [*filter(None, [time, series])]
-        column = head.find(actual) if head.has(actual) else names.guess_actual(head, taken, head)
-        for table in tables:
-            table.among_others = True
-            table.load(map(table.find, [column, *filter(table.has, taken)]))
-            if series is None:
-                table.totals = find_totals(table, [table.find(column)])
-        past = Side("the history", [Piece.of(table) for table in tables])
-        values = past.numbers(column)
-        arrays.refuse_rows(np.isinf(values), repr(column), "infinite", past.place, "Correct it.")
-        order = f"in order of {time}" if time else "in row order"
-        return cls(
-            values,
-            None if series is None else (series, key_column([past], series)),
-            None if time is None else (time, _moments(past, time, series)),
-            plan.season,
-            f"MASE is scaled by {column} in {tables[0].source}, {order}.",
-        )
+    key: Key | None
+    absolute: Floats
+    squared: Floats
 
-    def require_any(self, series: Any) -> None:
-        own, wanted = self._series_codes(series, 1)
-        if self.series is not None and wanted.min() > own.max():
+    def __call__(self, part: Part, _: int) -> Part:
+        codes = np.zeros(size_of(part), np.intp) if self.key is None else self.key.codes(part)
+        return {SCALE: self.absolute[codes], SQUARED_SCALE: self.squared[codes]}
+
+
+def find_scales(cases: Cases, tables: list[Table], season: int) -> tuple[Scales, str]:
+    """A row's scale is from the history up to its cutoff, or else before its series is forecast."""
+    roles, head = cases.roles, Headers(tables)
+    name = roles.series and roles.shown(roles.series)
+    time = _time_column(head, roles.time and roles.shown(roles.time), roles.shown(roles.actual))
+    keys = [*filter(None, [time, name and head.find(name)])]
+    actual = roles.shown(roles.actual)
+    column = head.find(actual) if head.has(actual) else guess_actual(head, keys, head, [])
+    for table in tables:
+        table.among_others = True
+        for wanted in (column, *keys):
+            table.find(wanted)
+    stack = Stack.read(tables, [column], keys)
+    if name is None:
+        (stack,) = without([stack], [Search(stack, [column]).totals()])
+    store, series = stack.store, cases.segments.exact(roles.series)
+    if name and series is None:
+        raise too_many(name)
+
+    def place(row: int) -> str:
+        return stack.place(input_rows(stack.dropped, row))
+
+    calendar, labels = None, Label(keys[-1]) if name else None
+    if time:
+        require_time(store, time, time, place)
+        rows = store.take(np.union1d(store.sample[ROW], np.arange(min(len(store), _FIRST_ROWS))))
+        groups = hashed([rows[labels] if labels else np.zeros(size_of(rows))])
+        calendar = Calendar.of(rows[Label(time)], groups)
+    key, owners, ends = _limits(cases, series, store.sample[Label(time)] if time else None)
+    naive = _Naive(Number(column), Label(time or ""), calendar, season, owners, ends)
+
+    def coded(part: Part, start: int) -> Part:
+        codes = series.find(part[labels]) if series else np.zeros(size_of(part), np.int8)
+        return part | {_SERIES: codes}
+
+    found = _folded(store.view(coded), naive)
+    for (problem, subject), (count, row) in found.faults.items():
+        if problem == "twice":
             raise OffbyError(
-                f"No {self.series[0]} is in the history. Write the series the same way in both."
+                f"The history has the same {time} twice in one series, at {place(row)}. Remove "
+                "it, or name the column that tells the series apart with --series."
             )
-
-    def naive_misses(self, rows: int, series: Any, cutoffs: Any) -> Floats:
-        """One per row to score, and 0 where there is none. Past a cutoff, history is unseen."""
-        own, wanted = self._series_codes(series, rows)
-        steps, last = self._steps(cutoffs, rows)
-        # One number per row puts the history in order of series, and of time within each.
-        span = max(steps.max(), last.max()) + 1
-        order = np.argsort(own * span + steps, kind="stable")
-        places, own, values = (own * span + steps)[order], own[order], self.values[order]
-        lag = min(self.season, len(values))
-        misses = np.full(len(values) + 1, np.nan)
-        misses[lag:-1] = np.where(
-            own[lag:] == own[:-lag], abs(values[lag:] - values[:-lag]), np.nan
-        )
-        ends, stretch = np.unique(wanted * span + last, return_inverse=True)
-        bounds = np.column_stack(
-            [places.searchsorted(ends // span * span), places.searchsorted(ends, "right")]
-        )
-        sums, counts = (
-            np.add.reduceat(terms, bounds.ravel(), dtype=np.float64)[::2]
-            for terms in (np.nan_to_num(misses), ~np.isnan(misses))
-        )
-        usable = (counts > 0) & (bounds[:, 0] < bounds[:, 1])
-        scales: Floats = np.divide(sums, counts, out=np.zeros(len(ends)), where=usable)[stretch]
-        return scales
-
-    def _series_codes(self, series: Any, rows: int) -> tuple[Indices, Indices]:
-        """Of the history's rows, and of the rows to score."""
-        if self.series is None:
-            return np.zeros(len(self.values), np.intp), np.zeros(rows, np.intp)
-        name, labels = self.series
-        codes = matching.numbered(matching.stacked([labels, series], name))
-        own, wanted = np.split(codes, [len(labels)])
-        return own, wanted
-
-    def _steps(self, cutoffs: Any, rows: int) -> tuple[Indices, Indices]:
-        """The rank in time of the history's rows, and the last that each row to score may see."""
-        size = len(self.values)
-        if self.time is None:
-            return np.arange(size), np.full(rows, size)
-        name, moments = self.time
-        if cutoffs is not None:
-            moments = matching.stacked([moments, cutoffs], name)
-            if not keys.is_time(moments):
-                raise OffbyError(f"{names.CUTOFF} and the history's {name} are of different kinds.")
-        ranks = keys.ranks(moments)[0].astype(np.intp)
-        return ranks[:size], np.full(rows, size) if cutoffs is None else ranks[size:]
+        raise refusal(repr(subject), problem, count, place(row), "Correct or remove those rows.")
+    if not found.parts.any():
+        raise OffbyError(f"No {name} is in the history. Write the series the same way in both.")
+    sums = np.append(found.sums, np.zeros((3, 1)), axis=1)
+    absolute, squared = np.divide(sums[1:], sums[0], out=np.zeros_like(sums[1:]), where=sums[0] > 0)
+    order = f"in order of {time}" if time else "in row order"
+    note = f"MASE is scaled by {column} in {tables[0].source}, {order}."
+    return Scales(key, absolute, squared), note
 
 
-def _time_column(head: Table, named: Any, actual: str) -> str | None:
-    if isinstance(named, str) and head.has(named):
-        return named
-    found = [n for n in head.unambiguous_names() if names.names_a_time(n) and n != actual]
-    found = [name for name in found if len(found) == 1 or not head.looks_numeric(name)]
+def _time_column(head: Headers, named: str | None, actual: str) -> str | None:
+    if named and head.has(named):
+        return head.find(named)
+    found = [n for n in head.names if names.names_a_time(n) and n != actual]
+    found = [name for name in found if len(found) == 1 or not head.is_numeric(name)]
+    found = found or [
+        name for name in head.names if head.holds_text(name) and head.holds_dates(name)
+    ]
     return found[0] if len(found) == 1 else None
 
 
-def _moments(past: Side, time: str, series: str | None) -> Any:
-    moments = keys.as_time(key_column([past], time), time, past.place)
-    (codes,) = pairing.key_codes([past], filter(None, [series, time]))
-    if len(repeats := np.flatnonzero(codes != np.arange(len(codes)))):
-        raise OffbyError(
-            f"The history has the same {time} twice in one series, at "
-            f"{past.place(int(repeats[0]))}. Remove it, or name the column that tells the series "
-            "apart with --series."
+def _limits(cases: Cases, series: Labels | None, past: Any) -> tuple[Key | None, Indices, Any]:
+    """The groups of rows that share a scale, each one's series, and the last time that it sees."""
+    roles, sample = cases.roles, cases.store.sample
+    owners, kind = np.arange(len(series) if series else 1), getattr(past, "type", None)
+
+    def comparable(name: str | None) -> bool:
+        column = sample.get(Label(name or ""))
+        return column is not None and is_ordinal(column) and is_date(column) == is_date(past)
+
+    def local(column: Any) -> Any:
+        are_zoned = getattr(column.type, "tz", None) and getattr(kind, "tz", None)
+        return _ticks(column.cast(kind, safe=False) if are_zoned else column)
+
+    if past is None or not (roles.cutoff or comparable(roles.time)):
+        return series, owners, None
+    if roles.cutoff:
+        cutoffs = cases.segments.exact(roles.cutoff)
+        if cutoffs is None or not comparable(roles.cutoff):
+            raise OffbyError(f"{roles.cutoff} and the history's times are of different kinds.")
+        ends = np.full(len(cutoffs), -np.inf)
+        known = cases.survey.distinct[Reader(roles.cutoff)].values
+        ends[cutoffs.find(known)] = local(known)
+        if series is None:
+            return cutoffs, np.zeros(len(cutoffs), np.intp), ends
+        both = Crossed("", [series, cutoffs], cases.store)
+        return both, both.members[0], ends[both.members[1]]
+    time, points, count = Label(roles.time or ""), [m.point for m in roles.models], len(owners)
+
+    def firsts(part: Part, _: int) -> Floats:
+        forecast = ~np.all([np.isnan(part[point]) for point in points], axis=0)
+        codes = series.codes(part) if series else np.zeros(size_of(part), np.intp)
+        found = np.full(count, np.inf)
+        np.fmin.at(found, codes, np.where(forecast, local(part[time]), np.inf))
+        return found
+
+    return series, owners, np.nextafter(cases.store.fold(firsts, np.fmin), -np.inf)
+
+
+def _ticks(times: Any) -> Floats:
+    """Dates in seconds by the local clock, so that those of any two tables compare."""
+    values = plain(times)
+    if not is_date(times):
+        return values
+    unit = np.datetime_data(values.dtype)[0]
+    ticks = values.view(np.int64) / (np.timedelta64(1, "s") / np.timedelta64(1, unit))
+    return np.where(np.isnat(values), np.nan, ticks) if times.null_count else ticks
+
+
+@dataclass
+class _Misses:
+    sums: Floats  # for each group: the count of misses, their sum, and that of their squares
+    parts: Indices  # for each series, how many parts hold some of it
+    faults: dict[tuple[str, str], tuple[int, int]]
+
+    def __add__(self, later: "_Misses") -> "_Misses":
+        faults = {
+            fault: (
+                count + later.faults.get(fault, (0, 0))[0],
+                min(row, later.faults.get(fault, (0, row))[1]),
+            )
+            for fault, (count, row) in self.faults.items()
+        }
+        return _Misses(self.sums + later.sums, self.parts + later.parts, later.faults | faults)
+
+
+@dataclass(frozen=True)
+class _Naive:
+    value: Number
+    time: Label
+    calendar: Calendar | None
+    season: int
+    owners: Indices  # each group's series, in order
+    ends: Floats | None  # and its last time, rising within a series
+
+    def misses(self, part: Part, start: int) -> _Misses:
+        """Of the series in one part, as if it held all of each."""
+        found = _Misses(np.zeros((3, len(self.owners))), np.zeros(self.owners[-1] + 1, np.intp), {})
+
+        def note(problem: str, name: str, rows: Any) -> None:
+            if count := np.count_nonzero(rows):
+                found.faults[problem, name] = int(count), int(positions(part, start)[rows].min())
+
+        note("infinite", self.value.name, np.isinf(part[self.value]))
+        if self.calendar is not None and part[self.time].null_count:
+            note("missing", self.time.name, np.asarray(part[self.time].is_null()))
+        if part[_SERIES].min() < 0:
+            known = np.flatnonzero(part[_SERIES] >= 0)
+            part = rows_of(part | {ROW: positions(part, start)}, known)
+        if size_of(part) == 0 or found.faults:
+            return found
+        order, steps = self._ordered(part)
+        series, values = (
+            part[_SERIES][order],
+            part[self.value][order].astype(np.float64, copy=False),
         )
-    return moments
+        if not (gaps := np.diff(steps)).all():
+            again = np.zeros(len(steps), bool)
+            again[np.arange(len(steps))[order][1:][gaps == 0]] = True
+            note("twice", "", again)
+        if self.calendar is None or not self.calendar.step:
+            steps = np.arange(len(steps)) + series.astype(np.int64) * (len(steps) + self.season)
+        misses = self._lagged(values, steps)
+        bounds = series.searchsorted(np.arange(len(found.parts) + 1, dtype=series.dtype))
+        found.parts = np.sign(np.diff(bounds))
+        groups = np.flatnonzero(found.parts[self.owners])
+        low, high = bounds[self.owners[groups]], bounds[self.owners[groups] + 1]
+        if self.ends is not None:
+            high = _seen(_ticks(part[self.time])[order], low, high, self.ends[groups])
+        known = ~np.isnan(misses)
+        misses[~known] = 0
+        spans = np.column_stack([low, high]).ravel()
+        with np.errstate(over="ignore"):
+            for row, terms in enumerate((known, misses, misses * misses)):
+                sums = np.add.reduceat(terms, spans, dtype=np.float64)[::2]
+                found.sums[row, groups] = np.where(low < high, sums, 0)
+        return found
+
+    def _ordered(self, part: Part) -> tuple[Any, NDArray[np.int64]]:
+        """The rows by series and time, and a rising number for each that keeps series far apart."""
+        if self.calendar is None:
+            steps = np.arange(size_of(part))
+        elif self.calendar.step:
+            steps = self.calendar.count(part[self.time]) // self.calendar.step
+        else:
+            steps = np.unique(np.asarray(part[self.time]), return_inverse=True)[1]
+        span = int(np.ptp(steps)) + 1 + self.season
+        steps = part[_SERIES].astype(np.int64) * span + steps
+        if (steps[1:] >= steps[:-1]).all():
+            return slice(None), steps
+        order = steps.argsort(kind="stable")
+        return order, steps[order]
+
+    def _lagged(self, values: Floats, steps: NDArray[np.int64]) -> Floats:
+        """Each row's miss, or NaN where nothing is known a season earlier; and one NaN more."""
+        misses, lag = np.full(len(values) + 1, np.nan), min(self.season, len(values))
+        np.subtract(values[lag:], values[:-lag], out=misses[lag:-1])
+        # Most rows find the season before that many rows up. Only those near a gap must search.
+        rows = np.append(
+            np.arange(lag), np.flatnonzero(steps[lag:] - steps[:-lag] != self.season) + lag
+        )
+        earlier = steps.searchsorted(steps[rows] - self.season)
+        is_there = steps[earlier] == steps[rows] - self.season
+        misses[rows] = np.where(is_there, values[rows] - values[earlier], np.nan)
+        return np.abs(misses, out=misses)
+
+
+def _seen(times: Floats, low: Indices, high: Indices, ends: Floats) -> Indices:
+    """Where the times in each run of rows first pass its end, by bisecting all runs at once."""
+    while (open_ := low < high).any():
+        middle = (low + high) // 2
+        is_seen = open_ & (times[np.minimum(middle, len(times) - 1)] <= ends)
+        low, high = np.where(is_seen, middle + 1, low), np.where(is_seen | ~open_, high, middle)
+    return low
+
+
+def _folded(store: Store, naive: _Naive) -> _Misses:
+    """A series that spans parts is put together in one, and worked out again."""
+    found: _Misses = store.fold(naive.misses, _Misses.__add__)
+    is_split = np.append(found.parts > 1, False)
+    if not is_split.any() or any(problem != "twice" for problem, _ in found.faults):
+        return found
+    columns = [naive.value, naive.time, _SERIES]
+    split = store.where(lambda part: is_split[part[_SERIES]], columns)
+    if split.parts.count > 1:
+        count = -(-len(split) // engine.PART_ROWS)
+        split = Store(split.parts.shuffle(lambda _, p: p[_SERIES].astype(np.intp) % count, count))
+    again: _Misses = split.fold(naive.misses, _Misses.__add__)
+    whole = found + again
+    whole.sums = np.where(is_split[naive.owners], again.sums, found.sums)
+    return whole

@@ -1,153 +1,243 @@
-"""Which rows of different sides are the same case: by their keys, or by position."""
+"""The rows of several sides as one row per case: paired by their keys, or by position."""
 
-from collections.abc import Iterable
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
-import pyarrow.compute as pc
+import pyarrow as pa
+from numpy.typing import NDArray
 
 from offby import wording
+from offby.arrange.sides import POSITION, SAME_ACTUAL, SIDE
+from offby.arrange.values import Indices, Mask, first_rows, hashed, numbered, texts_of
+from offby.engine import parts as engine
+from offby.engine.parts import Part, size_of
+from offby.engine.store import Store
 from offby.errors import OffbyError, counted
-from offby.read import arrays, matching, names
-from offby.read.assembled import Indices, Side, key_column
+from offby.read.arrays import refusal
+from offby.read.columns import Label, Number
 
+ORIGIN = "origin"  # a row's position among the rows of all the sides
+_RANK, _FOUND = "rank", "found"
+_FULLEST = 1 << 22  # rows in one bucket
+_MOST_CELLS = 1 << 25
 _NAME_A_KEY = "Name the columns that identify a row, with --on COLUMN (on= in Python)."
-_SAME_ACTUAL = 1e-5  # relative, so that a float32 copy agrees
 
 
-def key_codes(sides: list[Side], on: Iterable[str]) -> list[Indices]:
-    """For each side, its rows' keys as numbers from 0, in order of first appearance."""
-    ends = np.cumsum([len(side) for side in sides])[:-1]
-    codes = np.zeros(sum(map(len, sides)), np.intp)
-    for name in on:
-        column = key_column(sides, name)
-        absent = np.split(np.asarray(column.is_null()), ends)
-        for side, rows in zip(sides, absent, strict=True):
-            advice = "Fill in or remove those rows."
-            arrays.refuse_rows(rows, f"The key {name!r}", "missing", side.place, advice)
-        own = matching.numbered(column)
-        codes = matching.numbered(codes * (own.max(initial=0) + 1) + own) if codes.any() else own
-    return np.split(codes, ends)
+@dataclass(frozen=True)
+class Cell:
+    """A side's column of predictions, which is the same-numbered one of any side before pairing."""
+
+    number: int
+    side: int | None = None
 
 
-def by_key(sides: list[Side], on: tuple[str, ...], whole: bool) -> list[Indices]:
-    slots = key_codes(sides, on)
-    for side, found in zip(sides, slots, strict=True):
-        repeats = np.bincount(found) > 1
-        if repeats.any():
-            first, second = np.flatnonzero(found == repeats.argmax())[:2].tolist()
+@dataclass(frozen=True)
+class Compared:
+    """The hashes of a column that paired rows should agree on, and 0 where a table lacks it."""
+
+    name: str
+    is_key: bool
+
+
+@dataclass(frozen=True)
+class Origin:
+    """Where a side's row came from or, for None, the actual value."""
+
+    side: int | None
+
+
+@dataclass
+class _Found:
+    """What a bucket's rows showed: the first of each fault, and counts."""
+
+    faults: dict[Any, tuple[Any, ...]] = field(default_factory=dict)
+    counts: Counter[Any] = field(default_factory=Counter)
+
+    def __add__(self, other: "_Found") -> "_Found":
+        faults = {k: min(v, other.faults.get(k, v)) for k, v in self.faults.items()}
+        return _Found(other.faults | faults, self.counts + other.counts)
+
+
+@dataclass(frozen=True)
+class Pairing:
+    """With `apart`, side 0 holds the actual values."""
+
+    sides: list[str]
+    sizes: list[int]
+    apart: bool
+    on: list[str]
+    required: list[str]  # of `on`, those that may not be missing
+    actual: Number
+    cells: list[Cell]
+    carried: list[Number | Label]
+    compared: list[Compared]
+    traced: list[int]
+    within: list[str] = field(default_factory=list)  # tell apart the cases of one actual value
+
+    def paired(
+        self, rows: Store, place: Callable[[int], str], repeats: list[str]
+    ) -> tuple[Store, list[str], int]:
+        """The cases in input order, any `repeats` that had to be keys, and how many cases are not
+        among the actuals. Rows that belong together go to one bucket, and each is paired whole."""
+        for name, size in zip(self.sides, self.sizes, strict=True):
+            if not self.on and size != self.sizes[0]:
+                raise OffbyError(
+                    f"There are {counted(self.sizes[0])} in {self.sides[0]} and {size:,} in {name}, "
+                    f"so they cannot pair by position. {_NAME_A_KEY}"
+                )
+        count = -(-len(rows) // engine.PART_ROWS)
+        buckets = Store(rows.parts.shuffle(lambda _, part: self._bucket(part, count), count))
+        if max(buckets.sizes) > _FULLEST:
             raise OffbyError(
-                f"Repeated keys of {side.name} would multiply rows: "
-                f"{_key_at(side, first, on)} is at {side.place(first)} and again at "
-                f"{side.place(second)}. Remove the repeats, add a column to --on, or name a "
-                "column of models with --model-column."
+                "The keys repeat, or are missing, in very many rows. Add a column to --on."
             )
-        if whole and len(found) and found.min() >= len(sides[0]) > 0:
-            raise OffbyError(
-                f"No key of {side.name} is in {sides[0].name}: one has {_key_at(side, 0, on)} "
-                f"and the other {_key_at(sides[0], 0, on)}. Write the keys the same way in both."
-            )
-    return slots
+        for pairing in (self, replace(self, within=[*self.within, *repeats])):
+            cases = buckets.map(pairing._cases)
+            found: _Found = cases.fold(lambda part, _: part[_FOUND][0], _Found.__add__)
+            if "repeated" not in found.faults or not repeats:
+                break
+        self._refuse(found, rows, place)
+        cases = cases.view(lambda part, _: {c: v for c, v in part.items() if c != _FOUND})
+        return cases.sorted_by(_RANK) if self.on else cases, pairing.within, found.counts["extra"]
 
+    def _bucket(self, part: Part, count: int) -> NDArray[np.integer]:
+        if not self.on:
+            return part[POSITION] * count // self.sizes[0]  # type: ignore[no-any-return]
+        if count == 1:
+            return np.zeros(size_of(part), np.intp)
+        return (hashed(part[Label(name)] for name in self.on) % np.uint64(count)).astype(np.intp)
 
-def by_position(sides: list[Side], actual: str, scored: set[str]) -> list[Indices]:
-    first = sides[0]
-    for side in sides[1:]:
-        require_length(first.name, len(first), side.name, len(side))
-        if actual in scored or not (first.has(actual) and side.has(actual)):
-            _refuse_other_keys(first, side, {actual, *scored})
-    return [np.arange(len(first))] * len(sides)
+    def _cases(self, part: Part, _: int) -> Part:
+        found, origin = _Found(), part[ORIGIN]
+        for name in self.required:
+            if (column := part[Label(name)]).null_count:
+                found.faults["missing", name] = (origin[np.asarray(column.is_null()).argmax()],)
+                found.counts[name] = column.null_count
+        case, rows, kept = self._matched(part, found)
+        lead = first_rows(case, len(kept))
+        lead = np.where(rows[0] >= 0, rows[0], lead) if self.apart else lead
 
+        def first_with(known: Mask) -> Indices:
+            if known[lead].all():
+                return lead
+            holders = np.append(np.flatnonzero(known), -1)
+            return np.where(known[lead], lead, holders[first_rows(case[known], len(kept))])
 
-def require_length(first: str, rows: int, other: str, its_rows: int) -> None:
-    if rows != its_rows:
-        raise OffbyError(
-            f"There are {counted(rows)} in {first} and {its_rows:,} in {other}, so they cannot "
-            f"pair by position. {_NAME_A_KEY}"
-        )
-
-
-def refuse_other_actuals(slots: dict[Side, Indices], actual: str, on: tuple[str, ...]) -> None:
-    """Paired rows that disagree on the actual value are not the same case."""
-    holders = [side for side in slots if side.has(actual)]
-    known = np.full(sum(map(len, slots)) if len(holders) > 1 else 0, np.nan)
-    for side in holders if len(holders) > 1 else ():
-        values, earlier = side.numbers(actual), known[slots[side]]
+        values = part[self.actual]
+        holder = rows[0] if self.apart else first_with(~np.isnan(values))
+        cases: Part = {self.actual: _at(values, holder)}
         with np.errstate(invalid="ignore"):
-            differ = np.flatnonzero(np.abs(values - earlier) > _SAME_ACTUAL * np.abs(earlier))
-        if len(differ):
-            row = int(differ[0])
-            advice = "Correct one, or add a column to --on." if on else _NAME_A_KEY
+            paired = cases[self.actual][case]
+            differ = np.flatnonzero(abs(values - paired) > SAME_ACTUAL * abs(paired))
+        for row in differ[:1]:
+            found.faults["actual"] = origin[row], float(values[row]), float(paired[row])
+        for compared in self.compared:
+            hashes = part[compared]
+            other = first_with(hashes != 0)[case]
+            differ = np.flatnonzero((hashes != hashes[other]) & (hashes != 0))
+            for row in differ[np.unique(part[SIDE][differ], return_index=True)[1]]:
+                sides = int(part[SIDE][other[row]]), int(part[SIDE][row])
+                found.faults[compared, *sides] = origin[row], origin[other[row]]
+        for column in self.carried:
+            own = part[column]
+            known = ~np.isnan(own) if isinstance(column, Number) else np.asarray(own.is_valid())
+            cases[column] = _at(own, first_with(known))
+        cases |= {cell: _at(part[Cell(cell.number)], rows[cell.side]) for cell in self.cells}
+        for side, own in {None: holder, **{side: rows[side] for side in self.traced}}.items():
+            cases[Origin(side)] = origin[np.where(own >= 0, own, lead)]
+        cases[_RANK] = origin[lead].astype(np.float64)
+        cases = cases if kept.all() else engine.rows_of(cases, np.flatnonzero(kept))
+        found.counts.update(dict(enumerate(((rows >= 0) & (rows[0] >= 0)).sum(axis=1).tolist())))
+        found.counts["extra"] = int((rows[0] < 0).sum())
+        cases[_FOUND] = np.full(size_of(cases), None)  # the findings travel in its first row
+        cases[_FOUND][0] = found
+        return cases
+
+    def _matched(self, part: Part, found: _Found) -> tuple[Indices, Indices, Mask]:
+        """Each row's case, each side's row for each case or -1, and the cases that are real."""
+        side, sides = part[SIDE], len(self.sides)
+        if not self.on:
+            case = part[POSITION] - part[POSITION].min()
+            rows = first_rows(side * (count := case.max() + 1) + case).reshape(sides, count)
+            return case, rows, np.ones(count, bool)
+        key = numbered(part[Label(name)] for name in self.on)
+        case = numbered([key, *(part[Label(name)] for name in self.within)]) if self.within else key
+        cell = numbered([side * len(case) + case])
+        earlier = first_rows(cell)[cell]
+        again = earlier != np.arange(len(cell))
+        is_predicted = np.bincount(key[side > 0], minlength=key.max() + 1) > 0
+        actual_row = first_rows(key[side == 0], len(is_predicted))  # those rows come first
+        # A row with nothing to pair with is left out, so it may repeat.
+        multiplies = again & (is_predicted & (actual_row >= 0))[key] if self.apart else again
+        for row in np.flatnonzero(multiplies)[:1]:
+            found.faults["repeated"] = part[ORIGIN][row], part[ORIGIN][earlier[row]], side[row]
+        if (lone := again & ~multiplies).any():
+            case = np.where(lone, case.max() + lone.cumsum(), case)
+        if sides * (count := case.max() + 1) > max(_MOST_CELLS, 4 * len(case)):
+            raise OffbyError("The models have few keys in common. Check the columns of --on.")
+        rows = first_rows(side * count + case, sides * count).reshape(sides, count)
+        if not (self.apart and self.within):
+            return case, rows, np.ones(count, bool)
+        own_key = key[first_rows(case)]
+        rows[0] = np.where(rows[0] >= 0, rows[0], actual_row[own_key])
+        return case, rows, (rows[1:] >= 0).any(axis=0) | ~is_predicted[own_key]
+
+    def _refuse(self, found: _Found, rows: Store, place: Callable[[int], str]) -> None:
+        def key_at(origin: int) -> str:
+            part = rows.take(np.array([origin]))
+            return ", ".join(f"{n} {texts_of(part[Label(n)])[0][:40]!r}" for n in self.on)
+
+        faults = found.faults
+        for name in self.required:
+            if fault := faults.get(("missing", name)):
+                advice = "Fill in or remove those rows."
+                count, first = found.counts[name], place(fault[0])
+                raise refusal(f"The key {name!r}", "missing", count, first, advice)
+        if "repeated" in faults:
+            again, first, side = faults["repeated"]
             raise OffbyError(
-                f"{actual!r} is {wording.exact(float(values[row]))} at {side.place(row)}, but "
-                f"{wording.exact(float(earlier[row]))} in the row paired with it. {advice}"
+                f"Repeated keys of {self.sides[side]} would multiply rows: {key_at(again)} is at "
+                f"{place(first)} and again at {place(again)}. Remove the repeats, add a column to "
+                "--on, or name a column of models with --model-column."
             )
-        known[slots[side]] = np.where(np.isnan(earlier), values, earlier)
-
-
-def same_cases(a: arrays.Numbers, b: arrays.Numbers) -> bool:
-    """Whether two sets of actual values are too alike to be different rows."""
-    if not 0.5 < len(a) / max(len(b), 1) < 2:
-        return False
-    if len(a) == len(b) and np.allclose(a, b, _SAME_ACTUAL, 0, equal_nan=True):
-        return len(np.unique(a)) >= 3
-    a, b = (np.sort(values[~np.isnan(values)]) for values in (a, b))
-    distinct = [np.count_nonzero(np.diff(values)) + 1 for values in (a, b)]
-    if min(distinct) < 10:
-        return False
-    if distinct[0] < 0.7 * len(a) or distinct[1] < 0.7 * len(b):
-        return np.array_equal(a, b)  # values that often repeat are shared by chance
-    a, b = sorted((a, b), key=len)
-    return bool(np.mean(b[b.searchsorted(a).clip(max=len(b) - 1)] == a) >= 0.95)
-
-
-def repeated_cases(sides: list[Side], actual: str) -> list[str]:
-    """The identifiers, if under the same ones the sides hold about the same actual values."""
-    head = sides[0].pieces[0].table
-    shared = [
-        name
-        for name in head.unambiguous_names()
-        if names.names_a_key(name)
-        and not (names.names_a_row_number(name) or name in (actual, *names.model_columns(head)))
-        and all(side.has(name) for side in sides)
-    ]
-    values = np.concatenate([side.numbers(actual) for side in sides])
-    cases = np.zeros(len(values), np.intp)
-    for name in shared:
-        cases = matching.numbered(cases * len(cases) + matching.numbered(key_column(sides, name)))
-    owners = np.repeat(np.arange(len(sides)), [len(side) for side in sides])
-    first = np.unique(cases, return_index=True)[1][cases]
-    again = np.flatnonzero((owners != owners[first]) & np.isfinite(values))
-    if not shared or len(again) < 0.1 * len(cases) or len(np.unique(values[again])) < 3:
-        return []
-    gaps = np.abs(values[again] - values[first[again]])
-    return shared if np.mean(gaps <= 0.01 * np.abs(values[again])) >= 0.95 else []
-
-
-def _refuse_other_keys(first: Side, side: Side, scored: set[str]) -> None:
-    table = side.pieces[0].table
-    scored = {table.find(name) for name in scored if table.has(name)}
-    for name in dict.fromkeys(table.names):
-        if name in scored or not (first.has(name) and side.has(name)):
-            continue
-        if any(piece.table.names.count(name) > 1 for piece in (*first.pieces, *side.pieces)):
-            continue
-        ours, theirs = np.split(matching.numbered(key_column([first, side], name)), 2)
-        differ = np.flatnonzero(ours != theirs)
-        # A split keeps its old row numbers, and a feature may be rounded. Their order still tells.
-        is_key = names.names_a_key(name) or table.holds_text(name)
-        strict = is_key and not names.names_a_row_number(name)
-        if len(differ) and (strict or np.array_equal(np.sort(ours), np.sort(theirs))):
+        for side in (side for side in range(len(self.sides)) if not found.counts[side]):
+            first = rows.fold(lambda p, _, s=side: [*p[ORIGIN][p[SIDE] == s][:1]], list.__add__)[0]
             raise OffbyError(
-                f"{repr(name) if name else 'The index'} differs between "
-                f"{first.place(int(differ[0]))} and {side.place(int(differ[0]))}, so the rows "
-                f"cannot pair by position. Join them with --on {name!r} (on= in Python), and any "
-                "other keys."
+                f"No key of {self.sides[side]} is in {self.sides[0]}: one has {key_at(first)} and "
+                f"the other {key_at(0)}. Write the keys the same way in both."
             )
+        if "actual" in faults:
+            origin, value, other = faults["actual"]
+            advice = "Correct one, or add a column to --on." if self.on else _NAME_A_KEY
+            raise OffbyError(
+                f"{self.actual.name!r} is {wording.exact(value)} at {place(origin)}, but "
+                f"{wording.exact(other)} in the row paired with it. {advice}"
+            )
+        for column in self.compared:
+            differ = {k[1:]: v for k, v in faults.items() if k[0] == column}
+            # A split keeps its old row numbers, and a feature may be rounded. Their order tells.
+            if differ and not column.is_key:
+                sums = rows.fold(lambda p, _, c=column: _sums(p, c, len(self.sides)), np.add)
+                differ = {(a, b): fault for (a, b), fault in differ.items() if sums[a] == sums[b]}
+            for origin, other in sorted(differ.values())[:1]:
+                raise OffbyError(
+                    f"{repr(column.name) if column.name else 'The index'} differs between "
+                    f"{place(other)} and {place(origin)}, so the rows cannot pair by position. "
+                    f"Join them with --on {column.name!r} (on= in Python), and any other keys."
+                )
 
 
-def _key_at(side: Side, row: int, on: tuple[str, ...]) -> str:
-    def shown(column: Any) -> str:
-        return str(pc.cast(column[row], "large_string").as_py())[:40].removesuffix(".000000")
+def _sums(part: Part, column: Compared, sides: int) -> NDArray[np.uint64]:
+    sums = np.zeros(sides, np.uint64)
+    np.add.at(sums, part[SIDE], part[column])
+    return sums
 
-    return ", ".join(f"{name} {shown(key_column([side], name))!r}" for name in on)
+
+def _at(column: Any, rows: Indices) -> Any:
+    """The values at these rows, and a missing one for each -1."""
+    if isinstance(column, np.ndarray):
+        return np.where(rows >= 0, column[rows], np.float64("nan"))
+    return column.take(pa.array(rows, mask=rows < 0))

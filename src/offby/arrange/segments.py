@@ -1,147 +1,132 @@
 """How a column sorts rows into segments: by label, by band of a number, or by period."""
 
-import unicodedata
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-import pyarrow as pa
 import pyarrow.compute as pc
-from numpy.typing import NDArray
 
-from offby import wording
-from offby.groups import MISSING, Bands, Grouping, Periods
-from offby.read.arrow import is_number
-from offby.read.keys import decoded, one_zero, plain_values
-from offby.read.names import names_an_identifier
+from offby import names
+from offby.arrange.dates import period_names
+from offby.arrange.keys import Banded, Crossed, Distinct, Labels, Reader, too_many
+from offby.arrange.roles import Roles, Term
+from offby.arrange.values import is_date, plain
+from offby.engine.store import Store
+from offby.errors import OffbyError
+from offby.groups import Bands, Key
+from offby.read import limits
+from offby.read.columns import Label
+from offby.read.labels import is_number
 
+MOST_EXPLORED_LABELS = 200
 _MOST_NUMBERS_AS_LABELS = 12
 _MOST_INTEGERS_AS_LABELS = 50
+_MOST_HOURS = 1 << 27
 _ROWS_TO_JUDGE_BY = 2000
 
 
+def to_collect(roles: Roles, store: Store) -> dict[Reader, int]:
+    """The columns whose distinct values make the keys, each with the most that are of use."""
+    exact = [roles.series, roles.cutoff, roles.horizon, *roles.fold]
+    wanted = [(Reader(name), limits.SEGMENTS) for name in exact if name]
+    wanted += [(Reader(name), _MOST_INTEGERS_AS_LABELS) for name in roles.splits]
+    asked = dict.fromkeys(roles.explored, MOST_EXPLORED_LABELS)
+    for name, most in (asked | dict.fromkeys(roles.by_columns, limits.SEGMENTS)).items():
+        if (column := store.sample.get(Label(name))) is not None:
+            most = _MOST_HOURS if is_date(column) else _most_labels(column, name, most)
+            wanted.append((Reader(name, is_date(column)), most))
+    wanted = [(read, most) for read, most in wanted if most and Label(read.column) in store.sample]
+    return dict(sorted(wanted, key=lambda item: item[1]))
+
+
 @dataclass(frozen=True)
-class Distinct:
-    """A column's distinct values, or its hours; None once there are more than `most`."""
+class Segments:
+    """Makes keys for the rows of `store`, from what a fold over them found."""
 
-    values: Any
-    most: float
+    store: Store
+    roles: Roles
+    distinct: Mapping[Reader, Distinct]
+    made: dict[tuple[str, str], Labels]
 
-    @classmethod
-    def of(cls, column: Any, most: float) -> "Distinct":
-        if pa.types.is_timestamp(column.type):
-            column = pa.array(plain_values(column).astype("M8[h]").astype("M8[s]"))
-        elif pa.types.is_dictionary(column.type):
-            column = column.dictionary
-        values = pc.unique(one_zero(column)).drop_null()
-        return cls(values if len(values) <= most else None, most)
+    def exact(self, column: str | None, name: str | None = None) -> Labels | None:
+        """A group for each value. None where there are too many."""
+        found = self.distinct.get(Reader(column or ""))
+        if column is None or found is None or found.values is None:
+            return None
+        name = name or self.roles.shown(column)
+        if (column, name) not in self.made:
+            ordered = getattr(self.store.sample[Label(column)].type, "ordered", False)
+            self.made[column, name] = Labels.of(name, Reader(column), found, ordered)
+        return self.made[column, name]
 
-    def __add__(self, other: "Distinct") -> "Distinct":
-        if self.values is None or other.values is None:
-            return Distinct(None, self.most)
-        return Distinct.of(pa.concat_arrays([self.values, other.values]), self.most)
+    def by(self, name: str, terms: tuple[Term, ...]) -> Key:
+        keys = []
+        for term in terms:
+            if (key := self._key(term, limits.SEGMENTS)) is None:
+                raise too_many(term.name)
+            keys.append(key)
+        return keys[0] if len(keys) == 1 else Crossed(name, keys, self.store)
 
+    def explored(self, name: str) -> Key | None:
+        if Label(name) not in self.store.sample or _is_identifier(self.store, name):
+            return None
+        key = self._key(Term(name, name), MOST_EXPLORED_LABELS)
+        return key if key is not None and len(key) <= MOST_EXPLORED_LABELS else None
 
-@dataclass(frozen=True, eq=False)
-class Labels:
-    """One group per distinct value."""
-
-    values: Any
-    renumbered: NDArray[np.int32]
-    labels: list[str]
-
-    @classmethod
-    def of(cls, values: Any, ordered: bool = False) -> "Labels":
-        values = values if ordered else values.take(pc.sort_indices(values))
-        if pa.types.is_floating(values.type):
-            texts = [wording.exact(value) for value in values.to_pylist()]
-        elif pa.types.is_duration(values.type):
-            gaps = map(str, values.to_pylist())
-            texts = [gap.removesuffix(", 0:00:00").removesuffix(" 00:00:00") for gap in gaps]
-        else:
-            texts = values.cast(pa.large_string()).to_pylist()
-        # An accent can be stored in two ways that look the same.
-        merged: dict[str, int] = {}
-        spelled = [unicodedata.normalize("NFC", text) for text in [*texts, MISSING]]
-        renumbered = [merged.setdefault(text, len(merged)) for text in spelled]
-        return cls(values, np.array(renumbered, np.int32), list(merged))
-
-    def codes(self, column: Any) -> NDArray[np.int32]:
-        if pa.types.is_dictionary(column.type):
-            known = np.append(self.codes(column.dictionary), self.renumbered[-1])
-            return np.asarray(pa.array(known).take(column.indices.fill_null(len(known) - 1)))
-        places = pc.index_in(one_zero(column), self.values).fill_null(len(self.values))
-        return np.asarray(pa.array(self.renumbered).take(places))
-
-
-@dataclass(frozen=True, eq=False)
-class Rule:
-    name: str
-    groups: Labels | Bands | Periods
-
-    @property
-    def labels(self) -> list[str]:
-        return self.groups.labels
-
-    def codes(self, column: Any) -> NDArray[np.integer]:
-        given = column if isinstance(self.groups, Labels) else _values(column)
-        return self.groups.codes(given).astype(np.min_scalar_type(-len(self.labels)), copy=False)
-
-    def grouping(self, column: Any) -> Grouping:
-        return Grouping(self.name, self.codes(column), self.labels, _values(column))
+    def _key(self, term: Term, most: int) -> Key | None:
+        column = self.store.sample[Label(term.column)]
+        if term.grain and not is_date(column):
+            raise no_dates(term)
+        if term.column in (self.roles.series, self.roles.horizon) and not term.grain:
+            return self.exact(term.column, term.name)
+        if is_date(column):
+            found = self.distinct[read := Reader(term.column, True)]
+            hours = found.values.sort()
+            texts = period_names(np.asarray(hours, np.int64).view("M8[h]"), term.grain)
+            return Labels(term.name, read, hours, texts, found.has_missing)
+        cap = _most_labels(column, term.column, most)
+        found = self.distinct[Reader(term.column)] if cap else None
+        if found is not None and found.values is not None and len(found.values) <= cap:
+            return self.exact(term.column, term.name)
+        if is_number(column.type) and cap != most:
+            return Banded(term.name, term.column, Bands.of(plain(column)))
+        return None
 
 
-def most_distinct(sample: Any, name: str, most_labels: int) -> float:
-    """How many distinct values are worth collecting for a column like this; 0 if it is banded."""
-    if pa.types.is_timestamp(sample.type):
-        return np.inf
+def no_dates(term: Term) -> OffbyError:
+    return OffbyError(
+        f"{term.name!r} needs dates that can be read in only one way, and {term.column!r} does "
+        "not hold those. Write dates as 2024-01-31."
+    )
+
+
+def _most_labels(sample: Any, name: str, most: int) -> int:
+    """How many values a column like this may have as labels; 0 if it is banded in any case."""
     if not is_number(sample.type):
-        return most_labels
-    head = _numbers(sample[:: len(sample) // _ROWS_TO_JUDGE_BY + 1])
-    whole = bool((head == np.round(head))[~np.isnan(head)].all())
-    if whole and names_an_identifier(name):
-        return most_labels
-    most = _MOST_INTEGERS_AS_LABELS if whole else _MOST_NUMBERS_AS_LABELS
-    return most if len(np.unique(head)) <= most + 1 else 0
+        return most
+    values = plain(_thinned(sample))
+    is_whole = bool((values == np.round(values)).all())
+    if is_whole and names.names_a_code(name):
+        return most
+    most = _MOST_INTEGERS_AS_LABELS if is_whole else _MOST_NUMBERS_AS_LABELS
+    return most if len(np.unique(values)) <= most else 0
 
 
-def rule_for(name: str, sample: Any, distinct: Distinct | None, most_labels: int) -> Rule | None:
-    """None where there are too many labels."""
-    if distinct is not None and distinct.values is not None:
-        if pa.types.is_timestamp(sample.type):
-            return Rule(name, Periods.of(np.sort(np.asarray(distinct.values))))
-        return Rule(name, Labels.of(distinct.values, getattr(sample.type, "ordered", False)))
-    if is_number(sample.type) and (distinct is None or distinct.most != most_labels):
-        return Rule(name, Bands.of(_numbers(sample)))
-    return None
-
-
-def labels(column: Any, name: str) -> Grouping:
-    """Each of a few rows under its own value."""
-    column = decoded(column)
-    found = Labels.of(pc.unique(one_zero(column)).drop_null())
-    return Grouping(name, found.codes(column), found.labels)
-
-
-def is_identifier(sample: Any, name: str, rows: int) -> bool:
+def _is_identifier(store: Store, name: str) -> bool:
     """Whether nearly every row has its own text or its own place in a count."""
-    head = sample[:: len(sample) // _ROWS_TO_JUDGE_BY + 1].drop_null()
-    if len(head) == 0 or pa.types.is_timestamp(sample.type):
+    head = _thinned(store.sample[Label(name)])
+    if len(head) == 0 or is_date(head):
         return len(head) == 0
     if len(pc.unique(head)) < 0.9 * len(head):
         return False
-    if not is_number(sample.type) or names_an_identifier(name):
+    if not is_number(head.type) or names.names_a_code(name):
         return True
-    values = _numbers(head)
-    whole = (values == np.round(values)).all() and len(np.unique(values)) == len(values)
-    return bool(whole and (np.ptp(values) < 2 * rows or (np.diff(values) > 0).all()))
+    values = plain(head)
+    is_count = (values == np.round(values)).all() and len(np.unique(values)) == len(values)
+    return bool(is_count and (np.ptp(values) < 2 * len(store) or (np.diff(values) > 0).all()))
 
 
-def _values(column: Any) -> Any:
-    if pa.types.is_timestamp(column.type):
-        return plain_values(column)
-    return _numbers(column) if is_number(column.type) else None
-
-
-def _numbers(column: Any) -> NDArray[np.float64]:
-    return np.asarray(column.cast(pa.float64(), safe=False))
+def _thinned(sample: Any) -> Any:
+    step = len(sample) // _ROWS_TO_JUDGE_BY + 1
+    return sample.take(np.arange(0, len(sample), step)).drop_null()

@@ -1,0 +1,228 @@
+"""From cases to Predictions: refuse what cannot be scored, leave out the rest, make the keys."""
+
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from offby import names
+from offby.arrange.cases import Cases, kept
+from offby.arrange.history import SCALE, SQUARED_SCALE
+from offby.arrange.keys import Crossed, too_many
+from offby.arrange.layouts import repeats_cases
+from offby.arrange.repeats import glances
+from offby.arrange.roles import no_horizon
+from offby.arrange.survey import REASONS
+from offby.arrange.times import require_time
+from offby.arrange.values import Hashes, hashed, plain, texts_of
+from offby.engine.parts import Part
+from offby.engine.store import Store
+from offby.errors import Names, OffbyError, listed
+from offby.groups import Identifier, Key, Time
+from offby.options import Options
+from offby.predictions import Predictions, Schema
+from offby.read import arrays
+from offby.read.columns import Label, Number
+from offby.results import RowCounts, Setup
+
+_MOST_HORIZONS = 1000  # shown unasked
+_NO_PREDICTION = (
+    "Skipping rows can flatter a model. Fill them in, or leave them out for every model with "
+    "--missing drop (missing='drop' in Python)."
+)
+
+
+def finished(cases: Cases, options: Options, source: dict[str, Any]) -> Predictions:
+    """`source` has the fields of Setup that tell of the files."""
+    refuse_faults(cases, options)
+    roles, found, sieve, store = cases.roles, cases.survey, cases.sieve, cases.store
+    if found.kept < len(store):
+        store = kept(store, lambda part, start: sieve.sift(part, start)[0])
+    if roles.weight and arrays.needs_rescaling(found.heaviest):
+        store = store.view(partial(_rescaled, Number(roles.weight), found.heaviest))
+    schema, notes = _schema(cases, store, options)
+    left_out = {**cases.left_out, **{r: found.left_out[r] for r in REASONS if found.left_out[r]}}
+    models = tuple(model.name for model in roles.models)
+    baseline = None if options.baseline is None else [*(options.picked or [options.baseline])][-1]
+    if not isinstance(baseline, str | None):
+        raise OffbyError("baseline must be the name of one of the models.")
+    setup = Setup(
+        **source,
+        notes=(*roles.notes, *notes),
+        actual=roles.shown(roles.actual),
+        models=models,
+        metrics=(),
+        weight=roles.weight and roles.shown(roles.weight),
+        by=tuple(key.name for key in schema.by),
+        time=schema.time and schema.time.name,
+        cluster=schema.cluster and schema.cluster.name,
+        series=None if schema.series is None else schema.series.name,
+        season=None if schema.scale is None else int(options.season),
+        unit=options.unit or None,
+        baseline=baseline and Names("model", models).find(baseline),
+        margin=None if options.picked and baseline is None else options.margin,
+        confidence=float(options.confidence),
+        seed=int(options.seed),
+        title=options.title or None,
+        period=tuple(texts_of(pa.array([min(found.times), max(found.times)])))
+        if schema.time
+        else (),
+        fold=roles.fold,
+        sum_to=tuple(term.name for term in roles.sum_to),
+    )
+    shown = {roles.shown(c): c for c in (roles.series, roles.time) if c}
+    shown = {name: c for name, c in shown.items() if name in (setup.series, setup.time)}
+    terms = [term for terms in roles.by.values() for term in terms]
+    shown |= {
+        roles.shown(t.column) if t.grain else t.name: t.column for t in (*terms, *roles.sum_to)
+    }
+    shown |= {schema.horizon.name: roles.horizon or ""} if schema.horizon else {}
+    gaps = {model: found.count(model, "missing") for model in models}
+
+    def first_alone() -> Predictions:
+        alone = replace(cases, roles=replace(roles, models=roles.models[:1]), tally=None)
+        return finished(alone, replace(options, baseline=None), source)
+
+    return Predictions(
+        store,
+        schema,
+        setup,
+        RowCounts(found.kept + sum(left_out.values()), found.kept, left_out),
+        lambda row, model: cases.place(row, model, False),
+        partial(_labels, shown | {name: name for name in roles.show}),
+        gaps,
+        found.first_alone_lacks,
+        first_alone
+        if found.left_out["missing prediction"] > gaps.get([*models, ""][0], 0)
+        else None,
+    )
+
+
+def refuse_faults(cases: Cases, options: Options) -> None:
+    roles, found = cases.roles, cases.survey
+    weight, infinite = Number(roles.weight or ""), "Correct or remove those rows."
+    models = [model.name for model in roles.models]
+    rules: list[tuple[Any, str, str]] = [
+        (weight, "missing or infinite", "Every row needs a weight."),
+        (weight, "negative", "Weights must be 0 or more."),
+        *((column, "infinite", infinite) for column in (Number(roles.actual), *models)),
+    ]
+    lacking = [model for model in models if found.count(model, "missing")]
+    if not found.kept and len(lacking) > 1:
+        raise OffbyError(
+            f"{listed(lacking)} share no row: each row lacks one of them. Score one at a time, "
+            "with --predicted NAME and --missing drop."
+        )
+    rules += [(model, "missing", _NO_PREDICTION) for model in lacking if options.missing != "drop"]
+    named = [None if options.time is None else roles.time, roles.cluster, *roles.fold]
+    rules += [(Label(name), "missing", "Fill in or remove those rows.") for name in named if name]
+    for column, problem, advice in rules:
+        if fault := found.faults.get((column, problem)):
+            model = column if isinstance(column, str) else None
+            name, place = model or roles.shown(column.name), cases.place(fault[1], model, True)
+            raise arrays.refusal(repr(name), problem, fault[0], place, advice)
+    if not found.kept:
+        counts = {**cases.left_out, **found.left_out}
+        reasons = ", ".join(f"{reason}: {count:,}" for reason, count in counts.items() if count)
+        raise OffbyError(f"No row is left to score ({reasons}). Check the columns.")
+
+
+def _schema(cases: Cases, store: Store, options: Options) -> tuple[Schema, list[str]]:
+    roles, segments = cases.roles, replace(cases.segments, store=store)
+    if not all(Label(column) in store.sample for column in roles.by_columns):
+        raise no_horizon()
+    by = {name: segments.by(name, terms) for name, terms in roles.by.items()}
+    series = segments.exact(roles.series)
+    if series is None and options.series is not None and roles.series:
+        raise too_many(roles.shown(roles.series or ""))
+    asked = (by[n] for n, terms in roles.by.items() if [t.column for t in terms] == [roles.horizon])
+    horizon = next(asked, None)
+    if horizon is None and roles.horizon and options.picked is None:
+        own = segments.exact(roles.horizon)
+        if own is not None and 1 < len(own) <= _MOST_HORIZONS:
+            horizon = by[own.name] = own
+    folds = [segments.exact(name) for name in roles.fold]
+    if None in folds:
+        raise too_many(roles.fold[folds.index(None)])
+    keys: list[Key] = [*filter(None, folds)]
+    time, notes = _time(cases, options)
+    identifiers = [] if roles.cluster or options.independent else _identifiers(cases, store)
+    hidden = [identifier.name for identifier in identifiers] + [*by]
+    explored = (segments.explored(name) for name in roles.explored if name not in hidden)
+    scaled = SCALE in store.sample
+    schema = Schema(
+        Number(roles.actual),
+        roles.models,
+        Number(roles.weight) if roles.weight else None,
+        SCALE if scaled else None,
+        SQUARED_SCALE if scaled else None,
+        tuple(by.values()),
+        horizon,
+        tuple(key for key in explored if key is not None),
+        series,
+        time,
+        _identifier(roles.shown(roles.cluster), Label(roles.cluster)) if roles.cluster else None,
+        tuple(identifiers),
+        Crossed("+".join(roles.fold), keys, store) if len(keys) > 1 else next(iter(keys), None),
+        len(keys[-1]) if keys else 0,
+    )
+    return schema, notes
+
+
+def _time(cases: Cases, options: Options) -> tuple[Time | None, list[str]]:
+    """One that offby picked is given up, where one that the user named is refused."""
+    roles, times = cases.roles, cases.survey.times
+    named = options.time is not None
+    if roles.time is None or (options.independent and not named):
+        return None, []
+    name, column = roles.shown(roles.time), Label(roles.time)
+    if named:
+        require_time(cases.store, roles.time, name, lambda row: cases.place(row, None, True))
+    if not times or cases.survey.count(column, "missing") or not np.isfinite(times).all():
+        if named:
+            raise OffbyError(f"The time column {name!r} is infinite in some rows. Correct those.")
+        return None, []
+    time = Time(name, partial(_times, column), min(times), max(times), named)
+    return time, [] if named or name == names.TIME else [f"{name} is taken as the time."]
+
+
+def _identifiers(cases: Cases, store: Store) -> list[Identifier]:
+    """Those whose values repeat. Where repeats have none, their actual values tell the cases."""
+    roles, found = cases.roles, []
+    for name in roles.identifiers:
+        columns = (part.get(Label(name)) for part, _ in glances(store))
+        if name != roles.series and any(map(_repeats, columns)):
+            found.append(_identifier(name, Label(name)))
+    repeats = [] if found or roles.series else filter(names.names_a_repeat, roles.repeats)
+    if any(repeats_cases(store, name, replace(roles, on=())) for name in repeats):
+        found.append(_identifier(roles.shown(roles.actual), Number(roles.actual)))
+    return found
+
+
+def _repeats(column: Any) -> bool:
+    if column is None or column.null_count > len(column) / 2:
+        return False
+    return 1 < len(column.drop_null().unique()) < len(column) - column.null_count
+
+
+def _identifier(name: str, column: Label | Number) -> Identifier:
+    return Identifier(name, partial(_hashes, column))
+
+
+def _hashes(column: Label | Number, part: Part) -> Hashes:
+    values = part[column]
+    return hashed([pa.array(values, pa.float64()) if isinstance(column, Number) else values])
+
+
+def _times(column: Label, part: Part) -> Any:
+    return plain(part[column])
+
+
+def _labels(columns: dict[str, str], part: Part) -> dict[str, list[str]]:
+    return {name: texts_of(part[Label(column)]) for name, column in columns.items()}
+
+
+def _rescaled(weight: Number, heaviest: float, part: Part, _: int) -> Part:
+    return part | {weight: arrays.rescaled(part[weight], heaviest)}
