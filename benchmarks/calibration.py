@@ -1,22 +1,26 @@
 """Do the intervals and verdicts hold where the truth is known?
 
-    python benchmarks/calibration.py [RUNS]
+    python benchmarks/calibration.py [RUNS [A WORD OF A TABLE'S TITLE]]
 
 Each cell runs `offby.evaluate` on seeded data, 1,000 times by default. The tests run a cut of it.
+Real errors come from the demo, and from the folder in OFFBY_REFERENCE_DATA where that is set.
 """
 
+import os
 import sys
 import zlib
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass
-from functools import partial
+from functools import cache, partial
 from itertools import repeat
 from multiprocessing import get_context
+from pathlib import Path
 
 import numpy as np
+import pandas as pd
 from scipy import integrate, optimize, signal, stats
-from timing import met, one_thread_each
+from timing import one_thread_each
 
 import offby
 
@@ -30,17 +34,17 @@ COVERED = ("mae", "medae", "mbe", "rmse")
 
 @dataclass(frozen=True)
 class Cell:
-    """`trial` gives one run's outcomes. Each rate must lie within its target, where it has one."""
+    """`trial` gives one run's outcomes. The tests keep each rate within its bounds, if any."""
 
     name: str
     trial: Callable
-    targets: dict
+    bounds: dict
 
 
 def rates(cell, runs):
     seed = zlib.crc32(cell.name.encode())
     outcomes = [cell.trial(np.random.default_rng([seed, run])) for run in range(runs)]
-    return {key: float(np.mean([o[key] for o in outcomes])) for key in cell.targets}
+    return {key: float(np.mean([o[key] for o in outcomes])) for key in cell.bounds}
 
 
 def true_values(shape):
@@ -155,10 +159,10 @@ def coverage_cells():
     for shape in (*SHAPES, "price-proportional"):
         truth = true_values(shape)
         for size in (30, 200, 2000):
-            targets = dict.fromkeys(COVERED, (0.92, 1 if size == 30 else 0.98))
-            targets["rmse"] = (0.88 if size == 30 else 0.91, 1)
+            bounds = dict.fromkeys(COVERED, (0.92, 1 if size == 30 else 0.98))
+            bounds["rmse"] = (0.88 if size == 30 else 0.91, 1)
             trial = partial(covers_independent, shape, size, truth)
-            yield Cell(f"{shape}, n = {size:,}", trial, targets)
+            yield Cell(f"{shape}, n = {size:,}", trial, bounds)
     wide = "proportional over a wide range"
     yield Cell(
         f"{wide}, n = 300",
@@ -199,19 +203,145 @@ def power_cells():
         yield Cell(name, partial(one_larger, correlation), {"mae": (0.9, 1), "medae": None})
 
 
+def echoing(size, lag, random):
+    burn_in = 20 * lag
+    noise = random.standard_normal(size + burn_in)
+    return signal.lfilter([0.51**0.5], [1, *[0] * (lag - 1), -0.7], noise)[burn_in:]
+
+
+def structured(kind, random):
+    """Two equal models with no bias, as a table, and the options that go with it."""
+    table, options = {}, {}
+    if kind == "repeats":
+        table = {"id": np.tile(np.arange(400), 5), "repeat": np.arange(5).repeat(400)}
+        shared = random.standard_normal(400)
+        own = 0.5 * random.standard_normal((2, 400))
+        errors = np.tile(shared + own, 5) + 0.2 * random.standard_normal((2, 2000))
+    elif kind == "customers":
+        table = {"customer_id": random.integers(100, size=3000)}
+        errors = [clustered(table["customer_id"], random) for _ in range(2)]
+    elif kind == "panel":
+        day, shop = np.divmod(np.arange(120 * 40), 40)
+        errors = [
+            autocorrelated(120, random)[day] + clustered(shop, random) * 2**0.5 for _ in range(2)
+        ]
+        options = {"time": day, "cluster": shop}
+    else:
+        lag, size, named = kind
+        errors = [echoing(size, lag, random) for _ in range(2)]
+        options = {"time": np.arange(size)} if named else {}
+    level = random.uniform(50, 150, 400)[table["id"]] if kind == "repeats" else 0
+    table |= {"y": level + np.zeros(len(errors[0])), "a": level - errors[0], "b": level - errors[1]}
+    return offby.evaluate(
+        table, actual="y", predicted=["a", "b"], metrics=["mae", "mbe"], **options
+    )
+
+
+def holds_under_structure(kind, random):
+    result = structured(kind, random)
+    bias = result.estimate("mbe", "a")
+    return {"false winner": winners(result)["mae"], "bias covered": bias.low <= 0 <= bias.high}
+
+
+def structure_cells():
+    def cell(name, kind, false, covered):
+        bounds = {"false winner": (0, false), "bias covered": (covered, 1)}
+        return Cell(name, partial(holds_under_structure, kind), bounds)
+
+    yield cell("5 repeats of cross-validation, stacked", "repeats", 0.07, 0.9)
+    yield cell("shuffled rows of 100 customers", "customers", 0.08, 0.9)
+    for lag, size in ((7, 364), (7, 200), (24, 1008), (24, 500), (168, 2016), (168, 1500)):
+        for named in (True, False):
+            name = f"an echo at lag {lag}, n = {size:,}, {'with' if named else 'without'} time"
+            yield cell(name, (lag, size, named), 0.08, 0.9)
+    yield cell("40 series by 120 days, with time and cluster", "panel", 0.07, 0.92)
+
+
+@cache
+def populations():
+    """Real actual values and predictions, by name."""
+    houses = pd.read_csv(offby.demo_path()).rename(columns={"price": "y"})
+    tables = {"houses": (houses, ["ridge", "forest", "boosting"])}
+    if folder := os.environ.get("OFFBY_REFERENCE_DATA"):
+        flights = pd.read_csv(Path(folder, "flights", "cross_validation.csv"))
+        load = pd.merge(
+            *(
+                pd.read_csv(Path(folder, "grid-load", name), na_values=["MISSING", "EMPTY"])
+                for name in ("actuals.csv", "forecasts.csv")
+            )
+        )
+        tables["flights"] = flights, ["SeasonalNaive", "SeasonalAvg4", "WindowAvg28"]
+        tables["grid load"] = load, ["operator", "naive24", "naive168"]
+    return {name: own[["y", *models]].dropna().to_numpy() for name, (own, models) in tables.items()}
+
+
+def covers_real(name, size, random):
+    rows, keys = populations()[name], ["mae", "mbe", "wape", "rmse", "r2"]
+    y, predicted = rows[:, 0], rows[:, random.integers(1, 4)]
+    error, drawn = y - predicted, random.integers(len(rows), size=size)
+    miss, square = np.abs(error).mean(), np.square(error).mean()
+    truth = [miss, error.mean(), miss / np.abs(y).mean(), square**0.5, 1 - square / y.var()]
+    result = offby.evaluate(actual=y[drawn], predicted=predicted[drawn], metrics=keys)
+    return coverage(result, dict(zip(keys, truth, strict=True)))
+
+
+def real_cells():
+    bounds = {"mae": (0.92, 1), "mbe": (0.9, 1), "wape": (0.9, 1), "rmse": None, "r2": None}
+    for name in populations():
+        for size in (200, 2000):
+            yield Cell(f"{name}, n = {size:,}", partial(covers_real, name, size), bounds)
+
+
+def gap_in_order(order, random):
+    y, _, forest, boosting = populations()["houses"][random.integers(2930, size=600)].T
+    rows = np.argsort({"at random": random.random(600), "by the actual": y}.get(order, y - forest))
+    models = {"forest": forest[rows], "boosting": boosting[rows]}
+    result = offby.evaluate(actual=y[rows], predicted=models, metrics="mae")
+    return {"rate": result.best == "boosting" and not result.ranking.tied_with_best}
+
+
+def ten_models(lead, random):
+    errors = 0.8**0.5 * random.standard_normal(500) + 0.2**0.5 * random.standard_normal((10, 500))
+    errors[0] *= 1 - lead
+    result = evaluate(errors, "mae")
+    if lead:
+        return {"rate": result.best == "m0" and not result.ranking.tied_with_best}
+    return {"rate": winners(result)["mae"]}
+
+
+def choice_cells():
+    for order in ("at random", "by the actual", "by the error"):
+        name = f"600 houses, in order {order}: boosting found to beat forest"
+        yield Cell(name, partial(gap_in_order, order), {"rate": (0.85, 1)})
+    name = "ten models correlated at 0.8, n = 500"
+    yield Cell(
+        f"{name}, one 10% ahead: it wins alone", partial(ten_models, 0.1), {"rate": (0.3, 1)}
+    )
+    yield Cell(f"{name}, all equal: any is beaten", partial(ten_models, 0), {"rate": (0, 0.07)})
+
+
+TABLES = {
+    "coverage of 95% intervals": coverage_cells,
+    "coverage on real errors": real_cells,
+    "false winner among equal models": false_winner_cells,
+    "under structure": structure_cells,
+    "real difference found": power_cells,
+    "choosing a model": choice_cells,
+}
+
+
 def print_table(title, cells, runs):
     one_thread_each()
     with ProcessPoolExecutor(mp_context=get_context("spawn")) as pool:
-        keys = list(cells[0].targets)
-        print(f"\n| {title} | {' | '.join(keys)} | targets |\n|---|{'--:|' * len(keys)}---|")
+        keys = list(cells[0].bounds)
+        print(f"\n| {title} | {' | '.join(keys)} |\n|---|{'--:|' * len(keys)}")
         for cell, found in zip(cells, pool.map(rates, cells, repeat(runs)), strict=True):
-            held = [t[0] <= found[key] <= t[1] for key, t in cell.targets.items() if t]
-            figures = " | ".join(f"{found[key]:.1%}" for key in keys)
-            print(f"| {cell.name} | {figures} | {met(all(held)) if held else 'none'} |", flush=True)
+            print(
+                f"| {cell.name} | {' | '.join(f'{found[key]:.1%}' for key in keys)} |", flush=True
+            )
 
 
 if __name__ == "__main__":
-    runs = int(sys.argv[1]) if len(sys.argv) > 1 else 1000
-    print_table("coverage of 95% intervals", list(coverage_cells()), runs)
-    print_table("false winner among equal models", list(false_winner_cells()), runs)
-    print_table("real difference found", list(power_cells()), runs)
+    for title, cells in TABLES.items():
+        if all(word in title for word in sys.argv[2:]):
+            print_table(title, list(cells()), int(sys.argv[1]) if len(sys.argv) > 1 else 1000)

@@ -1,74 +1,106 @@
-"""What intervals and `explore` cost: python benchmarks/reports.py"""
+"""Whole reports beside peers' bare numbers: python benchmarks/reports.py [PART]"""
+
+import sys
+import tempfile
+from functools import partial
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from scipy import stats
-from speed import make
-from timing import best_seconds, machine, met, peak_bytes
+import polars as pl
+import pyarrow.csv
+from timing import best_seconds, machine
 
 import offby
-from offby.inference.units import RESAMPLES, resample_counts
+
+ROWS = 10_000_000
+MODELS = ["pred_a", "pred_b"]
 
 
-def intervals():
-    y, p, _ = make(100_000)
-
-    def cold(call):
-        resample_counts.cache_clear()  # or later rounds would get their resamples for nothing
-        return call()
-
-    def interval_alone(y=y, p=p):
-        return cold(lambda: offby.check(actual=y, candidate=p, limit={"mae": 1e9}))
-
-    def whole_report():
-        return cold(lambda: offby.evaluate(actual=y, predicted=p, metrics="mae"))
-
-    def scipy():
-        misses = (np.abs(y - p),)
-        return stats.bootstrap(
-            misses, np.mean, n_resamples=RESAMPLES, batch=50, method="percentile"
-        )
-
-    calls = {"the interval, by check": interval_alone, "the report, findings and all": whole_report}
-    seconds = best_seconds({**calls, "scipy": scipy})
-    print(f"\nMAE on 100,000 rows, {RESAMPLES:,} resamples. SciPy: {seconds['scipy']:.2f} s.\n")
-    print("| work | offby | faster than SciPy (target) | peak memory |\n|---|---|---|---|")
-    for name, call in calls.items():
-        ratio = seconds["scipy"] / seconds[name]
-        print(
-            f"| {name} | {seconds[name] * 1e3:.0f} ms | {ratio:.0f}× (50×, {met(ratio >= 50)}) "
-            f"| {peak_bytes(call) / 1e6:.0f} MB |"
-        )
-    y, p, _ = make(1_000_000)
-    peak = peak_bytes(lambda: interval_alone(y, p))
-    print(f"\nThe interval on 1M rows peaks at {peak / 1e6:.0f} MB.")
-
-
-def exploring(rows=1_000_000):
+def make(rows):
     random = np.random.default_rng(0)
-    y, p, _ = make(rows)
-    table = {f"number{i}": random.normal(size=rows) for i in range(10)}
-    for i in range(10):
-        labels = np.array([f"label {n}" for n in range(3 + 3 * i)], dtype=object)
-        table[f"text{i}"] = random.choice(labels, rows)
-    table["actual"] = np.where(table["text5"] == "label 0", p + 2.5 * (y - p), y)
-    frame = pd.DataFrame({**table, "a": p, "b": p * random.normal(1, 0.02, rows), "c": p * 1.02})
-    print("\n| 1M rows, 20 other columns | plain | explore | ratio (target) |\n|---|---|---|---|")
-    for name, models in (("one model", ["a"]), ("three models", ["a", "b", "c"])):
-        seconds = best_seconds(
-            {
-                e: lambda e=e, m=models: offby.evaluate(frame, predicted=m, explore=e)
-                for e in (False, True)
-            }
-        )
-        ratio = seconds[True] / seconds[False]
-        print(
-            f"| {name} | {seconds[False]:.2f} s | {seconds[True]:.2f} s "
-            f"| {ratio:.1f}× (5×, {met(ratio <= 5)}) |"
-        )
+    y = random.lognormal(12, 0.4, rows)
+    return {"actual": y, **{model: y * random.normal(1, 0.1, rows) for model in MODELS}}
+
+
+def polars_panel():
+    y, panel = pl.col("actual"), []
+    for model in MODELS:
+        e = y - pl.col(model)
+        square = (e * e).mean()
+        panel += [e.abs().mean(), e.abs().median(), square.sqrt(), e.mean(), e.abs().quantile(0.9)]
+        panel += [e.abs().sum() / y.abs().sum(), 1 - square / y.var(ddof=0)]
+    return [column.alias(str(i)) for i, column in enumerate(panel)]
+
+
+def race(work, ours, peer, theirs, rounds=5):
+    seconds = best_seconds({"offby": ours, peer: theirs}, rounds)
+    ratio = seconds[peer] / seconds["offby"]
+    print(f"| {work} | {seconds['offby']:.2f} s | {peer} | {ratio:.2f}× |", flush=True)
+
+
+def whole():
+    frame = pl.DataFrame(make(ROWS))
+    bare = frame.lazy().select(polars_panel()).collect
+    race("10M rows in memory", partial(offby.evaluate, frame), "Polars", bare, 9)
+    with tempfile.TemporaryDirectory() as folder:
+        frame.write_parquet(path := Path(folder, "rows.parquet"))
+        bare = pl.scan_parquet(path).select(polars_panel()).collect
+        race("the same from Parquet", partial(offby.evaluate, path), "Polars", bare)
+        frame.write_csv(path := Path(folder, "rows.csv"), float_precision=2)
+        read = partial(pyarrow.csv.read_csv, path)
+        race("the same from CSV", partial(offby.evaluate, path), "PyArrow's read alone", read)
+
+
+def segments():
+    random, table = np.random.default_rng(1), pl.DataFrame(make(ROWS))
+    for count in (10_000, 300_000):
+        for sizes in ("even", "skewed"):
+            shares = random.lognormal(0, 1.5 * (sizes == "skewed"), count)
+            store = pl.Series("store_id", random.choice(count, ROWS, p=shares / shares.sum()))
+            for kind, labels in (("numbers", store), ("text", "store " + store.cast(pl.String))):
+                frame = table.with_columns(labels.alias("store_id"))
+                bare = frame.lazy().group_by("store_id").agg(polars_panel()).collect
+                ours = partial(offby.evaluate, frame, by="store_id")
+                race(f"{count:,} {sizes} segments, as {kind}", ours, "Polars", bare, 3)
+
+
+def verbs():
+    print("\n| work | 100,000 rows | 1M rows | 10M rows |\n|---|--:|--:|--:|")
+    found = {}
+    for rows in (10**5, 10**6, 10**7):
+        random, frame = np.random.default_rng(2), pd.DataFrame(make(rows))
+        day = np.datetime64("2023-01-01") + random.integers(700, size=rows)
+        shop, report = random.integers(5000, size=rows), partial(offby.evaluate, frame)
+        features = frame.assign(**{f"x{i}": random.integers(3 + i, size=rows) for i in range(10)})
+
+        def accumulate(y=frame.actual.to_numpy(), p=frame.pred_a.to_numpy()):
+            running = offby.Accumulator()
+            for start in range(0, len(y), 256):
+                running.update(y[start : start + 256], p[start : start + 256])
+            return running.result()
+
+        calls = {
+            "`evaluate`": report,
+            "with `time`": partial(report, time=day),
+            "with `cluster`": partial(report, cluster=shop),
+            "with `weight`": partial(report, weight=shop + 1.0),
+            "with `explore`, ten columns": partial(offby.evaluate, features, explore=True),
+            "with `to_html`": lambda report=report: report().to_html(),
+            "`check`": partial(offby.check, frame, candidate="pred_a", baseline="pred_b"),
+            "`stress`": partial(offby.stress, frame),
+            "`advise`": partial(offby.advise, frame),
+            "`calibrate`": partial(offby.calibrate, frame, predicted="pred_a"),
+            "`Accumulator`, batches of 256": accumulate,
+        }
+        for work, seconds in best_seconds(calls, 2).items():
+            found.setdefault(work, []).append(f"{seconds:.2f} s")
+    print("\n".join(f"| {work} | {' | '.join(times)} |" for work, times in found.items()))
 
 
 if __name__ == "__main__":
-    print(machine("scipy", "pandas"))
-    intervals()
-    exploring()
+    print(machine("pyarrow", "polars"))
+    print("\n| work | time | against | offby's speed |\n|---|--:|---|--:|")
+    for part in (whole, segments, verbs):
+        if part.__name__ in (sys.argv[1:] or [part.__name__]):
+            part()

@@ -10,7 +10,7 @@ import tempfile
 import time
 from pathlib import Path
 
-from timing import machine, met
+from timing import machine
 
 MAKE = """
 import sys, numpy as np, polars as pl
@@ -24,6 +24,22 @@ with open(path, "wb") as file:
         if segments:
             table = {"store_id": random.integers(segments, size=size), **table}
         pl.DataFrame(table).write_csv(file, include_header=start == 0, float_precision=2)
+"""
+MAKE_WIDE = """
+import sys, numpy as np, polars as pl
+random = np.random.default_rng(0)
+y = random.lognormal(12, 0.4, 1_200_000)
+models = {f"pred_{m}": y * random.normal(1, 0.1, len(y)) for m in range(100)}
+pl.DataFrame({"actual": y, **models}).write_parquet(sys.argv[1])
+features = {f"x{m}": random.normal(size=len(y)) for m in range(100)}
+pl.DataFrame({"actual": y, "pred": models["pred_0"], **features})[:10**6].write_parquet(sys.argv[2])
+"""
+MAKE_HISTORY = f"""
+import sys
+sys.path.insert(0, {str(Path(__file__).parent)!r})
+from forecasts import retail
+for table, path in zip(retail(1913, 1), sys.argv[1:]):
+    table.to_parquet(path)
 """
 PANDAS = """
 import sys, numpy as np, pandas as pd
@@ -80,12 +96,10 @@ def race(commands, rounds=3):
     return found
 
 
-def show(work, found, targets):
+def show(work, found):
     ours = found["offby"][0]
     for name, (seconds, peak) in found.items():
-        ratio, target = seconds / ours, targets.get(name)
-        verdict = f" ({target:.2g}×, {met(ratio >= target)})" if target else ""
-        speed = "" if name == "offby" else f"{ratio:.2f}×{verdict}"
+        speed = "" if name == "offby" else f"{seconds / ours:.2f}×"
         print(f"| {work} | {name} | {seconds:.2f} s | {peak:,.0f} MiB | {speed} |", flush=True)
         work = ""
 
@@ -101,24 +115,28 @@ def main(folder):
         return ["-m", "offby", "report", *words]
 
     print(machine("pyarrow", "pandas", "scikit-learn", "polars", "duckdb"))
-    print("\n| work | by | time | peak memory | offby's speed (target) |\n|---|---|--:|--:|---|")
+    print("\n| work | by | time | peak memory | offby's speed |\n|---|---|--:|--:|---|")
     imports = {name: ["-c", f"import {name}"] for name in ("offby", "numpy")}
-    show("import", race(imports, 15), {"numpy": 1 / 1.5})
+    show("import", race(imports, 15))
     peer = "import sklearn.metrics"
-    show("3,000 rows", race({"offby": report(file(3000)), peer: ["-c", peer]}, 7), {peer: 1})
+    show("3,000 rows", race({"offby": report(file(3000)), peer: ["-c", peer]}, 7))
     ten, by = file(10**7), file(10**7, 10_000)
     peers = {"pandas": ["-c", PANDAS, ten], "Polars": ["-c", POLARS, ten]}
-    show("10M rows", race({"offby": report(ten), **peers}, 5), {"pandas": 1.5})
+    show("10M rows", race({"offby": report(ten), **peers}, 5))
     ours = report(by, "--by", "store_id", "--metric", "mae", "--metric", "medae")
     peers = {"pandas": PANDAS_BY, "Polars": POLARS_BY, "DuckDB": DUCKDB_BY}
     commands = {"offby": ours, **{name: ["-c", code, by] for name, code in peers.items()}}
-    show("10,000 segments", race(commands), {"pandas": 5})
+    show("10,000 segments", race(commands))
     found = race({"offby": report(file(10**8)), "offby on 10M rows": report(ten)})
-    show("100M rows", found, {})
-    (seconds, peak), (tenth, small_peak) = found.values()
-    growth, peak = seconds / tenth, max(peak, small_peak)
-    print(f"\nTen times the rows take {growth:.1f}× the time (11×, {met(growth <= 11)}).")
-    print(f"The peak is {peak:.0f} MiB (600, {met(peak < 600)}).")
+    show("100M rows", found)
+    wide, many = str(folder / "models.parquet"), str(folder / "columns.parquet")
+    subprocess.run([sys.executable, "-c", MAKE_WIDE, wide, many], check=True)
+    show("100 models, 1.2M rows", race({"offby": report(wide)}, 1))
+    show("exploring 100 columns, 1M rows", race({"offby": report(many, "--explore")}, 1))
+    test, train = str(folder / "test.parquet"), str(folder / "train.parquet")
+    subprocess.run([sys.executable, "-c", MAKE_HISTORY, test, train], check=True)
+    ours = report(test, "--history", train, "--season", "7", "--by", "unique_id")
+    show("30,000 series, 1,913 days of history", race({"offby": ours}, 1))
 
 
 if __name__ == "__main__":

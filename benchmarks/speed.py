@@ -6,17 +6,11 @@ import duckdb
 import numpy as np
 import polars as pl
 from sklearn import metrics as sk
-from timing import best_seconds, machine, met, peak_bytes
+from timing import best_seconds, machine, peak_bytes
 
 import offby
 
 ROWS = 20_000_000
-TARGETS = {
-    "MAE": {"scikit-learn": 5, "Polars": 1},
-    "median": {"scikit-learn": 8, "Polars": 1.5},
-    "weighted median": {"scikit-learn": 20},
-    "default panel": {"scikit-learn": 10, "Polars": 1, "DuckDB": 1},
-}
 PANEL_SQL = """
     select avg(abs(e)), median(abs(e)), sqrt(avg(e * e)), avg(e), quantile_cont(abs(e), 0.9),
            sum(abs(e)) / sum(abs(y)), 1 - avg(e * e) / var_pop(y)
@@ -91,7 +85,7 @@ def main():
     y, p, w = make(ROWS)
     reading = best_seconds({"read": lambda: read_once(y, p)}, rounds=15)["read"]
     print(f"Reading both arrays once, on two threads: {reading * 1e3:.1f} ms\n")
-    print("| work | offby | × one read | 2M to 20M rows | extra memory | faster than (target) |")
+    print("| work | offby | × one read | 2M to 20M rows | extra memory | faster than |")
     print("|---|---|---|---|---|---|")
     tenth = jobs(*make(ROWS // 10))
     for work, calls in jobs(y, p, w).items():
@@ -102,21 +96,18 @@ def main():
         growth = ours / best_seconds({"offby": tenth[work]["offby"]}, rounds=15)["offby"]
         memory = peak_bytes(calls["offby"]) / (y.nbytes + p.nbytes)
         peers = "; ".join(
-            f"{peer} {seconds[peer] / ours:.1f}× ({target}×, {met(seconds[peer] / ours >= target)})"
-            for peer, target in TARGETS[work].items()
+            f"{peer} {seconds[peer] / ours:.1f}×" for peer in calls if peer != "offby"
         )
         print(
             f"| {work} | {ours * 1e3:.0f} ms | {ours / reading:.1f} | {growth:.1f}× "
-            f"| {memory:.1%} ({met(memory < 0.25)}) | {peers} |"
+            f"| {memory:.1%} | {peers} |"
         )
 
-    print("\n| 100 rows | offby | faster than scikit-learn (target) |\n|---|---|---|")
+    print("\n| 100 rows | offby | faster than scikit-learn |\n|---|---|---|")
     for work, calls in jobs(*make(100)).items():
         seconds = best_seconds({name: calls[name] for name in ("offby", "scikit-learn")}, 7, 300)
         ratio = seconds["scikit-learn"] / seconds["offby"]
-        print(
-            f"| {work} | {seconds['offby'] * 1e6:.0f} µs | {ratio:.1f}× (5×, {met(ratio >= 5)}) |"
-        )
+        print(f"| {work} | {seconds['offby'] * 1e6:.0f} µs | {ratio:.1f}× |")
 
 
 if __name__ == "__main__":

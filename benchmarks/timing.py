@@ -37,10 +37,6 @@ def machine(*packages):
     )
 
 
-def met(holds):
-    return "met" if holds else "MISSED"
-
-
 def one_thread_each():
     """For worker processes started after this: they already fill the cores."""
     os.environ["OPENBLAS_NUM_THREADS"] = "1"

@@ -3,6 +3,28 @@
 from decimal import Decimal, localcontext
 from fractions import Fraction
 
+import numpy as np
+
+
+RANGED = (
+    "coverage",
+    "width",
+    "interval_score",
+    "wis",
+    "wis_over",
+    "wis_under",
+    "wis_spread",
+    "wql",
+)
+STRETCHES = {0.1: 0.75, 0.5: 1, 0.9: 1.25}
+
+
+def given(key, predicted):
+    """What a metric takes as y_pred: for one of ranges, three quantiles round the prediction."""
+    if key.partition("@")[0] not in RANGED:
+        return predicted
+    return {q: np.asarray(predicted, float) * stretch for q, stretch in STRETCHES.items()}
+
 
 def value(key, actual, predicted, weight=None, history=None):
     with localcontext(prec=60):
@@ -56,9 +78,46 @@ def _value(name, parameter, rows, history):
         first = max(y, Decimal(0)) ** (2 - power) / ((1 - power) * (2 - power))
         return 2 * (first - y * p ** (1 - power) / (1 - power) + p ** (2 - power) / (2 - power))
 
-    def naive_miss():
+    def naive(loss):
         steps = [Decimal(float(x)) for x in history]
-        return sum(map(miss, steps[1:], steps)) / (len(steps) - 1)
+        return sum(map(loss, steps[1:], steps)) / (len(steps) - 1)
+
+    def covariance(first, second):
+        a, b = mean(first), mean(second)
+        return mean(lambda y, p: (first(y, p) - a) * (second(y, p) - b))
+
+    def ratio(y, p):
+        return p / y
+
+    def prb():
+        median = quantile(ratio, half)
+
+        def size(y, p):
+            return ((y + p / median) / 2).ln() / Decimal(2).ln()
+
+        return covariance(lambda y, p: p / y / median - 1, size) / covariance(size, size)
+
+    def low(p):
+        return Decimal(float(p) * STRETCHES[0.1])
+
+    def high(p):
+        return Decimal(float(p) * STRETCHES[0.9])
+
+    # WIS in the form of Bracher and others (2021): one 80% range and the median, over 1.5.
+    def over(y, p):
+        return (max(low(p) - y, 0) + max(p - y, 0) * half) / Decimal("1.5")
+
+    def under(y, p):
+        return (max(y - high(p), 0) + max(y - p, 0) * half) / Decimal("1.5")
+
+    def spread(y, p):
+        return (high(p) - low(p)) / 15
+
+    def actual(y, _):
+        return y
+
+    def predicted(_, p):
+        return p
 
     centre, bias, half = mean(lambda y, _: y), mean(lambda y, p: y - p), Decimal("0.5")
     return {
@@ -88,5 +147,26 @@ def _value(name, parameter, rows, history):
         "d2_absolute": lambda: skill(miss, quantile(lambda y, _: y, half)),
         "d2_pinball": lambda: skill(pinball, quantile(lambda y, _: y, parameter)),
         "d2_tweedie": lambda: skill(deviance, centre),
-        "mase": lambda: mean(miss) / naive_miss(),
+        "mase": lambda: mean(miss) / naive(miss),
+        "rmsse": lambda: (mean(square) / naive(square)).sqrt(),
+        "relative_bias": lambda: bias / mean(lambda y, _: abs(y)),
+        "within_units": lambda: mean(lambda y, p: int(miss(y, p) <= parameter)),
+        "pearson": lambda: (
+            covariance(actual, predicted)
+            / (covariance(actual, actual) * covariance(predicted, predicted)).sqrt()
+        ),
+        "median_ratio": lambda: quantile(ratio, half),
+        "cod": lambda: (lambda m: mean(lambda y, p: abs(p / y - m)) / m)(quantile(ratio, half)),
+        "prd": lambda: mean(ratio) / (mean(predicted) / centre),
+        "prb": prb,
+        "coverage": lambda: mean(lambda y, p: int(low(p) <= y <= high(p))),
+        "width": lambda: mean(lambda _, p: high(p) - low(p)),
+        "interval_score": lambda: mean(
+            lambda y, p: high(p) - low(p) + 10 * (max(low(p) - y, 0) + max(y - high(p), 0))
+        ),
+        "wis": lambda: mean(over) + mean(under) + mean(spread),
+        "wis_over": lambda: mean(over),
+        "wis_under": lambda: mean(under),
+        "wis_spread": lambda: mean(spread),
+        "wql": lambda: (mean(over) + mean(under) + mean(spread)) / mean(lambda y, _: abs(y)),
     }[name]()

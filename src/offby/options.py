@@ -127,7 +127,8 @@ class Options:
         }
         na = given.get("na")
         markers = na if isinstance(na, Iterable) and not isinstance(na, str) else [na]
-        return cls(**given | {"na": () if na is None else tuple(map(str, markers))})
+        given["na"] = () if na is None else tuple(map(str, markers))
+        return cls(**given)
 
     @property
     def picked(self) -> dict[str, Any] | None:

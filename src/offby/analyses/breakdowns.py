@@ -12,7 +12,7 @@ from offby.groups import Key
 from offby.metrics.definition import Metric
 from offby.results import Scores
 from offby.scan.batch import Indices
-from offby.scan.queries import Steps, scan
+from offby.scan.queries import answers, scan
 from offby.scan.segments import group_sizes
 
 
@@ -46,10 +46,8 @@ def break_down_all(
         segments = sum(np.count_nonzero(sizes[key]) for key in schema.by) + sum(map(len, explored))
         pairing = replace(pairing, family=int(segments) * len(pairing.models))
 
-    def counted() -> Steps[list[Indices]]:
-        return (yield overall.data[0].ask(*map(group_sizes, suspects)))
-
-    sizes, found = sizes | dict(zip(suspects, scan(predictions, counted()), strict=True)), {}
+    counts = scan(predictions, answers(overall.data[0].ask(*map(group_sizes, suspects))))
+    sizes, found = sizes | dict(zip(suspects, counts, strict=True)), {}
     for key, own in sizes.items():
         shown = metrics if key in schema.by else [ranked] * (key in suspects)
         further = [*metrics] if key is schema.splits else []
@@ -64,8 +62,8 @@ def break_down_all(
         {key: own for key, own in found.items() if key in honest},
         [table for key in schema.by if (table := found[key].estimates)],
         [own.comparisons for key, own in found.items() if is_news(own.comparisons, key)],  # type: ignore[misc]
-        schema.series and found[schema.series],
-        schema.splits and found[schema.splits],
+        found[schema.series] if schema.series else None,
+        found[schema.splits] if schema.splits else None,
     )
 
 

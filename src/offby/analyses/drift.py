@@ -224,7 +224,7 @@ def _carriers(
     changes = own[:, 1] - np.nan_to_num(own[:, 0] / sums[2, :, 0]) * sums[2, :, 1]
     order = np.argsort(-changes, kind="stable")[:_MOST_NAMED]
     enough = changes[order].cumsum() >= _CARRIED * changes.clip(min=0).sum()
-    return order[: enough.argmax() + 1].tolist() if enough.any() else []  # type: ignore[no-any-return]
+    return order[: enough.argmax() + 1].tolist() if enough.any() else []
 
 
 def _period_starts(moments: NDArray[Any]) -> NDArray[Any]:

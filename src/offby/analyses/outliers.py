@@ -16,7 +16,7 @@ from offby.metrics.definition import Floats, Metric
 from offby.metrics.terms import absolute_error
 from offby.results import Finding, WorstRow
 from offby.scan.batch import Batch, Indices
-from offby.scan.queries import Data, Steps, together
+from offby.scan.queries import Data, Steps, answers, together
 from offby.scan.selection import Bracket
 from offby.scan.values import measure
 
@@ -154,11 +154,8 @@ def _without(
     """How many rows pass any of the tests, and the metrics of the others."""
     data = case.data.through(partial(_others, tuple(tests), case.index))
 
-    def kept() -> Steps[list[int]]:
-        return (yield data.ask(len))
-
-    (rows,), found = yield from together([kept(), measure(data, metrics)])  # type: ignore[misc]
-    return data.size - rows, [None if own.undefined else own.value for own in found]  # type: ignore
+    (rows,), found = yield from together([answers(data.ask(len)), measure(data, metrics)])
+    return data.size - rows, [None if own.undefined else own.value for own in found]
 
 
 def _others(tests: tuple[_Test, ...], model: int, batch: Batch) -> Batch:

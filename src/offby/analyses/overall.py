@@ -16,7 +16,7 @@ from offby.predictions import Predictions
 from offby.results import Resampling, Scores
 from offby.scan.batch import Batch
 from offby.scan.grouped import Measurements
-from offby.scan.queries import Data, Steps, models_of, scan, together
+from offby.scan.queries import Data, Steps, answers, models_of, scan, together
 from offby.scan.values import Measurement, measure
 
 ByModel = dict[str, Intervals]
@@ -50,15 +50,12 @@ class Survey:
         wanted = {metric.key: metric for metric in (*metrics, MAE, MBE)}
         units, season = self.units, self.predictions.setup.season
 
-        def probes() -> Steps[list[Floats | int]]:
-            asked = [own.ask(dependence.probe(units, own.model))[0] for own in self.data]
-            return (yield asked)
-
+        probes = [own.ask(dependence.probe(units, own.model))[0] for own in self.data]
         own = (measure(data, list(wanted.values()), units) for data in self.data)
-        by_step, *found = yield from together([probes(), *own])  # type: ignore[misc]
+        by_step, *found = yield from together([answers(probes), *own])
         measured = [dict(zip(wanted, own, strict=True)) for own in found]
         by_unit = [np.vstack([own["mbe"].totals[:1], own["mae"].totals]) for own in measured]
-        shown = dependence.dependence_of(units, by_step, by_unit, season)  # type: ignore[arg-type]
+        shown = dependence.dependence_of(units, by_step, by_unit, season)
         return Overall(self.predictions, self.data, units, measured, shown)
 
 

@@ -53,7 +53,7 @@ def range_totals(case: Case) -> Steps[tuple[Floats, int]]:
     levels = central_levels(case.data.extras)
     if not levels and not case.sample.levels:
         return np.empty((0, 4, 0)), 0
-    wanted = [
+    wanted: list[Any] = [
         term
         for level, covered in zip(levels, covered_terms(case), strict=True)
         for term in (covered, *(partial(own, level) for own in (_under, _over, _width)))
@@ -92,7 +92,7 @@ def find_range_faults(
         _Places(
             level,
             *(table.column(f, case.model, own.coverage.metric) for f in ("value", "low", "high")),  # type: ignore[call-arg]
-            table.n,  # type: ignore[arg-type]
+            table.n,
             table.segment,
         )
         for level, own in stated.items()

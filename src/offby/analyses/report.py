@@ -28,9 +28,18 @@ from offby.metrics.definition import Metric
 from offby.metrics.errors_in_units import MAE, MBE
 from offby.options import Options
 from offby.predictions import Predictions
-from offby.results import Cells, Estimate, Finding, Ranking, Report, Scores, SegmentComparison
+from offby.results import (
+    Cells,
+    Comparison,
+    Estimate,
+    Finding,
+    Ranking,
+    Report,
+    Scores,
+    SegmentComparison,
+)
 from offby.scan.batch import Indices
-from offby.scan.queries import Steps, scan, together
+from offby.scan.queries import Steps, answers, scan, together
 from offby.scan.segments import group_sizes
 
 _LEANS = ("bias", "band-bias", "segment-bias")
@@ -57,9 +66,9 @@ def report_on(survey: Survey, metrics: list[Metric], options: Options) -> Report
     keys = honest_keys(survey, asked, list(schema.explored))
     groups = break_down_all(overall, first.sizes, metrics, ranked or MAE, order, keys)
     best, cases = survey.models.index(order[0]), [Case(overall, d.model) for d in survey.data]
-    worst_series = (
-        groups.series and groups.series.codes[series.error_shares(groups.series, best).argmax()]
-    )
+    worst_series = None
+    if groups.series is not None:
+        worst_series = int(groups.series.codes[series.error_shares(groups.series, best).argmax()])
 
     analyses: list[Steps[Any]] = [
         overall.intervals(list({m.key: m for m in (*metrics, MAE, MBE)}.values())),
@@ -76,7 +85,7 @@ def report_on(survey: Survey, metrics: list[Metric], options: Options) -> Report
         predictions, together(analyses)
     )
 
-    ranking, comparisons = None, []
+    ranking, comparisons = None, list[Comparison]()
     if ranked is not None:
         ranking, comparisons = compare_models(overall, scores, metrics, ranked, groups.splits)
     tables = [as_scores(scores, metrics, len(predictions)), *groups.estimates]
@@ -137,7 +146,7 @@ def report_on(survey: Survey, metrics: list[Metric], options: Options) -> Report
             survey,
             np.concatenate([*named, zeros[1:] if zeros else []]).astype(np.intp),
             stretch,
-            label and ", ".join(label.values()),
+            ", ".join(label.values()) if label else None,
         ),
         segment_comparisons=Cells(SegmentComparison, groups.comparisons),
     )
@@ -151,13 +160,10 @@ def _measure(survey: Survey, metrics: Sequence[Metric]) -> Steps[_FirstScan]:
     keys = list(dict.fromkeys(filter(None, (*schema.by, schema.series, schema.splits))))
     parts = _WIS_PARTS if any(model.quantiles for model in schema.models) else ()
 
-    def sizes() -> Steps[list[Indices]]:
-        return (yield survey.data[0].ask(*map(group_sizes, keys)))
-
     analyses: list[Steps[Any]] = [
         survey.measure([*PROFILED, *parts, *metrics]),
         profile.median_actual(survey.data[0]),
-        sizes(),
+        answers(survey.data[0].ask(*map(group_sizes, keys))),
         together(map(far_out, survey.data)),
         together(trend_of(survey, data) for data in survey.data),
     ]

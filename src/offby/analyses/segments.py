@@ -144,8 +144,8 @@ def break_down(
         arrays[name] = np.empty((len(codes), *first.shape[1:]), first.dtype)
     while pieces:
         own, found = pieces.pop()
-        for name, values in found.items():
-            arrays[name][places[own]] = values
+        for name, piece in found.items():
+            arrays[name][places[own]] = piece
 
     whole = len(codes) == len(sizes)
     labels = {column: own if whole else own[codes] for column, own in key.labels.items()}

@@ -13,8 +13,8 @@ from offby.metrics.definition import Metric
 from offby.results import Comparison, Finding, MetricInfo, Report
 from offby.wording import short
 
-_WEAKNESSES = ("zero-run", "band-bias", "band-error", "weak-segment", "segment-bias", "outliers")
-_WEAKNESSES += ("overfit",)  # type: ignore[assignment]
+_WEAKNESSES = ["zero-run", "band-bias", "band-error", "weak-segment", "segment-bias", "outliers"]
+_WEAKNESSES += ["overfit"]
 
 
 def with_summary(report: Report, best: Case, ranked: Metric) -> Report:
@@ -47,7 +47,7 @@ def with_summary(report: Report, best: Case, ranked: Metric) -> Report:
         *([finding.text for finding in broken] or verdict[:1]),
         _how_far(report),
         *(finding.text for finding in faults[:1] if not broken),
-        _action(report, (broken or faults or [None])[0]),
+        _action(report, next(iter(broken or faults), None)),
     ]
     return replace(
         report,

@@ -60,7 +60,7 @@ def find_segment_faults(case: Case, shortlist: Shortlist) -> Steps[list[Finding]
         _confirm(case, test, candidates, shortlist.tried)
         for test, candidates in ((_weak_segment, shortlist.weak), (_segment_bias, shortlist.biased))
     )
-    return weak + biased
+    return [*weak, *biased]
 
 
 def _confirm(

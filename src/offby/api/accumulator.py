@@ -44,7 +44,7 @@ class Accumulator:
         if all(_is_empty(values) for values in (y_true, y_pred)):
             return self
         outputs = scoring.split_outputs(y_true, y_pred, None)
-        levels = sorted(outputs[0].columns or ())  # type: ignore[type-var]
+        levels = sorted(outputs[0].columns or ())
         columns = [
             [d.actual, d.predicted, *((d.columns or {})[q] for q in levels)] for d in outputs
         ]
@@ -112,7 +112,7 @@ class Accumulator:
             )
         for kept, own in zip(self._columns, columns, strict=True):
             for buffer, values in zip(kept, own, strict=True):
-                buffer.frombytes(np.ascontiguousarray(values, np.float64).view(np.uint8))
+                buffer.frombytes(np.ascontiguousarray(values, np.float64).data.cast("B"))
         if self._waiting >= _WAITING_ROWS:
             self._total_waiting_rows()
         return self

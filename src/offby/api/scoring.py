@@ -90,6 +90,9 @@ def values_of(outputs: list[Dataset], column: int, metrics: Sequence[Metric]) ->
     if data.columns and 0.5 not in data.columns and isinstance(next(iter(data.columns)), float):
         for metric in (m for m in metrics if m.needs is None and not m.asymmetric):
             raise OffbyError(f"{metric.label} needs a point prediction. Add the level 0.5.")
+    for name in {name for metric in metrics for name in metric.needs or ()}:
+        if data.columns and name in data.columns:  # a missing end would only count as not covering
+            arrays.refuse_not_finite(data.columns[name], f"y_pred{where}")
     try:
         found = scan_arrays(data, lambda rows: values.measure(rows, metrics))
         if not any(own.undefined for own in found):

@@ -70,7 +70,7 @@ class Comparer:
         vectors = (vectors - vectors[0]) / np.abs(vectors - vectors[0]).max()
         if not np.isfinite(vectors).all():
             return pairs
-        random, roots = np.random.default_rng(self.seed), np.linalg.qr(vectors.T, "r")
+        random, roots = np.random.default_rng(self.seed), np.asarray(np.linalg.qr(vectors.T, "r"))
         roots *= np.where(np.diag(roots) < 0, -1, 1)[:, None]
         draws = np.einsum("km,kd->md", roots, random.standard_normal((len(roots), _DRAWS)))
         draws /= np.sqrt(random.chisquare(freedom, _DRAWS) / freedom)

@@ -49,7 +49,7 @@ class _Draws:
         self.shrinkage = 1 - 1 / self.count  # the jackknife's
         self.freedom = np.maximum((self.effective - 1).round(1), 0.1)
 
-    def vectors(self, influence: Floats, _: Echo) -> Floats:
+    def vectors(self, influence: Floats, _: Echo) -> Any:
         """Their length is the standard error."""
         return influence * np.sqrt(self.shrinkage)[:, None]
 
@@ -78,7 +78,7 @@ class _Stretches(_Draws):
             groups = np.flatnonzero(self.count == length)
             yield groups, influence[groups][self.weights[groups] > 0].reshape(-1, length)
 
-    def vectors(self, influence: Floats, echo: Echo) -> Floats:
+    def vectors(self, influence: Floats, echo: Echo) -> Any:
         found = np.zeros((len(influence), MOST_COSINES))
         for groups, own in self._by_length(influence):
             basis = _basis(own.shape[1])
@@ -135,7 +135,7 @@ class Design:
         return np.maximum.reduce([way.effective for way in self._ways])
 
     @cached_property
-    def rest(self) -> Floats:
+    def rest(self) -> Any:
         """The weight that is left without each unit."""
         return self.total[:, None] - self.weights
 

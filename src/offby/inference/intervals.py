@@ -43,6 +43,10 @@ class Intervals:
     influence: Floats | None = None
     grain: Any = 0.0
 
+    @classmethod
+    def of(cls, value: Floats, notes: Notes) -> "Intervals":
+        return cls(value, np.full(len(value), np.nan), np.full(len(value), np.nan), notes)
+
     def withhold(self, groups: Any, note: Any) -> None:
         if groups.any():
             groups = groups & ~np.isnan(self.value)
@@ -73,7 +77,7 @@ def intervals(
     paired: bool = False,
 ) -> Steps[Intervals]:
     """`paired` also prepares what a comparison between models needs."""
-    own = Intervals(found.value, *np.full((2, len(sizes)), np.nan), found.notes.copy())
+    own = Intervals.of(found.value, found.notes.copy())
     if isinstance(metric.recipe, Maximum):
         own.withhold(sizes > 0, "No interval: new rows can always exceed a maximum.")
         return own
@@ -93,7 +97,7 @@ def intervals(
 def of_totals(metric: Metric, totals: Floats, design: Design) -> Intervals:
     """A plain mean, from its term's totals by group and unit."""
     value = totals.sum(axis=1) / design.total
-    own = Intervals(value, *np.full((2, len(value)), np.nan), np.empty(len(value), object))
+    own = Intervals.of(value, np.empty(len(value), object))
     _of_means(own, metric, [totals], design)
     own.withhold(~design.usable, design.too_few)
     return own

@@ -178,7 +178,7 @@ def units_of(predictions: Predictions, models: list[Data], independent: bool) ->
                 f"Rows with the same {cluster.name} have related errors, so the intervals take "
                 "them together; --cluster or --independent overrides that."
             )
-    timeline = time and Timeline(time, np.unique(time.values(drawn)))
+    timeline = Timeline(time, np.unique(time.values(drawn))) if time else None
     if cluster is not None:
         seen = np.unique(cluster.hashes(drawn))
         clusters = Clusters(cluster, seen if len(seen) <= MOST_UNITS else None, seed)

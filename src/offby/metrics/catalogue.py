@@ -8,14 +8,16 @@ import numpy as np
 
 from offby.errors import OffbyError, unknown_name
 from offby.metrics import errors_in_units, ranges, ratios, relative, skill
-from offby.metrics.definition import Centred, Entry, Extra, Floats, Mean, Metric, Rows
+from offby.metrics.definition import Centred, Entry, Mean, Metric, Rows
 
 DEFAULT_PANEL = ("mae", "medae", "rmse", "mbe", "quantile@0.9", "wape", "r2")
 
 MetricChoice = str | Metric | Iterable[str | Metric] | None
 
 
-_ENTRIES = [e for own in (errors_in_units, relative, skill, ranges, ratios) for e in own.ENTRIES]
+_ENTRIES: list[Entry] = [
+    e for own in (errors_in_units, relative, skill, ranges, ratios) for e in own.ENTRIES
+]
 CATALOGUE = {entry.example.key.partition("@")[0]: entry for entry in _ENTRIES}
 
 
@@ -81,10 +83,9 @@ def choose_metrics(chosen: MetricChoice, default: Iterable[str] = DEFAULT_PANEL)
 def _refuse_unless_elementwise(metric: Metric) -> None:
     """A term that looks at other rows, as a rank does, would depend on how the rows are split."""
     actual, predicted = np.array([[3.0, 90, -0.4, 20, 7, 0.6], [5.0, 41, 0.2, 26, 1, 0.5]])
-    further: dict[Extra, Floats] = dict.fromkeys(metric.needs or (), predicted)
 
     def rows(at: slice) -> Rows:
-        return Rows(actual[at], predicted[at], {name: v[at] for name, v in further.items()})
+        return Rows(actual[at], predicted[at], dict.fromkeys(metric.needs or (), predicted[at]))
 
     recipe = metric.recipe
     terms = recipe.terms if isinstance(recipe, Mean) else [recipe.term]

@@ -57,7 +57,7 @@ def width(level: float | None) -> Metric:
 
 
 def interval_score(level: float) -> Metric:
-    def score(rows: Rows) -> Floats:
+    def score(rows: Rows) -> Any:
         low, high = rows.range(level)
         outside = np.maximum(low - rows.actual, 0) + np.maximum(rows.actual - high, 0)
         return high - low + 2 / (1 - level) * outside

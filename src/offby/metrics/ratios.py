@@ -1,6 +1,7 @@
 """The valuers' ratio study, of predicted / actual, as the IAAO's standard defines it."""
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -25,9 +26,9 @@ def _excess(rows: Rows) -> Floats:
 def _moment(of_level: int, of_size: int) -> Centred:
     """Of a ratio's gap from the median, and of the value in doublings: the two sides of PRB."""
 
-    def moment(excess: Floats, actual: Floats, median: Floats, typical: Floats) -> Floats:
+    def moment(excess: Floats, actual: Floats, median: Floats, typical: Floats) -> Any:
         gap = (excess - median) / (1 + median)
-        size = np.log2(actual / typical * (1 + gap / 2))
+        size = np.log1p((actual - typical + actual * gap / 2) / typical) / np.log(2)
         return gap**of_level * size**of_size
 
     return Centred(moment, (_excess, terms.actual), 0.5)

@@ -171,7 +171,7 @@ class Measurer:
             return term
         batch, segments = self._batch, self.segments
 
-        def centre(about: Term) -> Floats:
+        def centre(about: Term) -> Any:
             if term.q is not None:
                 return self._sort(about).at(np.full((len(segments.sizes), 1), term.q))[:, 0]
             first = batch[about][segments.starts]  # so that a constant's mean is that constant

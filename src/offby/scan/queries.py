@@ -36,7 +36,6 @@ class Data:
     extras: Collection[Extra] = ()
     model: int = 0
     view: View | None = None
-    unchecked: bool = False  # its further columns may have missing values
 
     def ask(self, *summaries: Summary) -> list[Query]:
         return [(self.model, self.view, summary) for summary in summaries]
@@ -55,14 +54,18 @@ def models_of(predictions: "Predictions") -> list[Data]:
     ]
 
 
-def together(analyses: Iterable[Steps[Result]]) -> Steps[list[Result]]:
+def answers(queries: list[Query]) -> Steps[list[Any]]:
+    return (yield queries)
+
+
+def together(analyses: Iterable[Steps[Any]]) -> Steps[list[Any]]:
     """Several analyses side by side, so that their queries share passes."""
     running = dict(enumerate(analyses))
     results: list[Any] = [None] * len(running)
-    answers: dict[int, Any] = dict.fromkeys(running)
+    sent: dict[int, Any] = dict.fromkeys(running)
     while True:
         asked = {}
-        for number, states in answers.items():
+        for number, states in sent.items():
             try:
                 asked[number] = running[number].send(states)
             except StopIteration as end:
@@ -70,7 +73,7 @@ def together(analyses: Iterable[Steps[Result]]) -> Steps[list[Result]]:
         if not asked:
             return results
         found = iter((yield [query for own in asked.values() for query in own]))
-        answers = {number: [next(found) for _ in own] for number, own in asked.items()}
+        sent = {number: [next(found) for _ in own] for number, own in asked.items()}
 
 
 def scan(predictions: "Predictions", steps: Steps[Result]) -> Result:
@@ -100,9 +103,7 @@ def scan_arrays(dataset: Dataset, analysis: Callable[[Data], Steps[Result]]) -> 
         work = len(queries) + len(dataset.columns or ())
         return threads.fold(size, threads.block_rows(size, work), summarise, _merge_each)
 
-    return _run(
-        analysis(Data(size, sample, dataset.columns or (), unchecked=bool(dataset.columns))), answer
-    )
+    return _run(analysis(Data(size, sample, dataset.columns or ())), answer)
 
 
 def at_once(steps: Steps[Result]) -> Result:

@@ -116,4 +116,6 @@ def _moved(total: Total, weight: float, term: Centred, centres: Floats) -> Total
         rise = distance(point, centres) - distance(point, total.centres) - there
         tilt += total.gaps[axis] * rise / steps[axis]
     vanished = total.vanished or bool(there == 0 and steps.all())
-    return Total(total.sum + weight * there + tilt, vanished, centres, total.gaps - weight * steps)
+    return Total(
+        float(total.sum + weight * there + tilt), vanished, centres, total.gaps - weight * steps
+    )

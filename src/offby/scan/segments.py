@@ -46,7 +46,7 @@ class Segments:
     sizes: Indices
 
     @cached_property
-    def starts(self) -> Indices:
+    def starts(self) -> Any:
         return self.sizes.cumsum() - self.sizes
 
     @cached_property
@@ -102,7 +102,7 @@ def each_block(
         return found
 
     parts = predictions.store.parts.view(narrow)
-    shuffled = parts.shuffle(lambda _, part: home_of.take(part[_RANK]), len(members))
+    shuffled = parts.shuffle(lambda _, part: home_of.take(np.asarray(part[_RANK])), len(members))
     return shuffled.fold(finish, list.__add__) or []
 
 

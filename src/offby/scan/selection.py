@@ -12,10 +12,11 @@ from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from offby.engine.store import SAMPLE_ROWS
 from offby.metrics.definition import Floats, Term
-from offby.scan.batch import Batch, Indices, effective_count
+from offby.scan.batch import Batch, effective_count
 from offby.scan.queries import Data, Steps, together
 from offby.scan.totals import Groups
 
@@ -30,7 +31,7 @@ _MOST_KEPT = 1 << 21  # values, however many rows there are
 class Piece(NamedTuple):
     values: Floats
     weights: Floats | None
-    units: Indices | None = None
+    units: NDArray[Any] | None = None
 
     def where(self, rows: Any) -> "Piece":
         return Piece(*(None if own is None else own[rows] for own in self))  # type: ignore[arg-type]
@@ -117,8 +118,9 @@ class Bracket:
         total = len(values) if weight is None else weight.sum()
         units = self.units(batch) if self.units else None
         if self.keeps_all and self.stride == 1:
-            return Kept(0, total, [Piece(values.copy(), weight, units and units.codes)])
+            return Kept(0, total, [Piece(values.copy(), weight, units.codes if units else None)])
         under = values < self.low
+        by_unit: Any
         if units:
             by_unit = units.sums(batch.weighted(under))
             below = by_unit.sum()
@@ -129,7 +131,9 @@ class Bracket:
             )
         inside = np.not_equal(values <= self.high, under, out=under).nonzero()[0]
         weight = None if weight is None else weight.take(inside)
-        piece = Piece(values.take(inside), weight, units and units.at(inside).astype(np.int16))
+        piece = Piece(
+            values.take(inside), weight, units.at(inside).astype(np.int16) if units else None
+        )
         if self.stride > 1:
             drawn = np.random.default_rng(int(below)).random(len(inside)) < 1 / self.stride
             weight = np.ones(len(inside)) if weight is None else weight

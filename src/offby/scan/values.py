@@ -18,7 +18,6 @@ from offby.metrics.definition import (
     Maximum,
     Mean,
     Metric,
-    Rows,
     Term,
     error,
 )
@@ -85,8 +84,6 @@ def measure(
                 others[recipe.term] = count(lambda rows, t=recipe.term: np.isnan(rows[t]))  # type: ignore[misc]
         for exclusion in metric.excludes:
             others[exclusion] = count(exclusion.rows)
-    if any(metric.needs or metric.asymmetric for metric in metrics) and data.unchecked:
-        summed[_every_column] = _every_column  # a comparison with a missing value is only false
     # The absolute error is always totalled: any NaN or infinity shows up in that one sum.
     # It goes last, so that it reuses the error where another term has computed that.
     summed[absolute_error] = summed.pop(absolute_error, absolute_error)
@@ -95,7 +92,7 @@ def measure(
     row_of = {term: row for row, term in enumerate(summed)}
     means = sums.sum(axis=1)
     means /= means[-1]
-    if not math.isfinite(means[row_of[absolute_error]] + means[row_of.get(_every_column, -1)]):
+    if not math.isfinite(means[row_of[absolute_error]]):
         raise NotFiniteError("The errors are too large for float64. Use a larger unit.")
 
     for around in guessed:
@@ -199,10 +196,6 @@ def underflows(term: Term) -> Callable[[Batch], int]:
         return 0
 
     return summarise
-
-
-def _every_column(rows: Rows) -> Any:
-    return sum(0 * column for column in rows.columns.values())
 
 
 def _centred(data: Data, term: Centred) -> Steps[Around]:

@@ -9,7 +9,10 @@ from timing import peak_bytes
 
 import offby
 from offby.engine import threads
+from offby.metrics.terms import absolute_error
 from offby.scan import selection
+from offby.scan.batch import Dataset
+from offby.scan.queries import scan_arrays
 
 ROWS = 300_000
 SHAPES = {
@@ -94,3 +97,31 @@ def test_importing_and_scoring_load_nothing_heavy():
     heavy = {"scipy", "pyarrow", "matplotlib", "pandas", "jinja2", "typer", "rich"}
     assert "numpy" in loaded.stdout.split()
     assert not heavy.intersection(loaded.stdout.split())
+
+
+@pytest.mark.parametrize("weighted", [False, True])
+def test_a_quantile_keeps_a_bounded_number_of_values(weighted, random, monkeypatch):
+    monkeypatch.setattr(selection, "_MOST_KEPT", 4000)
+    misses, weight = random.lognormal(size=2_000_001), random.integers(1, 4, 2_000_001)
+    data = Dataset(misses, np.zeros(len(misses)), weight if weighted else None)
+
+    def steps(rows):
+        bracket = yield from selection.bracket(rows, absolute_error, 0.5)
+        return bracket, *(yield rows.ask(bracket))
+
+    bracket, kept = scan_arrays(data, steps)
+    assert bracket.holds(kept, [0.5])
+    assert len(kept.joined().values) < 6000
+    assert kept.quantiles([0.5]) == [np.median(np.repeat(misses, weight if weighted else 1))]
+
+
+@pytest.mark.parametrize("offset", [0, 1e9])
+@pytest.mark.parametrize("kind", ["smooth", "one row apart"])
+def test_a_centre_from_the_sample_leaves_the_variance_exact(kind, offset, random):
+    y = random.normal(size=ROWS) if kind == "smooth" else (np.arange(ROWS) == 7) * 1000.0
+    y += offset
+    p = y + random.normal(size=ROWS).round(2)
+    expected = 1 - np.mean((y - p) ** 2) / np.var(y - offset)
+    assert 1 - offby.r2_score(y, p) == pytest.approx(1 - expected, rel=1e-8 if offset else 1e-12)
+    with pytest.raises(offby.UndefinedMetricError, match="never changes"):
+        offby.r2_score(np.full(ROWS, offset + 0.1), p)

@@ -90,7 +90,7 @@ REFUSALS = {
         pd.Series([10, 20, 40], [7, 8, 9]),
         pd.Series([41, 21, 11], [9, 8, 7]),
         None,
-        "reindex.*to_numpy",
+        "reindex.*NumPy array",
     ),
     "weights in other order": (
         "mae",

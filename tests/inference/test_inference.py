@@ -218,15 +218,15 @@ CELLS = [
 
 @pytest.mark.parametrize("name", sorted(QUICK_CELLS))
 def test_a_quick_cut_of_the_calibration(name):
-    """So few runs cannot confirm a target, but they do fail where a rate is clearly off it."""
+    """So few runs cannot confirm a rate, but they do fail where one is clearly out of bounds."""
     (cell,) = (cell for cell in CELLS if cell.name == name)
     runs = 60 if name.startswith("eight") else 150
     for key, rate in calibration.rates(cell, runs).items():
-        if target := cell.targets[key]:
+        if bounds := cell.bounds[key]:
             assert (
-                stats.binom.ppf(0.05, runs, target[0])
+                stats.binom.ppf(0.05, runs, bounds[0])
                 <= round(rate * runs)
-                <= stats.binom.ppf(0.95, runs, target[1])
+                <= stats.binom.ppf(0.95, runs, bounds[1])
             )
 
 

@@ -8,6 +8,7 @@ import pyarrow as pa
 import pytest
 
 import offby
+from offby.inference.intervals import FEW_CARRY_IT
 
 
 @pytest.fixture
@@ -220,7 +221,7 @@ def test_telling_names_need_no_naming(names, actual, predicted, random):
         ({"confidence": 95}, "from 0.5 to 0.999"),
         ({"missing": "skip"}, "'error' or 'drop'"),
         ({"time": "district"}, "must hold numbers, or dates"),
-        ({"time": "sold", "cluster": "district"}, "only one of"),
+        ({"independent": True, "cluster": "district"}, "only one of"),
         ({"by": np.arange(3)}, "length 3"),
     ],
 )
@@ -236,12 +237,6 @@ def test_both_zeros_are_one_segment_and_nan_is_missing(column):
     estimates = offby.evaluate(table, by="group", metrics="mae").estimates
     found = {e.segment["group"]: e.value for e in estimates if e.segment}
     assert found == {"0": 0.5, "1.5": 1, "(missing)": 2}
-
-
-def test_too_many_segments_are_refused():
-    rows = np.arange(20_001)
-    with pytest.raises(offby.OffbyError, match="by takes at most 20,000"):
-        offby.evaluate(actual=rows, predicted=rows, by=rows.astype(str))
 
 
 def test_the_same_input_gives_the_same_output_and_is_left_alone(frame):
@@ -307,7 +302,8 @@ def test_awkward_data_give_a_whole_result_without_nan(seed):
         for i in range(random.integers(1, 4))
     }
     key = random.integers(0, random.integers(1, 30), rows)
-    options = [{}, {"time": key}, {"cluster": key}, {"independent": True}][random.integers(4)]
+    both = {"time": key, "cluster": random.integers(0, 9, rows)}
+    options = [{}, {"time": key}, {"cluster": key}, {"independent": True}, both][random.integers(5)]
     options |= [
         {},
         {"weight": random.lognormal(0, 3, rows)},
@@ -319,7 +315,8 @@ def test_awkward_data_give_a_whole_result_without_nan(seed):
     ).tolist()
     result = offby.evaluate(actual=y, predicted=models, metrics=metrics, **options)
     for found in result.estimates:
-        assert (found.low is None) == (found.high is None) == (found.note is not None)
+        assert (found.low is None) == (found.high is None)
+        assert (found.low is None) == (found.note not in (None, FEW_CARRY_IT))
         assert found.low is None or found.low <= found.value <= found.high > found.low
     for compared in result.comparisons:
         assert compared.p_value is None or 0 <= compared.p_value <= 1

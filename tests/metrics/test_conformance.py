@@ -14,7 +14,8 @@ from offby.metrics.catalogue import CATALOGUE, find_entry
 KEYS = [entry.example.key for entry in CATALOGUE.values()]
 KEYS += ["tweedie@-1", "tweedie@0", "tweedie@3", "quantile@0", "quantile@1", "d2_tweedie@1"]
 HISTORY = np.array([1.0, 3, 4, 8])
-PARAMETERS = {"q", "tolerance", "alpha", "delta", "power"}
+PARAMETERS = {"q", "tolerance", "alpha", "delta", "power", "level"}
+SCALED = ("mase", "rmsse")
 
 every_metric = pytest.mark.parametrize("key", KEYS)
 
@@ -23,9 +24,9 @@ def call(key, y, p, library=offby, **options):
     function = getattr(library, find_entry(key).function)
     for name in PARAMETERS.intersection(inspect.signature(function).parameters):
         options[name] = float(key.partition("@")[2])
-    if key == "mase":
+    if key in SCALED:
         options["y_train"] = HISTORY if np.ndim(y) == 1 else np.tile(HISTORY, (y.shape[1], 1)).T
-    return function(y, p, **options)
+    return function(y, exact.given(key, p), **options)
 
 
 def draw(random, shape):
@@ -131,11 +132,12 @@ def test_refuses_what_is_not_finite(key, bad, side, random):
             call(key, *pair, sample_weight=weights)
 
 
-@pytest.mark.parametrize("key", [key for key in KEYS if key != "mase"])
+@pytest.mark.parametrize("key", [key for key in KEYS if key not in SCALED])
 def test_a_report_gives_the_same_value_and_a_sound_interval(key, random, batches_of):
     y, p, w = draw(random, 900)
     batches_of(250)  # resampling units then straddle batches
-    found = offby.evaluate(actual=y, predicted=p, weight=w, metrics=key).estimate(key)
+    model = {"model": exact.given(key, p)}
+    found = offby.evaluate(actual=y, predicted=model, weight=w, metrics=key).estimate(key)
     assert found.value == close(call(key, y, p, sample_weight=w))
     if key in ("max_error", "quantile@0", "quantile@1"):
         assert (found.low, found.high) == (None, None)
@@ -150,3 +152,16 @@ def test_is_public_documented_and_picklable(entry):
     assert entry.function in offby.__all__
     assert all((function.__doc__, entry.example.meaning, entry.example.formula, entry.example.use))
     assert pickle.loads(pickle.dumps(function)) is function
+
+
+@pytest.mark.parametrize("weighted", [False, True])
+def test_every_segment_gets_the_value_of_its_own_rows(weighted, random):
+    y, p, w = draw(random, 400)
+    w, group = w if weighted else None, np.minimum(random.geometric(0.2, 400), 12)
+    keys = [key for key in KEYS if key not in SCALED]
+    model = {"model": exact.given("wis", p)}
+    result = offby.evaluate(actual=y, predicted=model, weight=w, metrics=keys, by=group)
+    for found in (own for own in result.estimates if own.segment):
+        rows = group == int(found.segment["segment"])
+        expected = call(found.metric, y[rows], p[rows], sample_weight=w[rows] if weighted else None)
+        assert found.value == pytest.approx(expected, rel=1e-10)

@@ -207,10 +207,10 @@ def test_the_summary_gives_context_and_claims_no_more_than_it_can(houses):
 
 
 @pytest.mark.parametrize(
-    "cell", [c for c in findings.cells() if c.targets["rate"]], ids=lambda c: c.name
+    "cell", [c for c in findings.cells() if c.bounds["rate"]], ids=lambda c: c.name
 )
 def test_a_quick_cut_of_the_simulation(cell):
-    low, high = cell.targets["rate"]
+    low, high = cell.bounds["rate"]
     assert low <= calibration.rates(cell, 100)["rate"] <= high
 
 

@@ -5,11 +5,12 @@ import pickle
 import exact
 import numpy as np
 import pytest
+from timing import peak_bytes
 
 import offby
 from offby.metrics.catalogue import CATALOGUE
 
-KEYS = [entry.example.key for key, entry in CATALOGUE.items() if key != "mase"]
+KEYS = [entry.example.key for entry in CATALOGUE.values() if not entry.example.needs_history]
 
 
 def in_pieces(key, random, *columns):
@@ -17,7 +18,7 @@ def in_pieces(key, random, *columns):
     cuts = np.sort(random.integers(len(columns[0]) + 1, size=12))
     workers = [offby.Accumulator(key) for _ in range(3)]
     for y, p, *w in zip(*(np.split(column, cuts) for column in columns), strict=True):
-        workers[random.integers(3)].update(y, p, sample_weight=w[0] if w else None)
+        workers[random.integers(3)].update(y, exact.given(key, p), sample_weight=w[0] if w else None)
     total = offby.Accumulator(key)
     for worker in workers:
         total.merge(pickle.loads(pickle.dumps(worker)))
@@ -85,3 +86,14 @@ def test_refusals():
         offby.Accumulator("mae").merge(offby.Accumulator("rmse"))
     with pytest.raises(offby.OffbyError, match="negative"):
         offby.Accumulator("mae").update([1, 2], [1, 2], sample_weight=[0, -1])
+
+
+def test_batches_of_one_row_take_16_bytes_each():
+    running = offby.Accumulator("medae")
+
+    def fill():
+        for row in range(20_000):
+            running.update([row], [0.5])
+
+    assert peak_bytes(fill) < 18 * 20_000
+    assert running.result() == {"medae": 9999}

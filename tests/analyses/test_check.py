@@ -121,8 +121,9 @@ def test_refusals(frame, options, message):
         offby.check(frame, candidate="better", **options)
 
 
-def test_a_perfect_candidate_comes_with_a_warning(frame):
-    assert "check for a leak" in str(offby.check(frame, candidate=frame.y.values, baseline="live"))
+def test_a_candidate_that_copies_the_actuals_fails(frame):
+    result = offby.check(frame, candidate=frame.y.values, baseline="live")
+    assert (result.outcome, "check for a leak" in result.conditions[0].reason) == ("fail", True)
 
 
 def test_gaps_in_the_baseline_do_not_excuse_the_candidate_from_a_limit(frame):
