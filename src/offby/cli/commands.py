@@ -70,10 +70,9 @@ class Command:
         context = Parameter("context", Parameter.KEYWORD_ONLY, annotation=typer.Context)
         parameters = [context, *early, *own, *(p for p in flags if p not in early)]
 
-        def call(context: Any, **values: Any) -> None:
-            untyped = [
-                p.name for p in flags if context.get_parameter_source(p.name).name == "DEFAULT"
-            ]
+        def call(context: typer.Context, **values: Any) -> None:
+            source: Any = context.get_parameter_source
+            untyped = [p.name for p in flags if source(p.name).name == "DEFAULT"]
             self.run(**{name: value for name, value in values.items() if name not in untyped})
 
         call.__signature__ = Signature(parameters)  # type: ignore[attr-defined]
