@@ -109,6 +109,31 @@ def parts(request, split_into):
     return request.param
 
 
+QUANTILES = ("medae", "mdape", "quantile@0.9", "max_error")
+
+
+def assert_same(found, expected):
+    assert (found.rows, found.resampling) == (expected.rows, expected.resampling)
+    for ours, theirs in zip(found.estimates, expected.estimates, strict=True):
+        key = (ours.model, ours.metric, ours.segment, ours.n, ours.note)
+        assert key == (theirs.model, theirs.metric, theirs.segment, theirs.n, theirs.note)
+        exact = ours.metric in QUANTILES or ours.value is None
+        assert ours.value == (theirs.value if exact else pytest.approx(theirs.value, rel=1e-12))
+        if theirs.low is not None:
+            assert (ours.low, ours.high) == pytest.approx((theirs.low, theirs.high), rel=1e-4)
+    assert [c.verdict for c in found.comparisons] == [c.verdict for c in expected.comparisons]
+    if hasattr(found, "findings"):
+        assert [(f.code, f.model, f.segment) for f in found.findings] == [
+            (f.code, f.model, f.segment) for f in expected.findings
+        ]
+        for model, profile in found.profiles.items():
+            worst = expected.profiles[model].worst_rows
+            assert [(r.row, r.labels) for r in profile.worst_rows] == [
+                (r.row, r.labels) for r in worst
+            ]
+        assert (found.sample.rows == expected.sample.rows).all()
+
+
 def needed(module):
     """Where OFFBY_NEEDS_EXTRAS is set, as .ci/run sets it, a missing extra fails its tests."""
     if os.environ.get("OFFBY_NEEDS_EXTRAS"):

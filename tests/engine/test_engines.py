@@ -1,8 +1,8 @@
-"""One suite over every engine: streamed files, Dask and Spark give what memory gives."""
+"""One suite over every engine: files in parts, Dask and Spark give what memory gives."""
 
+import gc
 import itertools
 import os
-import sys
 import time
 import tracemalloc
 from pathlib import Path
@@ -11,76 +11,31 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pytest
-from conftest import needed
+from clusters import CLUSTERS, CUTS, client, connect, on_dask, on_spark, spark  # noqa: F401
+from conftest import assert_same, needed
 
 import offby
-from offby.engine import cluster, parts
+from offby.engine import cluster, store
+from offby.engine import parts as parts_module
 from offby.metrics.catalogue import CATALOGUE
-from offby.scan import store
 
 EVERY_METRIC = [entry.example.key for key, entry in CATALOGUE.items() if key != "mase"]
-QUANTILES = ("medae", "mdape", "quantile@0.9", "max_error")
-CUTS = [0, 0, 7, 8, 900, 900, 2500, 3000, 3000]  # empty and uneven partitions
 
 
-@pytest.fixture(scope="module")
-def client():
-    distributed = needed("distributed")
-    options = {"n_workers": 2, "threads_per_worker": 1, "dashboard_address": None}
-    with (
-        distributed.LocalCluster(host="127.0.0.1", processes=True, **options) as workers,
-        distributed.Client(workers) as connected,
-    ):
-        yield connected
-
-
-@pytest.fixture(scope="module")
-def spark(tmp_path_factory):
-    os.environ.update(SPARK_LOCAL_IP="127.0.0.1", PYSPARK_PYTHON=sys.executable)
-    session = (
-        needed("pyspark.sql")
-        .SparkSession.builder.master("local[2]")
-        .config("spark.driver.host", "127.0.0.1")
-        .config("spark.ui.enabled", "false")
-        .config("spark.ui.showConsoleProgress", "false")
-        .config("spark.sql.session.timeZone", "UTC")
-        .config("spark.sql.warehouse.dir", str(tmp_path_factory.mktemp("warehouse")))
-        .getOrCreate()
-    )
-    yield session
-    session.stop()
-
-
-def on_dask(frame, cuts=CUTS):
-    dask, frames = needed("dask"), needed("dask.dataframe")
-    pieces = [dask.delayed(frame[a:b], pure=False) for a, b in itertools.pairwise(cuts)]
-    return frames.from_delayed(pieces, meta=frame[:0])
-
-
-def on_spark(session, frame, cuts=CUTS):
-    kinds = {"f": "double", "M": "timestamp_ntz", "O": "string"}
-    schema = ", ".join(f"{name} {kinds[kind.kind]}" for name, kind in frame.dtypes.items())
-    table = pa.table(frame)  # which turns NaN into null
-    columns = [c.cast(pa.timestamp("us")) if pa.types.is_timestamp(c.type) else c for c in table]
-    rows = list(zip(*(column.to_pylist() for column in columns), strict=True))
-    pieces = [rows[a:b] for a, b in itertools.pairwise(cuts)]
-    spread = session.sparkContext.parallelize(pieces, len(pieces)).flatMap(lambda piece: piece)
-    return session.createDataFrame(spread, schema)
-
-
-@pytest.fixture(params=["csv", "parquet", "folder", "dask", "spark"])
-def engine(request, tmp_path, streaming, monkeypatch):
+@pytest.fixture(params=["csv", "parquet", "folder", *CLUSTERS])
+def engine(request, tmp_path, split_into, monkeypatch):
     """Turns a pandas frame into the input of one engine."""
 
     def convert(frame):
-        if request.param in ("dask", "spark"):
-            monkeypatch.setattr(parts, "PART_ROWS", 900)
+        if request.param in CLUSTERS:
+            monkeypatch.setattr(parts_module, "PART_ROWS", 900)
             monkeypatch.setattr(store, "FEW_ROWS", 200)
-            if request.param == "spark":
-                return on_spark(request.getfixturevalue("spark"), frame, [0, 0, 7, 2500, 3000])
+            if request.param != "dask":
+                session = request.getfixturevalue(request.param)
+                return on_spark(session, frame, tmp_path, [0, 0, 7, 2500, 3000])
             request.getfixturevalue("client")
             return on_dask(frame)
-        streaming()
+        split_into(300)
         if request.param == "folder":
             for start, stop in itertools.pairwise(sorted(set(CUTS))):
                 frame[start:stop].to_csv(tmp_path / f"part{start}.csv", index=False)
@@ -111,28 +66,6 @@ def frame(random):
     table.loc[[0, 1500], "y"] = np.nan
     table.loc[2000, "noisy"] = 3000
     return table
-
-
-def assert_same(found, expected):
-    assert (found.rows, found.resampling) == (expected.rows, expected.resampling)
-    for ours, theirs in zip(found.estimates, expected.estimates, strict=True):
-        key = (ours.model, ours.metric, ours.segment, ours.n, ours.note)
-        assert key == (theirs.model, theirs.metric, theirs.segment, theirs.n, theirs.note)
-        exact = ours.metric in QUANTILES or ours.value is None
-        assert ours.value == (theirs.value if exact else pytest.approx(theirs.value, rel=1e-12))
-        if theirs.low is not None:
-            assert (ours.low, ours.high) == pytest.approx((theirs.low, theirs.high), rel=1e-4)
-    assert [c.verdict for c in found.comparisons] == [c.verdict for c in expected.comparisons]
-    if hasattr(found, "findings"):
-        assert [(f.code, f.model, f.segment) for f in found.findings] == [
-            (f.code, f.model, f.segment) for f in expected.findings
-        ]
-        for model, profile in found.profiles.items():
-            worst = expected.profiles[model].worst_rows
-            assert [(r.row, r.labels) for r in profile.worst_rows] == [
-                (r.row, r.labels) for r in worst
-            ]
-        assert (found.sample.rows == expected.sample.rows).all()
 
 
 @pytest.mark.parametrize(
@@ -181,10 +114,10 @@ def test_a_checksum_sees_every_key():
     assert checksum([7, *range(5000)]) != checksum([7, *range(4999), 0])
 
 
-def test_spark_merges_many_partitions_in_order(frame, spark):
+def test_spark_merges_many_partitions_in_order(frame, spark, tmp_path):
     options = {"candidate": "tied", "limit": {"medae": 5}}
     frame = frame[["y", "tied"]]
-    spread = on_spark(spark, frame, list(range(0, 3001, 150)))
+    spread = on_spark(spark, frame, tmp_path, list(range(0, 3001, 150)))
     assert_same(offby.check(spread, **options), offby.check(frame, **options))
 
 
@@ -235,21 +168,35 @@ def test_a_dask_frame_that_changes_is_caught(frame, client):
         offby.evaluate(unseeded, predicted="noisy", metrics=killing)
 
 
-def test_a_spark_frame_that_changes_is_caught(spark):
-    def unseeded(rows):
-        return [(float(row), np.random.default_rng().random()) for row in rows]
+@pytest.mark.parametrize("kind", ["spark", "connect"])
+def test_a_spark_frame_is_read_once_and_a_change_is_caught(kind, spark, request, tmp_path):
+    def unseeded(batches):
+        for batch in batches:
+            with (tmp_path / "reads").open("a") as log:
+                log.write("x" * len(batch))
+            y, pred = np.random.default_rng().random((2, len(batch)))
+            yield pa.record_batch({"y": y, "pred": pred})
 
-    rows = spark.sparkContext.parallelize(range(500), 2).mapPartitions(unseeded)
-    cached = spark.sparkContext._jsc.getPersistentRDDs
-
-    def evict():
-        for kept in cached().values():
-            kept.unpersist(True)
-
+    rows = request.getfixturevalue(kind).range(500, numPartitions=2)
+    rows = rows.mapInArrow(unseeded, "y double, pred double")
+    offby.evaluate(rows)
+    assert len((tmp_path / "reads").read_text()) < 2 * 500  # its first rows are read apart
+    gc.collect()
+    assert not spark.sparkContext._jsc.getPersistentRDDs()
     with pytest.raises(offby.OffbyError, match="different rows when it was read again"):
-        offby.evaluate(
-            spark.createDataFrame(rows, "y double, pred double"), metrics=interrupted_by(evict)
-        )
+        offby.evaluate(rows, metrics=[interrupted_by(spark.catalog.clearCache), "medae"])
+
+
+def test_a_spark_frame_with_no_rows(connect):
+    with pytest.raises(offby.OffbyError, match="no rows"):
+        offby.evaluate(connect.createDataFrame([], "y double, pred double"))
+
+
+def test_a_plain_function_refuses_a_dask_frame(frame):
+    spread = on_dask(frame)
+    for y, pred in ((spread.y, spread.tied), (spread[["y"]], frame[["y"]])):
+        with pytest.raises(offby.OffbyError, match=r"distributed.*offby\.evaluate"):
+            offby.mean_absolute_error(y, pred)
 
 
 def test_the_driver_holds_no_more_for_more_rows(client):

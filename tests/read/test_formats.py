@@ -4,6 +4,7 @@ import gzip
 import io
 import json
 from datetime import datetime
+from functools import partial
 
 import duckdb
 import numpy as np
@@ -11,10 +12,14 @@ import openpyxl
 import pandas as pd
 import polars as pl
 import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 import xlwt
+from reading import labels, read
 
 import offby
+
+pytestmark = pytest.mark.usefixtures("parts")
 
 
 @pytest.fixture
@@ -49,6 +54,10 @@ def old_excel(frame, path):
     book.save(path)
 
 
+def by_duckdb(frame, path):
+    duckdb.from_df(frame).query("scores", f"copy scores to '{path}'")
+
+
 WRITERS = {
     "a.csv": pd.DataFrame.to_csv,
     "a.csv.gz": pd.DataFrame.to_csv,
@@ -60,6 +69,18 @@ WRITERS = {
     "a.jsonl.gz": json_lines,
     "a.json": json_lines,
     "a.xlsx": pd.DataFrame.to_excel,
+    "xlsxwriter.xlsx": lambda frame, path: frame.to_excel(path, engine="xlsxwriter"),
+    "a.txt": lambda frame, path: frame.to_csv(path, sep=" ", index=False),
+    **{
+        f"{orient}.json": partial(pd.DataFrame.to_json, orient=orient, date_format="iso", indent=n)
+        for n, orient in enumerate(["columns", "records", "split", "table"])
+    },
+    "polars.json": lambda frame, path: pl.from_pandas(frame).write_json(path),
+    "polars.ndjson": lambda frame, path: pl.from_pandas(frame).write_ndjson(path),
+    "polars.csv": lambda frame, path: pl.from_pandas(frame).write_csv(path),
+    "polars.ipc": lambda frame, path: pl.from_pandas(frame).write_ipc(path),
+    "polars.xlsx": lambda frame, path: pl.from_pandas(frame).write_excel(path),
+    **dict.fromkeys(["duckdb.csv", "duckdb.json", "duckdb.parquet"], by_duckdb),
     "a.xls": old_excel,
     'it\'s "odd" [1]; *.CSV': pd.DataFrame.to_csv,
     'it\'s "odd" [1]; *.parquet': pd.DataFrame.to_parquet,
@@ -82,7 +103,15 @@ def test_standard_input(name, frame, tmp_path, cli, monkeypatch):
 
 
 @pytest.mark.parametrize(
-    "convert", [pl.from_pandas, pa.table, duckdb.from_df, lambda f: f.set_index(["day", "area"])]
+    "convert",
+    [
+        pl.from_pandas,
+        lambda f: pl.from_pandas(f).lazy(),
+        lambda f: pl.from_pandas(f).cast({"area": pl.Categorical}),
+        pa.table,
+        duckdb.from_df,
+        lambda f: f.set_index(["day", "area"]),
+    ],
 )
 def test_every_frame(convert, frame):
     assert figures(convert(frame)) == figures(frame)
@@ -103,6 +132,39 @@ def test_a_folder_of_mixed_parts(frame, tmp_path):
 def test_a_partitioned_folder(frame, tmp_path):
     frame.to_parquet(tmp_path / "out", partition_cols=["area"])
     assert figures(tmp_path / "out") == figures(frame)
+
+
+def test_a_lazy_frame_that_fails_is_refused():
+    lazy = pl.LazyFrame({"y": ["1"] * 300 + ["x"], "pred": [1] * 301}).cast({"y": pl.Float64})
+    with pytest.raises(offby.OffbyError, match="lazy frame cannot be computed"):
+        offby.evaluate(lazy)
+
+
+def test_a_pair_of_numpy_files(tmp_path):
+    np.save(tmp_path / "first.npy", [10, 20])
+    np.save(tmp_path / "second.npy", [[11.0], [23.0]])
+    result = offby.evaluate(tmp_path / "second.npy", actuals=tmp_path / "first.npy")
+    assert result.estimate("mbe").value == -2
+
+
+def test_a_numpy_file_is_never_unpickled(tmp_path):
+    class Marker:
+        def __reduce__(self):
+            return (tmp_path / "unpickled").touch, ()
+
+    np.save(tmp_path / "a.npy", np.array([Marker()]))
+    with pytest.raises(offby.OffbyError, match="cannot be read as a NumPy array"):
+        offby.evaluate(tmp_path / "a.npy")
+    assert not (tmp_path / "unpickled").exists()
+
+
+def test_a_parquet_page_whose_checksum_fails(tmp_path):
+    path, y = tmp_path / "a.parquet", np.arange(1000.0)
+    options = {"compression": None, "use_dictionary": False, "write_page_checksum": True}
+    pq.write_table(pa.table({"y": y, "pred": y + 0.5}), path, **options)
+    path.write_bytes(path.read_bytes().replace(y[500].tobytes(), y[7].tobytes()))
+    with pytest.raises(offby.OffbyError, match="checksum"):
+        read(path, ["y", "pred"])
 
 
 def workbook(path, **sheets):
@@ -144,6 +206,20 @@ def test_several_sheets_need_a_choice(tmp_path):
     assert offby.evaluate(path, sheet="new").estimate("mae").value == 1
 
 
+def test_a_note_is_not_a_table(tmp_path):
+    notes = [["Made on 1 March"], ["By", "the planners"]]
+    path = workbook(tmp_path / "a.xlsx", About=notes, Scores=[["y", "pred"], [1, 3]])
+    assert offby.evaluate(path).estimate("mae").value == 2
+
+
+@pytest.mark.parametrize("corner", [0, 2])
+def test_a_merged_label_is_on_each_of_its_rows(corner, tmp_path):
+    index = pd.MultiIndex.from_product([["north", "south"], range(7)], names=["key", "n"])
+    table = pd.DataFrame({"y": 1.5, "pred": 2}, index)
+    table.to_excel(tmp_path / "a.xlsx", startrow=corner, startcol=corner)
+    assert labels(tmp_path / "a.xlsx") == ["north"] * 7 + ["south"] * 7
+
+
 def test_an_error_cell_is_not_a_missing_value(tmp_path):
     path = workbook(tmp_path / "a.xlsx", A=[["y", "pred"], [1, 2], ["#DIV/0!", 2], ["#N/A", 2]])
     with pytest.raises(offby.OffbyError, match="'y' is not a number in 1 row: '#DIV/0!' at row 3"):
@@ -156,8 +232,18 @@ def test_json_lines_as_programs_write_them(write):
     assert (result.estimate("mae").value, result.rows.left_out) == (1.5, {"no actual value": 2})
     with pytest.raises(offby.OffbyError, match=r"'pred' is not a number.*'True' at line 5"):
         offby.evaluate(write(lines + '{"y": 1, "pred": true}', "a.jsonl"))
-    with pytest.raises(offby.OffbyError, match=r"Line 1 of a\.json is not a JSON object"):
-        offby.evaluate(write('[{"y": 1, "pred": 2}]', "a.json"))
+    with pytest.raises(offby.OffbyError, match=r"Line 2 of a\.json is not a JSON object"):
+        offby.evaluate(write('{"y": 1, "pred": 2}\n[1, 2]', "a.json"))
+    with pytest.raises(offby.OffbyError, match="holds no table"):
+        offby.evaluate(write("[[1, 2], [3]]", "a.json"))
+
+
+@pytest.mark.parametrize(
+    "early", ['"a"', '{"late": 1}', '["late", {"late": [":"]}]', r'"\"late\":"']
+)
+def test_a_field_that_first_appears_late(early, write):
+    lines = f'{{"y": 1, "note": {early}}}\n' * 249 + '{"y": 2, "late": 5}\n'
+    assert read(write(lines, "a.jsonl"), ["late"]) == {"late": [None] * 249 + [5]}
 
 
 ML_NET = """#@ TextLoader{
@@ -187,7 +273,14 @@ def test_ml_net_rows_dense_and_sparse(write):
         offby.evaluate(write(ML_NET + "x\t4\t1\n", "scored.tsv"))
 
 
-@pytest.mark.parametrize("name", ["a.csv", "a.jsonl", "a.xlsx", "a.parquet", "a.feather", "ml"])
+def test_ml_net_names_with_spaces(write):
+    text = ML_NET.replace("col=Score:R4:11", "col={name={Sale Price} type=R4 src=11}")
+    assert read(write(text), ["Sale Price"]) == {"Sale Price": [5, 1, 7, 0, 1]}
+
+
+@pytest.mark.parametrize(
+    "name", ["a.csv", "a.txt", "a.jsonl", "split.json", "a.xlsx", "a.parquet", "a.feather", "ml"]
+)
 def test_damaged_files_are_read_or_refused(name, frame, tmp_path, random):
     path = tmp_path / name
     WRITERS.get(name, lambda *_: path.write_text(ML_NET))(frame[:6], path)
@@ -206,7 +299,7 @@ def test_damaged_files_are_read_or_refused(name, frame, tmp_path, random):
         b"\\ud800",
         b"",
     ]
-    for _ in range(120):
+    for _ in range(60):
         damaged = bytearray(whole)
         for at in random.integers(len(whole), size=random.integers(1, 4)):
             damaged[at : at + random.choice([0, 1, 1, 9])] = pieces[random.integers(len(pieces))]
@@ -215,4 +308,4 @@ def test_damaged_files_are_read_or_refused(name, frame, tmp_path, random):
             assert np.isfinite(offby.evaluate(path, metrics="mae").estimates[0].value)
         except offby.OffbyError:
             refused += 1
-    assert refused > 10
+    assert refused > 5

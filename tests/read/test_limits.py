@@ -21,9 +21,9 @@ def endless_line(path, start):
     path.write_bytes(gzip.compress(start) + gzip.compress(MEGABYTE) * 3000)
 
 
-def stray_cell(path):
+def stray_cell(path, cell):
     book = openpyxl.Workbook()
-    book.active["A1"], book.active["XFD1048576"] = "y", 1
+    book.active["A1"], book.active[cell] = "y", 1
     book.save(path)
 
 
@@ -55,13 +55,15 @@ def many_files(path):
 CASES = {
     "first.csv.gz": (lambda p: endless_line(p, b""), [], "Line 1 of first.csv.gz is longer"),
     "late.csv.gz": (lambda p: endless_line(p, b"y,pred\n" + b"1,2\n" * 999), [], "limit of 2 MB"),
-    "late.jsonl.gz": (lambda p: endless_line(p, b'{"y":1,"pred":2}\n' * 999), [], "Line 1000"),
-    "stray.xlsx": (stray_cell, [], "reaches XFD1048576"),
+    "late.jsonl.gz": (lambda p: endless_line(p, b'{"y":1,"pred":2}\n' * 999), [], "2 MB"),
+    "stray.xlsx": (lambda p: stray_cell(p, "XFD1048576"), [], "reaches XFD1048576"),
+    "sparse.xlsx": (lambda p: stray_cell(p, "AU1048576"), [], "reaches AU1048576"),
+    "large.json.gz": (lambda p: endless_line(p, b"[{"), [], "limit of 200 MB"),
     "large.xlsx": (inflating_workbook, [], "limit is 1 GB"),
     "columns.csv": (lambda p: wide(p, "x", 150_000), [], "at most 20,000"),
     "models.csv": (lambda p: wide(p, "pred_", 101), [], "100 at most"),
     "long.csv": (lambda p: labelled(p, "m", 200_000), ["--model-column", "m"], "100 at most"),
-    "segments.csv": (lambda p: labelled(p, "g", 200_000), ["--by", "g"], "by takes at most"),
+    "segments.csv": (lambda p: labelled(p, "g", 1_000_001), ["--by", "g"], "by takes at most"),
     "folder": (many_files, [], "at most 10,000 files"),
 }
 

@@ -193,13 +193,14 @@ class ArrowTable(_TypedFile):
         return schema, raw.size() / (4 * len(schema) + 1)
 
     def _read(self, raw: Any, names: list[str], rows: int) -> Iterator[Any]:
-        reader = _opened(raw)
+        reader = _opened(raw, sorted(map(self._schema.names.index, names)))
         is_file = hasattr(reader, "get_batch")
         for batch in map(reader.get_batch, range(reader.num_record_batches)) if is_file else reader:
-            (batch := batch.select(names)).validate(full=True)  # the reader trusts the offsets
-            # A copy, since the columns that are not in use share a buffer with these.
-            pieces = (batch[start : start + rows] for start in range(0, len(batch), rows))
-            yield from (piece.take(np.arange(len(piece))) for piece in pieces)
+            batch.validate(full=True)  # the reader trusts the file's offsets
+            for start in range(0, len(batch), rows):
+                # A copy, since the columns that are not in use may share a buffer with these.
+                copies = {n: pa.concat_arrays([batch[n][start : start + rows]]) for n in names}
+                yield pa.record_batch(copies)
 
 
 class ArrayTable(Table):
@@ -222,8 +223,8 @@ class ArrayTable(Table):
         return arrays.at_position(row)
 
 
-def _opened(file: Any) -> Any:
+def _opened(file: Any, columns: list[int] | None = None) -> Any:
     file.seek(0)
     opener = pa.ipc.open_file if file.read(6) == b"ARROW1" else pa.ipc.open_stream
     file.seek(0)
-    return opener(file)
+    return opener(file, options=pa.ipc.IpcReadOptions(included_fields=columns))

@@ -20,7 +20,7 @@ _CODES = "USD|EUR|GBP|CHF|JPY|CNY|INR|CAD|AUD|BRL|SEK|NOK|DKK|PLN|IDR|ZAR"
 _CURRENCY = rf"(?:[A-Z]{{0,2}}\$|[€£¥₹₩₽₺₪₫₴₦₱฿]|{_CODES}|(?:kr|Rp|Rs)\.?|zł|Kč)"
 _GROUP_SPACE = "[ \u00a0\u202f'\u2019]"
 _NUMBER_LIKE = re.compile(
-    rf"[-−+( ]*+{_CURRENCY}?[-−( \xa0]*+\.?\d([\d.,]|{_GROUP_SPACE}(?=\d\d\d(?!\d)))*+"
+    rf"[-−+( ]*+{_CURRENCY}?[-−( \xa0]*+[.,]?\d([\d.,]|{_GROUP_SPACE}(?=\d\d\d(?!\d)))*+"
     rf"([eE][-+]?\d+)?[)% \xa0]*+{_CURRENCY}?"
 )
 _DECIMAL_COMMA = re.compile(r"\d,(\d\d?|\d{4,})\D*$")
@@ -212,7 +212,7 @@ def _undecorated(text: Any) -> Any:
 def _misfits(text: Any, mark: str) -> Any:
     point, group = (r"\.", ",") if mark == "." else (",", r"\.")
     whole = rf"(\d+|[1-9]\d?\d?({group}\d\d\d)+|[1-9]\d?({group}\d\d)+{group}\d\d\d)"  # or lakhs
-    pattern = rf"(?i)^-?(({whole}({point}\d*)?|{point}\d+)(e[-+]?\d+)?|inf|infinity|nan)$"
+    pattern = rf"(?i)^[-+]?(({whole}({point}\d*)?|{point}\d+)(e[-+]?\d+)?|inf|infinity|nan)$"
     misfits = ~np.asarray(pc.match_substring_regex(text, pattern).fill_null(True))
     long = np.flatnonzero(np.asarray(pc.binary_length(text).fill_null(0)) >= 16)
     integers = long[np.asarray(pc.match_substring_regex(text.take(long), r"^-?\d{16,20}$"))]

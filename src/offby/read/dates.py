@@ -20,7 +20,7 @@ _CLOCK = (
     r"(?:(?:T|,? +)(?P<hour>\d\d?)(?::(?P<minute>\d\d)(?::(?P<second>\d\d)(?P<fraction>\.\d+)?)?)?"
     r" ?(?P<half>[ap]m)?)?"
 )
-_ORDERS = {
+ORDERS = {
     "year first": rf"{_YEAR}[-/.]{_MONTH}[-/.]{_DAY}{_CLOCK}",
     "day first": rf"{_DAY}{_GAP}{_MONTH}{_GAP}{_YEAR}{_CLOCK}",
     "month first": rf"{_MONTH}{_GAP}{_DAY}{_GAP}{_YEAR}{_CLOCK}",
@@ -37,7 +37,7 @@ Offsets = frozenset[tuple[int, int]]  # some instants, and the clock's lead on U
 def orders_of(cell: str) -> list[str]:
     """The orders that may fit a column with this cell."""
     cell = re.sub(_ONLY_A_MONTH, r"\1-\2-01", re.sub(_ZONE, r"\1", cell[:60]))
-    return [name for name, order in _ORDERS.items() if re.fullmatch(order, cell, re.IGNORECASE)]
+    return [name for name, order in ORDERS.items() if re.fullmatch(order, cell, re.IGNORECASE)]
 
 
 def clocks(text: Any, order: str) -> Any:
@@ -48,7 +48,7 @@ def clocks(text: Any, order: str) -> Any:
         with suppress(pa.ArrowInvalid):
             return _from_iso(text)
         text = pc.replace_substring_regex(text, _ONLY_A_MONTH, r"\1-\2-01")
-    found = _extracted(text, f"(?i)^{_ORDERS[order]}$")
+    found = _extracted(text, f"(?i)^{ORDERS[order]}$")
     month, hour, half = found["month"], found["hour"], pc.utf8_lower(found["half"])
     if "name" in order:
         names = pa.array([name[:length] for length in (3, 4, 9) for name in _MONTHS.split()])
@@ -107,6 +107,14 @@ def from_digits(numbers: Any) -> Any:
     digits = days.dictionary.cast(pa.string())
     iso = pc.replace_substring_regex(digits, r"^(\d{4})(\d\d)(\d\d)$", r"\1-\2-\3")
     return _from_iso(iso).take(days.indices)
+
+
+def are_far(times: Any) -> bool:
+    try:
+        times.cast(pa.timestamp("ns", times.type.tz))
+    except pa.ArrowInvalid:
+        return True
+    return False
 
 
 def local_clock(column: Any) -> Any:

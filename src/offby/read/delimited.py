@@ -23,7 +23,8 @@ from offby.read.text import Chunk, TextTable
 from offby.read.wanted import Wanted
 
 _DELIMITERS = "\t;|,"
-_SPARK_QUOTE = re.compile(rb'\\"(?:[\w ]|"[,;|\t\r\n])')
+_LINE_END = re.compile(rb"\r\n?|\n")
+_SPARK_QUOTE = re.compile(rb'\\"[\w ]')  # no other dialect writes this
 
 
 class _NotPlainError(Exception):
@@ -140,12 +141,18 @@ class DelimitedTable(TextTable):
             raise self._broken(line, "opens a quote and never closes it")
 
     def _blocks(self) -> Iterator[bytearray]:
-        """Those below the header."""
-        above = self._line
+        """Those below the header, without the blank lines that end the file."""
+        above, blanks = self._line, bytearray()
         for data in self._stream.blocks(blocks.BLOCK_BYTES):
-            while above and data:
-                del data[: re.search(rb"\r\n?|\n", data).end()]  # type: ignore[union-attr]
+            while above and (end := _LINE_END.search(data)):
+                del data[: end.end()]
                 above -= 1
+            if len(self._own_names) == 1:  # where any other is a missing value
+                data[:0] = blanks
+                filled = len(data.rstrip())
+                end = _LINE_END.search(data, filled) if filled else None
+                cut = end.end() if end else 0
+                data, blanks = data[:cut], data[cut:]
             if data:
                 yield data
 

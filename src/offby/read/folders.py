@@ -55,9 +55,14 @@ def _walk(folder: Path, seen: set[Path]) -> Iterator[Path]:
     seen.add(real)
     try:
         with os.scandir(folder) as listing:
-            entries = {entry.name: entry.is_dir() for entry in listing}
+            found = list(listing)
+        entries = {entry.name: entry.is_dir() for entry in found}
+        links = (e.name for e in found if e.is_symlink() and not e.name.startswith(_HIDDEN))
+        broken = [name for name in links if not (folder / name).exists()]
     except OSError as problem:
         raise OffbyError(f"The folder {folder} cannot be read: {problem.strerror}.") from None
+    if broken:
+        raise OffbyError(f"{folder / broken[0]} is a link to nothing. Mend it or remove it.")
     if any(pattern.partition("/")[0] in entries for pattern in _LOGS):
         _refuse_a_log(folder)
     for name, is_folder in entries.items():

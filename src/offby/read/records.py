@@ -35,22 +35,25 @@ def open_json(stream: Stream, reading: Reading) -> Table:
     with stream.explained("JSON"), stream.open() as source:
         start = bytes(source.read(limits.LINE_BYTES)).decode(stream.encoding, "ignore")
     first = start.lstrip("\ufeff \t\r\n").partition("\n")[0]
+    found = None
     with suppress(ValueError, RecursionError):
         found = json.loads(first or "{}")
-        if isinstance(found, dict) and not (found and _is_columns(found)):
-            return JsonLinesTable(stream, reading)
-    return JsonTable(stream, reading)
+    is_lines = isinstance(found, dict) and not (found and _is_columns(found))
+    return (JsonLinesTable if is_lines else JsonTable)(stream, reading)
 
 
 class _Records(CellTable):
     def _begin(self, stream: Stream, reading: Reading, fields: list[str], head: list[Any]) -> None:
         super().__init__(stream, reading, fields)
-        self._first_rows = [[as_text(record.get(field)) for field in fields] for record in head]
+        with stream.explained("JSON"):
+            "".join(fields).encode()  # an escape may spell half a character
+        rows = ((as_text(record.get(field)) for field in fields) for record in head)
+        self._first_rows = [[cell.encode(errors="replace").decode() for cell in r] for r in rows]
         self.is_empty = not fields
 
     def _of_records(self, wanted: Wanted, records: Iterable[Record]) -> Chunk:
         names = wanted.names
-        with self._stream.explained("JSON"):  # an escape may spell half a character
+        with self._stream.explained("JSON"):
             return self._of_rows(wanted, [(n, [*map(own.get, names)]) for n, own in records])
 
 
@@ -104,7 +107,8 @@ class JsonLinesTable(_Records):
                 for _, record in self._objects(_lines(data), line):
                     if not fields.keys() >= record.keys() and len(fields) <= limits.COLUMNS:
                         fields |= dict.fromkeys(record)
-                        self._records += [record] * (len(self._records) < 2 * HEAD_ROWS)
+                        if len(self._records) < 2 * HEAD_ROWS:
+                            self._records.append(record)  # to show what the field holds
                 pattern = _only(fields)
 
     def _chunks(self, wanted: Wanted) -> Iterator[Chunk]:

@@ -12,8 +12,7 @@ from offby.read import cells, dates
 from offby.read.cells import Style
 
 # Each is a spelling's name, with those that win first. A column that has a type keeps it.
-TIMES = ("timestamp", "digits", "year first", "day first", "month first", "day and name")
-TIMES += ("name and day",)  # type: ignore[assignment]
+TIMES = ("timestamp", "digits", *dates.ORDERS)
 NUMBERS = ("number", "integer", "plain", *cells.MARKS)
 FAMILIES = (TIMES, NUMBERS, ("duration",))
 _RIVALS = ({"day first", "month first"}, set(cells.MARKS))
@@ -30,6 +29,7 @@ class Spellings:
     offsets: dates.Offsets = frozenset()
     categories: dict[str, None] = field(default_factory=dict)  # in their order, if they have one
     filled: bool = False
+    far: bool = False  # whether a date is beyond those that nanoseconds reach
 
     def __add__(self, other: "Spellings") -> "Spellings":
         a, b = self.fits, other.fits
@@ -41,14 +41,20 @@ class Spellings:
             self.offsets | other.offsets,
             self.categories | other.categories,
             self.filled or other.filled,
+            self.far or other.far,
         )
 
     def choice(self, family: tuple[str, ...]) -> str | None:
         """The spelling of this family to read it by, unless two disagree."""
-        fitting = [name for name in family if name in (self.fits or ())]
+        fitting = [name for name in family if self._has_one_type(name)]
         rivals = next((pair for pair in _RIVALS if pair.intersection(fitting[:1])), set())
         in_doubt = rivals and rivals <= self.clashes.intersection(fitting)
         return fitting[0] if fitting and not in_doubt else None
+
+    def _has_one_type(self, name: str) -> bool:
+        kinds = (self.fits or {}).get(name, ())
+        zoned = {bool(getattr(kind, "tz", None)) for kind in kinds}
+        return len(zoned) == 1 and not (self.far and any("ns" in str(kind) for kind in kinds))
 
 
 def spellings_of(column: Any, style: Style | None) -> Spellings:
@@ -76,6 +82,7 @@ def spellings_of(column: Any, style: Style | None) -> Spellings:
         frozenset(name for pair, d in zip(_RIVALS, differ, strict=True) if d for name in pair),
         offsets,
         filled=True,
+        far=any(dates.are_far(readings[name]) for name in readings if name in dates.ORDERS),
     )
 
 

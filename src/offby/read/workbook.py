@@ -43,7 +43,8 @@ class SheetTable(CellTable):
                 chosen = [s.name for s in sheets if s.visible == calamine.SheetVisibleEnum.Visible]
             else:
                 chosen = [Names("sheet", (s.name for s in sheets)).find(str(reading.sheet))]
-            self._sheet, header = _the_table(map(book.get_sheet_by_name, chosen), stream.name)
+            read = (book.get_sheet_by_name(name, load_merged_cells=True) for name in chosen)
+            self._sheet, header = _the_table(read, stream.name)
         super().__init__(stream, reading, header.names)
         self._line, self._first_rows = header.line, header.first_rows
         self.is_empty = not any(True for _ in self._rows())

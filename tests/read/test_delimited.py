@@ -4,10 +4,12 @@ import csv
 import io
 from datetime import date
 
-import pandas as pd
 import pytest
+from reading import read
 
 import offby
+
+pytestmark = pytest.mark.usefixtures("parts")
 
 CLEAN = "name,actual,predicted\nå,1200.5,1100\nb,-3,4.25\nc,10,12\n"
 MAE = (100.5 + 7.25 + 2) / 3
@@ -42,6 +44,17 @@ SAME = {
     "R row names": ('"actual"\t"predicted"\n"1"\t1200.5\t1100\n"2"\t-3\t4.25\n"3"\t10\t12', {}),
     "separator after each row": ("actual,predicted\n1200.5,1100,\n-3,4.25,\n10,12,\n", {}),
     "long text": (CLEAN.replace("å", "å" * 300_000), {}),
+    "spaces between": (CLEAN.replace(",", " "), {}),
+    "aligned": ("# actual   predicted\n 1200.5  1100 \n     -3  4.25\n     10    12\n", {}),
+    "spaces like thousands": ("actual predicted\n1200.5 1100\n-3 4.25\n310 312", {}),
+    "rupiah": ("actual;predicted\nRp 1.200,5;Rp1.100\n-3;4,25\n10;12", {}),
+    "rupees": (CLEAN.replace("1200.5", "Rs. 1200.50"), {}),
+    "Spark's quotes": (CLEAN.replace("å", '"TV 55\\""').replace("\nc,", '\n"c, d",'), {}),
+    "a tab before a quote": (
+        CLEAN.replace(",", "\t").replace("å", '"å').replace("c\t", 'c"\t'),
+        {},
+    ),
+    "an inch": (CLEAN.replace("b,", 'b 5",'), {}),
     "cp1252": (CLEAN.encode("cp1252"), {"encoding": "cp1252"}),
     "UTF-16": (CLEAN.encode("utf-16"), {"encoding": "utf-16"}),
 }
@@ -50,6 +63,17 @@ REFUSED = {
     "header only": ("actual,predicted\n", "no rows"),
     "header without newline": ("actual,predicted", "no rows"),
     "no header": ("1,2\n3,4\n", "no header"),
+    "no header, with dates": ("2024-05-01 09:00,10.5,30.5\n2024-05-02 09:00,1,2\n", "no header"),
+    "no header, with labels": ("north,10.5,30.5\nsouth,1,2\n", "no header"),
+    "stray quotes": (
+        CLEAN.replace("å", '"å').replace("c,", 'c",'),
+        "Line 2 of data.csv opens a quote that takes in the rows below",
+    ),
+    "a fault below a cell of two lines": (
+        CLEAN.replace("b,", '"b\nb",').replace("c,10", "c,ten"),
+        "'ten' at line 5",
+    ),
+    "lost digits": (CLEAN.replace("c,10", "c,9007199254740993"), "line 4.*more digits"),
     "one column": ("actual\n1\n", "no column 'predicted'"),
     "text": (
         CLEAN.replace("\nc,10", "\n\nc,ten"),
@@ -74,7 +98,7 @@ REFUSED = {
     "same name twice": ("actual,predicted,predicted\n1,2,3\n", "More than one column"),
     "other encoding": (CLEAN.encode("cp1252"), "not utf-8 text.*--encoding"),
     "other encoding further on": (
-        (CLEAN + "d,1,2\n" * 9000).encode() + b"\xe5,1,2\n",
+        (CLEAN + "d,1,2\n" * 2000).encode() + b"\xe5,1,2\n",
         "not utf-8 text",
     ),
     "binary": (bytes(range(256)), "not utf-8 text"),
@@ -95,36 +119,11 @@ def test_refusal_names_cause_and_place(case, write):
         offby.evaluate(write(content), actual="actual", predicted="predicted")
 
 
-NORTH, SOUTH = "North,10,11\nNorth,20,24\n", "South,7,5\nSouth,90,99\n"
-TOTALS = {
-    "last": (NORTH + SOUTH + "TOTAL:,127,139\n", 1),
-    "first": ("Grand total,127,139\n" + NORTH + SOUTH, 1),
-    "rounded mean": (NORTH + SOUTH + "Average,31.8,34.8\n", 1),
-    "sum and mean": (NORTH + SOUTH + "\nSumme,127,139\nMean,31.75,34.75\n", 2),
-    "only the actuals": (NORTH + SOUTH + "Total,127,\n", 1),
-    "subtotals": (f"{NORTH}North Total,30,35\n{SOUTH}South Total,97,104\nGrand Total,127,139", 3),
-    "subtotals above": (f"Subtotal,30,35\n{NORTH}Subtotal,97,104\n{SOUTH}", 2),
-    "statistics": (NORTH + SOUTH + "Total,127,139\nMin,7,5\nCount,4,4\n", 3),
-    "a footer": (NORTH + SOUTH + "Total,127,139\nSource: ERP,,\n", 2),
-    "a grade": ("Average,10,11\nTotal Wine,20,24\nAverage,7,5\nGood,90,99\n", 0),
-}
-
-
-@pytest.mark.parametrize("case", TOTALS)
-def test_totals_rows_are_left_out(case, write):
-    rows, totals = TOTALS[case]
-    path = write("area,y,pred\n" + rows)
-    for data in (path, pd.read_csv(path)):
-        result = offby.evaluate(data, by="area")
-        assert (result.estimate("mae").value, result.rows.read - result.rows.scored) == (4, totals)
-
-
-@pytest.mark.parametrize("label", ["Total", "", "Yhteensä"])
-def test_a_total_under_a_long_column_of_dates(label, write):
-    days = pd.date_range("2000-01-01", periods=11_000, freq="h")
-    rows = "".join(f"{day},{2 + i % 2},4\n" for i, day in enumerate(days))
-    result = offby.evaluate(write(f"day,y,pred\n{rows}{label},27500,44000\n"), time="day")
-    assert (result.estimate("mae").value, result.rows.left_out) == (1.5, {"totals row": 1})
+@pytest.fixture
+def long(parts, split_into):
+    """For files of thousands of rows."""
+    if parts == "parts":
+        split_into(3000)
 
 
 def test_random_dialects_give_the_clean_result(write, random):
@@ -147,13 +146,13 @@ def test_random_dialects_give_the_clean_result(write, random):
             lineterminator=random.choice(["\n", "\r\n"]),
             quoting=random.choice([csv.QUOTE_MINIMAL, csv.QUOTE_ALL]).item(),
         ).writerows([["Review of 2024"]] * random.integers(2) + rows)
-        found = offby.evaluate(write(text.getvalue()), metrics="mbe").estimates[0].value
-        assert found == pytest.approx((values[:, 1] - values[:, 0]).mean()), text.getvalue()
+        found = read(write(text.getvalue()), ["Forecast", "Actual"])
+        assert list(found.values()) == values.T.tolist(), text.getvalue()
 
 
 def test_own_markers_of_missing_values(write):
-    result = offby.evaluate(write(CLEAN + "d,MISSING,3\ne,-999,3\n"), na=["MISSING", "-999"])
-    assert result.rows.left_out == {"no actual value": 2}
+    result = offby.evaluate(write(CLEAN + "d,EMPTY,3\ne,-999,3\nf,MISSING,3"), na=["EMPTY", -999])
+    assert result.rows.left_out == {"no actual value": 3}
 
 
 def test_labels_keep_their_spelling(write):
@@ -166,10 +165,43 @@ def test_labels_keep_their_spelling(write):
     }
 
 
-def test_a_late_odd_value_is_found_on_its_line(write):
+def test_a_late_odd_value_is_found_on_its_line(write, long):
     path = write("y,pred\n" + "1234567,7654321\n" * 400_000 + "\n1,oops\n")
     with pytest.raises(offby.OffbyError, match="'oops' at line 400003"):
         offby.evaluate(path)
+
+
+@pytest.mark.parametrize(
+    ("last", "message"),
+    [
+        ("1,oops,a", "'oops' at line 3002"),
+        ('1,"2,5",a', "'2,5' at line 3002"),
+        ("1,2", "Line 3002 of data.csv has 2 cells"),
+        ('1,2,"a\n3,4,b', "Line 3002 of data.csv opens a quote"),
+        ('1,2,"a', "Line 3002 of data.csv opens a quote and never closes it"),
+    ],
+)
+def test_a_late_fault_is_found_on_its_line(last, message, write, long):
+    with pytest.raises(offby.OffbyError, match=message):
+        offby.evaluate(write("y,pred,note\n" + "1.5,2.25,a\n" * 3000 + last))
+
+
+@pytest.mark.parametrize(("last", "first"), [("1.234.000", 1234), ("1.5", 1.234), ("7", 1.234)])
+def test_the_last_row_can_settle_the_decimal_mark(last, first, write, long):
+    found = read(write("y,pred\n" + "1.234,1\n" * 9000 + f"{last},1"), ["y"])["y"]
+    assert set(found[:-1]) == {first}
+
+
+def test_a_late_quote_of_spark_loses_no_row(write, long):
+    path = write("y,item\n" + "1,a\n" * 9000 + '2,"TV 55\\""\n3,b\n4,"c, d"\n')
+    found = read(path, ["y"], ["item"])
+    assert (found["y"][9000:], found["item"][9000:]) == ([2, 3, 4], ['TV 55"', "b", "c, d"])
+
+
+def test_one_column_may_group_its_digits_with_spaces(write):
+    assert read(write("Sale price\n1 200\n\n3 400\n\n \n"), ["Sale price"]) == {
+        "Sale price": [1200, None, 3400]
+    }
 
 
 @pytest.mark.parametrize(
