@@ -17,7 +17,7 @@ _PREDICTED = _set(
 )
 _LEARNER = re.compile(
     r"ridge|lasso|elastic|linear|regress|forest|boost|gbm|xgb|lgb|tree|arima|naive|prophet|theta"
-    r"|lstm|croston|baseline|ensemble|nbeats|nhits|deepar|chronos|timegpt|window|historic|model"
+    r"|lstm|croston|baseline|ensemble|n ?beats|n ?hits|deepar|chronos|timegpt|window|historic|model"
     r"|\b(auto)?(ets|ces|ols|glm|gam|rf|svr|svm|knn|mlp|cnn|rnn|gru|tft|ses|holt|adida|tsb)\b"
 )
 _ERROR = _set("error errors err residual residuals resid loss ape mae diff outlier anomaly")
@@ -89,6 +89,11 @@ def names_a_role(name: str) -> bool:
     return _says(name, ACTUAL | PERHAPS_ACTUAL | _PREDICTED)
 
 
+def names_the_actual(name: str) -> bool:
+    is_real = words(name)[:1] == ("real",) and "estate" not in words(name)
+    return (is_real or _says(name, ACTUAL)) and "is" not in words(name)
+
+
 def names_a_prediction(name: str) -> bool:
     return _says(name, _PREDICTED)
 
@@ -109,6 +114,13 @@ def describes_another(name: str, measured: frozenset[str] = frozenset()) -> bool
         or not (_ABOUT | _TIME | {CUTOFF}).isdisjoint(set(words(name)[-1:]) - measured)
         or names_a_component(name)
     )
+
+
+def incidental(name: str) -> frozenset[str]:
+    """Words that do not count against a column that follows the actuals, as in last_week."""
+    if names_a_learner(name):
+        return _TIME | _COUNT
+    return _TIME if len(words(name)) > 2 else frozenset()
 
 
 def names_a_component(name: str) -> bool:

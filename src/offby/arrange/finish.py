@@ -56,13 +56,13 @@ def finished(cases: Cases, options: Options, source: dict[str, Any]) -> Predicti
         metrics=(),
         weight=roles.weight and roles.shown(roles.weight),
         by=tuple(key.name for key in schema.by),
-        time=schema.time and schema.time.name,
-        cluster=schema.cluster and schema.cluster.name,
+        time=schema.time.name if schema.time else None,
+        cluster=schema.cluster.name if schema.cluster else None,
         series=None if schema.series is None else schema.series.name,
         season=None if schema.scale is None else int(options.season),
         unit=options.unit or None,
         baseline=baseline and Names("model", models).find(baseline),
-        margin=None if options.picked and baseline is None else options.margin,
+        margin=options.margin,
         confidence=float(options.confidence),
         seed=int(options.seed),
         title=options.title or None,
@@ -175,7 +175,7 @@ def _time(cases: Cases, options: Options) -> tuple[Time | None, list[str]]:
     """One that offby picked is given up, where one that the user named is refused."""
     roles, times = cases.roles, cases.survey.times
     named = options.time is not None
-    if roles.time is None or (options.independent and not named):
+    if roles.time is None or (not named and (options.independent or roles.cluster)):
         return None, []
     name, column = roles.shown(roles.time), Label(roles.time)
     if named:

@@ -21,15 +21,15 @@ def is_nixtla(table: Headers) -> bool:
 def guess_actual(table: Headers, taken: list[str], beside: Headers, predicted: list[str]) -> str:
     """`beside` holds the predictions, and may be the same table."""
     numbers = _numbers(table, taken)
-    predicted = predicted or [n for n in _numbers(beside, taken) if _is_model(n, beside)]
+    predicted = predicted or [
+        n for n in _numbers(beside, taken) if _is_model(n, _shared_stem(n, beside))
+    ]
     candidates = [
         name
         for name in numbers
         if not (names.names_a_prediction(name) or names.names_a_component(name))
     ]
-    roles = [
-        n for n in candidates if names.ACTUAL & {*names.words(n)} and "is" not in names.words(n)
-    ]
+    roles = [name for name in candidates if names.names_the_actual(name)]
     # Beside a forecast a target may be a goal, and beside x and other numbers, y is a place.
     weak = set(names.PERHAPS_ACTUAL)
     weak -= {"target"} if any("forecast" in names.words(name) for name in beside.names) else set()
@@ -94,10 +94,13 @@ def guess_models(
     ranged |= {
         c for own in ranges if own.name and own.levels != [0.5] for c in own.columns.values()
     }
+    ranged -= {name for name in ranged if names.stem(name) == names.stem(actual)}  # a day's high
     free = [name for name in numbers if name not in ranged]
     close = [name for name in free[:_COLUMNS_COMPARED] if _tracks(table, actual, name)]
-    plain = [name for name in free if not names.describes_another(name, names.stem(actual))]
-    found = [name for name in free if _is_model(name, table, actual)]
+    measured = dict.fromkeys(free, names.stem(actual))
+    measured |= {name: measured[name] | names.incidental(name) for name in close}
+    plain = [name for name in free if not names.describes_another(name, measured[name])]
+    found = [name for name in free if _is_model(name, measured[name])]
     others = [name for name in plain if not names.names_a_prediction(name)]
     for target, own in _targets([actual, *others], found, []).items():
         if not names.measure(target) <= {*names.words(actual)}:
@@ -143,7 +146,7 @@ def unclear_models(table: Headers, taken: list[str], actual: str, is_sure: bool)
 
 
 def is_surely_actual(name: str) -> bool:
-    return bool((names.ACTUAL | {"y", "ytest", "real"}) - {"obs"} & {*names.words(name)})
+    return bool((names.ACTUAL | {"y", "ytest"}) - {"obs"} & {*names.words(name)})
 
 
 def passed_over(columns: list[str]) -> tuple[str, ...]:
@@ -202,7 +205,7 @@ def _differ_in_size(both: NDArray[np.float64]) -> bool:
 
 def _are_unrelated(both: NDArray[np.float64], best: float) -> bool:
     miss, guess = _misses(both)
-    return bool(miss > max(3 * best, 1.2 * guess) and np.corrcoef(both)[0, 1] < 0.2)
+    return bool(miss > max(3 * best, 1.2 * guess) and np.corrcoef(both).min() < 0.2)
 
 
 def _misses(both: NDArray[np.float64]) -> tuple[float, float]:
@@ -227,17 +230,18 @@ def _is_feature(table: Headers, actual: str, own: Range) -> bool:
     return is_lagged or (both is not None and both.size > 0 and _differ_in_size(both))
 
 
-def _is_model(name: str, table: Headers, actual: str | None = None) -> bool:
-    """In predicted_loss beside actual_loss, the loss is what is measured."""
-    if not names.names_a_prediction(name):
-        return False
-    measured = names.stem(actual or "")
-    if actual is None and (names.describes_another(name) or names.names_an_error(name)):
-        twins = (other for other in table.names if names.stem(other) == names.stem(name))
-        is_measured = any(not names.names_a_prediction(other) for other in twins)
-        measured = names.stem(name) if is_measured else measured
+def _is_model(name: str, measured: frozenset[str]) -> bool:
     rest = " ".join(word for word in names.words(name) if word not in measured)
-    return not (names.describes_another(name, measured) or names.names_an_error(rest))
+    is_about_one = names.describes_another(name, measured) or names.names_an_error(rest)
+    return names.names_a_prediction(name) and not is_about_one
+
+
+def _shared_stem(name: str, table: Headers) -> frozenset[str]:
+    """In predicted_loss beside actual_loss, the loss is what is measured."""
+    own = names.stem(name)
+    twins = (other for other in table.names if own and names.stem(other) == own)
+    is_shared = names.names_a_prediction(name) and not all(map(names.names_a_prediction, twins))
+    return own if is_shared else frozenset()
 
 
 def _refuse_another_measure(found: list[str], actual: str) -> None:

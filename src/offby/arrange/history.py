@@ -150,8 +150,7 @@ def _ticks(times: Any) -> Floats:
     values = plain(times)
     if not is_date(times):
         return values
-    unit = np.datetime_data(values.dtype)[0]
-    ticks = values.view(np.int64) / (np.timedelta64(1, "s") / np.timedelta64(1, unit))
+    ticks = values.view(np.int64) / 1000 ** ("s", "ms", "us", "ns").index(times.type.unit)
     return np.where(np.isnat(values), np.nan, ticks) if times.null_count else ticks
 
 
@@ -250,7 +249,8 @@ class _Naive:
         earlier = steps.searchsorted(steps[rows] - self.season)
         is_there = steps[earlier] == steps[rows] - self.season
         misses[rows] = np.where(is_there, values[rows] - values[earlier], np.nan)
-        return np.abs(misses, out=misses)
+        np.abs(misses, out=misses)
+        return misses
 
 
 def _seen(times: Floats, low: Indices, high: Indices, ends: Floats) -> Indices:
@@ -268,7 +268,7 @@ def _folded(store: Store, naive: _Naive) -> _Misses:
     is_split = np.append(found.parts > 1, False)
     if not is_split.any() or any(problem != "twice" for problem, _ in found.faults):
         return found
-    columns = [naive.value, naive.time, _SERIES]
+    columns: list[Any] = [naive.value, naive.time, _SERIES]
     split = store.where(lambda part: is_split[part[_SERIES]], columns)
     if split.parts.count > 1:
         count = -(-len(split) // engine.PART_ROWS)

@@ -9,7 +9,7 @@ from offby import names
 from offby.arrange.headers import Headers
 from offby.arrange.pairing import Compared
 from offby.arrange.roles import Roles
-from offby.arrange.sides import Sides
+from offby.arrange.sides import MOST_SIDES, Sides
 from offby.arrange.stack import Stack, without
 from offby.arrange.totals import Search
 from offby.engine.store import Store
@@ -65,7 +65,7 @@ def read_layout(tables: list[Table], truth: list[Table], roles: Roles) -> Layout
     stacks = [Stack(own, [stores[table] for table in own], whole.columns) for own in groups]
     if len(stacks) > 1 and roles.series is None:
         stacks = _without_totals(stacks, roles)
-    roles = _with_model_column(stacks[-1], roles) if len(stacks) == 1 + bool(truth) else roles
+    roles = _with_long_columns(stacks[-1], roles) if len(stacks) == 1 + bool(truth) else roles
     actuals = stacks[0] if truth else None
     each_file = [
         stack is not actuals and _is_a_model_each(stack, actuals, roles) for stack in stacks
@@ -144,11 +144,20 @@ def repeats_cases(store: Store, column: str, roles: Roles) -> bool:
     return bool(same.all()) or again
 
 
-def _with_model_column(stack: Stack, roles: Roles) -> Roles:
+def _with_long_columns(stack: Stack, roles: Roles) -> Roles:
+    """Columns of quantile levels or of models. Scored as one model, their rows would be pooled."""
+    store, levels = stack.store, roles.quantile_column
+    if levels and levels not in roles.named and stack.has(roles.actual):
+        sides = Sides.of(store, [levels])
+        if len(sides.labels) > MOST_SIDES:
+            return replace(roles, quantile_column=None, unit=())
+        same, again = sides.overlap(roles.actual, [*roles.on, *roles.unit])
+        if len(sides.labels) > 1 and not (same.any() or again or sides.sizes.max() < 10):
+            roles = replace(roles, quantile_column=None, unit=())
     for column in filter(names.names_a_model, () if roles.model_columns else roles.rivals):
-        if repeats_cases(stack.store, column, roles):  # scored as one model, it would pool them
-            rivals = tuple(name for name in roles.rivals if name != column)
-            return replace(roles, model_columns=(column,), rivals=rivals)
+        if roles.quantile_column or repeats_cases(store, column, roles):
+            rivals, unit = ([n for n in own if n != column] for own in (roles.rivals, roles.unit))
+            return replace(roles, model_columns=(column,), rivals=(*rivals,), unit=(*unit,))
     return roles
 
 

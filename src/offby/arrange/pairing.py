@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -85,8 +86,8 @@ class Pairing:
         for name, size in zip(self.sides, self.sizes, strict=True):
             if not self.on and size != self.sizes[0]:
                 raise OffbyError(
-                    f"There are {counted(self.sizes[0])} in {self.sides[0]} and {size:,} in {name}, "
-                    f"so they cannot pair by position. {_NAME_A_KEY}"
+                    f"There are {counted(self.sizes[0])} in {self.sides[0]} and {size:,} in "
+                    f"{name}, so they cannot pair by position. {_NAME_A_KEY}"
                 )
         count = -(-len(rows) // engine.PART_ROWS)
         buckets = Store(rows.parts.shuffle(lambda _, part: self._bucket(part, count), count))
@@ -146,7 +147,7 @@ class Pairing:
             known = ~np.isnan(own) if isinstance(column, Number) else np.asarray(own.is_valid())
             cases[column] = _at(own, first_with(known))
         cases |= {cell: _at(part[Cell(cell.number)], rows[cell.side]) for cell in self.cells}
-        for side, own in {None: holder, **{side: rows[side] for side in self.traced}}.items():
+        for side, own in [(None, holder), *((side, rows[side]) for side in self.traced)]:
             cases[Origin(side)] = origin[np.where(own >= 0, own, lead)]
         cases[_RANK] = origin[lead].astype(np.float64)
         cases = cases if kept.all() else engine.rows_of(cases, np.flatnonzero(kept))
@@ -204,7 +205,7 @@ class Pairing:
                 "--on, or name a column of models with --model-column."
             )
         for side in (side for side in range(len(self.sides)) if not found.counts[side]):
-            first = rows.fold(lambda p, _, s=side: [*p[ORIGIN][p[SIDE] == s][:1]], list.__add__)[0]
+            first = rows.fold(partial(_first_of, side), list.__add__)[0]
             raise OffbyError(
                 f"No key of {self.sides[side]} is in {self.sides[0]}: one has {key_at(first)} and "
                 f"the other {key_at(0)}. Write the keys the same way in both."
@@ -220,7 +221,7 @@ class Pairing:
             differ = {k[1:]: v for k, v in faults.items() if k[0] == column}
             # A split keeps its old row numbers, and a feature may be rounded. Their order tells.
             if differ and not column.is_key:
-                sums = rows.fold(lambda p, _, c=column: _sums(p, c, len(self.sides)), np.add)
+                sums = rows.fold(partial(_sums, column, len(self.sides)), np.add)
                 differ = {(a, b): fault for (a, b), fault in differ.items() if sums[a] == sums[b]}
             for origin, other in sorted(differ.values())[:1]:
                 raise OffbyError(
@@ -230,7 +231,11 @@ class Pairing:
                 )
 
 
-def _sums(part: Part, column: Compared, sides: int) -> NDArray[np.uint64]:
+def _first_of(side: int, part: Part, _: int) -> list[int]:
+    return list(part[ORIGIN][part[SIDE] == side][:1])
+
+
+def _sums(column: Compared, sides: int, part: Part, _: int) -> NDArray[np.uint64]:
     sums = np.zeros(sides, np.uint64)
     np.add.at(sums, part[SIDE], part[column])
     return sums

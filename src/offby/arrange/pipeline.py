@@ -12,9 +12,10 @@ from offby.arrange.cases import Cases
 from offby.arrange.finish import finished, refuse_faults
 from offby.arrange.history import find_scales
 from offby.arrange.layouts import Layout, read_layout
+from offby.arrange.naming import find_roles
 from offby.arrange.ranges import on_shared_levels
 from offby.arrange.repeats import refuse_pooled_models
-from offby.arrange.roles import find_roles, no_horizon
+from offby.arrange.roles import no_horizon
 from offby.arrange.stack import Stack, input_rows, positions, without
 from offby.arrange.sums import summed
 from offby.arrange.totals import Search
@@ -74,9 +75,10 @@ def arrange(data: Any, options: Options, needs_predictions: bool = True) -> Pred
     if levels and not options.sum_to:
         higher = {name: scored(level) for name, level in levels.items() if name != lowest}
         found = replace(found, levels=higher | {lowest: found})
-    with suppress(OffbyError):  # training rows never cause a refusal
-        lenient = replace(options, missing="drop", last=None)
-        found = replace(found, training=training and scored(training, lenient))
+    if training is not None:
+        with suppress(OffbyError):  # training rows never cause a refusal
+            lenient = replace(options, missing="drop", last=None)
+            found = replace(found, training=scored(training, lenient))
     return found
 
 
@@ -96,13 +98,11 @@ def _cases(tables: list[Table], truth: list[Table], options: Options, needed: bo
         if roles.series is None and roles.actual not in roles.arrays:
             search = Search(stack, [roles.actual, *roles.predicted])
             cases = replace(cases, tally=search.tally)
-            if len(totals := search.totals(cases.survey.tally)):
-                (stack,) = without([stack], [totals])
+            if len(rows := search.totals(cases.survey.tally)):
+                (stack,) = without([stack], [rows])
                 cases = _plain(layout, stack, options)
     _confirm_guesses(cases)
-    if not options.independent:
-        refuse_pooled_models(cases.store, cases.roles, stack)
-    return cases
+    return cases.noting(*refuse_pooled_models(cases.store, cases.roles, stack, options.independent))
 
 
 def _plain(layout: Layout, stack: Stack, options: Options) -> Cases:

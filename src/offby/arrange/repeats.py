@@ -19,6 +19,7 @@ from offby.read.columns import Label, Number
 
 _FIRST_ROWS = 4096  # a sample seldom holds two rows that are neighbours
 _FEWEST_REPEATED = 0.05  # of the rows
+_MOST_OVERLAP = 0.4  # two models repeat half of the rows
 _COLUMNS_TRIED = 50
 
 
@@ -31,8 +32,10 @@ def glances(store: Store) -> list[tuple[Part, float]]:
     return [(store.sample, share), *head]
 
 
-def refuse_pooled_models(store: Store, roles: Roles, stack: Stack | None) -> None:
-    """`stack` holds the same rows with all their columns, where there is such a one."""
+def refuse_pooled_models(
+    store: Store, roles: Roles, stack: Stack | None, independent: bool
+) -> list[str]:
+    """`stack` holds the same rows with all their columns, if any does. Gives notes."""
     rivals = [name for name in roles.rivals if repeats_cases(store, name, replace(roles, on=()))]
     if rivals:
         raise UnclearColumnsError(
@@ -41,15 +44,23 @@ def refuse_pooled_models(store: Store, roles: Roles, stack: Stack | None) -> Non
             "Python). If not, name the column with --by.",
             ["--model-column", "+".join([*roles.model_columns, *rivals])],
         )
-    if roles.on or roles.unit or roles.cluster is not None:
-        return
+    if roles.on or roles.unit or roles.cluster or independent:
+        return []
     keys = case_keys(roles, store.sample)
     reasons = [*roles.repeats, *roles.fold, *roles.splits, *roles.by_columns, roles.horizon or ""]
     columns = [c for c in map(Label, dict.fromkeys([*keys, *reasons])) if c in store.sample]
     for part, share in glances(store) if keys else ():
         pairs = _same_cases(part, columns, Number(roles.actual))
-        if pairs.shape[1] >= max(_FEWEST_REPEATED * size_of(part) * share, 2):
-            raise _unexplained(part[ROW][pairs], keys, roles, stack)
+        repeated = pairs.shape[1] / (size_of(part) * share)
+        if pairs.shape[1] < 2 or repeated < _FEWEST_REPEATED:
+            continue
+        are_copies = all(np.array_equal(*part[model.point][pairs]) for model in roles.models)
+        if roles.series and roles.time and repeated < _MOST_OVERLAP and not are_copies:
+            return [
+                "Some times are forecast more than once, as where a backtest's windows overlap."
+            ]
+        raise _unexplained(part[ROW][pairs], keys, roles, stack)
+    return []
 
 
 def _same_cases(part: Part, columns: list[Label], actual: Number) -> Indices:
@@ -64,7 +75,7 @@ def _same_cases(part: Part, columns: list[Label], actual: Number) -> Indices:
     distinct, counts = np.unique(values, return_counts=True)
     usual = distinct[counts.argmax()] if counts.max() > len(values) / 2 else np.nan
     telling = values[pairs[:, (values[pairs] != usual).any(axis=0)]]
-    agrees = np.isclose(*telling, SAME_ACTUAL, 0)
+    agrees = np.isclose(telling[0], telling[1], SAME_ACTUAL, 0)
     by_chance = np.sum((counts / len(values)) ** 2) ** len(agrees) > 0.05
     is_settled = not by_chance and len(np.unique(telling)) > 1 and agrees.mean() >= 0.95
     return pairs if is_settled else pairs[:, :0]

@@ -86,8 +86,8 @@ class Segments:
             texts = period_names(np.asarray(hours, np.int64).view("M8[h]"), term.grain)
             return Labels(term.name, read, hours, texts, found.has_missing)
         cap = _most_labels(column, term.column, most)
-        found = self.distinct[Reader(term.column)] if cap else None
-        if found is not None and found.values is not None and len(found.values) <= cap:
+        values = self.distinct[Reader(term.column)].values if cap else None
+        if values is not None and len(values) <= cap:
             return self.exact(term.column, term.name)
         if is_number(column.type) and cap != most:
             return Banded(term.name, term.column, Bands.of(plain(column)))

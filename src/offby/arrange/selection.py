@@ -50,7 +50,7 @@ def held_out(cases: Cases, split: str | None, by_file: bool) -> tuple[Cases, Cas
 
 
 def by_level(cases: Cases) -> dict[str, Cases]:
-    """Where series such as Total, Total/A and Total/A/x form a hierarchy, its levels from the top."""
+    """Where the series form a hierarchy (Total, Total/A, Total/A/x), its levels from the top."""
     key = cases.segments.exact(cases.roles.series)
     if key is None or not pc.match_substring(key.texts, "/").true_count:
         return {}

@@ -51,7 +51,7 @@ class Sides:
             return [(start, own, np.bincount(codes)[: len(rows)], rows + start)]
 
         numbers: dict[tuple[Any, ...], int] = {}
-        sizes, firsts, known = np.zeros(2 * MOST_SIDES + 2, np.intp), {}, {}
+        sizes, firsts, known = np.zeros(2 * MOST_SIDES + 2, np.intp), dict[int, int](), {}
         for start, own, counts, rows in store.fold(counted, list.__add__):
             sides = np.array([numbers.setdefault(label, len(numbers)) for label in own])
             firsts = dict(zip(sides.tolist(), rows.tolist(), strict=True)) | firsts

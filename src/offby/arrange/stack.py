@@ -29,8 +29,8 @@ class Stack:
         cls, tables: list[Table], numbers: list[str], keys: list[str], optional: Iterable[str] = ()
     ) -> "Stack":
         optional = list(optional)
-        columns = [*map(Number, numbers), *map(Label, [*keys, *optional])]
-        return cls(tables, read_columns(tables, numbers, keys, optional), [*columns])
+        columns: list[Number | Label] = [*map(Number, numbers), *map(Label, [*keys, *optional])]
+        return cls(tables, read_columns(tables, numbers, keys, optional), columns)
 
     @cached_property
     def store(self) -> Store:
@@ -81,7 +81,7 @@ def input_rows(dropped: Indices, positions: Any) -> Any:
 
 
 def positions(part: Part, start: int) -> Indices:
-    return part[ROW] if ROW in part else np.arange(start, start + size_of(part))  # type: ignore[no-any-return]
+    return part[ROW] if ROW in part else np.arange(start, start + size_of(part))
 
 
 def stacked(stores: list[Store], held: list[list[Any]]) -> Store:

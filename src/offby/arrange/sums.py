@@ -75,7 +75,6 @@ def summed(cases: Cases) -> Cases:
     notes += ["Ranges are not summed."] * any(len(model.columns) > 1 for model in roles.models)
     others = [name for name in grains if name not in (roles.time, roles.cutoff, roles.horizon)]
     lone = others[0] if len(others) == 1 and roles.time in keys and roles.series else None
-    among = {role: getattr(roles, role) for role in ("time", "horizon")}
     roles = replace(
         roles,
         models=tuple(Model(model.name, model.point) for model in roles.models),
@@ -84,7 +83,8 @@ def summed(cases: Cases) -> Cases:
         identifiers=tuple(name for name in roles.identifiers if name in keys),
         splits=(),
         notes=(*roles.notes, *notes),
-        **{role: name if name in keys else None for role, name in among.items()},
+        time=roles.time if roles.time in keys else None,
+        horizon=roles.horizon if roles.horizon in keys else None,
     )
     return Cases(store, roles, place)
 

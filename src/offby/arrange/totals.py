@@ -250,7 +250,7 @@ def _with_the_foot(rows: _Rows, totals: Mask, is_foot: Mask, stack: Stack) -> Ma
             f"The row at {stack.place(rows.positions[doubtful.argmax()])} is the sum of those "
             "above, so it looks like a totals row. Label it Total or, if it is data, move it up."
         )
-    totals, feet = totals | (is_sum & is_sure), np.flatnonzero(is_foot)
+    totals, feet = np.array(totals | (is_sum & is_sure), bool), np.flatnonzero(is_foot)
     is_statistic = _matches(rows.labels, _STATISTIC)
     while totals[feet].any():
         is_under = totals[feet[:-1]] & (rows.last[feet[:-1]] == rows.last[feet[1:]])

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -52,7 +52,7 @@ def picked(models: list[Model], picks: dict[str, str], aliases: dict[str, str]) 
 def widened(layout: Layout) -> tuple[Store, Roles, Place]:
     roles, stacks = layout.roles, layout.stacks
     sides: list[_Side] = []
-    sizes, stores, held, numbers = [], [], [], {}
+    sizes, stores, held, numbers = list[int](), [], [], {}
     starts = np.cumsum([0, *(len(stack.store) for stack in stacks)])
     for number, (stack, each_file) in enumerate(zip(stacks, layout.each_file, strict=True)):
         is_truth = layout.apart and number == 0
@@ -94,8 +94,8 @@ def widened(layout: Layout) -> tuple[Store, Roles, Place]:
         [side for side in traced.values() if side is not None],
         [name for name in roles.unit if on and name not in on],
     )
-    repeats = [roles.cutoff, roles.horizon, *roles.fold, *roles.repeats, *roles.splits]
-    repeats = [n for n in dict.fromkeys(repeats) if n and n not in on and stacks[-1].has(n)]
+    reasons = [roles.cutoff, roles.horizon, *roles.fold, *roles.repeats, *roles.splits]
+    repeats = [n for n in dict.fromkeys(reasons) if n and n not in on and stacks[-1].has(n)]
     store, within, extra = pairing.paired(rows, place_of, repeats if on else [])
     grouping = {Label(name) for name in [*roles.by_columns, roles.series or ""]} & columns
     store = store.assign(partial(_encoded, grouping)) if grouping else store
@@ -177,17 +177,17 @@ def _models(
     models, files = [], {table: list[str]() for table in lone}
     for base in roles.models:
         for (stack, table, label), levels in groups.items():
-            cells = numbers[stack]
-            if base.point not in cells or (table and not table.has(base.point.name)):  # type: ignore[attr-defined]
+            cells, point = numbers[stack], cast(Number, base.point)
+            if point not in cells or (table and not table.has(point.name)):
                 continue
-            words = [*filter(None, [table and stems[table], label])]
+            words = [word for word in (stems[table] if table else None, label) if word]
             name = " ".join(words + [base.name] * (len(roles.models) > 1 or not words))
-            if len(levels) > 1 or (None not in levels and roles.quantile_column in roles.named):
-                number = cells[base.point]  # type: ignore[index]
-                models.append(from_levels(name, levels, lambda s, _, n=number: Cell(n, s)))  # type: ignore[misc]
+            if len(levels) > 1 or roles.quantile_column in roles.named:
+                own = {level: Cell(cells[point], side) for level, side in levels.items()}
+                models.append(from_levels(name, own, lambda cell, _: cell))
             else:
-                (side,) = levels.values()
-                models.append(_moved(base, name, {c: Cell(n, side) for c, n in cells.items()}))
+                (number,) = levels.values()
+                models.append(_moved(base, name, {c: Cell(n, number) for c, n in cells.items()}))
             files.get(table or stack.tables[0], []).append(name)
     alone = {table: own[0] for table, own in files.items() if len(own) == 1}
     return models, {alias: name for t, name in alone.items() for alias in (stems[t], t.source)}

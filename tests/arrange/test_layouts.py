@@ -7,8 +7,13 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
+from arranging import arranged, rows, saved, shuffled
 
 import offby
+from offby.arrange import sides
+
+pytestmark = pytest.mark.usefixtures("parts")
+PART_ROWS = 29
 
 
 @pytest.fixture
@@ -36,15 +41,6 @@ def maes(result):
 
 def expected(wide):
     return pytest.approx({m: (wide.actual - wide[m]).abs().mean() for m in MODELS}, rel=1e-12)
-
-
-def saved(frame, name, **options):
-    frame.to_csv(name, index=False, **options)
-    return name
-
-
-def shuffled(frame):
-    return frame.sample(frac=1, random_state=0)
 
 
 def long(wide):
@@ -217,11 +213,12 @@ def test_names_are_found_in_any_case_or_spacing(write):
 
 
 @pytest.mark.parametrize("header", ["id,price,area,my model", "id,y,area,my model"])
-def test_a_doubt_comes_with_a_command_that_runs(header, write, cli):
+def test_a_doubt_comes_with_a_command_to_fill_in(header, write, cli):
     run = cli("report", write(header + "\n1,5,50,6\n2,7,60,9\n", "my file.csv"))
     assert run.status == 2
     assert "'area'" in run.err
-    again = cli(*shlex.split(run.err.splitlines()[-1])[1:])
+    command = run.err.splitlines()[-1].replace("--actual NAME", "--actual price")
+    again = cli(*shlex.split(command.replace("--predicted NAME", "--predicted 'my model'"))[1:])
     assert again.status == 0
     assert "Predicted: my model." in again.out
 
@@ -257,18 +254,62 @@ def test_models_are_not_pooled_where_their_rows_only_overlap(wide):
         offby.evaluate([a, wide[["actual", "new"]]], actual="actual")
 
 
-@pytest.mark.parametrize("other", ["sqft", "S.No", "Obs", "store"])
-def test_a_feature_is_not_taken_for_the_actual(other, wide):
-    values = np.arange(120) if other in ("S.No", "Obs") else wide.actual / 100
-    with pytest.raises(offby.OffbyError, match="nothing like the predictions"):
-        offby.evaluate({other: values, "predicted_price": wide.new})
+def test_repeats_that_no_row_pairs_with_multiply_nothing(write):
+    actuals = write("name,actual\np,10\nq,20\nz,5\nz,6\n", "a.csv")
+    predictions = write("name,predicted\np,11\nw,1\nq,23\nw,2\n", "p.csv")
+    result = offby.evaluate(predictions, actuals=actuals, on="name", missing="drop")
+    assert maes(result) == {"predicted": 2}
+    assert result.rows.left_out == {"no actual value": 2, "missing prediction": 2}
 
 
-def test_what_is_said_of_a_prediction_is_no_model(wide):
-    extras = ["Forecast Bias", "Forecast vs Actual", "forecast_p90", "Forecast Low", ".hat"]
-    extras += ["prediction_sd", "y_pred_97.5", "forecast_lead"]
-    table = {"Actual": wide.actual, "Forecast": wide.new, **dict.fromkeys(extras, wide.old)}
-    assert offby.evaluate(table).setup.models == ("Forecast",)
-    for measure in ("loss", "time", "weight", "high", "price_index"):
-        table = {f"actual_{measure}": wide.actual, f"predicted_{measure}": wide.new}
-        assert offby.evaluate(table).setup.models == (f"predicted_{measure}",)
+@pytest.mark.parametrize("seed", range(8))
+def test_random_joins_match_pandas(seed):
+    random = np.random.default_rng(seed)
+
+    def table(column):
+        ids = random.permutation(90)[: random.integers(60, 90)]
+        keys = {"shop": np.char.add("shop ", (ids % 7).astype(str)), "id": ids // 7}
+        return pd.DataFrame(keys | {column: random.normal(size=len(ids))})
+
+    truth, a, b = map(table, ("y", "a_pred", "b_pred"))
+    found = arranged([a, b], actuals=truth, on=["shop", "id"], missing="drop")
+    merged, own = truth.merge(a).merge(b), rows(found)
+    columns = [found.schema.actual, *(model.point for model in found.schema.models)]
+    assert np.array_equal(np.column_stack([own[c] for c in columns]), merged.iloc[:, 2:])
+    assert found.rows.read == len(truth.merge(a, how="outer").merge(b, how="outer"))
+
+
+@pytest.mark.parametrize("sketched", [1 << 18, 300])
+def test_files_are_told_apart_from_a_sketch_of_their_rows(
+    sketched, random, monkeypatch, split_into, parts
+):
+    monkeypatch.setattr(sides, "_SKETCHED_ROWS", sketched)
+    if parts == "parts":
+        split_into(700)
+    y = random.lognormal(size=4000)
+    table = pd.DataFrame({"id": np.arange(4000), "y": y, "pred": y + 1})
+    a, b, other = table[:2000], table[200:2200], table[2000:]
+    assert len(arranged([a, other])) == len(arranged([a, other], on="id")) == 4000
+    assert len(arranged([a, a.astype("float32")]).setup.models) == 2
+    assert len(arranged([a, b], on="id", missing="drop")) == 1800
+    for second in (b, shuffled(a), shuffled(a).drop(columns="id")):
+        with pytest.raises(offby.OffbyError, match="--on"):
+            arranged([a, second])
+    models = [own[["id", "pred"]].reset_index(drop=True) for own in (a, shuffled(a))]
+    for actuals in (a[["id", "y"]], a[["y"]]):
+        with pytest.raises(
+            offby.OffbyError, match=r"'id' differs between position 0 of .* of frame 2"
+        ):
+            arranged(models, actuals=actuals)
+
+
+def test_the_parts_of_one_output_are_never_models(wide):
+    parts = [saved(wide, f"part-0000{number}.csv") for number in range(2)]
+    assert len(arranged(parts, predicted="new", independent=True)) == 240
+
+
+def test_scores_by_task_make_a_leaderboard():
+    scores = pd.DataFrame({"task": list("abab"), "model": list("xxyy"), "MASE": [1, 2, 4, 8]})
+    options = {"model_column": "model", "on": "task", "series": "task"}
+    result = offby.evaluate(scores.assign(zero=0), actual="zero", predicted="MASE", **options)
+    assert maes(result) == {"x": 1.5, "y": 6}

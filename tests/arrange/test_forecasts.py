@@ -7,6 +7,9 @@ from utilsforecast.losses import mase
 
 import offby
 
+pytestmark = pytest.mark.usefixtures("parts")
+PART_ROWS = 23
+
 
 @pytest.fixture
 def history(random):
