@@ -13,6 +13,7 @@ from offby.metrics.definition import Exclusion, Maximum, Mean, Metric, Quantile,
 if TYPE_CHECKING:
     from offby import plot
     from offby.api.accumulator import Accumulator
+    from offby.api.calibrate import Calibration, calibrate
     from offby.api.load import load
     from offby.api.outputs import Advice, Check, Evaluation, StressTest
     from offby.api.training import lightgbm_metric, row_loss, scorer
@@ -23,6 +24,7 @@ if TYPE_CHECKING:
 _LAZY = {
     "Accumulator": "api.accumulator",
     **dict.fromkeys(("advise", "check", "evaluate", "stress"), "api.verbs"),
+    **dict.fromkeys(("Calibration", "calibrate"), "api.calibrate"),
     "load": "api.load",
     "demo_path": "data",
     **dict.fromkeys(("lightgbm_metric", "row_loss", "scorer"), "api.training"),
@@ -32,6 +34,7 @@ _LAZY = {
 __all__ = [
     "Accumulator",
     "Advice",
+    "Calibration",
     "Check",
     "Evaluation",
     "Exclusion",
@@ -44,6 +47,7 @@ __all__ = [
     "StressTest",
     "UndefinedMetricError",
     "advise",
+    "calibrate",
     "check",
     "demo_path",
     "diebold_mariano",

@@ -6,16 +6,17 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from offby.api.calibrate import Calibration
 from offby.api.outputs import Advice, Check, Evaluation, StressTest
 from offby.errors import OffbyError
 from offby.render import data, stored
 from offby.results import Gate, Report
 
-_OUTPUTS = (Evaluation, Check, StressTest, Advice)
+_OUTPUTS = (Evaluation, Check, Calibration, StressTest, Advice)
 
 
 def load(saved: str | os.PathLike[str] | dict[str, Any]) -> Any:
-    """The result of `evaluate`, `check`, `stress` or `advise`, from a JSON file or `to_dict`.
+    """Any result of offby, from a JSON file or `to_dict`.
 
     It prints and renders as before, except for the plots of single rows, which JSON does not hold.
     """

@@ -10,13 +10,21 @@ from typing import Annotated
 import typer
 
 from offby import wording
-from offby.cli import check, choose, report
+from offby.cli import calibrate, check, choose, report
 from offby.cli.commands import Exit
 from offby.cli.output import show, tell
 from offby.errors import OffbyError, UnclearColumnsError
 
 FAILED_GATE, TROUBLE = 1, 2
-COMMANDS = (report.DEMO, report.REPORT, check.CHECK, choose.STRESS, choose.ADVISE, report.METRICS)
+COMMANDS = (
+    report.DEMO,
+    report.REPORT,
+    check.CHECK,
+    calibrate.CALIBRATE,
+    choose.STRESS,
+    choose.ADVISE,
+    report.METRICS,
+)
 
 
 def _show_version(asked: bool) -> None:

@@ -8,8 +8,10 @@ from typing import Any, Literal, Union, get_args, get_origin
 from offby.errors import OffbyError
 from offby.render.data import SCHEMA, UNSTORED
 from offby.results import Cells, Gate, Outcome, Profile, Recommendation, Report, Stress
+from offby.results.calibration import Repair
 
 KINDS = {"findings": Report, "conditions": Gate, "shifts": Stress, "use": Recommendation}
+KINDS |= {"correction": Repair}
 _PROFILES = dict[str, Profile]  # stored as a list
 _SCALARS = {str: "string", int: "integer", float: "number", bool: "boolean", NoneType: "null"}
 
@@ -53,7 +55,7 @@ def json_schema() -> dict[str, Any]:
     definitions["Gate"]["properties"]["outcome"] = _schema(Outcome, definitions)
     return {
         "$schema": "https://json-schema.org/draft/2020-12/schema",
-        "title": "A result of offby's evaluate, check, stress or advise",
+        "title": "A result of offby's evaluate, check, calibrate, stress or advise",
         "type": "object",
         "properties": {"schema": {"const": SCHEMA}},
         "required": ["schema"],

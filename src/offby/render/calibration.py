@@ -1,0 +1,123 @@
+"""What a calibration says, for the terminal and for Markdown."""
+
+from collections.abc import Iterator
+
+from offby import wording
+from offby.errors import counted
+from offby.render import prose, tables
+from offby.render.blocks import Block, Cell, Table, paragraph
+from offby.results.calibration import Decomposition, Repair
+
+_HELD_OUT = {
+    "rows": "each by a fit to other rows",
+    "clusters": "each by a fit to other clusters",
+    "later rows": "each by a fit to earlier rows",
+}
+
+
+def document(repair: Repair) -> Iterator[Block]:
+    setup, sampled = repair.setup, repair.fitted_rows < repair.rows.scored
+    sample = f"Fitted to an even sample of {counted(repair.fitted_rows)}." if sampled else None
+    yield paragraph(prose.columns_used(setup), prose.rows_used(setup, repair.rows), sample)
+    yield paragraph(" ".join(filter(None, [*_verdict(repair), *_ranges(repair)])))
+    yield _methods(repair)
+    yield _coverage(repair)
+    if repair.decomposition and repair.decomposition.mse:
+        yield paragraph(_decomposition(repair.decomposition))
+    yield paragraph(
+        f"Corrections are fitted for the {repair.fitted_for}. The tables judge "
+        f"{counted(repair.held_out_rows)}, {_HELD_OUT[repair.held_out]}. Intervals are at "
+        f"{wording.percent(setup.confidence)}. {repair.resampling.note or ''}".rstrip()
+    )
+
+
+def _verdict(repair: Repair) -> list[str | None]:
+    metric, unit, gain = repair.setup.metric(), repair.setup.unit, repair.gain
+    if gain is None:
+        untested = all(own.p_value is None for own in repair.comparisons)
+        cause = f"no correction is shown to improve {metric.label} on held-out rows"
+        if any(own.verdict == "better" for own in repair.comparisons):
+            cause = f"no correction improves {metric.label} by even 0.5%"
+        notes = (own.note for own in repair.comparisons if untested)
+        return [f"Nothing is worth changing: {cause}.", next(notes, None)]
+    before, after = (
+        tables.value_text(own.value, metric, unit)
+        for own in repair.estimates
+        if own.metric == metric.key and own.model in ("none", repair.method)
+    )
+    size, ends = abs(gain.difference or 0), sorted([abs(gain.low or 0), abs(gain.high or 0)])
+    span = f" ({wording.span(*ends, metric.unit == 'percent')})" if ends[0] else ""  # type: ignore[misc]
+    share = abs(gain.relative_difference or 0) if metric.better == "lower" else 0
+    flat = repair.method != "isotonic" and repair.correction.slope == 0
+    return [
+        f"{_step(repair)}. On held-out rows that takes {metric.label} from {before} to {after}, a "
+        f"gain of {wording.difference(size, metric.unit, unit)}{span}"
+        + (f", or {wording.percent(share)}." if share else "."),
+        "Every row then gets the same prediction, so check that this metric is what matters."
+        * flat,
+    ]
+
+
+def _step(repair: Repair) -> str:
+    own, unit = repair.correction, repair.setup.unit
+    amount = wording.amount(abs(own.intercept), unit)
+    add = f"add {amount}" if own.intercept >= 0 else f"subtract {amount}"
+    multiply = f"multiply by {wording.number(own.slope, 4)}"
+    steps = {
+        "shift": f"Shift the predictions: {add}",
+        "scale": f"Scale the predictions: {multiply}",
+        "line": f"Correct the predictions by a line: {multiply}, then {add}",
+    }
+    return steps.get(repair.method, "Correct the predictions by an isotonic (rising) curve")
+
+
+def _ranges(repair: Repair) -> list[str | None]:
+    overall, *bands = repair.coverage
+    short = [own for own in (overall, *bands) if own.high is not None and own.high < repair.level]
+    worst = min(short, key=lambda own: own.value or 0, default=overall)
+    held = wording.percent(worst.value or 0)
+    where = f", and only {held} where it predicts {wording.labelled(worst.segment)}"
+    return [
+        f"The {wording.range_name(repair.level)}s held {wording.percent(overall.value or 0)} of the "
+        f"held-out actual values{where if worst.segment else ''}.",
+        "The errors differ between the folds, so new rows may fall outside more often than stated."
+        if overall in short
+        else None,
+    ]
+
+
+def _methods(repair: Repair) -> Table:
+    setup, gains = repair.setup, {own.model: own for own in repair.comparisons}
+    found = {(own.model, own.metric): own for own in repair.estimates}
+    rows = []
+    for method in ("none", *gains):
+        first, *rest = (
+            tables.figure(found[method, m.key], m, setup.unit, leans=False) for m in setup.metrics
+        )
+        gap = tables.difference(gains[method], setup.metric(), setup.unit) if rows else Cell("")
+        name = method + " (chosen)" * (method == repair.method)
+        rows.append((Cell(name), Cell(first.text), gap, *(Cell(own.text) for own in rest)))
+    first_label, *labels = (metric.label for metric in setup.metrics)
+    return Table(("Correction", first_label, "Against none", *labels), tuple(rows))
+
+
+def _coverage(repair: Repair) -> Table:
+    rows = (
+        (
+            Cell(wording.labelled(own.segment) or "all"),
+            tables.count(own.n),
+            tables.figure(own, tables.SHARE, None),
+            tables.amount(width, repair.setup.unit),
+        )
+        for own, width in zip(repair.coverage, repair.widths, strict=True)
+    )
+    return Table(("Prediction", "Rows", "Coverage", "Average width"), tuple(rows))
+
+
+def _decomposition(parts: Decomposition) -> str:
+    mse, lost, gained, base = map(wording.number, vars(parts).values())
+    return (
+        f"Before correction, the mean squared error of {mse} is miscalibration {lost} − "
+        f"discrimination {gained} + uncertainty {base}. So a rising curve could remove at most "
+        f"{wording.percent(parts.miscalibration / parts.mse)} of it, and less on new rows."
+    )

@@ -1,0 +1,61 @@
+"""New predictions, corrected and with their ranges."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from offby import names, wording
+from offby.errors import OffbyError, counted
+from offby.metrics.definition import Floats
+from offby.read import arrays
+from offby.read.table import Table
+from offby.results.calibration import Repair
+
+
+@dataclass(frozen=True, eq=False)
+class Calibrated:
+    """A missing prediction stays NaN. `outside` counts those beyond all the past predictions."""
+
+    prediction: Floats
+    low: Floats
+    high: Floats
+    outside: int
+    note: str | None
+
+
+def applied(repair: Repair, values: Floats, name: str, place: arrays.Place) -> Calibrated:
+    predicted = values.astype(np.float64)
+    with np.errstate(all="ignore"):
+        low, high = repair.reach.ends(repair.correction, predicted)
+        broken = ~np.isfinite(high - low) & ~np.isnan(predicted)
+    arrays.refuse_rows(
+        broken, name, "infinite or too large", place, "Correct or remove those rows."
+    )
+    outside = int(((predicted < repair.lowest_seen) | (predicted > repair.highest_seen)).sum())
+    return Calibrated(repair.correction(predicted), low, high, outside, on_outside(repair, outside))
+
+
+def on_outside(repair: Repair, count: int) -> str | None:
+    if not count:
+        return None
+    ends = (wording.amount(e, repair.setup.unit) for e in (repair.lowest_seen, repair.highest_seen))
+    return (
+        f"{counted(count, 'prediction')} {'lies' if count == 1 else 'lie'} outside the range seen, "
+        f"{' to '.join(ends)}, where the correction and the ranges are untested."
+    )
+
+
+def column_of(repair: Repair, table: Table) -> str:
+    """The model's own or, as its file or label was its name, one named only `prediction`."""
+    model, known = repair.setup.models[0], table.unambiguous_names()
+    for name in filter(names.names_a_model, known):
+        if len(table.head(name).unique()) > 1:
+            raise OffbyError(
+                f"{name!r} names several models in {table.source}. Keep only the rows of {model!r}."
+            )
+    bare = [name for name in known if names.names_a_prediction(name) and not names.stem(name)]
+    if table.has(model) or len(bare) == 1:
+        return table.find(model) if table.has(model) else bare[0]
+    raise OffbyError(
+        f"There is no column {model!r} in {table.source}. Give the new predictions that name."
+    )

@@ -1,0 +1,199 @@
+"""Choose a correction and set its ranges, each judged on rows that it was not fitted to."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from offby.analyses.bands import banded
+from offby.analyses.case import Case
+from offby.analyses.cure import Aim, Folds
+from offby.analyses.overall import Overall, Survey
+from offby.engine.parts import Part, rows_of
+from offby.engine.store import Store
+from offby.errors import OffbyError, counted
+from offby.inference.compare import Comparer
+from offby.inference.design import FEWEST_UNITS
+from offby.inference.differences import margin_base
+from offby.metrics import ranges, terms
+from offby.metrics.definition import Floats, Metric, ends_of
+from offby.metrics.errors_in_units import MBE
+from offby.predictions import Model, Predictions
+from offby.repair.fits import FITS, conformal, decomposed, rows_needed, spread_of
+from offby.results import Comparison, Estimate
+from offby.results.calibration import Correction, Method, Reach, Repair
+from offby.scan.batch import Batch, Mask, effective_count
+from offby.scan.queries import Data, answers, scan
+from offby.scan.totals import extent
+
+_FOLDS = 5
+_WORTHWHILE = 0.005  # of the metric
+_PAST_TIES = 1 + 1e-9  # or rounding may put a whole run of equal values just outside a range
+
+
+@np.errstate(all="ignore")
+def repair_of(
+    predictions: Predictions, metrics: Sequence[Metric], level: float, independent: bool
+) -> Repair:
+    """One pass finds the extremes. All else is done on the sample, which is small."""
+    model, store = predictions.schema.models[0], predictions.store
+    asked = Data(len(store), NotImplemented).ask(*map(extent, (terms.actual, terms.predicted)))
+    actual, seen = scan(predictions, answers(asked))
+    sample = _on(predictions, store.sample, [Model(model.name, model.point)])
+    overall = scan(sample, Survey.of(sample, independent).measure(metrics))
+    overall.measured[0][metrics[0].key].required()
+    drawn, aim = overall.sample(), Aim.of(metrics[0])
+    rows, folds = (
+        Batch(drawn.actual, drawn.predicted, drawn.weight),
+        Folds.of(overall, drawn, _FOLDS),
+    )
+    _require_rows(rows, level)
+
+    def fit(method: Method, chosen: Batch) -> Correction:
+        return replace(FITS[method](chosen, aim), never_negative=bool(actual.low >= 0))
+
+    splits = [(rows.where(fitted), fitted, held) for fitted, held in folds]
+    fits = {method: [fit(method, own) for own, _, _ in splits] for method in FITS}
+    corrected = {method: rows.predicted.copy() for method in FITS}
+    for method, found in fits.items():
+        for correction, (_, _, held) in zip(found, splits, strict=True):
+            corrected[method][held] = correction(rows.predicted[held])
+    corrected = {method: own for method, own in corrected.items() if np.isfinite(own).all()}
+    judged = _judged(overall, folds.judged, corrected, [Model(name, name) for name in corrected])
+    shown = list({metric.key: metric for metric in (*metrics, MBE)}.values())
+    held_out = scan(judged.predictions, judged.measure(shown))
+    scores = scan(judged.predictions, held_out.intervals(shown))
+    count = len(judged.predictions)
+    comparer = Comparer(
+        scores, held_out.design, count, lambda a, b: np.array_equal(corrected[a], corrected[b])
+    )
+    gains = [_against(comparer, metrics[0], m, "none") for m in corrected if m != "none"]
+    method = _simplest(comparer, metrics[0], gains)
+
+    correction = fit(method, rows)
+    reach, low, high = _ranges(rows, splits, fits[method], correction, level)
+    ranged = Model(method, model.point, dict(zip(ends_of(level), ("low", "high"), strict=True)))  # type: ignore[arg-type]
+    coverage, widths = _coverage(
+        _judged(overall, folds.judged, {"low": low, "high": high}, [ranged]), level
+    )
+    return Repair(
+        method,
+        replace(predictions.setup, metrics=tuple(metric.info for metric in shown)),
+        predictions.rows,
+        overall.resampling,
+        len(rows),
+        count,
+        "later rows" if folds.forward else "clusters" if overall.units.clusters else "rows",
+        aim.name,
+        correction,
+        level,
+        reach,
+        float(seen.low),
+        float(seen.high),
+        tuple(
+            scores[m.key][own].estimate(own, m.key, {}, count) for own in corrected for m in shown
+        ),
+        tuple(gains),
+        coverage,
+        widths,
+        decomposed(rows),
+    )
+
+
+def _require_rows(rows: Batch, level: float) -> None:
+    needed = max(rows_needed(level), FEWEST_UNITS)
+    worth = int(effective_count(rows.weighted(np.ones(len(rows)))) + 1e-6)
+    if worth < needed:
+        uneven = f", whose uneven weights count for {worth:,}" * (worth < len(rows))
+        raise OffbyError(
+            f"A {level * 100:g}% range takes at least {needed:,} past rows, not "
+            f"{counted(len(rows))}{uneven}. Give more rows, or a lower --level (level= in Python)."
+        )
+
+
+def _on(predictions: Predictions, part: Part, models: list[Model]) -> Predictions:
+    schema = replace(predictions.schema, models=tuple(models))
+    return replace(predictions, store=Store.whole(part), schema=schema)
+
+
+def _judged(overall: Overall, chosen: Mask, columns: Part, models: list[Model]) -> Survey:
+    """The held-out rows with further columns, in units of the same kind as all rows."""
+    units, part = overall.units, overall.predictions.store.sample | columns
+    found = _on(overall.predictions, rows_of(part, np.flatnonzero(chosen)), models)
+    cluster = units.clusters.identifier if units.clusters else None
+    found = replace(found, schema=replace(found.schema, cluster=cluster, identifiers=()))
+    return Survey.of(found, units.structure == "independent")
+
+
+def _against(comparer: Comparer, metric: Metric, method: str, simpler: str) -> Comparison:
+    pair = {name: comparer.scores[metric.key][name] for name in (method, simpler)}
+    return replace(comparer, scores={metric.key: pair}).against(metric, simpler, named=True)[0]
+
+
+def _simplest(comparer: Comparer, metric: Metric, gains: list[Comparison]) -> Any:
+    """Of those that are shown to gain, the first that comes near the best of them."""
+    values = {method: float(own.value[0]) for method, own in comparer.scores[metric.key].items()}
+    badness = {method: metric.info.badness(value) for method, value in values.items()}
+    slack = _WORTHWHILE * margin_base(metric, values["none"])
+    shown = [g.model for g in gains if g.verdict == "better" and abs(g.difference or 0) >= slack]
+    if {"shift", "scale"} <= {*shown}:  # they are equally simple
+        shown.remove(max("shift", "scale", key=badness.__getitem__))
+    best = min(shown, key=badness.__getitem__, default="none")
+    for method in shown:
+        if badness[method] - badness[best] <= _WORTHWHILE * margin_base(metric, values[best]):
+            return method
+        gap = _against(comparer, metric, method, best)
+        # A quarter of an interval is about one standard error.
+        if abs(gap.difference or 0) < ((gap.high or 0) - (gap.low or 0)) / 4:
+            return method
+    return best
+
+
+def _ranges(
+    rows: Batch,
+    splits: list[tuple[Batch, Mask, Mask]],
+    corrections: list[Correction],
+    final: Correction,
+    level: float,
+) -> tuple[Reach, Floats, Floats]:
+    """The reach for new rows, and the ends that each held-out row gets from the other folds."""
+    weights, scores = rows.weighted(np.ones(len(rows))), np.full(len(rows), np.nan)
+    fitted = [(own, c) for (own, _, _), c in zip(splits, corrections, strict=True)] + [
+        (rows, final)
+    ]
+    spreads = [spread_of(own, correction(own.predicted)) for own, correction in fitted]
+
+    def scored(at: int, chosen: Mask) -> Floats:
+        predicted = rows.predicted[chosen]
+        return (rows.actual[chosen] - fitted[at][1](predicted)) / spreads[at](predicted)
+
+    def reach(at: int, chosen: Mask) -> Reach:
+        """Folds blur the ties among counts, so the fit's own scores must be covered too."""
+        ends = conformal(scored(at, chosen), weights[chosen], level)
+        known = chosen & ~np.isnan(scores)
+        if known.any():
+            ends = np.maximum(ends, conformal(scores[known], weights[known], level))
+        return Reach(spreads[at], *(ends * _PAST_TIES).tolist())
+
+    for at, (_, _, held) in enumerate(splits):
+        scores[held] = scored(at, held)
+    low, high = np.zeros((2, len(rows)))
+    for at, (_, chosen, held) in enumerate(splits):
+        low[held], high[held] = reach(at, chosen).ends(corrections[at], rows.predicted[held])
+    return reach(-1, np.ones(len(rows), bool)), low, high
+
+
+def _coverage(survey: Survey, level: float) -> tuple[tuple[Estimate, ...], tuple[float, ...]]:
+    predictions, name = survey.predictions, survey.models[0]
+    coverage, width = metrics = ranges.coverage(level), ranges.width(level)
+    covered, wide = own = [metric.recipe.terms[0] for metric in metrics]  # type: ignore[union-attr]
+    overall = scan(predictions, survey.measure(metrics))
+    found = scan(predictions, overall.intervals([coverage]))[coverage.key][name]
+    estimates = [found.estimate(name, coverage.key, {}, len(predictions))]
+    widths = [overall.values(width.key)[name]]
+    bands = scan(predictions, banded(Case(overall, 0), own))  # type: ignore[arg-type]
+    if bands is not None and len(bands.labels) > 1:
+        estimates += bands.estimates(coverage, covered)  # type: ignore[arg-type]
+        widths += bands.means(wide).tolist()  # type: ignore[arg-type]
+    return tuple(estimates), tuple(widths)

@@ -1,0 +1,114 @@
+"""The result of `calibrate`: a correction, ranges round it, and how both did on held-out rows."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from offby.errors import OffbyError
+from offby.results.profile import Floats
+from offby.results.report import Comparison
+from offby.results.scores import Estimate
+from offby.results.setup import Resampling, RowCounts, Setup
+
+Method = Literal["none", "shift", "scale", "line", "isotonic"]
+
+
+@dataclass(frozen=True)
+class Correction:
+    """A line or, with `knots`, a curve through their `values` that goes on at `slope`."""
+
+    intercept: float = 0.0
+    slope: float = 1.0
+    knots: tuple[float, ...] = ()
+    values: tuple[float, ...] = ()
+    never_negative: bool = False  # as no past actual value was
+
+    def __post_init__(self) -> None:
+        _require_a_curve(self.knots, self.values, 0)
+
+    def __call__(self, predicted: Floats) -> Floats:
+        if not self.knots:
+            return self.floored(self.intercept + self.slope * predicted, predicted)
+        beyond = predicted - predicted.clip(self.knots[0], self.knots[-1])
+        curve = np.interp(predicted, self.knots, self.values)
+        return self.floored(curve + self.slope * beyond, predicted)
+
+    def floored(self, values: Floats, predicted: Floats) -> Floats:
+        """What the model itself puts below 0 may stay there."""
+        return np.maximum(values, np.minimum(predicted, 0)) if self.never_negative else values
+
+
+@dataclass(frozen=True)
+class Spread:
+    """The usual miss at each knot. Past the ends it grows as the prediction's size to a power."""
+
+    knots: tuple[float, ...]
+    misses: tuple[float, ...]
+    power: float
+
+    def __post_init__(self) -> None:
+        _require_a_curve(self.knots, self.misses, 1)
+
+    def __call__(self, predicted: Floats) -> Floats:
+        largest = max(abs(self.knots[0]), abs(self.knots[-1])) or np.inf
+        growth: Floats = np.maximum(np.abs(predicted) / largest, 1) ** self.power
+        return np.interp(predicted, self.knots, self.misses) * growth
+
+
+@dataclass(frozen=True)
+class Reach:
+    """A range runs so many usual misses `below` and `above` the corrected prediction."""
+
+    spread: Spread
+    below: float
+    above: float
+
+    def ends(self, correction: Correction, predicted: Floats) -> tuple[Floats, Floats]:
+        corrected, usual = correction(predicted), self.spread(predicted)
+        low = correction.floored(corrected - self.below * usual, corrected)
+        return low, corrected + self.above * usual
+
+
+@dataclass(frozen=True)
+class Decomposition:
+    """Of the uncorrected predictions: mse = miscalibration − discrimination + uncertainty."""
+
+    mse: float
+    miscalibration: float
+    discrimination: float
+    uncertainty: float
+
+
+@dataclass(frozen=True, repr=False)
+class Repair:
+    """Estimates and comparisons are on held-out rows, and name a method as their model."""
+
+    method: Method
+    setup: Setup
+    rows: RowCounts
+    resampling: Resampling
+    fitted_rows: int  # all the scored rows, or an even sample
+    held_out_rows: int
+    held_out: Literal["rows", "clusters", "later rows"]
+    fitted_for: str  # "median", "mean" or a quantile
+    correction: Correction
+    level: float
+    reach: Reach
+    lowest_seen: float  # of the past predictions
+    highest_seen: float
+    estimates: tuple[Estimate, ...]
+    comparisons: tuple[Comparison, ...]  # against "none", on the first metric
+    coverage: tuple[Estimate, ...]  # of all held-out rows, and then by band of the prediction
+    widths: tuple[float, ...]  # the average, for each of those
+    decomposition: Decomposition | None  # where float64 can hold the squares
+
+    @property
+    def gain(self) -> Comparison | None:
+        """The chosen correction against none."""
+        return next((own for own in self.comparisons if own.model == self.method), None)
+
+
+def _require_a_curve(knots: tuple[float, ...], values: tuple[float, ...], fewest: int) -> None:
+    if not len(knots) == len(values) >= fewest or (np.diff(knots) < 0).any():
+        raise OffbyError("its knots do not rise, or lack their values")
