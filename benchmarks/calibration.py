@@ -300,8 +300,9 @@ def gap_in_order(order, random):
     return {"rate": result.best == "boosting" and not result.ranking.tied_with_best}
 
 
-def ten_models(lead, random):
-    errors = 0.8**0.5 * random.standard_normal(500) + 0.2**0.5 * random.standard_normal((10, 500))
+def many_models(count, correlation, lead, random):
+    shared, own = random.standard_normal(500), random.standard_normal((count, 500))
+    errors = correlation**0.5 * shared + (1 - correlation) ** 0.5 * own
     errors[0] *= 1 - lead
     result = evaluate(errors, "mae")
     if lead:
@@ -313,11 +314,12 @@ def choice_cells():
     for order in ("at random", "by the actual", "by the error"):
         name = f"600 houses, in order {order}: boosting found to beat forest"
         yield Cell(name, partial(gap_in_order, order), {"rate": (0.85, 1)})
-    name = "ten models correlated at 0.8, n = 500"
-    yield Cell(
-        f"{name}, one 10% ahead: it wins alone", partial(ten_models, 0.1), {"rate": (0.3, 1)}
-    )
-    yield Cell(f"{name}, all equal: any is beaten", partial(ten_models, 0), {"rate": (0, 0.07)})
+    for correlation in (0.5, 0.8):
+        name = f"ten models correlated at {correlation}, n = 500, one 10% ahead: it wins alone"
+        yield Cell(name, partial(many_models, 10, correlation, 0.1), {"rate": (0.3, 1)})
+    for count, name in ((3, "three"), (10, "ten")):
+        name += " equal models correlated at 0.5, n = 500: any is beaten"
+        yield Cell(name, partial(many_models, count, 0.5, 0), {"rate": (0, 0.07)})
 
 
 TABLES = {

@@ -9,12 +9,14 @@ import offby
 
 
 def values(run):
-    return {(e["model"], e["metric"]): e["value"] for e in json.loads(run.out)["estimates"]}
+    estimates = json.loads(run.out)["estimates"]
+    return {(e["model"], e["metric"]): e["value"] for e in estimates if not e["segment"]}
 
 
 def test_solubility_as_yardstick_publishes_it(reference, cli):
     published = {"mae": 0.545, "rmse": 0.722, "mbe": -0.0143, "smape": 0.367, "r2": 0.879}
     command = ["report", reference / "solubility" / "solubility_test.csv", "--format", "json"]
+    command += ["--actual", "solubility"]
     command += [word for key in [*published, "mape"] for word in ("--metric", key)]
     found = values(cli(*command))
     assert {key: float(f"{found['prediction', key]:.3g}") for key in published} == published
@@ -85,3 +87,72 @@ def test_diebold_mariano_matches_r(reference):
             variance=case.varestimator,
         )
         assert found == pytest.approx((case.DM, case.p_two_sided), rel=1e-9)
+
+
+def test_flights_rules_out_the_window_average(reference):
+    ranking = offby.evaluate(reference / "flights" / "cross_validation.csv").ranking
+    assert (ranking.order[0], ranking.tied_with_best) == ("SeasonalNaive", ("SeasonalAvg4",))
+
+
+def test_drift_planted_in_grid_load(reference):
+    files = (reference / "grid-load" / name for name in ("forecasts.csv", "actuals.csv"))
+    rows = pd.merge(*(pd.read_csv(file, na_values=["MISSING", "EMPTY"]) for file in files))
+
+    def drifts():
+        result = offby.evaluate(rows, actual="y", predicted="operator", missing="drop")
+        return [(f.numbers["since"], f.numbers["series"]) for f in result.findings if f.code == "drift"]
+
+    assert drifts() == []
+    rows.loc[(rows.unique_id == "ERCO") & (rows.ds >= "2018-12-11"), "operator"] *= 0.9
+    assert drifts() == [("2018-12-11", ["ERCO"])]
+
+
+def test_repeated_cross_validation(reference):
+    options = {"predicted": ["gbm", "gbm_log"], "fold": ["repeat", "fold"], "metrics": "mae"}
+    result = offby.evaluate(reference / "houses" / "repeated_cv.csv", actual="price", **options)
+    assert result.comparisons[0].p_value == pytest.approx(0.4349, abs=5e-5)
+
+
+def test_the_new_model_is_worse_on_duplexes(reference):
+    path, options = reference / "houses" / "old_new.csv", {"actual": "price", "by": "bldg_type"}
+    summary = offby.evaluate(path, predicted=["old", "new"], **options).summary
+    assert "new is 53% worse than old where bldg_type is Duplex" in summary[1]
+    gate = offby.check(path, candidate="new", baseline="old", **options)
+    assert [condition.outcome for condition in gate.conditions] == ["pass", "fail"]
+
+
+def test_ranges_of_mapie_and_of_quantile_regression(reference):
+    path, keys = reference / "houses" / "ranges.csv", ["coverage", "width", "interval_score"]
+    result = offby.evaluate(path, actual="price", level=0.9, metrics=[f"{k}@0.9" for k in keys])
+    found = [result.estimate(f"{key}@0.9", "pred").value for key in keys]
+    assert found == pytest.approx([0.9034, 74_388.5, 132_497.84], rel=2e-5)
+    assert result.estimate("coverage@0.9", "qr").value == pytest.approx(0.7986, abs=5e-5)
+    summary = " ".join(offby.evaluate(path, actual="price", level=0.9).summary)
+    assert "90% of the actual values overall, but only 71% in the highest fifth" in summary
+
+
+HUB = ["wis", "wis_over", "wis_under", "wis_spread", "coverage@0.5", "coverage@0.9"]
+
+
+def hub_figures(result, model):
+    return [float(f"{result.estimate(key, model).value:.3g}") for key in HUB]
+
+
+def test_the_forecast_hub_as_scoringutils_publishes_it(reference):
+    result = offby.evaluate(reference / "forecast-hub" / "cases.csv", metrics=HUB)
+    assert [hub_figures(result, model) for model in result.setup.models] == [
+        [17_900, 10_000, 4240, 3660, 0.391, 0.805],
+        [28_500, 14_100, 10_300, 4100, 0.328, 0.820],
+        [20_800, 11_900, 3260, 5660, 0.469, 0.789],
+    ]
+    complete = ["EuroCOVIDhub-ensemble", "EuroCOVIDhub-baseline", "UMass-MechBayes"]
+    result = offby.evaluate(reference / "forecast-hub" / "deaths.csv", predicted=complete, metrics=HUB)
+    assert hub_figures(result, complete[0]) == [41.4, 7.14, 4.10, 30.2, 0.875, 1]
+
+
+def test_the_leaderboard_as_fev_publishes_it(reference):
+    scores = pd.read_csv(reference / "leaderboard" / "task_scores.csv").assign(zero=0)
+    options = {"model_column": "model", "on": "task", "series": "task", "baseline": "seasonal_naive"}
+    board = offby.evaluate(scores, actual="zero", predicted="MASE", **options).leaderboard
+    assert [own.win_rate for own in board] == pytest.approx([0.722222, 0.648148, 0.12963], abs=5e-7)
+    assert [own.skill for own in board] == pytest.approx([0.204508, 0.130551, 0], abs=5e-7)

@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
+from decimal import ROUND_FLOOR, Context
 from itertools import pairwise
 from typing import Any
 
@@ -15,6 +16,7 @@ from offby.engine.parts import Part
 BANDS = 5
 MISSING = "(missing)"
 _ROWS_FOR_EDGES = 5000
+_PLAIN_DIGITS = 3
 
 
 class Key(ABC):
@@ -113,6 +115,13 @@ def _band_edges(values: NDArray[Any], slack: float) -> list[float]:
     exact = np.unique(drawn[ranks[ranks < len(drawn)]])
     for digits in range(1, 17):
         edges = np.array([float(f"{edge:.{digits}g}") for edge in exact])
+        if digits > _PLAIN_DIGITS:  # rounding up would move every row that ties with the edge
+            edges = np.array(
+                [
+                    float(Context(digits, ROUND_FLOOR).create_decimal(e))
+                    for e in map(repr, exact.tolist())
+                ]
+            )
         moved = np.abs(drawn.searchsorted(edges) - drawn.searchsorted(exact))
         if (moved <= slack * len(drawn)).all():
             return [float(edge) for edge in edges]

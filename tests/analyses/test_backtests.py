@@ -25,9 +25,9 @@ def found(result, code):
 
 
 def test_the_leaderboard_matches_pandas(random):
-    frame = panel(random, 40, 20)
+    frame = panel(random, 40, 21)
     for model in "bc":
-        frame[model] = frame.a * random.normal(1, 0.02, 40).repeat(20)
+        frame[model] = frame.a * random.normal(1, 0.02, 40).repeat(21)
     result = offby.evaluate(frame, baseline="b")
     errors = frame[[*"abc"]].sub(frame.y, axis=0).abs().groupby(frame.unique_id).mean()
     for own in result.leaderboard:
@@ -98,6 +98,7 @@ def test_drift_is_dated_and_traced_to_its_series(series, random):
 
 def test_a_lean_that_begins_is_drift_and_the_gate_warns_of_it(random):
     frame = panel(random, 1, 365)
+    frame[["a", "y"]] *= random.normal(1, 0.1, (365, 1))
     frame.loc[300:, "y"] -= 0.028 * frame.a
     gate = offby.check(frame, candidate="a", limit="wape=10%")
     assert gate.passed

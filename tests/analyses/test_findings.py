@@ -154,7 +154,7 @@ def test_worst_rows_keep_their_place_through_sorting_and_dropping():
         {"y": [None, 1, 50, 2], "pred": [0, 2, 3, 3], "t": [4, 3, 2, 1]}, list("abcd")
     )
     worst = offby.evaluate(frame, time="t").profiles["pred"].worst_rows[0]
-    assert (worst.row, worst.place, worst.labels) == (2, "position 2 (index c)", {"t": "2"})
+    assert (worst.row, worst.place, worst.labels) == (2, "position 2", {"t": "2"})
 
 
 @pytest.mark.parametrize(

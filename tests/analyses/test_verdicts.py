@@ -15,7 +15,8 @@ def found(result, code):
 @pytest.fixture
 def release(random):
     """The new model is better everywhere but on duplexes."""
-    kind = random.choice(["house", "flat", "duplex", "castle"], 3000, p=[0.6, 0.34, 0.059, 0.001])
+    kind = random.choice(["house", "flat", "duplex"], 3000, p=[0.6, 0.34, 0.06])
+    kind[:3] = "castle"
     y, (old, new) = random.uniform(100, 200, 3000), random.normal(0, 10, (2, 3000))
     new *= np.where(kind == "duplex", 1.7, 0.8)
     return pd.DataFrame({"kind": kind, "y": y, "old": y + old, "new": y + new})

@@ -113,17 +113,23 @@ def test_a_comparison_of_means_is_the_paired_t_test(random):
     assert found.relative_difference == pytest.approx(np.abs(b).mean() / np.abs(a).mean() - 1)
 
 
-def test_picking_the_leader_costs_more_than_naming_a_baseline(random):
+def test_a_named_baseline_is_corrected_for_the_other_models(random):
     errors = random.normal(size=(4, 300)) * [[1], [1.2], [1.3], [1.3]]
-    alone, named, picked = (
-        result.comparisons[0].p_value
-        for result in (
-            of_errors(*errors[:2]),
-            of_errors(*errors, baseline="m0"),
-            of_errors(*errors),
-        )
-    )
-    assert (named, picked) == pytest.approx((1 - (1 - alone) ** 3, 1 - (1 - alone) ** 6))
+    alone, named = (of_errors(*own, baseline="m0").comparisons[0] for own in (errors[:2], errors))
+    assert named.p_value == pytest.approx(1 - (1 - alone.p_value) ** 3)
+
+
+def test_a_picked_leader_among_independent_models_meets_tukeys_range(random):
+    gaps = random.normal(size=(5, 200))
+    errors = 50 + np.hstack([gaps, -gaps]) + np.arange(5)[:, None] / 1000  # no skew, none ahead
+    alone, among = (of_errors(*own, independent=True).comparisons[0] for own in (errors[:2], errors))
+    stretch = stats.studentized_range.ppf(0.95, 5, 399) / 2**0.5 / stats.t.ppf(0.975, 399)
+    assert width(among) / width(alone) == pytest.approx(stretch, rel=0.025)
+
+
+def test_models_that_are_far_behind_cost_the_leaders_nothing(random):
+    errors = random.normal(size=(6, 300)) * [[1], [1.2], [9], [9], [9], [9]]
+    assert of_errors(*errors).comparisons[0] == of_errors(*errors[:2]).comparisons[0]
 
 
 def test_a_difference_can_be_sure_where_intervals_overlap(random):
@@ -188,7 +194,7 @@ def test_rows_to_decide_follows_the_power_formula(random):
         300 * ((2.25 + 0.84) * error / close.difference) ** 2, rel=0.06
     )
     assert result.ranking.tied_with_best == ("m1",)
-    assert "m1 cannot be told from the best" in " ".join(str(result).split())
+    assert "m0 leads on MAE, but cannot be told from m1" in " ".join(str(result).split())
 
 
 def test_diebold_mariano_at_one_step_is_the_paired_t_test(random):
@@ -207,20 +213,23 @@ QUICK_CELLS = {
     "autocorrelated at 0.8, n = 500, without time",
     "40 uneven clusters",
     "eight models, n = 200",
+    "5 repeats of cross-validation, stacked",
+    "shuffled rows of 100 customers",
+    "an echo at lag 24, n = 500, with time",
+    "40 series by 120 days, with time and cluster",
+    "houses, n = 200",
+    "600 houses, in order by the error: boosting found to beat forest",
+    "ten models correlated at 0.5, n = 500, one 10% ahead: it wins alone",
     "errors 10% larger, correlated at 0, n = 2,000",
 }
-CELLS = [
-    *calibration.coverage_cells(),
-    *calibration.false_winner_cells(),
-    *calibration.power_cells(),
-]
+CELLS = [cell for cells in calibration.TABLES.values() for cell in cells()]
 
 
 @pytest.mark.parametrize("name", sorted(QUICK_CELLS))
 def test_a_quick_cut_of_the_calibration(name):
     """So few runs cannot confirm a rate, but they do fail where one is clearly out of bounds."""
     (cell,) = (cell for cell in CELLS if cell.name == name)
-    runs = 60 if name.startswith("eight") else 150
+    runs = 60 if name.startswith(("eight", "ten")) else 150
     for key, rate in calibration.rates(cell, runs).items():
         if bounds := cell.bounds[key]:
             assert (

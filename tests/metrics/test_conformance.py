@@ -155,11 +155,12 @@ def test_is_public_documented_and_picklable(entry):
 
 
 @pytest.mark.parametrize("weighted", [False, True])
-def test_every_segment_gets_the_value_of_its_own_rows(weighted, random):
+@pytest.mark.parametrize("ranged", [False, True])
+def test_every_segment_gets_the_value_of_its_own_rows(ranged, weighted, random):
     y, p, w = draw(random, 400)
     w, group = w if weighted else None, np.minimum(random.geometric(0.2, 400), 12)
-    keys = [key for key in KEYS if key not in SCALED]
-    model = {"model": exact.given("wis", p)}
+    keys = [k for k in KEYS if k not in SCALED and (k.partition("@")[0] in exact.RANGED) == ranged]
+    model = {"model": exact.given(keys[0], p)}
     result = offby.evaluate(actual=y, predicted=model, weight=w, metrics=keys, by=group)
     for found in (own for own in result.estimates if own.segment):
         rows = group == int(found.segment["segment"])

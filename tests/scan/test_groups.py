@@ -70,7 +70,8 @@ def test_a_report_is_a_few_passes(options, most, random, monkeypatch):
     passes, fold = [], local.LocalParts.fold
 
     def counted(self, work, merge, only=None):
-        passes.extend([work] * (only is None))  # with `only`, it takes a few rows
+        # With `only` it takes a few rows, and `each` asks a part for no more than its types.
+        passes.extend([work] * (only is None and "each.<locals>" not in repr(work).partition("Parts.")[2]))
         return fold(self, work, merge, only)
 
     monkeypatch.setattr(local.LocalParts, "fold", counted)

@@ -70,8 +70,9 @@ def banded(case: Case, further: list[Term]) -> Steps[Banded | None]:
     bands = Bands.of(sample.predicted, case.overall.predictions.setup.unit, exact=bool(further))
     wanted: list[Term] = [error, terms.absolute_error, terms.predicted, *further]
     signed = bool(sample.predicted.min() < 0)
-    summed = [*wanted, *[lambda rows: np.abs(rows.predicted)] * signed]
+    summed = [*wanted[2:], *[lambda rows: np.abs(rows.predicted)] * signed]
     (sums,) = yield case.data.ask(partial(_totals, bands, units, summed))
+    sums = sums.sum(axis=2).reshape(len(sums), units.count, -1).transpose(0, 2, 1)
     filled = np.flatnonzero(sums[-1].any(axis=1))
     *own, weights, rows = sums[:, filled]
     return Banded(
@@ -84,15 +85,24 @@ def banded(case: Case, further: list[Term]) -> Steps[Banded | None]:
     )
 
 
-def _totals(bands: Bands, units: Units, wanted: list[Term], batch: Batch) -> Floats:
-    """Of each term, of the weights and of the rows."""
-    count = len(bands.labels) - 1
-    codes = batch.block.shared((units, count), lambda: units(batch).codes * count)
-    cells = Codes(codes + bands.codes(batch.predicted, known=True), count * units.count)
+def _totals(bands: Bands, units: Units, further: list[Term], batch: Batch) -> Floats:
+    """Of the error, its size, each further term, the weights and the rows."""
+    count = 2 * (len(bands.labels) - 1)
+    codes = bands.codes(batch.predicted, known=True)
+    codes += codes
+    codes += batch.error < 0  # totals by sign give both the error and its size
+    firsts = batch.block.shared((units, count), lambda: units(batch).scaled(count))
+    cells = Codes(np.add(firsts, codes, out=batch.spare().view(np.intp)), count * units.count)
     rows = cells.sums(None)
-    sums = [cells.sums(batch.weighted(batch[term])) for term in wanted]
-    sums += [rows if batch.weight is None else cells.sums(batch.weight), rows]
-    return np.array(sums).reshape(len(sums), -1, count).transpose(0, 2, 1)
+    sums = [cells.sums(batch.weighted(batch[term])) for term in (error, *further)]
+    sums = [
+        sums[0],
+        np.abs(sums[0]),
+        *sums[1:],
+        rows if batch.weight is None else cells.sums(batch.weight),
+        rows,
+    ]
+    return np.reshape(sums, (len(sums), -1, 2))
 
 
 @np.errstate(all="ignore")

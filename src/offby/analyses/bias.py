@@ -35,17 +35,14 @@ def find_bias(case: Case, rivals: list[Profile], context: Context) -> Iterator[F
     if mae == 0:
         return
     if leans(profile) and is_material(profile, context):
-        size = min(mae, context.mean_size or mae)
+        size = context.mean_size if abs(bias) < context.mean_size < mae else mae
         of = "its average miss" if size == mae else "the average actual value"
         text = (
             f"{case.name} {wording.direction(bias)} by {case.amount(abs(bias))} on average, "
             f"which is {wording.percent(abs(bias) / size)} of {of}."
         )
         yield Finding("bias", case.model, text, min(abs(bias) / size, 1) / 2, numbers)
-    elif (
-        abs(bias) <= _NEAR_ZERO * min(mae, context.mean_size or mae)
-        and profile.bias.low is not None
-    ):
+    elif context.median_actual and profile.bias.low is not None and abs(bias) <= _NEAR_ZERO * mae:
         # Any unbiased model's errors cancel. It is news only where the bias would mislead.
         large = mae >= max(
             _LARGE_AGAINST_VALUES * context.mean_size,

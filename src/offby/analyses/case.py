@@ -66,7 +66,7 @@ class Case:
         """
         mean = totals.sum(axis=1) / design.total
         influence = (totals - mean[:, None] * design.weights) / design.rest
-        spread = design.spread(influence, signed=usual_miss is not None)
+        spread = design.spread_for_a_search(influence, signed=usual_miss is not None)
         wildness = 0 if math.isnan(self.value("rmse")) else self.value("rmse") / self.mae
         error = np.maximum(spread.error, 0 if usual_miss is None else wildness * usual_miss)
         alpha = design.alpha / (_SEARCHES * len(self.overall.data) * tried)

@@ -60,7 +60,9 @@ class Aim:
         if self.q is None:
             return float((values * weights).sum() / weights.sum())
         order, wanted = values.argsort(), (weights * np.abs(flipped - self.q)).sum()
-        return float(values[order[weights[order].cumsum()[:-1].searchsorted(wanted)]])
+        below = weights[order].cumsum()[:-1]
+        ends = below.searchsorted(wanted), below.searchsorted(wanted, "right")
+        return float((values[order[[*ends]]] / 2).sum())
 
 
 def shift(rows: Batch, aim: Aim) -> Correction:

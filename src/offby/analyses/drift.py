@@ -121,8 +121,9 @@ def find_drift(case: Case, trend: Trend | None) -> Steps[Finding | None]:
     elif series is not None:
         carriers = yield from _carriers(case, trend, series, change.start, before, after)
     names = [", ".join(series.segment(code).values()) for code in carriers] if series else []
-    numbers = {"since": since, "before": before[0] / before[3], "after": after[0] / after[3]}
-    numbers |= {"bias_before": before[1] / before[3], "bias_after": after[1] / after[3]}
+    (old, old_bias), (new, new_bias) = ((own[:2] / own[3]).tolist() for own in (before, after))
+    numbers: dict[str, Any] = {"since": since, "before": old, "after": new}
+    numbers |= {"bias_before": old_bias, "bias_after": new_bias}
     numbers |= {"rows": int(after[4]), "series": names}
     grown = after[0] / after[2] >= _MATERIAL_GROWTH * before[0] / before[2]
     numbers["metric"] = "mae" if grown else "mbe"

@@ -11,6 +11,7 @@ from offby.wording import percent, short
 
 _FAULTS = ("narrow-range", "wide-range")
 _MOST_OF_THE_SCORE = 0.5
+_CLEAR_MAJORITY = 0.65
 
 
 def disagreements(report: Report, best: Case) -> Iterator[str]:
@@ -37,13 +38,11 @@ def _over_series(report: Report) -> Iterator[str]:
             f"Series by series, {short(top.model)} leads instead: it wins {percent(top.win_rate)} "
             f"{wins}, against {percent(own.win_rate)} for {short(own.model)}."
         )
-    else:
-        only = "only " * (own.win_rate < 0.6)
-        yield f"{short(own.model)} wins {only}{percent(own.win_rate)} {wins}."
+    elif own.win_rate < _CLEAR_MAJORITY and not (report.ranking and report.ranking.tied_with_best):
+        yield f"But {short(own.model)} wins only {percent(own.win_rate)} {wins}."
 
 
 def _over_horizons(report: Report) -> Iterator[str]:
-    """A lead counts where it holds for several steps, or is the only step."""
     table, ranking = report.estimates.table("horizon"), report.ranking
     if table is None or ranking is None or len(table.n) < 2:
         return
@@ -52,7 +51,6 @@ def _over_horizons(report: Report) -> Iterator[str]:
     own = badness[:, table.models.index(report.best)]
     leaders = np.where(badness.min(axis=1) < own, badness.argmin(axis=1), -1)
     if (leaders < 0).all():
-        yield f"{short(report.best)} leads at every horizon."
         return
     rival, labels = int(np.bincount(leaders[leaders >= 0]).argmax()), table.labels["horizon"]
     edges = np.flatnonzero(np.diff(leaders == rival, prepend=False, append=False)).reshape(-1, 2)
@@ -72,7 +70,7 @@ def ranges(report: Report, best: Case) -> tuple[list[str], list[Finding]]:
         fall = _in_the_weakest_band(profile, report)
         if fall and not any(f.segment.keys() - {"prediction"} or not f.segment for f in faults):
             sentences.append(fall)
-        elif faults and (not sentences or faults[0].code == "narrow-range"):
+        elif faults and not sentences:
             sentences.append(faults[0].text)
         elif not sentences:
             sentences.append(f"{_holds(profile, _main(profile), report)}.")

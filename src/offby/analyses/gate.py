@@ -114,8 +114,16 @@ def _no_worse_anywhere(report: Report, table: Scores, metric: Metric, margin: fl
         return wording.joined(texts + [f"{more:,} more"] * (more > 0))
 
     failed = np.flatnonzero(least > allowed)
-    unsure = np.flatnonzero(~(least > allowed) & ~(most <= allowed) & (gap != 0))
-    untold = f" Too small to tell: {listed(unsure, False)}." if len(unsure) else ""
+    unsure = ~(least > allowed) & ~(most <= allowed) & (gap != 0)
+    doubts = {
+        "Worse, perhaps by less": unsure & (least > 0),
+        "Too small to tell": unsure & ~(least > 0),
+    }
+    untold = "".join(
+        f" {words}: {listed(np.flatnonzero(own), words.startswith('Worse'))}."
+        for words, own in doubts.items()
+        if own.any()
+    )
     if len(failed):
         failed = failed[np.argsort(-np.abs(gap[failed]) * table.n[failed], kind="stable")]
         return Condition(

@@ -87,13 +87,15 @@ class Outliers:
 def far_out(data: Data) -> Steps[FarOut | None]:
     """The sample sets the bar, so that this needs no earlier pass."""
     sample = data.sample()
+    if rare := bool(0.5 < np.mean(sample.actual == 0) < 1):  # as with claims, each is a large miss
+        sample = sample.where(sample.actual != 0)
     median, nine_in_ten = Bracket(absolute_error)(sample).quantiles([0.5, 0.9])
     bar = _FAR_OUT * nine_in_ten
     if data.size < _FEW_ROWS and median > 0:  # a tenth of them may be the outliers
         bar = min(bar, _FAR_FROM_MEDIAN * median)
     if not 0 < bar < math.inf:
         return None
-    yardstick = Yardstick.of(sample) if data.size >= _ROWS_FOR_A_YARDSTICK else None
+    yardstick = Yardstick.of(sample) if data.size >= _ROWS_FOR_A_YARDSTICK and not rare else None
     test = _Test(data.model, math.nextafter(bar, math.inf), yardstick)
 
     def sizes(batch: Batch) -> FarOut:

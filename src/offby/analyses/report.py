@@ -151,7 +151,7 @@ def report_on(survey: Survey, metrics: list[Metric], options: Options) -> Report
         segment_comparisons=Cells(SegmentComparison, groups.comparisons),
     )
     return with_summary(
-        _with_series(report, groups, ranked or MAE, order), cases[best], ranked or MAE
+        _with_series(report, groups, ranked or MAE, order), cases[best], ranked or MAE, options
     )
 
 

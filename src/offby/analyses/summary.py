@@ -8,8 +8,10 @@ from offby import wording
 from offby.analyses import forecast_summary
 from offby.analyses.bias import is_material, leans
 from offby.analyses.case import Case
+from offby.analyses.cure import cure_for
 from offby.analyses.pipeline import BROKEN
 from offby.metrics.definition import Metric
+from offby.options import Options
 from offby.results import Comparison, Finding, MetricInfo, Report
 from offby.wording import short
 
@@ -17,7 +19,7 @@ _WEAKNESSES = ["zero-run", "band-bias", "band-error", "weak-segment", "segment-b
 _WEAKNESSES += ["overfit"]
 
 
-def with_summary(report: Report, best: Case, ranked: Metric) -> Report:
+def with_summary(report: Report, best: Case, ranked: Metric, options: Options) -> Report:
     def first(*codes: str, model: str | None = report.best) -> list[Finding]:
         return [f for f in report.findings if f.code in codes and model in (None, f.model)][:1]
 
@@ -40,6 +42,7 @@ def with_summary(report: Report, best: Case, ranked: Metric) -> Report:
         _lean(report),
         *ranges,
         *(f"Its main weakness: it{finding.text.removeprefix(best.name)}" for finding in weakness),
+        cure_for(best, ranked, options) if first("bias") and not broken else None,
     ]
     said = [*broken, *worse, *weakness, *fragile, *first("bias"), *told]
     faults = worse or told or first("bias") or weakness
@@ -84,6 +87,8 @@ def _verdict(report: Report) -> list[str | None]:
         return [_equivalent(report, metric, closest)]
     if closest.p_value is None:
         return [f"No clear winner: {short(best)} leads on {metric.label}, but no test is possible."]
+    beaten = [model for model in ranking.order[1:] if model not in ranking.tied_with_best]
+    beaten = [model for model in beaten if model not in tied and model != closest.model]
     rows, rivals = closest.rows_to_decide, _several(tied or [closest.model])
     more = f"A gap of this size takes about {rows:,} rows to decide." if rows else None
     if time := closest.time_to_decide:
@@ -95,6 +100,7 @@ def _verdict(report: Report) -> list[str | None]:
     return [
         f"No clear winner: {short(best)} leads on {metric.label}, "
         f"but cannot be told from {rivals}.",
+        f"{_several(beaten)} {'is' if len(beaten) == 1 else 'are'} worse." if beaten else None,
         more,
     ]
 
@@ -187,7 +193,7 @@ def _lean(report: Report) -> str | None:
         slightly = "" if is_material(profile, report.context) else "slightly "
         size = wording.rough(abs(bias), report.setup.unit)
         share = abs(bias) / (report.context.mean_size or math.inf)
-        total = f", or {wording.percent(share)} in total" if share >= 0.05 else ""
+        total = f", or {wording.percent(share)} in total" if 0.05 <= share < 10 else ""
         return f"It {slightly}{wording.direction(bias)}, by {size} on average{total}."
     if profile.bias.low is None:
         return "These rows cannot show how sure that is, or which way it leans."
@@ -199,6 +205,10 @@ def _how_far(report: Report) -> str:
     if profile.mae == 0 or size == 0:
         return _misses(report)
     name = wording.subject(report.best, len(report.profiles))
+    if report.context.median_actual == 0 and profile.bias.value:  # no single row can be foreseen
+        side = "above" if profile.bias.value < 0 else "below"
+        total = f"{wording.percent(abs(profile.bias.value) / size)} {side} the actual total"
+        return f"{name} comes to {total}{'' if leans(profile) else ', which may be chance'}."
     return (
         f"{name} misses by {wording.rough(profile.mae, report.setup.unit)} on average, or "
         f"{wording.percent(profile.mae / size)} of an average actual value."
@@ -212,7 +222,7 @@ def _action(report: Report, fault: Finding | None) -> str:
         return "Fix the pipeline before relying on these figures."
     steps = {
         "got-worse": "check those cases first",
-        "drift": "find what changed on that date, and retrain if it lasts",
+        "drift": "find out what changed on that date",
         "narrow-range": "widen its ranges before anyone plans on them",
         "wide-range": "consider narrowing its ranges",
         "bias": "correct its lean",
@@ -232,4 +242,4 @@ def _action(report: Report, fault: Finding | None) -> str:
         choice = f"Choose among {_several([report.best, *ranking.tied_with_best])} on other grounds"
     else:
         choice = f"Use {best}"
-    return f"{choice}, and {step}." if step else f"{choice}."
+    return f"{choice}; then {step}." if step else f"{choice}."

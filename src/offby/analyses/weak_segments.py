@@ -124,9 +124,9 @@ def _weak_segment(case: Case, suspect: _Suspect) -> Finding | None:
     if mae < _MATERIAL_ERROR * usual or at_stake < _MATERIAL_STAKE:
         return None
     surplus = suspect.miss - _ALLOWANCE * suspect.usual
-    if not case.is_sure(
-        suspect.mean(surplus), surplus, suspect.design, suspect.share, suspect.tried
-    ):
+    # On the scale of logarithms, since the noise in a miss grows with its size.
+    gap = mae * np.log(mae / max(_ALLOWANCE * usual, 1e-6 * mae))
+    if not case.is_sure(gap, surplus, suspect.design, suspect.share, suspect.tried):
         return None
     ratio = mae / usual if usual > 1e-6 * mae else None
     against = (

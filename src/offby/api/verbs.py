@@ -1,15 +1,13 @@
-"""`evaluate`, `check`, `stress` and `advise`. Their keywords are declared in `options`."""
+"""`evaluate`, `check`, `stress` and `advise`. Their keywords are declared in `options`.
+
+Each imports what does the work only when called, so that `--help` stays quick.
+"""
 
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from typing import Any, Literal
 
-from offby.analyses import advice, gate, limits, panel
-from offby.analyses.overall import Survey
-from offby.analyses.report import report_on
-from offby.analyses.stress import stress_test
 from offby.api.outputs import Advice, Check, Evaluation, StressTest
-from offby.arrange import arrange
 from offby.metrics.catalogue import MetricChoice, choose_metrics
 from offby.options import Options
 
@@ -92,6 +90,11 @@ def evaluate(
     >>> result.estimate("mae").value
     0.5
     """
+    from offby.analyses import panel
+    from offby.analyses.overall import Survey
+    from offby.analyses.report import report_on
+    from offby.arrange import arrange
+
     options = Options.of(locals())
     chosen = [] if metrics is None else choose_metrics(metrics)
     panel.require_history(chosen, options)
@@ -150,6 +153,9 @@ def check(
 
     The other arguments are those of `evaluate`.
     """
+    from offby.analyses import gate, limits, panel
+    from offby.arrange import arrange
+
     options = Options.of(locals())
     bounds = list(limits.parse_limits(limit))
     limits.require_conditions(options, bounds)
@@ -186,6 +192,10 @@ def stress(
     Also sweeps from 0 to 50% of the rows. The metrics are the median error, MAE and RMSE by
     default, and the other arguments are those of `evaluate`. The input is left as it is.
     """
+    from offby.analyses import panel
+    from offby.analyses.stress import stress_test
+    from offby.arrange import arrange
+
     options = Options.of(locals())
     chosen = choose_metrics(metrics, default=["medae", "mae", "rmse"])
     panel.require_history(chosen, options)
@@ -229,6 +239,9 @@ def advise(
     >>> advise(noisy_outliers=True, direction=True).metrics
     ('medae', 'mae', 'mbe')
     """
+    from offby.analyses import advice
+    from offby.arrange import arrange
+
     options, traits = Options.of(locals() | {"missing": "drop"}), advice.Traits()
     if data is not None or actual is not None:
         traits = advice.traits_of(arrange(data, options, needs_predictions=False))

@@ -44,16 +44,25 @@ class Comparer:
         }
         families = dict.fromkeys(gaps, float(len(gaps)))
         if not named and len(gaps) > 1:
+            families = self._families_of_a_leader(metric, reference, gaps)
+        return [self._compare(metric, m, reference, gaps[m], families[m]) for m in gaps]
+
+    def _families_of_a_leader(
+        self, metric: Metric, leader: str, gaps: dict[str, Difference]
+    ) -> dict[str, float]:
+        families, alpha = dict.fromkeys(gaps, 1.0), 1 - self.design.confidence
+        # To beat every other model, each alone, is rarer luck than to beat one: it needs no more.
+        if not all(gap.verdicts(gap.test(), metric)[0] == "worse" for gap in gaps.values()):
             order = sorted(gaps, key=lambda model: np.nan_to_num(gaps[model].score[0]))
             freedom = float(np.median([gap.freedom for gap in gaps.values()]))
-            sizes = self._family_sizes(metric, [reference, *order], freedom)
+            sizes = self._family_sizes(metric, [leader, *order], freedom)
             # Models drop out from the worst, and each that does leaves fewer pairs to allow for.
             stuck = None
             for model, family in reversed(list(zip(order, sizes, strict=True))):
                 families[model] = stuck or family
-                if not gaps[model].test(family).p_value[0] < 1 - self.design.confidence:
+                if not gaps[model].test(family).p_value[0] < alpha:
                     stuck = families[model]
-        return [self._compare(metric, m, reference, gaps[m], families[m]) for m in gaps]
+        return families
 
     @np.errstate(all="ignore")
     def _family_sizes(self, metric: Metric, models: Sequence[str], freedom: float) -> list[float]:

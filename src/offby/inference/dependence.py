@@ -20,7 +20,7 @@ _MOST_MODELS = 10
 _FALSE_ALARMS = 0.01
 _LAGS = (7, 24, 168)
 _FEWEST_CYCLES = 2.5
-_ECHO_SCORE = 2.5
+_FALSE_ECHOES = 0.006  # at each lag: a score of 2.5, for one series
 _LOUDEST_ECHO = 0.9
 
 
@@ -115,7 +115,8 @@ def _correlation(series: Floats, lag: int) -> tuple[Floats, Floats]:
 
 
 def _loudest_echo(series: Floats, lags: list[int]) -> Echo:
-    steps, loudest = series.shape[1], Echo(score=_ECHO_SCORE)
+    least = -ndtri(_FALSE_ECHOES / max(len(series), 1))
+    steps, loudest = series.shape[1], Echo()
     for lag in (lag for lag in lags if len(series) and steps >= _FEWEST_CYCLES * lag):
         phase = np.arange(steps) % lag
         usual = np.array([np.bincount(phase, own) for own in series]) / np.bincount(phase)
@@ -126,7 +127,7 @@ def _loudest_echo(series: Floats, lags: list[int]) -> Echo:
         strength = strength * steps / (steps - lag)
         strength += (1 + strength) * lag / (steps - lag)
         scores = np.nan_to_num(strength / error * (1 - lag / steps) ** 1.5)
-        if scores.max() > loudest.score:
+        if scores.max() > max(loudest.score, least):
             best = scores.argmax()
             loudest = Echo(lag, min(float(strength[best]), _LOUDEST_ECHO), float(scores[best]))
     return loudest

@@ -186,6 +186,21 @@ class Design:
         spread = self._spread(influence / scale[:, None], signed)
         return Spread(spread.error * scale, spread.skew, spread.freedom, spread.tail)
 
+    @np.errstate(all="ignore")
+    def spread_for_a_search(self, influence: Floats, signed: bool) -> Spread:
+        """Far out in the tail, a dozen cosines would find nothing.
+
+        So the error is never below that of independent units, and in return it gets half the
+        degrees of freedom that so many units are worth.
+        """
+        spread = self.spread(influence, signed)
+        if not isinstance(self._ways[0], _Stretches) or self._crossed:
+            return spread
+        plain = np.hypot.reduce(influence, axis=1)
+        error = np.maximum(spread.error, plain)
+        freedom = np.fmax(spread.freedom, ((plain / error) ** 2 * self.effective / 2).round())
+        return Spread(error, spread.skew, freedom)
+
     def vectors(self, influence: Floats, signed: bool) -> Floats:
         """Two estimates are correlated as these are."""
         pairs = zip(self._ways, self._margins(influence), strict=True)

@@ -122,4 +122,4 @@ def relative(metric: Metric, change: Any, baseline: Any) -> Any:
     share = np.divide(change, abs(baseline - metric.ideal))
     if metric.better == "zero" or metric.bounds[0] >= 0:
         share = np.maximum(share, -1)
-    return np.where(np.isfinite(share) & (share >= -1), share, np.nan)
+    return np.where((share >= -1) & (share < 1e100), share, np.nan)

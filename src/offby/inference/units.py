@@ -156,7 +156,7 @@ class Units:
                 codes = np.where((sizes > width).repeat(sizes), chance, codes)
             elif width < sizes.max():
                 scales = (width / np.maximum(sizes, width)).repeat(sizes)
-                codes = ((codes + 0.5) * scales).astype(np.intp)
+                codes = (codes * scales + 1e-9).astype(np.intp)
         codes += (np.arange(len(sizes)) * lines * columns).repeat(sizes)
         return Codes(codes, len(sizes) * lines * columns), (lines, columns)
 

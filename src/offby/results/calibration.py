@@ -41,32 +41,35 @@ class Correction:
 
 @dataclass(frozen=True)
 class Spread:
-    """The usual miss at each knot. Past the ends it grows as the prediction's size to a power."""
+    """A range's relative width at each knot. Past them it grows as the size to a power."""
 
     knots: tuple[float, ...]
-    misses: tuple[float, ...]
+    widths: tuple[float, ...]
     power: float
 
     def __post_init__(self) -> None:
-        _require_a_curve(self.knots, self.misses, 1)
+        _require_a_curve(self.knots, self.widths, 1)
 
     def __call__(self, predicted: Floats) -> Floats:
         largest = max(abs(self.knots[0]), abs(self.knots[-1])) or np.inf
         growth: Floats = np.maximum(np.abs(predicted) / largest, 1) ** self.power
-        return np.interp(predicted, self.knots, self.misses) * growth
+        return np.interp(predicted, self.knots, self.widths) * growth
 
 
 @dataclass(frozen=True)
 class Reach:
-    """A range runs so many usual misses `below` and `above` the corrected prediction."""
+    """How far a range runs `below` and `above` the corrected prediction, where its width is 1."""
 
     spread: Spread
     below: float
     above: float
+    zero_up_to: float | None  # the ranges of predictions up to this also hold 0
 
     def ends(self, correction: Correction, predicted: Floats) -> tuple[Floats, Floats]:
         corrected, usual = correction(predicted), self.spread(predicted)
         low = correction.floored(corrected - self.below * usual, corrected)
+        if self.zero_up_to is not None:
+            low = np.where(predicted <= self.zero_up_to, np.minimum(low, 0), low)
         return low, corrected + self.above * usual
 
 

@@ -32,6 +32,9 @@ class Codes:
     def at(self, rows: Indices) -> Indices:
         return self.codes[rows]
 
+    def scaled(self, factor: int) -> Indices:
+        return self.codes * factor
+
 
 @dataclass(slots=True)
 class Runs:
@@ -54,13 +57,17 @@ class Runs:
 
     @property
     def codes(self) -> Indices:
-        return np.arange(self.first, self.first + len(self.edges) - 1).repeat(np.diff(self.edges))
+        return self.scaled(1)
+
+    def scaled(self, factor: int) -> Indices:
+        groups = np.arange(self.first, self.first + len(self.edges) - 1)
+        return (groups * factor).repeat(self.edges[1:] - self.edges[:-1])
 
     def sums(self, values: NDArray[Any] | None) -> Floats:
         sums = np.zeros(self.count)
         own = sums[self.first : self.first + len(self.edges) - 1]
         if values is None:
-            own[:] = np.diff(self.edges)
+            own[:] = self.edges[1:] - self.edges[:-1]
         elif values.dtype == bool and len(own) <= _FEW_RUNS:
             own[:] = [np.count_nonzero(values[a:b]) for a, b in pairwise(self.edges.tolist())]
         else:
@@ -68,7 +75,8 @@ class Runs:
         return sums
 
     def at(self, rows: Indices) -> Indices:
-        counts = np.diff(rows.searchsorted(self.edges))
+        before = rows.searchsorted(self.edges)
+        counts = before[1:] - before[:-1]
         return np.arange(self.first, self.first + len(counts)).repeat(counts)
 
 
