@@ -19,7 +19,8 @@ from offby.engine import cluster, store
 from offby.engine import parts as parts_module
 from offby.metrics.catalogue import CATALOGUE
 
-EVERY_METRIC = [entry.example.key for key, entry in CATALOGUE.items() if key != "mase"]
+SCALED = ("mase", "rmsse")
+EVERY_METRIC = [entry.example.key for key, entry in CATALOGUE.items() if key not in SCALED]
 
 
 @pytest.fixture(params=["csv", "parquet", "folder", *CLUSTERS])
@@ -124,7 +125,7 @@ def test_spark_merges_many_partitions_in_order(frame, spark, tmp_path):
 def test_the_example_in_the_docs(frame, spark, tmp_path):
     rows = frame.rename(columns={"tied": "pred", "size": "region"})[["y", "pred", "region"]]
     rows.to_parquet(tmp_path / "scores")
-    page = (Path(__file__).parents[1] / "docs" / "scale.md").read_text("utf-8")
+    page = (Path(__file__).parents[2] / "docs" / "scale.md").read_text("utf-8")
     code = page.partition("```py\n")[2].partition("```")[0]
     names = {"offby": offby, "spark": spark}
     exec(code.replace('"scores"', repr(str(tmp_path / "scores"))), names)

@@ -11,7 +11,7 @@ from offby.metrics.catalogue import MetricChoice, choose_metrics
 from offby.options import Options
 from offby.read import arrays
 from offby.read.columns import Number, read_columns
-from offby.read.frames import _is_table, open_tables
+from offby.read.frames import is_table, open_tables
 from offby.read.table import Reading
 from offby.render import calibration
 from offby.render.blocks import Block
@@ -32,7 +32,7 @@ class Calibration(Written, Repair):
 
         `predictions` is an array, or a frame or a file with the model's column.
         """
-        if not _is_table(predictions):
+        if not is_table(predictions):
             values = arrays.as_column(predictions, "predictions")
             return applied(self, values, "predictions", arrays.place_in(predictions))
         table, *others = open_tables(predictions, Reading())

@@ -45,7 +45,7 @@ class _Typed(Table):
         kind = self._kind_of(name)
         return "string" in str(kind.value_type if pa.types.is_dictionary(kind) else kind)
 
-    def _batches(self, names: list[str], rows: int) -> Iterator[Any]:
+    def batches(self, names: list[str], rows: int) -> Iterator[Any]:
         """Of at most so many rows."""
         raise NotImplementedError
 
@@ -56,13 +56,13 @@ class _Typed(Table):
         return name not in self._index_columns and labels.is_number(self._kind_of(name))
 
     def _head(self, name: str) -> Any:
-        batch = next(filter(len, self._batches([name], HEAD_ROWS)), None)
+        batch = next(filter(len, self.batches([name], HEAD_ROWS)), None)
         return pa.nulls(0) if batch is None else batch[name]
 
     def _parts(self, wanted: Wanted, spill: Spill) -> Parts:
         def numbered() -> Iterator[tuple[int, Any]]:
             start, names = 0, wanted.names
-            for batch in filter(len, self._batches(names, engine.rows_per_part(len(names)))):
+            for batch in filter(len, self.batches(names, engine.rows_per_part(len(names)))):
                 yield start, batch
                 progress.tell(f"Reading {self.source}", start := start + len(batch), None)
 
@@ -83,7 +83,10 @@ class FrameTable(_Typed):
             raise OffbyError(f"The frame cannot be read as a table: {problem}") from None
         super().__init__(self._table.schema, len(self._table))
 
-    def _batches(self, names: list[str], rows: int) -> Iterator[Any]:
+    def _head(self, name: str) -> Any:
+        return self._table[name][:HEAD_ROWS]
+
+    def batches(self, names: list[str], rows: int) -> Iterator[Any]:
         yield from self._table.select(names).to_batches(rows)
 
     def _parts(self, wanted: Wanted, spill: Spill) -> Parts:
@@ -107,7 +110,7 @@ class LazyTable(_Typed):
     def _head(self, name: str) -> Any:
         return self._first_rows[name]
 
-    def _batches(self, names: list[str], rows: int) -> Iterator[Any]:
+    def batches(self, names: list[str], rows: int) -> Iterator[Any]:
         import polars as pl
 
         query = self._frame.select(pl.nth([self._schema.names.index(name) for name in names]))
@@ -142,7 +145,7 @@ class _TypedFile(_Typed):
     def _read(self, raw: Any, names: list[str], rows: int) -> Iterator[Any]:
         raise NotImplementedError
 
-    def _batches(self, names: list[str], rows: int) -> Iterator[Any]:
+    def batches(self, names: list[str], rows: int) -> Iterator[Any]:
         with self._stream.explained(self.kind), self._stream.raw() as raw:
             yield from self._read(raw, names, rows)
         self._stream.refuse_change()

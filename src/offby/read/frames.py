@@ -17,14 +17,14 @@ def open_tables(data: Any, reading: Reading, role: str = "The first argument") -
     """A frame, a file or a folder, or a list of those."""
     if data is None:
         return []
-    several = isinstance(data, list | tuple) and data and all(map(_is_table, data))
+    several = isinstance(data, list | tuple) and data and all(map(is_table, data))
     tables: list[Table] = []
     for number, item in enumerate(data if several else [data], 1):
         if isinstance(item, str | os.PathLike):
             from offby.read.files import open_path  # PyArrow loads only when a file needs it
 
             tables += open_path(item, reading, tables)
-        elif _is_table(item):
+        elif is_table(item):
             tables.append(_from_frame(item))
             tables[-1].source = f"frame {number}" if several else "the frame"
         else:
@@ -45,8 +45,8 @@ def open_tables_beside(
     data: Any, reading: Reading, role: str, allow_array: bool = False
 ) -> list[Table]:
     """The actuals or the history. Where such a workbook has one sheet, that is the one."""
-    several = isinstance(data, list | tuple) and any(map(_is_table, data[:1]))
-    if allow_array and data is not None and not several and not _is_table(data):
+    several = isinstance(data, list | tuple) and any(map(is_table, data[:1]))
+    if allow_array and data is not None and not several and not is_table(data):
         tables = [Table(["actual"], [arrays.as_column(data, role)])]
     else:
         tables = open_tables(data, replace(reading, lone_sheet=True), role)
@@ -55,7 +55,7 @@ def open_tables_beside(
     return tables
 
 
-def _is_table(data: Any) -> bool:
+def is_table(data: Any) -> bool:
     offers_arrow = hasattr(type(data), "__arrow_c_stream__") and not hasattr(type(data), "dtype")
     return (
         _library(data) in (*_CLUSTERS, _LAZY_POLARS)

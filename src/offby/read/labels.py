@@ -10,7 +10,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from offby.engine import local
+from offby.engine import local, threads
+from offby.engine import parts as engine
 from offby.engine.parts import Part, size_of
 from offby.engine.store import Store
 from offby.errors import OffbyError
@@ -23,6 +24,7 @@ TEXT = pa.large_string()
 CODED = pa.dictionary(pa.int32(), TEXT)
 ORDERED = pa.dictionary(pa.int32(), TEXT, ordered=True)
 _JUDGED_ROWS = 2000
+_MOST_DICTIONARIES = 4  # made side by side. To merge more would undo the gain
 _UNITS = ("s", "ms", "us", "ns")
 
 
@@ -82,7 +84,12 @@ def plain(values: Any, name: str, optional: bool = False) -> Any:
 
 def coded(column: Any) -> Any:
     """Text as codes into one dictionary, which is far less to keep and to hash again."""
-    return column.dictionary_encode() if column.type == TEXT else column
+    if column.type != TEXT:
+        return column
+    step = max(-(-len(column) // min(pa.cpu_count(), _MOST_DICTIONARIES)), 2 * engine.PART_ROWS)
+    pieces = (column[start : start + step] for start in range(0, len(column) or 1, step))
+    found = threads.each(pc.dictionary_encode, pieces)
+    return pa.concat_arrays(found) if len(found) > 1 else found[0]
 
 
 def repeats(column: Any) -> bool:

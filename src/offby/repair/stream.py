@@ -86,7 +86,7 @@ def _pieces(tables: list[Table], column: str, as_written: bool) -> Iterator[Any]
     if all(isinstance(table, ParquetTable | ArrowTable) for table in tables):
         for table in tables:  # as they are, since labels have only a few types
             start, own = 0, [name for name in every if name not in table.partitions]
-            for batch in table._batches(own, step):  # type: ignore[attr-defined]
+            for batch in table.batches(own, step):
                 values = part_of(batch, numbers, lambda row: table.place(start + row))[number]  # noqa: B023
                 fixed = {
                     name: pa.repeat(pa.scalar(text, pa.string()), len(batch))
