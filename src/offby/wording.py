@@ -98,13 +98,15 @@ def span(low: float, high: float, percentage: bool = False, compact: bool = Fals
     place = min(math.floor(math.log10(high - low)), math.floor(math.log10(largest))) - 1
     if low * high > 0 and min(abs(low), abs(high)) > largest / 1000:
         place = min(place, math.floor(math.log10(min(abs(low), abs(high)))) - 1)
-    shift = 0
-    if compact and not percentage and largest >= 1000 and high - low >= 400:
-        place = max(place, 2)
+    shift, places = 0, [place, place]
+    if low < 0 < high and (small := min(-low, high)) < largest / 50:  # it keeps digits of its own
+        places[int(high == small)] = max(math.floor(math.log10(small)) - 1, place - 4)
+    elif compact and not percentage and largest >= 1000 and high - low >= 400:
+        places = [max(place, 2)] * 2
         shift, suffix = (6, "M") if place >= 5 else (3, "k")
-    ends = math.floor(round(low / 10.0**place, 6)), math.ceil(round(high / 10.0**place, 6))
     first, last = (
-        f"{end * 10.0 ** (place - shift):,.{max(shift - place, 0)}f}{suffix}" for end in ends
+        f"{out(round(end / 10.0**at, 6)) * 10.0 ** (at - shift):,.{max(shift - at, 0)}f}{suffix}"
+        for end, at, out in zip((low, high), places, (math.floor, math.ceil), strict=True)
     )
     return f"{first.removesuffix(suffix)}–{last}" if compact and low >= 0 else f"{first} to {last}"
 

@@ -13,7 +13,8 @@ from sklearn.model_selection import GridSearchCV, KFold, cross_val_score
 import offby
 from offby.metrics.catalogue import CATALOGUE
 
-KEYS = [entry.example.key for entry in CATALOGUE.values()]
+METRICS = [entry.example for entry in CATALOGUE.values()]
+KEYS = [metric.key for metric in METRICS if metric.needs is None or metric.needs_history]
 
 
 @pytest.fixture
@@ -83,6 +84,8 @@ def test_refusals():
         offby.scorer("mase")
     with pytest.raises(offby.OffbyError, match="needs y_train"):
         offby.scorer("rmsse")
+    with pytest.raises(offby.OffbyError, match="judges a range"):
+        offby.scorer("wis")
     with pytest.raises(offby.OffbyError, match="takes no y_train"):
         offby.scorer("mae", y_train=[1, 2])
 

@@ -155,6 +155,8 @@ def test_names_stay_text_in_csv(hostile):
         (wording.measured(0.999929, "none"), "0.999929"),
         (wording.percent(0.9996), "99.96%"),
         (wording.span(13_412, 15_088), "13,400 to 15,100"),
+        (wording.span(-393, 0.987), "-400 to 0.99"),
+        (wording.span(-0.5, 4100, compact=True), "-0.50 to 4,100"),
         (wording.span(13_412, 15_088, compact=True), "13.4–15.1k"),
         (wording.span(-0.0312, 0.0101, percentage=True), "-3.2% to 1.1%"),
     ],

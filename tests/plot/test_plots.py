@@ -65,6 +65,15 @@ def test_the_fan_marks_the_misses_of_one_series():
     assert shop in plot.series(backtest()).get_title("left")
 
 
+def test_overlapping_cutoffs_draw_one_forecast_for_each_time():
+    rows = backtest_rows(series=2, weeks=6)
+    earlier = rows.assign(cutoff=rows.cutoff - pd.Timedelta(days=7), fresh=rows.fresh + 1)
+    result = offby.evaluate(pd.concat([earlier, rows], ignore_index=True))
+    shown = rows[rows.unique_id == result.sample.stretch.series]
+    assert plot.fan(result, "fresh").lines[0].get_ydata().tolist() == shown.fresh.tolist()
+    assert plot.series(result, "fresh").lines[1].get_ydata().tolist() == shown.fresh.tolist()
+
+
 def test_drift_is_marked_where_it_starts():
     (since,) = {f.numbers["since"] for f in backtest().findings if f.code == "drift"}
     (mark,) = (line for line in plot.over_time(backtest()).lines if line.get_linestyle() == "--")
@@ -88,7 +97,8 @@ def test_mostly_zero_or_widely_spread_values_get_logarithmic_scales(demo):
     assert plot.predicted_against_actual(demo).get_xscale() == "linear"
     for result in (claims(), backtest()):
         assert plot.predicted_against_actual(result).get_xscale() == "symlog"
-    assert "% of the actual values are 0" in words(plot.predicted_against_actual(claims()))
+    note = plot.predicted_against_actual(claims()).texts[0].get_text()
+    assert "% of the actual values are 0" in " ".join(note.split())
 
 
 @pytest.mark.parametrize("far", [1, 100, 200])

@@ -20,10 +20,10 @@ def test_segments_say_where_it_got_worse():
     change = (rows.y - rows.new).abs().mean() / (rows.y - rows.old).abs().mean() - 1
     gate = offby.check(release_rows(), candidate="new", baseline="old", by="kind")
     for result in (release(), gate):
-        assert line_of("loft  ", str(result)).endswith(f"{change:+.0%} worse")
+        assert line_of("loft  ", str(result)).endswith(f"{change:+.0%}, worse")
         assert line_of("house  ", str(result)).endswith("better")
-        assert f"{change:+.0%} worse" in line_of("| loft", result.to_markdown())
-        assert f"{change:+.0%} worse" in result.to_html()
+        assert f"{change:+.0%}, worse" in line_of("| loft", result.to_markdown())
+        assert f"{change:+.0%}, worse" in result.to_html()
     assert all(note in " ".join(str(gate).split()) for note in gate.notes)
 
 
@@ -52,7 +52,7 @@ def test_a_lean_is_named_only_where_it_is_clear(random):
 def test_by_the_actual_names_no_direction(random):
     p = random.normal(size=2000)
     rows = pd.DataFrame({"y": p + random.normal(size=2000), "pred": p})
-    result = offby.evaluate(rows, by="y")
+    result = offby.evaluate(rows, actual="y", by="y")
     for text in (str(result).partition("By y")[2], result.to_html().partition("<h2>Segments")[2]):
         table = text.partition("The worst rows")[0]
         assert "artefact" in table
@@ -61,11 +61,14 @@ def test_by_the_actual_names_no_direction(random):
 
 def test_a_backtest_fits_about_one_screen():
     result, text = backtest(), str(backtest())
-    assert len(text.splitlines()) <= 66
+    assert len(text.splitlines()) <= 52
     assert max(map(len, text.splitlines())) <= 80
     assert "Period: 2024-01-01 to 2024-04-21." in " ".join(text.split())
     assert line_of("MAE by horizon", text).split()[3:] == list("1234567")
-    assert "Win rate" in line_of("MAE in 40 series", text)
+    assert line_of("Win rate", text).split()[2:] == [
+        wording.percent(own.win_rate) for own in result.leaderboard
+    ]
+    assert "| MAE in 40 series | Win rate | Mean rank | Skill vs stale |" in result.to_markdown()
     assert result.worst_series[0].label in text
     assert "shop 0" in text
 
@@ -98,7 +101,8 @@ def test_splits_won_and_the_structure_are_told(random):
         offby.evaluate(rows, predicted=["old", "new"], baseline="old", fold="fold")
     )
     customer = random.integers(0, 50, 2000)
-    rows = pd.DataFrame({"y": random.normal(size=50)[customer], "pred": 0, "customer_id": customer})
+    y = random.normal(size=50)[customer] + random.normal(size=2000)
+    rows = pd.DataFrame({"y": y, "pred": 0, "customer_id": customer})
     result = offby.evaluate(rows)
     assert result.resampling.note in " ".join(str(result).split())
 
@@ -108,3 +112,11 @@ def test_a_loaded_result_reads_the_same(result):
     loaded = offby.load(result().to_dict())
     assert (str(loaded), loaded.to_markdown()) == (str(result()), result().to_markdown())
     assert "<img" in loaded.to_html()
+
+
+def test_long_labels_are_cut_before_a_table_is_split():
+    rows = release_rows().assign(y=lambda own: own.y * 1000)
+    rows = rows.assign(old=rows.old * 1000, new=rows.new * 1000, kind=rows.kind + " by the sea" * 4)
+    text = str(offby.evaluate(rows, predicted=["old", "new"], baseline="old", by="kind", unit="$"))
+    (line,) = (line for line in text.partition("MAE by kind")[2].splitlines() if "loft" in line)
+    assert (line.count("$"), line.endswith("worse"), len(line) <= 80) == (2, True, True)

@@ -31,6 +31,11 @@ class _Judged:
     @classmethod
     def of(cls, metric: str | Metric, y_train: Any, season: int) -> "_Judged":
         chosen = _one(metric)
+        if chosen.needs is not None and not chosen.needs_history:
+            raise OffbyError(
+                f"{chosen.key} judges a range, and a model in training gives one value a row. "
+                "Judge each quantile by its pinball loss, such as 'pinball@0.9'."
+            )
         if chosen.needs_history and y_train is None:
             raise OffbyError(f"{chosen.label} needs y_train, the training values.")
         if y_train is not None and not chosen.needs_history:
@@ -94,7 +99,7 @@ def row_loss(y_true: Any, y_pred: Any, *, metric: str | Metric = "mae") -> Loss:
     outputs = scoring.split_outputs(y_true, y_pred, None)
     for column in range(len(outputs)):
         scoring.values_of(outputs, column, [MAE, chosen])  # refuses what has no loss
-    blocks, shape = [data.whole() for data in outputs], np.shape(y_pred)
+    blocks, shape = [data.batch() for data in outputs], np.shape(y_pred)
     return Loss(
         *(
             np.column_stack([b[part] for b in blocks]).reshape(shape) + 0.0

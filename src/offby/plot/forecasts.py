@@ -25,7 +25,7 @@ def horizon(result: Report, metric: str | None = None, *, ax: Axes | None = None
     labels = scores.labels["horizon"]
     shown = np.linspace(0, len(labels) - 1, min(len(labels), _MOST_HORIZONS)).round().astype(int)
     points = [
-        Mark(e.model, at + marks.offset(model, models, 0.25), e.value, e.low, e.high)
+        Mark(model, at, e.value, *((e.low, e.high) if model == models[0] else ()))
         for model in models
         for at in shown.tolist()
         for e in [scores.cell(Estimate, at, model, info.key)]
@@ -38,7 +38,9 @@ def horizon(result: Report, metric: str | None = None, *, ax: Axes | None = None
     ax.set_xlabel("Horizon")
     style.metric_axis(ax.yaxis, info, setup.unit)
     notes = BELOW_ZERO * (info.key in wording.BIASES), marks.models_note(setup, models)
-    style.titled(ax, f"{style.label(info.label)} by horizon", *notes, marks.level_note(setup))
+    style.titled(
+        ax, f"{style.label(info.label)} by horizon", *notes, marks.level_note(setup, points)
+    )
     marks.model_legend(ax, setup, points)
     return ax
 

@@ -34,7 +34,7 @@ def bands(result: Report, metric: Literal["mae", "mbe"] = "mae", *, ax: Axes | N
         f"{'Error' if metric == 'mae' else 'Bias'} by size of prediction",
         BELOW_ZERO * (metric == "mbe"),
         marks.models_note(setup, models),
-        marks.level_note(setup),
+        marks.level_note(setup, points),
         beyond_note(beyond),
     )
     marks.model_legend(ax, setup, points)
@@ -53,7 +53,7 @@ def reliability(result: Report, *, ax: Axes | None = None) -> Axes:
     style.amount_axis(ax.xaxis, "Mean prediction in the band", setup.unit)
     style.amount_axis(ax.yaxis, "Mean actual value", setup.unit)
     notes = "Below the line over-predicts.", marks.models_note(setup, models)
-    style.titled(ax, "Right on average?", *notes, marks.level_note(setup))
+    style.titled(ax, "Right on average?", *notes, marks.level_note(setup, points))
     marks.model_legend(ax, setup, points)
     return ax
 
@@ -83,7 +83,7 @@ def segments(
         f"The worst {_MOST_SEGMENTS} of {len(scores.n):,}." * cut,
         marks.models_note(setup, models),
         lean * (info.key in wording.BIASES),
-        marks.level_note(setup),
+        marks.level_note(setup, points),
         beyond_note(beyond),
     )
     marks.model_legend(ax, setup, points)
@@ -121,7 +121,7 @@ def found_segments(
     style.amount_axis(ax.xaxis, "MAE" if weak else "Bias", setup.unit)
     note = "A tick marks the usual MAE at such predictions." if weak else BELOW_ZERO
     title = "Weak segments" if weak else "Biased segments"
-    style.titled(ax, title, note, marks.level_note(setup), beyond_note(beyond))
+    style.titled(ax, title, note, marks.level_note(setup, points), beyond_note(beyond))
     marks.model_legend(ax, setup, points)
     return ax
 
@@ -139,7 +139,7 @@ def differences(result: Report, metric: str | None = None, *, ax: Axes | None = 
     labels = [f"{style.label(c.model)}\n{c.verdict}" for c in chosen]
     shading = f"Shading is the {wording.percent(setup.margin or 0)} margin." if margin else ""
     title = f"Against {style.label(chosen[0].baseline)}"
-    ax = _differences(result, info.key, points, labels, ax, margin, title, cut, shading)
+    ax = _differences(result, info.key, points, labels, ax, (-margin, margin), title, cut, shading)
     if margin:
         ax.axvspan(-margin, margin, color=style.GREY, alpha=0.15, linewidth=0)
     return ax
@@ -157,16 +157,21 @@ def segment_differences(result: Report, by: str | None = None, *, ax: Axes | Non
         sure = (scores.figures["verdict"] == "worse").any(axis=(1, 2))
         order = np.lexsort((loss if info.better == "higher" else -loss, ~sure))
         shown = order[:_MOST_SEGMENTS].tolist()
+    found = [
+        (row, scores.cell(SegmentComparison, at, model, info.key))
+        for row, at in enumerate(shown)
+        for model in models
+    ]
     points = [
         Mark(c.model, row + marks.offset(c.model, models), c.difference, c.low, c.high)
-        for row, at in enumerate(shown)
-        for c in (scores.cell(SegmentComparison, at, model, info.key) for model in models)
+        for row, c in found
     ]
+    in_view = (0, *(c.difference or 0 for _, c in found if c.verdict == "worse"))
     labels = [style.label(wording.labelled(scores.segment(at))) for at in shown]
     baseline = style.label(scores.figures["baseline"].flat[0], 12)
     title = f"Against {baseline}, by {style.label(scores.key, 14)}"
     note = f"The worst {_MOST_SEGMENTS} of {len(scores.n):,}." * cut
-    ax = _differences(result, info.key, points, labels, ax, 0, title, note)
+    ax = _differences(result, info.key, points, labels, ax, in_view, title, note)
     marks.model_legend(ax, result.setup, points)
     return ax
 
@@ -177,16 +182,16 @@ def _differences(
     points: list[Mark],
     labels: list[str],
     ax: Axes | None,
-    margin: float,
+    holding: tuple[float, ...],
     title: str,
     *notes: str,
 ) -> Axes:
     setup, info = result.setup, result.setup.metric(metric)
     ax = style.new_axes(ax, marks.height(labels, len(points) // len(labels)))
-    beyond = marks.dot_plot(ax, setup, points, labels, holding=(-margin, margin))
+    beyond = marks.dot_plot(ax, setup, points, labels, holding=holding)
     style.metric_axis(ax.xaxis, info, setup.unit, f"Difference in {wording.compared(info)}")
     better = f"{'Right' if info.better == 'higher' else 'Left'} of zero is better."
-    style.titled(ax, title, better, marks.level_note(setup), *notes, beyond_note(beyond))
+    style.titled(ax, title, better, marks.level_note(setup, points), *notes, beyond_note(beyond))
     return ax
 
 

@@ -61,9 +61,11 @@ def draw(
 ) -> int:
     """Gives the number of points that are off the scale."""
     figures = np.array([(m.at, m.value, m.low, m.high) for m in marks], dtype=np.float64)
-    values = figures[:, 1][~np.isnan(figures[:, 1])]
-    # The values decide what is off the scale. Intervals may widen the view, but only so far.
-    core = View.of(values, holding=holding if clipped else (*holding, *values))
+    values, widths = figures[:, 1], figures[:, 3] - figures[:, 2]
+    known = ~np.isnan(values)
+    # Only a value that is both far and unsure is off the scale. Intervals widen it only so far.
+    kept = values[known & (widths < np.abs(values)) if clipped else known]
+    core = View.of(values[known], holding=(*holding, *kept))
     ends = figures[:, 2:][~core.outside(figures[:, 1])].ravel()
     view = View.of(ends[~np.isnan(ends)], holding=core.limits)
     (ax.set_ylim if upright else ax.set_xlim)(view.limits)
@@ -100,8 +102,9 @@ def model_legend(ax: Axes, setup: Setup, marks: list[Mark]) -> None:
         style.legend(ax, {model: key(model) for model in dict.fromkeys(m.model for m in marks)})
 
 
-def level_note(setup: Setup) -> str:
-    return f"With {wording.percent(setup.confidence)} intervals."
+def level_note(setup: Setup, marks: list[Mark]) -> str:
+    known = any(mark.low is not None for mark in marks)
+    return f"With {wording.percent(setup.confidence)} intervals." * known
 
 
 def models_note(setup: Setup, models: Sequence[str]) -> str:

@@ -11,7 +11,7 @@ from offby import wording
 from offby.errors import OffbyError
 from offby.plot import marks, style
 from offby.plot.marks import Mark
-from offby.plot.view import View, beyond_note, mark_beyond, positions
+from offby.plot.view import View, beyond_note, in_order, mark_beyond, positions
 from offby.results import Report
 
 _FAN_LEVELS = (0.95, 0.8, 0.5)
@@ -37,7 +37,7 @@ def coverage(result: Report, *, ax: Axes | None = None) -> Axes:
     style.share_axis(ax.xaxis, "Stated coverage")
     style.share_axis(ax.yaxis, "Observed coverage")
     style.titled(
-        ax, "Do the ranges hold?", "Below the line is too narrow.", marks.level_note(setup)
+        ax, "Do the ranges hold?", "Below the line is too narrow.", marks.level_note(setup, points)
     )
     marks.model_legend(ax, setup, points)
     return ax
@@ -64,7 +64,7 @@ def coverage_by_band(result: Report, level: float | None = None, *, ax: Axes | N
     style.share_axis(ax.yaxis, "Observed coverage")
     note = "Below the line is too narrow." if level else ""
     title = f"{wording.range_name(level)} by size of prediction"
-    style.titled(ax, title, note, marks.level_note(setup))
+    style.titled(ax, title, note, marks.level_note(setup, points))
     marks.model_legend(ax, setup, points)
     return ax
 
@@ -82,11 +82,14 @@ def fan(result: Report, model: str | None = None, *, ax: Axes | None = None) -> 
     ax, colour, timed = style.new_axes(ax), style.colour(setup, model), setup.time in sample.columns
     along = sample.columns[setup.time or ""] if timed else sample.predicted[model]
     x, across = positions(ax, along)
-    rows = x.argsort(kind="stable")
-    rows = rows[np.linspace(0, len(x) - 1, min(len(x), _MOST_IN_A_FAN)).round().astype(int)]
+    whole = sample is result.plotted.stretch
+    rows = in_order(x, sample.actual, whole)
+    once = "Each time shows one of its forecasts." * (len(rows) < len(x))
+    spread = np.linspace(0, len(rows) - 1, min(len(rows), _MOST_IN_A_FAN)).round().astype(int)
+    rows = rows[-_MOST_IN_A_FAN:] if whole else rows[spread]
     x, actual, predicted = x[rows], sample.actual[rows], sample.predicted[model][rows]
-    # An area would invent the rows between samples, or join the forecasts of several cutoffs.
-    joined = sample is result.plotted.stretch and 1 < len(np.unique(x)) == len(sample.rows)
+    # An area would invent the rows between samples, or join different series.
+    joined = whole and 1 < len(np.unique(x)) == len(x)
     keys: dict[str, Any] = {}
     for index, level in enumerate(levels):
         low, high = (end[rows] for end in ranges[level])
@@ -113,6 +116,7 @@ def fan(result: Report, model: str | None = None, *, ax: Axes | None = None) -> 
         ax,
         whose + (f" for {style.label(sample.series, 14)}" if sample.series else ""),
         "This series holds the most error." if sample.series else "",
+        once,
         f"Dots are actual values; {missed.sum():,} of these {len(x):,} miss.",
         beyond_note(beyond),
     )

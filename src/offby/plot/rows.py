@@ -11,7 +11,15 @@ from numpy.typing import NDArray
 from offby import wording
 from offby.errors import OffbyError
 from offby.plot import style
-from offby.plot.view import View, beyond_note, log_floor, mark_beyond, mostly_zero, positions
+from offby.plot.view import (
+    View,
+    beyond_note,
+    in_order,
+    log_floor,
+    mark_beyond,
+    mostly_zero,
+    positions,
+)
 from offby.results import Report, Sample
 
 _MOST_JOINED = 300  # points that read well with a line through them
@@ -234,8 +242,7 @@ def _along(
         x = x[sample.rows]
     ax.set_xlabel(style.label(name, 40))
     places, _ = positions(ax, x)
-    known = np.flatnonzero(~np.isnan(places))
-    return places, known[places[known].argsort(kind="stable")]
+    return places, in_order(places, sample.actual, sample is result.plotted.stretch)
 
 
 def _thinned(result: Report, model: str, rows: NDArray[np.intp]) -> NDArray[np.intp]:
@@ -269,7 +276,8 @@ def _title(result: Report, model: str, what: str) -> str:
 
 def _sampled(result: Report, shown: int | None = None, sample: Sample | None = None) -> str:
     if sample and sample.series:
-        return "The latest rows of the series that holds the most error."
+        once = ", with one forecast for each time" * (shown != len(sample.rows))
+        return f"The latest rows of the series that holds the most error{once}."
     shown = len(result.plotted.rows) if shown is None else shown
     if shown == result.rows.scored:
         return ""

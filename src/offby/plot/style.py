@@ -77,9 +77,11 @@ def share_axis(axis: Axis, name: str) -> None:
 
 def log_axis(axis: Axis, floor: float, view: tuple[float, float]) -> None:
     """Even from zero to `floor`, a power of ten, and logarithmic beyond."""
-    axis.axes.set(**{f"{axis.axis_name}scale": SymmetricalLogScale(axis, linthresh=floor)})  # type: ignore[attr-defined]
+    scale = SymmetricalLogScale(axis, linthresh=floor, linscale=0.8)
+    axis.axes.set(**{f"{axis.axis_name}scale": scale})  # type: ignore[attr-defined]
     powers = floor * 10.0 ** np.arange(math.log10(max(*map(abs, view), floor) / floor) + 1)
-    powers = powers[len(powers) // 5 :: len(powers) // (4 if view[0] < -floor else 7) + 1]
+    step = sum((powers <= abs(end)).sum() for end in view) // 9 + 1
+    powers = powers[step - 1 :: step]
     ticks = [tick for tick in (*-powers[::-1], 0, *powers) if view[0] <= tick <= view[1]]
     axis.set_ticks(ticks, [_Brief(1).format_ticks([tick])[0] for tick in ticks])
     axis.set_ticks([], minor=True)

@@ -60,12 +60,24 @@ def span_axis(ax: Axes, x: NDArray[np.float64], dates: bool) -> View:
     elif first < view.low and view.high < last:
         locator = AutoDateLocator(minticks=3, maxticks=7)  # type: ignore[no-untyped-call]
         ax.xaxis.set_major_locator(locator)
-        ax.xaxis.set_major_formatter(ConciseDateFormatter(locator))  # type: ignore[no-untyped-call]
+        formatter = ConciseDateFormatter(locator)  # type: ignore[no-untyped-call]
+        formatter.formats[2], formatter.zero_formats[2:4] = "%d %b", ["%b\n%Y", "%d %b"]
+        formatter.offset_formats = ["", "", "", "%Y", "%Y-%m-%d", "%Y-%m-%d %H:%M"]
+        ax.xaxis.set_major_formatter(formatter)
     else:
         epoch = np.datetime64(get_epoch()).astype("M8[D]")  # type: ignore[no-untyped-call]
         ax.xaxis.set_major_locator(MaxNLocator(3, integer=True))
         ax.xaxis.set_major_formatter(lambda day, _: str(epoch + int(day)))
     return view
+
+
+def in_order(x: NDArray[np.float64], actual: NDArray[Any], whole: bool) -> NDArray[np.intp]:
+    """The rows by `x`. Where cutoffs overlap in a whole series, each time keeps its last row."""
+    rows = x.argsort(kind="stable")[: (~np.isnan(x)).sum()]
+    again = x[rows[:-1]] == x[rows[1:]]
+    if whole and again.any() and (actual[rows[:-1]] == actual[rows[1:]])[again].all():
+        return rows[np.append(~again, True)]
+    return rows
 
 
 def log_floor(actual: NDArray[Any], predicted: NDArray[Any]) -> float | None:

@@ -40,6 +40,7 @@ class Table:
     wordy: tuple[int, ...] = (0,)
     title: str = ""
     note: str = ""
+    of_metrics: bool = False  # a row for each, from the one that ranks
 
 
 Block = Heading | Paragraph | Bullets | Table

@@ -56,6 +56,7 @@ def _table(
         columns = {m.label: (models[0], m) for m in setup.metrics[:_METRICS_PER_SEGMENT]}
     header = ["" if brief else key, "Rows", *columns]
     paired = len(setup.models) == 2  # so that the comparison has room for columns of its own
+    verdict_at = len(header) if brief else 2  # where a phone still shows it
 
     def row(at: int) -> tuple[Cell, ...]:
         own = [m for m in compared.models if m in models] if compared else []
@@ -68,15 +69,17 @@ def _table(
                 cell = replace(cell, remark=_verdict(found[model], metric))
             cells.append(cell)
         for c in found.values() if paired else ():
+            cells.insert(verdict_at, Cell(_verdict(c, metric), value=c.relative_difference))
             cells += [] if brief else [tables.difference(c, metric, setup.unit)]
-            cells.append(Cell(_verdict(c, metric), value=c.relative_difference))
         return tuple(cells)
 
-    rows, wordy, notes = tuple(map(row, chosen(result, scores, metric, most))), (0,), []
+    rows, wordy, notes = tuple(map(row, chosen(result, scores, metric, most))), [0], []
     if compared:
         baseline = wording.short(compared.figures["baseline"].flat[0])
         if paired:
-            header += [*["Difference"] * (not brief), f"{compared.models[0]} vs {baseline}"]
+            header.insert(verdict_at, f"{compared.models[0]} vs {baseline}")
+            header += ["Difference"] * (not brief)
+            wordy.append(verdict_at)
         elif any(cell.remark.endswith(("better", "worse")) for cells in rows for cell in cells):
             notes.append(f"Better and worse are against {baseline}.")
     if artefact and any(info.key in wording.BIASES for _, info in columns.values()):
@@ -86,8 +89,7 @@ def _table(
     title = f"{metric.label} by {key}" if len(models) > 1 else f"By {key}"
     if len(rows) < len(scores.n):
         title += f": {'the worst ' * (scores.key != HORIZON)}{len(rows):,} of {len(scores.n):,}"
-    words = (*wordy, len(header) - 1) if compared and paired else wordy
-    return Table(tuple(header), rows, words, title, " ".join(notes))
+    return Table(tuple(header), rows, tuple(wordy), title, " ".join(notes))
 
 
 def _across(report: Report, scores: Scores) -> Table:
@@ -131,7 +133,8 @@ def got_worse(result: Report | Gate, most: int) -> Table | None:
 
 
 def _verdict(comparison: SegmentComparison, metric: MetricInfo) -> str:
-    return f"{tables.change(comparison, metric).text} {comparison.verdict}".strip()
+    change = tables.change(comparison, metric).text
+    return f"{change}, {comparison.verdict}" if change else comparison.verdict
 
 
 def _worse(compared: Scores) -> Any:

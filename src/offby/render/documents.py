@@ -1,6 +1,7 @@
 """What each result says, and in which order, for the terminal and for Markdown."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 from offby import wording
 from offby.errors import counted
@@ -19,13 +20,19 @@ def report(result: Report, brief: bool) -> Iterator[Block]:
         yield Heading(setup.title)
     yield paragraph(prose.columns_used(setup), prose.rows_used(setup, result.rows))
     yield paragraph(" ".join(result.summary))
-    yield tables.headline(result)
+    headline = tables.headline(result)
+    if brief:
+        headline = replace(headline, rows=(*headline.rows, *forecasts.standings(result)))
+    yield headline
     if chosen := [c for c in result.comparisons if not brief or c.metric == first]:
         yield tables.comparisons(setup, chosen)
-    yield from filter(None, [forecasts.leaderboard(result)])
+    if not brief:
+        yield from filter(None, [forecasts.leaderboard(result)])
     if not (brief and any(metric.key.startswith("coverage@") for metric in setup.metrics)):
         yield from filter(None, [forecasts.ranges(result)])
-    yield paragraph(*prose.sureness(result, brief), *tables.notes(result))
+    sureness = [prose.intervals(result), "" if brief else prose.undecided(result)]
+    notes = list(filter(None, [*sureness, *tables.notes(result)]))
+    yield paragraph(" ".join(notes)) if brief else paragraph(*notes)
     shown = brief_findings(result) if brief else result.findings
     more = sum(not finding.in_summary for finding in result.findings) - len(shown)
     texts = [finding.text for finding in shown] + [forecasts.series_in_brief(result)] * brief
@@ -45,7 +52,8 @@ def _segments(result: Report | Gate, brief: bool) -> Iterator[Block]:
     most = BRIEF_SEGMENTS if brief else _MOST_SEGMENTS
     yield from breakdowns.of_each_key(result, most, brief)
     if any(len(scores.n) > most for scores in result.estimates.tables):
-        yield paragraph(f"--format {'csv' if isinstance(result, Report) else 'json'} has them all.")
+        form = "csv" if isinstance(result, Report) else "json"
+        yield paragraph(f"--format {form} has every segment.")
     if not brief:
         yield from filter(None, [breakdowns.got_worse(result, most)])
 
@@ -54,6 +62,7 @@ def brief_findings(result: Report) -> list[Finding]:
     """The most important ones that the summary leaves out, without repeats for other models."""
     said = [finding for finding in result.findings if finding.in_summary]
     chosen: list[Finding] = []
+    most = _BRIEF_FINDINGS - (len(result.worst_series) > 1)  # the series need the room
     for finding in (finding for finding in result.findings if not finding.in_summary):
         repeats = any(
             finding.segment == other.segment
@@ -63,7 +72,7 @@ def brief_findings(result: Report) -> list[Finding]:
             )
             for other in said + chosen
         )
-        if finding.code == "serial-dependence" or (not repeats and len(chosen) < _BRIEF_FINDINGS):
+        if finding.code == "serial-dependence" or (not repeats and len(chosen) < most):
             chosen.append(finding)
     return chosen
 

@@ -15,19 +15,29 @@ def leaderboard(report: Report) -> Table | None:
         return None
     first = report.leaderboard[0]
 
-    def skill(own: Standing) -> Cell:
-        if own.skill is None or own.model == own.baseline:
-            return Cell("")
-        text = wording.signed(wording.percent(own.skill))
-        return tables.ranged(text, own.skill, own.skill_low, own.skill_high, percentage=True)
-
     rows = (
-        (Cell(s.model), tables.share(s.win_rate), Cell(f"{s.mean_rank:.2f}"), skill(s))
+        (Cell(s.model), tables.share(s.win_rate), Cell(f"{s.mean_rank:.2f}"), _skill(s))
         for s in report.leaderboard
     )
     label = next((m.label for m in report.setup.metrics if m.key == first.metric), first.metric)
     header = f"{label} in {first.series:,} series", "Win rate", "Mean rank"
     return Table((*header, f"Skill vs {first.baseline}"), tuple(rows))
+
+
+def standings(report: Report) -> Iterator[tuple[Cell, ...]]:
+    """The leaderboard as two more rows under the metrics."""
+    found = {own.model: own for own in report.leaderboard}
+    ranked = [found.get(model) for model in tables.models_in_order(report)]
+    if found:
+        yield Cell("Win rate"), *(tables.share(s.win_rate) if s else Cell("") for s in ranked)
+        yield Cell("Skill"), *(_skill(s) if s else Cell("") for s in ranked)
+
+
+def _skill(own: Standing) -> Cell:
+    if own.model == own.baseline or own.skill is None:
+        return Cell("baseline" if own.model == own.baseline else "undefined")
+    text = wording.signed(wording.percent(own.skill))
+    return tables.ranged(text, own.skill, own.skill_low, own.skill_high, percentage=True)
 
 
 def series(report: Report) -> Iterator[Table]:

@@ -13,11 +13,12 @@ from markupsafe import Markup
 from offby import wording
 from offby.errors import counted
 from offby.render import breakdowns, layout, prose, tables
-from offby.render.blocks import Block
+from offby.render.blocks import Block, paragraph
 from offby.render.layout import Folded, Note, Pair, Plot, Points
 from offby.results import Gate, Report
 
 _PAGE_BYTES, _TEXT_BYTES = 590_000, 220_000
+_BARE_NAMES = ("actual", "y", "y_true")
 _SEGMENTS = (200, 60, 15, 3)  # in a table: the first of these that fits
 
 
@@ -29,14 +30,14 @@ def page(report: Report) -> str:
     from offby.render.pictures import picture  # Matplotlib is slow to import
 
     setup, (first, *rest) = report.setup, layout.lead(report) or [""]
-    name = "Model error report" + f": {setup.actual}" * (setup.actual != "actual")
+    name = "Model error report" + f": {setup.actual}" * (setup.actual not in _BARE_NAMES)
     whose = f"These four figures are for {wording.short(report.best)}." * bool(report.ranking)
     context = {
         "title": setup.title or name,
-        "kicker": " · ".join(filter(None, [name, prose.period(setup)])),
+        "kicker": [name, prose.period(setup)],
         "heading": setup.title or first,
         "decision": first * bool(setup.title),
-        "lead": " ".join(rest),
+        "lead": rest,
         "figures": layout.key_figures(report),
         "scope": f"{whose} {_scope(report)}".strip(),
         "points": None,
@@ -68,10 +69,10 @@ def gate_page(gate: Gate) -> str:
     points = [(c.outcome, f"{c.name}. {c.reason}") for c in gate.conditions]
     context = {
         "title": gate.setup.title or "Model check",
-        "kicker": " · ".join(filter(None, ["Model check", prose.period(gate.setup)])),
+        "kicker": ["Model check", prose.period(gate.setup)],
         "heading": gate.setup.title or prose.verdict(gate),
         "decision": prose.verdict(gate) * bool(gate.setup.title),
-        "lead": "",
+        "lead": [],
         "figures": [],
         "scope": _scope(gate),
         "points": Points(points + [("warning", warning) for warning in gate.warnings]),
@@ -112,7 +113,7 @@ def _shown(items: Iterable[Any]) -> list[Any]:
     for item in items:
         if isinstance(item, Pair | Folded):
             shown += [replace(item, items=own)] if (own := _shown(item.items)) else []
-        elif item and item != Note("") and not isinstance(item, Plot):
+        elif item and item not in (Note(""), paragraph()) and not isinstance(item, Plot):
             shown.append(item)
     return shown
 

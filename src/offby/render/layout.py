@@ -61,19 +61,24 @@ def lead(report: Report) -> list[str]:
 
 def key_figures(report: Report) -> list[tuple[str, str, str]]:
     """The ranking metric first."""
-    profile, unit, first = report.profiles[report.best], report.setup.unit, "Average miss"
+    profile, unit = report.profiles[report.best], report.setup.unit
     metric = tables.ranking_metric(report)
-    figures = [(first, wording.rough(profile.mae, unit), "MAE")]
+    figures = [("Average miss", wording.rough(profile.mae, unit), "MAE")]
     if metric.key != "mae":
         cell = tables.figure(report.estimate(metric.key, report.best), metric, unit)
         figures.insert(0, (metric.label, cell.text, "ranks the models" * bool(report.ranking)))
     if metric.key != "medae":
         figures.append(("Typical miss", wording.rough(profile.medae, unit), "half are closer"))
-    figures[2:] = [("Nine in ten within", wording.rough(profile.nine_in_ten, unit), "")]
+    figures[2:] = [
+        ("Nine in ten within", wording.rough(profile.nine_in_ten, unit), "90th percentile")
+    ]
     if profile.ranges:
         own = min(profile.ranges, key=lambda own: abs((own.level or 0) - 0.9))
         held = wording.percent(own.coverage.value or 0)
         figures[2] = (f"{wording.range_name(own.level)} holds", held, "of actual values")
+    if share := tables.overall(report).get((report.best, "relative_bias")):
+        text = tables.value_text(share.value, tables.SHARE, None, 2)
+        return [*figures, ("Bias of the total", text, wording.lean(share))]
     bias = wording.rough(profile.bias.value or 0, unit)
     return [*figures, ("Bias", bias, wording.lean(profile.bias))]
 
@@ -87,13 +92,14 @@ def sections(report: Report, most: int) -> dict[str, list[Any]]:
     coverage = [Plot("coverage"), Plot("coverage_by_band"), Plot("fan")]
     return {
         "How far off": [
+            paragraph(*_rest_of_summary(report)),
             *narrowed(tables.headline(report), 1),
             *(Note(_split(note)[0]) for note in tables.notes(report)),
         ],
         "Which model": list(_which_model(report)),
         "Findings": list(_findings(report)),
-        "Ranges": [ranges, Pair([*coverage, forecasts.coverage_by_band(report)])] * bool(ranges),
         "Over time": [Pair(over_time)] * bool(profile.periods),
+        "Ranges": [ranges, Pair([*coverage, forecasts.coverage_by_band(report)])] * bool(ranges),
         "By horizon": [
             Pair([Plot("horizon", (key,)) for key in _and_bias(report, first)]),
             Folded("The figures", list(_of_key(report, breakdowns.HORIZON, most))),
@@ -111,6 +117,13 @@ def sections(report: Report, most: int) -> dict[str, list[Any]]:
             Points([(m.label, m.meaning) for m in setup.metrics if m.meaning]),
         ],
     }
+
+
+def _rest_of_summary(report: Report) -> list[str]:
+    """What neither the page's opening, a finding nor the comparison's note says."""
+    said = [*(report.decision or report.summary), *(finding.text for finding in report.findings)]
+    rest = (own for own in report.summary if not any(text[-40:] in own for text in said))
+    return [_split(sentence)[0] for sentence in rest if " decide" not in sentence]
 
 
 def _which_model(report: Report) -> Iterator[Any]:
@@ -145,16 +158,12 @@ def _plot_of(report: Report, finding: Finding) -> Plot:
     match finding.code:
         case "band-error":
             return Plot("bands", ("mae",))
-        case "band-bias":
+        case "band-bias" | "bias":
             return Plot("bands", ("mbe",))
-        case "bias":
-            return Plot("reliability")
         case "weak-segment" | "segment-bias":
             return Plot("found_segments", (finding.code,))
         case "got-worse":
             return Plot("segment_differences", ("+".join(finding.segment),))
-        case "drift":
-            return Plot("over_time", ("mbe" if finding.numbers.get("metric") == "mbe" else "mae",))
         case "narrow-range" | "wide-range":
             return Plot("coverage_by_band" if "prediction" in finding.segment else "coverage")
         case "zero-run":
@@ -162,7 +171,8 @@ def _plot_of(report: Report, finding: Finding) -> Plot:
         case "constant-predictions" | "copied-actuals" | "wrong-scale":
             return Plot("predicted_against_actual", (model,))
         case "outliers" | "fragile-ranking":
-            return Plot("error_against_predicted", (model,))
+            first = next((f.model for f in report.findings if f.code == "outliers"), None)
+            return Plot("error_against_predicted", (first or model,))
     return Plot("")
 
 
@@ -170,9 +180,10 @@ def _pictures(report: Report) -> Iterator[Any]:
     setup, sample, best = report.setup, report.sample, report.best
     plots = [Plot("predicted_against_actual", (best,)), Plot("reliability")]
     plots += [Plot("error_distribution"), Plot("bands", ("mae",))]
-    if one_series := setup.time and not setup.series:
-        plots += [Plot("series", (best,)), Plot("error_against_predicted", (best,))]
-    yield Pair(plots)
+    times = sample.columns.get(setup.time or "") if sample else None
+    if one_series := times is not None and not setup.series and len(np.unique(times)) == len(times):
+        plots += [Plot("error_against_predicted", (best,))]
+    yield Pair([*plots, *[Plot("series", (best,))] * bool(setup.time and not setup.series)])
     # Where the values span far more than the errors, the bars would hide behind their dots.
     ordered = one_series or report.rows.scored <= _FEW_ROWS
     if sample and ordered and report.profiles[best].mae > _VISIBLE_BARS * np.ptp(sample.actual):
@@ -205,7 +216,8 @@ def _worst_rows(report: Report) -> Iterator[Any]:
     for index, model in enumerate(models[:_MOST_MODELS_WITH_ROWS]):
         table = tables.worst_rows(report, model)
         untitled = replace(table, title="")
-        yield Folded(table.title, [untitled]) if index else table if models[1:] else untitled
+        first = replace(table, title=wording.short(model) * (len(models) > 1))
+        yield Folded(table.title, [untitled]) if index else first
     if without := tables.without_outliers(report):
         yield from narrowed(without, 1)
 
@@ -213,7 +225,7 @@ def _worst_rows(report: Report) -> Iterator[Any]:
 def _asides(report: Report) -> list[str]:
     """What the sections above leave out, since it is for whoever runs offby."""
     findings = report.findings[:_MOST_FINDINGS]
-    texts = [*(report.decision or report.summary), *tables.notes(report)]
+    texts = [*report.decision, *report.summary, *tables.notes(report)]
     asides = [f.text if f.code in _ON_METHOD else _split(f.text)[1] for f in findings]
     return list(dict.fromkeys(filter(None, [*(_split(text)[1] for text in texts), *asides])))
 
@@ -234,4 +246,5 @@ def narrowed(table: Table, fixed: int) -> Iterator[Table]:
         rows = tuple((*row[:fixed], *row[start : start + step]) for row in table.rows)
         header = (*table.header[:fixed], *table.header[start : start + step])
         note = table.note * (start + step >= fixed + width)
-        yield Table(header, rows, table.wordy, table.title * (start == fixed), note)
+        title = table.title * (start == fixed)
+        yield replace(table, header=header, rows=rows, title=title, note=note)

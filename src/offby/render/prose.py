@@ -63,26 +63,21 @@ def facts(gate: Gate) -> list[str]:
     return list(filter(None, [*found, *tables.notes(gate), *gate.notes]))
 
 
-def sureness(report: Report, brief: bool) -> list[str]:
-    """With two models, the summary has said already whether they can be told apart."""
-    repeats = brief and len(report.setup.models) == 2
-    return [" ".join(filter(None, [intervals(report), "" if repeats else undecided(report)]))]
-
-
 def undecided(report: Report) -> str:
     """Which models cannot be told from the best, and what would settle each open comparison."""
     ranking, lines = report.ranking, []
     if ranking and ranking.tied_with_best:
         tied = wording.joined(_few(ranking.tied_with_best))
         lines.append(f"{tied} cannot be told from the best.")
-    needs = [
-        f"{c.time_to_decide or f'about {c.rows_to_decide:,} rows'} for {wording.short(c.model)}"
-        for c in report.comparisons
-        if ranking and c.metric == ranking.metric and (c.time_to_decide or c.rows_to_decide)
-    ]
-    if needs:
-        listed = wording.joined(needs[:_MOST_MODELS_NAMED])
-        lines.append(f"If the gap holds, deciding takes {listed}.")
+    needs: dict[str, list[str]] = {}
+    for c in report.comparisons:
+        if ranking and c.metric == ranking.metric and (c.time_to_decide or c.rows_to_decide):
+            needs.setdefault(c.time_to_decide or f"about {c.rows_to_decide:,} rows", []).append(
+                c.model
+            )
+    for need, models in list(needs.items())[:_MOST_MODELS_NAMED]:
+        names = wording.joined(_few(tuple(models)))
+        lines.append(f"{need.capitalize()} would decide for {names}, if the gap holds.")
     return " ".join(lines)
 
 
@@ -94,8 +89,8 @@ def method(report: Report) -> list[str]:
     ]
     if level := intervals(report):
         lines.append(
-            f"{level} The intervals, in small type under each figure, show how much it depends on "
-            "which rows were tested. They do not cover a future unlike these rows"
+            f"{level} An interval, in small type under a figure, shows how much it depends on "
+            "which rows were tested. It does not cover a future unlike these rows"
             + ("." if report.setup.fold else ", or retraining the model.")
         )
     if report.comparisons:

@@ -72,7 +72,7 @@ def headline(result: Report | Gate) -> Table:
         cells = (figure(own, AMOUNT, setup.unit) if own else Cell("") for own in training)
         after = next((at for at, m in enumerate(setup.metrics, 1) if m.key == "mae"), len(rows))
         rows.insert(after, (Cell("Training MAE"), *cells))
-    return Table(("Metric", *models), tuple(rows))
+    return Table(("Metric", *models), tuple(rows), of_metrics=True)
 
 
 def notes(result: Report | Gate) -> list[str]:
@@ -85,10 +85,12 @@ def notes(result: Report | Gate) -> list[str]:
     for note, group in affected.items():
         models = list(dict.fromkeys(wording.short(e.model) for e in group))
         labels = list(dict.fromkeys(setup.metric(e.metric).label for e in group))
-        subjects = [", ".join(models)] if len(models) < len(setup.models) else []
-        if group[0].value is not None and len(labels) < len(setup.metrics):
-            subjects.insert(0, ", ".join(labels))
-        lines.append(f"{' of '.join(subjects)}. {note}" if subjects else note)
+        subjects = [wording.joined(models)] if len(models) < len(setup.models) else []
+        if group[0].value is None:  # then the note names the metric
+            lines.append(". ".join([*subjects, note]))
+            continue
+        subjects[:0] = [wording.joined(labels)] * (len(labels) < len(setup.metrics))
+        lines.append(f"{note.rstrip('.')} ({' of '.join(subjects)})." if subjects else note)
     return lines
 
 
@@ -172,4 +174,4 @@ def without_outliers(report: Report) -> Table | None:
     known = [m for m in setup.metrics if all(m.key in own["without"] for own in found.values())]
     rows = ((Cell(m.label), *(cell(model, m) for model in found)) for m in known)
     note = "For comparison only: every other figure includes them."
-    return Table(header, tuple(rows), title="Without the huge misses", note=note)
+    return Table(header, tuple(rows), title="Without the huge misses", note=note, of_metrics=True)

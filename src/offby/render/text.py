@@ -2,6 +2,7 @@
 
 import textwrap
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 
 from rich.cells import cell_len
 
@@ -10,7 +11,9 @@ from offby.render.blocks import Block, Bullets, Cell, Heading, Paragraph, Table
 
 WIDTH = 80
 _GAP = 2
-_LONGEST_LABEL = 30
+_LONGEST_LABEL, _SHORTEST_LABEL = 30, 20
+_MOST_STACKED = 8
+_MORE_INTERVALS = "--format markdown has every interval."
 
 
 def write(blocks: Iterable[Block]) -> str:
@@ -43,11 +46,22 @@ def _wrapped(text: str, bullet: str = "") -> list[str]:
 
 
 def _table(table: Table) -> list[str]:
-    """Intervals go beside their figures if they fit, else below; then the columns wrap."""
-    for stacked in (False, True):
-        labels, *columns = _columns(table, stacked)
+    """Intervals go beside their figures, or below in the widest rows; then the columns wrap."""
+    count, note = len(table.rows), []
+    sizes = [sum(len(cell.text + cell.brief_span) for cell in row[1:]) for row in table.rows]
+    widest = sorted(range(count), key=lambda row: -sizes[row])
+    for below in (*range(count // 3 + 1), count):
+        if below == count > _MOST_STACKED and table.of_metrics:  # which would fill the screen
+            first, *rest = table.rows
+            bare = (tuple(replace(cell, span="", brief_span="") for cell in row) for row in rest)
+            table, note = replace(table, rows=(first, *bare)), [_MORE_INTERVALS]
+        labels, *columns = _columns(table, set(widest[:below]))
         if _width([labels, *columns]) <= WIDTH:
             break
+    else:  # shorter labels cost less than a table in two parts
+        room = WIDTH - _GAP - _width(columns)
+        if room >= _SHORTEST_LABEL:
+            labels = [_padded(wording.short(own.rstrip(), room), room, left=True) for own in labels]
     groups: list[list[list[str]]] = [[]]
     for column in columns:
         if groups[-1] and _width([labels, *groups[-1], column]) > WIDTH:
@@ -57,10 +71,10 @@ def _table(table: Table) -> list[str]:
     for group in groups:
         rows = ((" " * _GAP).join(cells) for cells in zip(labels, *group, strict=True))
         lines += ["", *(row for row in rows if row.strip())]
-    return lines[1:]
+    return lines[1:] + note
 
 
-def _columns(table: Table, stacked: bool) -> list[list[str]]:
+def _columns(table: Table, stacked: set[int]) -> list[list[str]]:
     """Each column as padded lines: the header, then three per row, of which blank ones vanish."""
     columns = []
     for index, name in enumerate(table.header):
@@ -68,7 +82,7 @@ def _columns(table: Table, stacked: bool) -> list[list[str]]:
         wordy = index in table.wordy
         lines = _words(cells, index == 0) if wordy else _figures(cells, stacked)
         lines = [_label(name), *lines]
-        centred = not wordy and not stacked and any(cell.span for cell in cells)
+        centred = not wordy and len(stacked) < len(cells) and any(cell.span for cell in cells)
         width = max(map(cell_len, lines))
         columns.append([_padded(line, width, left=wordy or centred) for line in lines])
     return columns
@@ -79,15 +93,16 @@ def _words(cells: Sequence[Cell], is_label: bool) -> list[str]:
     return [line for text in texts for line in (text, "", "")]
 
 
-def _figures(cells: Sequence[Cell], stacked: bool) -> list[str]:
+def _figures(cells: Sequence[Cell], stacked: set[int]) -> list[str]:
     width = max(len(cell.text) for cell in cells)
+    beside = ["" if row in stacked else cell.brief_span for row, cell in enumerate(cells)]
     # Figures line up on their last digit, unless that would widen the column for one long range.
-    room = max(len(cell.text) + len(cell.brief_span) for cell in cells)
+    room = max(len(cell.text + span) for cell, span in zip(cells, beside, strict=True))
     lines = []
-    for cell in cells:
-        figure = wording.visible(cell.text.rjust(min(width, room - len(cell.brief_span))))
+    for cell, own in zip(cells, beside, strict=True):
+        figure = wording.visible(cell.text.rjust(min(width, room - len(own))))
         span = f"({cell.brief_span})" if cell.span else ""
-        lines += [figure, span] if stacked else [f"{figure} {span}".rstrip(), ""]
+        lines += [f"{figure} {span}", ""] if own else [figure, span]
         lines.append(cell.remark)
     return lines
 

@@ -4,7 +4,7 @@ for (const box of document.querySelectorAll(".long")) {
   const words = new Intl.Collator(undefined, { numeric: true });
   const make = (tag, properties) => Object.assign(document.createElement(tag), properties);
 
-  const bar = make("p", { className: "filter" }), count = make("output");
+  const bar = make("p", { className: "filter" }), count = make("output", { value: `${rows.length} rows` });
   const filter = make("input", { type: "search", placeholder: "Filter the rows" });
   filter.setAttribute("aria-label", "Filter: " + table.caption.textContent);
   filter.addEventListener("input", () => {
@@ -13,7 +13,7 @@ for (const box of document.querySelectorAll(".long")) {
       const names = [...row.querySelectorAll(".words")].map(cell => cell.textContent);
       row.hidden = !names.join(" ").toLowerCase().includes(wanted);
     }
-    count.value = wanted && `${rows.filter(row => !row.hidden).length} of ${rows.length} rows`;
+    count.value = `${rows.filter(row => !row.hidden).length} of ${rows.length} rows`;
   });
   bar.append(filter, count);
   box.before(bar);
