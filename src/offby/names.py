@@ -170,6 +170,10 @@ def names_a_horizon(name: str) -> bool:
     return _says_only(name, _set("horizon ahead"), "forecast step steps days weeks months hours")
 
 
+def may_name_a_horizon(name: str) -> bool:
+    return words(name) in (("h",), ("step",), ("lead",), ("lead", "time"), ("lead", "days"))
+
+
 def names_a_model(name: str) -> bool:
     return _says_only(name, _MODEL, "name id version type")
 

@@ -51,7 +51,11 @@ def marked(cases, column, values):
         ("split", ["a", "b", "c"], "C", 3, {"other split": 40}),
         ("is_train", [True, True, False], None, 3, {"training row": 40}),
         ("test", [0, 1, 0], None, 2, {"training row": 40}),
+        ("split", ["train", "train", "future"], None, 3, {"training row": 40}),
+        ("split", ["val", "val", "test"], None, 3, {"other split": 40}),
         ("mode", ["train", "bus", "car"], None, 2, {}),
+        ("server", ["dev", "test", "prod"], None, 2, {}),
+        ("is_valid", [0, 1, 1], None, 2, {}),
     ],
 )
 def test_held_out_rows_are_scored(cases, column, values, split, mae, left_out):
@@ -122,6 +126,30 @@ def test_a_case_that_comes_twice_is_asked_about(order, sampled, random, parts, s
         arranged(order(table))
     for options in ({"cluster": "id"}, {"by": "who"}, {"fold": "who"}):
         assert len(arranged(table, **options)) == 2 * size
+
+
+@pytest.mark.parametrize("size", [60, store.SAMPLE_ROWS])
+def test_without_a_key_the_actual_values_show_that_cases_repeat(size, random, parts, split_into):
+    if parts == "parts":
+        split_into(size // 3)
+    y = random.lognormal(size=size)
+    table = shuffled(twice(pd.DataFrame({"y": y, "pred": y + 1}), who=["Ann", "Bo"]))
+    with pytest.raises(offby.OffbyError, match="come again for each label of 'who'"):
+        arranged(table)
+    assert [own.name for own in arranged(table[["y", "pred"]]).schema.identifiers] == ["y"]
+    assert arranged({"y": y.round(2), "pred": y}).schema.identifiers == ()
+
+
+def test_a_lead_that_explains_repeated_dates_is_the_horizon(cases):
+    dated = cases.drop(columns="id").assign(date=pd.date_range("2024-01-01", periods=60))
+    assert arranged(twice(dated, lead_time=[1, 7])).schema.horizon.name == "lead_time"
+    assert arranged(dated.assign(lead_time=np.arange(60) % 3)).schema.horizon is None
+
+
+def test_the_actual_may_be_a_key_too(random):
+    y = random.integers(5, size=60)
+    found = arranged({"user_id": np.arange(60) % 4, "y": y, "pred": y + 1}, by="y")
+    assert (found.setup.actual, found.setup.by) == ("y", ("y",))
 
 
 @pytest.mark.parametrize("zeros", [0, 0.9, 0.99])

@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from offby.arrange.values import is_date, plain
+from offby.arrange.values import counted_in, is_date, plain
 
 GRAINS = ("hour", "day", "week", "month", "quarter", "year")
 _UNITS = dict(zip(GRAINS, "hDDMMY", strict=True))
@@ -86,14 +86,17 @@ class Calendar:
 
     def count(self, times: Any) -> NDArray[np.int64]:
         """Units since some fixed time. Hours go by the instant, as a local clock may repeat one."""
-        times = times.fill_null(pa.scalar(0, pa.int64()).cast(times.type, safe=False))
+        if times.null_count:
+            times = times.fill_null(pa.scalar(0).cast(times.type))
         if self.unit is None:
             return plain(times).astype(np.int64)
-        moments = np.asarray(times) if self.unit == "us" else plain(times)
-        moments = moments.astype(f"M8[{self.unit}]")
+        if self.unit != "D":
+            moments = np.asarray(times) if self.unit == "us" else plain(times)
+            return moments.astype(f"M8[{self.unit}]").view(np.int64)
+        days = counted_in(plain(times), "D")
         if self.weekdays is None:
-            return moments.view(np.int64)
-        week, day = np.divmod((moments - _MONDAY).view(np.int64), 7)
+            return days
+        week, day = np.divmod(days - _MONDAY.astype(np.int64), 7)
         return week * sum(self.weekdays) + np.cumsum(self.weekdays)[day]  # type: ignore[no-any-return]
 
 

@@ -10,8 +10,7 @@ import pyarrow as pa
 from offby import names
 from offby.arrange.cases import Cases, kept
 from offby.arrange.history import SCALE, SQUARED_SCALE
-from offby.arrange.keys import Crossed, too_many
-from offby.arrange.layouts import repeats_cases
+from offby.arrange.keys import Crossed, Labels, too_many
 from offby.arrange.repeats import glances
 from offby.arrange.roles import no_horizon
 from offby.arrange.survey import REASONS
@@ -25,6 +24,7 @@ from offby.options import Options
 from offby.predictions import Predictions, Schema
 from offby.read import arrays
 from offby.read.columns import Label, Number
+from offby.read.labels import is_text
 from offby.results import RowCounts, Setup
 
 _MOST_HORIZONS = 1000  # shown unasked
@@ -43,6 +43,7 @@ def finished(cases: Cases, options: Options, source: dict[str, Any]) -> Predicti
     if roles.weight and arrays.needs_rescaling(found.heaviest):
         store = store.view(partial(_rescaled, Number(roles.weight), found.heaviest))
     schema, notes = _schema(cases, store, options)
+    store = _with_codes(store, [*schema.by, *filter(None, [schema.series])])
     left_out = {**cases.left_out, **{r: found.left_out[r] for r in REASONS if found.left_out[r]}}
     models = tuple(model.name for model in roles.models)
     baseline = None if options.baseline is None else [*(options.picked or [options.baseline])][-1]
@@ -171,6 +172,15 @@ def _schema(cases: Cases, store: Store, options: Options) -> tuple[Schema, list[
     return schema, notes
 
 
+def _with_codes(store: Store, keys: list[Key]) -> Store:
+    keys = [own for key in keys for own in (key.keys if isinstance(key, Crossed) else [key])]
+    labels = {key.read: key for key in keys if isinstance(key, Labels)}
+    texts = [key for read, key in labels.items() if is_text(read(store.sample))]
+    if not texts:
+        return store
+    return store.assign(lambda part, _: {c: v for key in texts for c, v in key.kept(part).items()})
+
+
 def _time(cases: Cases, options: Options) -> tuple[Time | None, list[str]]:
     """One that offby picked is given up, where one that the user named is refused."""
     roles, times = cases.roles, cases.survey.times
@@ -195,8 +205,7 @@ def _identifiers(cases: Cases, store: Store) -> list[Identifier]:
         columns = (part.get(Label(name)) for part, _ in glances(store))
         if name != roles.series and any(map(_repeats, columns)):
             found.append(_identifier(name, Label(name)))
-    repeats = [] if found or roles.series else filter(names.names_a_repeat, roles.repeats)
-    if any(repeats_cases(store, name, replace(roles, on=())) for name in repeats):
+    if roles.repeats_actuals and not found:
         found.append(_identifier(roles.shown(roles.actual), Number(roles.actual)))
     return found
 

@@ -46,10 +46,13 @@ def guess_actual(table: Headers, taken: list[str], beside: Headers, predicted: l
             "NAME (actual= and predicted= in Python).",
             *commands[:_MOST_COMMANDS],
         )
+    # Against a weak hint, a column wins only with a prediction that bears exactly its name.
+    is_exact = any(names.measure(n) == names.measure(p) for n in targets for p in targets[n])
+    rivals = sure or (hinted if targets and not is_exact else [])
     submitted = [] if beside is table else [*map(names.words, _numbers(beside, taken))]
     only = candidates if len(numbers) == 1 + len(set(predicted) & set(numbers)) else []
     evidence = (
-        list(dict.fromkeys([*targets, *(() if set(targets) & set(sure) else sure)])),
+        [*targets, *(() if set(targets) & set(rivals) else rivals)],
         [name for name in candidates if submitted == [names.words(name)]],
         hinted,
         [name for name in roles if not names.names_an_error(name)],
@@ -77,6 +80,7 @@ def _targets(
             name: (len(names.measure(name)), names.names_a_role(name), name in unnamed)
             for name in candidates
             if names.measure(name) and names.measure(name) <= {*names.words(column)}
+            if names.names_a_prediction(column) or not unnamed
         }
         best = [name for name in fits if fits[name] == max(fits.values())]
         for name in best or (unnamed if len(unnamed) == 1 else []):
@@ -94,6 +98,7 @@ def guess_models(
     ranged |= {
         c for own in ranges if own.name and own.levels != [0.5] for c in own.columns.values()
     }
+    ranged |= {own.columns[0.5] for own in ranges if own.levels == [0.5] and table.has(own.name)}
     ranged -= {name for name in ranged if names.stem(name) == names.stem(actual)}  # a day's high
     free = [name for name in numbers if name not in ranged]
     close = [name for name in free[:_COLUMNS_COMPARED] if _tracks(table, actual, name)]
@@ -126,7 +131,8 @@ def guess_models(
         learners = [name for name in only if names.names_a_learner(name)]
         found = only if lone and len(only) == 1 else [*learners] * bool({*learners} & {*close})
     models = [Model(name, Number(name)) for name in found]
-    passed = [n for n in numbers if n in close or n in ranged or names.names_a_prediction(n)]
+    named = [n for n in numbers if names.names_a_prediction(n) and not names.names_an_error(n)]
+    passed = [name for name in numbers if name in close or name in ranged or name in named]
     return [*models, *map(model_of, alone)], passed
 
 
@@ -248,7 +254,8 @@ def _refuse_another_measure(found: list[str], actual: str) -> None:
     """Beside actual_temp and pred_temp, pred_wind may predict something else."""
     own = [name for name in found if names.stem(name) and names.stem(actual) <= names.stem(name)]
     others = [name for name in found if names.stem(name) and name not in own]
-    if own and not all(map(names.names_a_learner, others)):
+    is_repair = any("calibrated" in names.words(name) for name in own)  # of one of the others
+    if own and not is_repair and not all(map(names.names_a_learner, others)):
         raise UnclearColumnsError(
             f"Say which columns hold predictions of {actual!r}, with --predicted NAME (predicted= "
             f"in Python).{_among(found)}",

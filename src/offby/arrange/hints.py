@@ -85,7 +85,7 @@ def with_hints(roles: Roles, every: Headers, own: Headers, options: Options) -> 
     roles = replace(
         roles,
         identifiers=ids,
-        dates=named(lambda name: names.names_a_time(name) or names.names_an_origin(name)),
+        dates=named(names.names_a_time, names.names_an_origin, names.may_name_a_horizon),
         repeats=repeats,
         rivals=rivals,
         splits=splits.possible_columns(every, free, options.split),

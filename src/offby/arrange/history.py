@@ -13,13 +13,14 @@ from offby.arrange.guess import guess_actual
 from offby.arrange.headers import Headers
 from offby.arrange.keys import Crossed, Labels, Reader, too_many
 from offby.arrange.stack import Stack, input_rows, positions, without
+from offby.arrange.survey import Faults, merged_faults
 from offby.arrange.times import require_time
 from offby.arrange.totals import Search
 from offby.arrange.values import Indices, hashed, is_date, is_ordinal, plain
 from offby.engine import parts as engine
 from offby.engine.parts import Part, rows_of, size_of
 from offby.engine.store import ROW, Store
-from offby.errors import OffbyError
+from offby.errors import Names, OffbyError
 from offby.groups import Key
 from offby.read.arrays import refusal
 from offby.read.columns import Label, Number
@@ -72,7 +73,8 @@ def find_scales(cases: Cases, tables: list[Table], season: int) -> tuple[Scales,
         rows = store.take(np.union1d(store.sample[ROW], np.arange(min(len(store), _FIRST_ROWS))))
         groups = hashed([rows[labels] if labels else np.zeros(size_of(rows))])
         calendar = Calendar.of(rows[Label(time)], groups)
-    key, owners, ends = _limits(cases, series, store.sample[Label(time)] if time else None)
+    own_time = Names("column", roles.dates).get(time or "") or roles.time
+    key, owners, ends = _limits(cases, series, own_time, store.sample.get(Label(time or "")))
     naive = _Naive(Number(column), Label(time or ""), calendar, season, owners, ends)
 
     def coded(part: Part, start: int) -> Part:
@@ -107,7 +109,9 @@ def _time_column(head: Headers, named: str | None, actual: str) -> str | None:
     return found[0] if len(found) == 1 else None
 
 
-def _limits(cases: Cases, series: Labels | None, past: Any) -> tuple[Key | None, Indices, Any]:
+def _limits(
+    cases: Cases, series: Labels | None, own_time: str | None, past: Any
+) -> tuple[Key | None, Indices, Any]:
     """The groups of rows that share a scale, each one's series, and the last time that it sees."""
     roles, sample = cases.roles, cases.store.sample
     owners, kind = np.arange(len(series) if series else 1), getattr(past, "type", None)
@@ -120,7 +124,7 @@ def _limits(cases: Cases, series: Labels | None, past: Any) -> tuple[Key | None,
         are_zoned = getattr(column.type, "tz", None) and getattr(kind, "tz", None)
         return _ticks(column.cast(kind, safe=False) if are_zoned else column)
 
-    if past is None or not (roles.cutoff or comparable(roles.time)):
+    if past is None or not (roles.cutoff or comparable(own_time)):
         return series, owners, None
     if roles.cutoff:
         cutoffs = cases.segments.exact(roles.cutoff)
@@ -133,7 +137,7 @@ def _limits(cases: Cases, series: Labels | None, past: Any) -> tuple[Key | None,
             return cutoffs, np.zeros(len(cutoffs), np.intp), ends
         both = Crossed("", [series, cutoffs], cases.store)
         return both, both.members[0], ends[both.members[1]]
-    time, points, count = Label(roles.time or ""), [m.point for m in roles.models], len(owners)
+    time, points, count = Label(own_time or ""), [m.point for m in roles.models], len(owners)
 
     def firsts(part: Part, _: int) -> Floats:
         forecast = ~np.all([np.isnan(part[point]) for point in points], axis=0)
@@ -158,17 +162,11 @@ def _ticks(times: Any) -> Floats:
 class _Misses:
     sums: Floats  # for each group: the count of misses, their sum, and that of their squares
     parts: Indices  # for each series, how many parts hold some of it
-    faults: dict[tuple[str, str], tuple[int, int]]
+    faults: Faults
 
     def __add__(self, later: "_Misses") -> "_Misses":
-        faults = {
-            fault: (
-                count + later.faults.get(fault, (0, 0))[0],
-                min(row, later.faults.get(fault, (0, row))[1]),
-            )
-            for fault, (count, row) in self.faults.items()
-        }
-        return _Misses(self.sums + later.sums, self.parts + later.parts, later.faults | faults)
+        faults = merged_faults(self.faults, later.faults)
+        return _Misses(self.sums + later.sums, self.parts + later.parts, faults)
 
 
 @dataclass(frozen=True)
@@ -178,7 +176,7 @@ class _Naive:
     calendar: Calendar | None
     season: int
     owners: Indices  # each group's series, in order
-    ends: Floats | None  # and its last time, rising within a series
+    ends: Floats | None  # and the last time that it sees
 
     def misses(self, part: Part, start: int) -> _Misses:
         """Of the series in one part, as if it held all of each."""
@@ -197,10 +195,7 @@ class _Naive:
         if size_of(part) == 0 or found.faults:
             return found
         order, steps = self._ordered(part)
-        series, values = (
-            part[_SERIES][order],
-            part[self.value][order].astype(np.float64, copy=False),
-        )
+        series, values = part[_SERIES][order], np.asarray(part[self.value][order], np.float64)
         if not (gaps := np.diff(steps)).all():
             again = np.zeros(len(steps), bool)
             again[np.arange(len(steps))[order][1:][gaps == 0]] = True
@@ -213,7 +208,8 @@ class _Naive:
         groups = np.flatnonzero(found.parts[self.owners])
         low, high = bounds[self.owners[groups]], bounds[self.owners[groups] + 1]
         if self.ends is not None:
-            high = _seen(_ticks(part[self.time])[order], low, high, self.ends[groups])
+            times = rows_of({self.time: part[self.time]}, order)[self.time]
+            high = _seen(times, low, high, self.ends[groups])
         known = ~np.isnan(misses)
         misses[~known] = 0
         spans = np.column_stack([low, high]).ravel()
@@ -253,11 +249,11 @@ class _Naive:
         return misses
 
 
-def _seen(times: Floats, low: Indices, high: Indices, ends: Floats) -> Indices:
+def _seen(times: Any, low: Indices, high: Indices, ends: Floats) -> Indices:
     """Where the times in each run of rows first pass its end, by bisecting all runs at once."""
     while (open_ := low < high).any():
         middle = (low + high) // 2
-        is_seen = open_ & (times[np.minimum(middle, len(times) - 1)] <= ends)
+        is_seen = open_ & (_ticks(times.take(np.minimum(middle, len(times) - 1))) <= ends)
         low, high = np.where(is_seen, middle + 1, low), np.where(is_seen | ~open_, high, middle)
     return low
 
@@ -269,7 +265,7 @@ def _folded(store: Store, naive: _Naive) -> _Misses:
     if not is_split.any() or any(problem != "twice" for problem, _ in found.faults):
         return found
     columns: list[Any] = [naive.value, naive.time, _SERIES]
-    split = store.where(lambda part: is_split[part[_SERIES]], columns)
+    split = store.where(lambda part: is_split.take(part[_SERIES]), columns)
     if split.parts.count > 1:
         count = -(-len(split) // engine.PART_ROWS)
         split = Store(split.parts.shuffle(lambda _, p: p[_SERIES].astype(np.intp) % count, count))

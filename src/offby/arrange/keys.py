@@ -12,7 +12,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from offby.arrange.values import Mask, is_ordinal, one_zero, plain, spelled
+from offby.arrange.values import Mask, counted_in, is_ordinal, one_zero, plain, spelled
 from offby.engine.parts import Part
 from offby.engine.store import Store
 from offby.errors import OffbyError
@@ -38,7 +38,7 @@ class Reader:
             return column
         moments = plain(column)
         missing = np.isnat(moments) if column.null_count else None
-        return pa.array(moments.astype("M8[h]").view(np.int64), mask=missing)
+        return pa.array(counted_in(moments, "h"), mask=missing)
 
 
 @dataclass(frozen=True)
@@ -52,9 +52,10 @@ class Distinct:
     @classmethod
     def of(cls, column: Any, most: int) -> "Distinct":
         known = column.drop_null() if column.null_count else column
+        entries: Any
         if pa.types.is_dictionary(column.type):
-            domain, size, entries = known.dictionary, len(known.dictionary), known.indices
-            entries = np.asarray(entries)
+            domain, entries = _copied(known.dictionary), np.asarray(known.indices)
+            size = len(domain)
         elif span := _span(known):
             domain = span[0] >> 16 << 16  # so that most parts agree on it
             size, entries = span[1] - domain + 1, np.asarray(known).astype(np.intp, copy=False)
@@ -103,6 +104,11 @@ class Distinct:
         return values if len(values) <= self.most else None
 
 
+def _copied(dictionary: Any) -> Any:
+    """So that to keep it does not keep its whole part in memory."""
+    return pa.concat_arrays([dictionary])
+
+
 def _span(column: Any) -> tuple[int, int] | None:
     """The least and the greatest of integers that lie close together."""
     if not pa.types.is_integer(column.type) or len(column) == 0:
@@ -146,12 +152,18 @@ class Labels(Key):
         return len(self.texts)
 
     def codes(self, part: Part) -> NDArray[np.integer]:
+        if (known := part.get(("codes", self.read))) is not None:
+            return known  # type: ignore[no-any-return]
         column = self.read(part)
         if self._table is None or column.null_count:
             return self.find(column)
         first, table = self._table
         numbers = np.asarray(column).astype(np.intp, copy=False)
         return table.take(numbers - first if first else numbers)
+
+    def kept(self, part: Part) -> Part:
+        """The codes as a column, for text that would else be hashed again on every pass."""
+        return {("codes", self.read): self.codes(part)}
 
     def values(self, part: Part) -> NDArray[Any] | None:
         if not isinstance(self.read, Reader):
@@ -183,7 +195,7 @@ class Labels(Key):
             if seen.equals(dictionary):
                 return groups
         groups = np.append(self.find(dictionary), self._groups[-1:])
-        self._seen.append((dictionary, groups))
+        self._seen.append((_copied(dictionary), groups))
         return groups
 
     @cached_property

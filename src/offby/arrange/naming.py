@@ -1,6 +1,7 @@
 """Which column plays which part: as the options name it, or as its own name tells."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
@@ -11,7 +12,7 @@ from offby.arrange.headers import Headers
 from offby.arrange.hints import explorable, with_forecast_keys, with_hints
 from offby.arrange.ranges import find_ranges, from_levels, model_of, with_ranges
 from offby.arrange.roles import Roles, Term, require_few_models
-from offby.errors import OffbyError
+from offby.errors import OffbyError, UnclearColumnsError
 from offby.options import Options, name_of
 from offby.predictions import Model
 from offby.read.columns import Number
@@ -78,7 +79,9 @@ def find_roles(
     else:
         actual = find.role(options.actual, "actual") or ""
     roles = with_forecast_keys(_named_keys(options, find, own), every, own)
-    roles = _with_values(replace(roles, actual=actual), options, find, own, actuals)
+    roles = _with_values(
+        replace(roles, actual=actual), options, find, own, actuals, needs_predictions
+    )
     if needs_predictions and not roles.models:
         taken = [*find.named, *roles.labels]
         raise guess.unclear_models(own, taken, roles.actual, not roles.doubts_actual)
@@ -120,11 +123,14 @@ def _named_keys(options: Options, find: _Finder, own: Headers) -> Roles:
 
 
 def _with_values(
-    roles: Roles, options: Options, find: _Finder, own: Headers, actuals: Headers
+    roles: Roles, options: Options, find: _Finder, own: Headers, actuals: Headers, needed: bool
 ) -> Roles:
     """The actual values and the models."""
     every = find.headers
     keys = [*find.named, *filter(None, [roles.series, roles.quantile_column, roles.horizon])]
+    keys = [
+        n for n in keys if not (n in (*roles.by_columns, *roles.show) and names.names_a_role(n))
+    ]
     ranges = find_ranges([n for n in every.names if n not in keys and n != roles.actual])
     ranges = [r for r in ranges if all(map(every.is_numeric, r.columns.values()))]
     alone = {r.name or "quantiles": r for r in ranges if r.stands_alone}
@@ -165,8 +171,9 @@ def _with_values(
     if not models:
         lone = actuals is not own or bool(roles.model_columns or roles.quantile_column)
         taken = keys if actuals is not own else [*keys, actual]
-        models, passed = guess.guess_models(own, taken, actual, ranges, lone)
-        roles = replace(roles, doubts_models=guess.is_nixtla(own))
+        with suppress(*() if needed else [UnclearColumnsError]):
+            models, passed = guess.guess_models(own, taken, actual, ranges, lone)
+        roles = replace(roles, doubts_models=needed and guess.is_nixtla(own))
     roles = replace(roles, models=tuple(with_ranges(models, ranges, actual, not wanted)))
     used = set(roles.predicted)
     return replace(roles, notes=guess.passed_over([n for n in passed if n not in used]))

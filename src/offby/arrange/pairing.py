@@ -166,9 +166,11 @@ class Pairing:
             return case, rows, np.ones(count, bool)
         key = numbered(part[Label(name)] for name in self.on)
         case = numbered([key, *(part[Label(name)] for name in self.within)]) if self.within else key
-        cell = numbered([side * len(case) + case])
-        earlier = first_rows(cell)[cell]
-        again = earlier != np.arange(len(cell))
+        if sides * (count := case.max() + 1) > max(_MOST_CELLS, 4 * len(case)):
+            raise OffbyError("The models have few keys in common. Check the columns of --on.")
+        rows = first_rows(side * count + case, sides * count).reshape(sides, count)
+        earlier = rows[side, case]
+        again = earlier != np.arange(len(case))
         is_predicted = np.bincount(key[side > 0], minlength=key.max() + 1) > 0
         actual_row = first_rows(key[side == 0], len(is_predicted))  # those rows come first
         # A row with nothing to pair with is left out, so it may repeat.
@@ -176,10 +178,9 @@ class Pairing:
         for row in np.flatnonzero(multiplies)[:1]:
             found.faults["repeated"] = part[ORIGIN][row], part[ORIGIN][earlier[row]], side[row]
         if (lone := again & ~multiplies).any():
-            case = np.where(lone, case.max() + lone.cumsum(), case)
-        if sides * (count := case.max() + 1) > max(_MOST_CELLS, 4 * len(case)):
-            raise OffbyError("The models have few keys in common. Check the columns of --on.")
-        rows = first_rows(side * count + case, sides * count).reshape(sides, count)
+            case = np.where(lone, count - 1 + lone.cumsum(), case)
+            rows = first_rows(side * (count := case.max() + 1) + case, sides * count)
+            rows = rows.reshape(sides, count)
         if not (self.apart and self.within):
             return case, rows, np.ones(count, bool)
         own_key = key[first_rows(case)]

@@ -14,7 +14,7 @@ from offby.arrange.history import find_scales
 from offby.arrange.layouts import Layout, read_layout
 from offby.arrange.naming import find_roles
 from offby.arrange.ranges import on_shared_levels
-from offby.arrange.repeats import refuse_pooled_models
+from offby.arrange.repeats import explained
 from offby.arrange.roles import no_horizon
 from offby.arrange.stack import Stack, input_rows, positions, without
 from offby.arrange.sums import summed
@@ -102,7 +102,10 @@ def _cases(tables: list[Table], truth: list[Table], options: Options, needed: bo
                 (stack,) = without([stack], [rows])
                 cases = _plain(layout, stack, options)
     _confirm_guesses(cases)
-    return cases.noting(*refuse_pooled_models(cases.store, cases.roles, stack, options.independent))
+    roles = explained(cases.store, cases.roles, stack, options.independent)
+    if roles.horizon != cases.roles.horizon:
+        return replace(cases, roles=roles)
+    return cases.with_store(cases.store, **vars(roles))
 
 
 def _plain(layout: Layout, stack: Stack, options: Options) -> Cases:

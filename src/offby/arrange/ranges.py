@@ -91,7 +91,7 @@ def _fraction(text: str, may_be_percent: bool) -> float | None:
         return None
     number = float(text)
     if number >= 1 or text.isdigit():
-        if not may_be_percent or text in "12346789" or text == "100":  # p1 and q3 are no levels
+        if not may_be_percent or text in (*"12346789", "100"):  # p1 and q3 are no levels
             return None
         number /= 1000 if text.isdigit() and len(text) == 3 else 100
     return rounded(number) if 0 < number < 1 else None

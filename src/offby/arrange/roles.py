@@ -47,6 +47,7 @@ class Roles:
     splits: tuple[str, ...] = ()
     named: frozenset[str] = frozenset()  # by the user, so that they must be readable
     arrays: dict[str, str] = field(default_factory=dict)  # column -> what to call it
+    repeats_actuals: bool = False  # each comes several times, so that it tells its case
     doubts_actual: bool = False
     doubts_models: bool = False
     notes: tuple[str, ...] = ()

@@ -1,14 +1,13 @@
 """Training rows and held-out rows, as a column or the files' names mark them."""
 
-from collections.abc import Iterable
-
 from offby import names
 from offby.arrange.headers import Headers
 from offby.arrange.values import texts_of
 from offby.errors import Names
 from offby.read.table import Table
 
-TRAINING, HELD_OUT = "training", ("test", "validation")  # the first held out is preferred
+TRAINING, TEST = "training", "test"
+HELD_OUT = (TEST, "validation")  # in order of preference
 _COLUMNS_SEARCHED = 100
 _MOST_COLUMNS = 3
 _YES, _NO = ("1", "true"), ("0", "false")
@@ -26,21 +25,23 @@ def possible_columns(table: Headers, free: list[str], split: str | None) -> tupl
     return tuple(found[:_MOST_COLUMNS])
 
 
-def meanings(column: str, labels: Iterable[str]) -> dict[str, str | None]:
+def meanings(column: str, labels: list[str]) -> dict[str, str | None]:
     """Each label's split. A column such as `is_train` holds yes and no."""
-    labels = list(labels)
     marked = names.split_of(column)
-    if marked and all(label.lower() in (*_YES, *_NO) for label in labels):
-        other = HELD_OUT[0] if marked == TRAINING else TRAINING
+    if marked in (TRAINING, TEST) and all(label.lower() in (*_YES, *_NO) for label in labels):
+        other = TEST if marked == TRAINING else TRAINING
         return {label: marked if label.lower() in _YES else other for label in labels}
-    return {label: names.split_of(label) for label in labels}
+    found = {label: names.split_of(label) for label in labels}
+    # Under another name, train may be a way to travel, and test and dev may be servers.
+    is_sure = TRAINING in found.values() and not {*HELD_OUT}.isdisjoint(found.values())
+    return found if is_sure or names.names_a_split(column) else dict.fromkeys(labels)
 
 
 def chosen(splits: dict[str, str | None], split: str | None) -> list[str]:
     """The labels to score, or none where these labels call for no choice."""
     if split is None:
-        kinds = [kind for kind in HELD_OUT if kind in splits.values()]
-        if not kinds or len({*splits.values()} - {None}) < 2:
+        kinds = [kind for kind in (*HELD_OUT, None) if kind in splits.values()]
+        if not kinds or (TRAINING not in splits.values() and kinds[:2] != [*HELD_OUT]):
             return []
         return [label for label, kind in splits.items() if kind == kinds[0]]
     if (label := Names("split", splits).get(split)) is not None:

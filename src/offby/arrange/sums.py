@@ -82,6 +82,7 @@ def summed(cases: Cases) -> Cases:
         explored=tuple(name for name in roles.explored if name in keys),
         identifiers=tuple(name for name in roles.identifiers if name in keys),
         splits=(),
+        repeats_actuals=False,
         notes=(*roles.notes, *notes),
         time=roles.time if roles.time in keys else None,
         horizon=roles.horizon if roles.horizon in keys else None,

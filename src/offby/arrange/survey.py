@@ -15,7 +15,14 @@ from offby.predictions import Column, Model
 from offby.read.columns import Label
 
 REASONS = ("no actual value", "zero weight", "missing prediction")
-Fault = tuple[Any, str]  # a column, or a model's name; and what is wrong in it
+# From a column or a model's name, and what is wrong in it, to how many rows and the first.
+Faults = dict[tuple[Any, str], tuple[int, int]]
+
+
+def merged_faults(first: Faults, second: Faults) -> Faults:
+    both = first.keys() & second.keys()
+    sums = {f: (first[f][0] + second[f][0], min(first[f][1], second[f][1])) for f in both}
+    return first | second | sums
 
 
 @dataclass
@@ -23,7 +30,7 @@ class Survey:
     kept: int = 0
     heaviest: float = 0
     left_out: Counter[str] = field(default_factory=Counter)
-    faults: dict[Fault, tuple[int, int]] = field(default_factory=dict)  # how many, and the first
+    faults: Faults = field(default_factory=dict)
     first_alone_lacks: int = 0  # rows that the first model lacks and every other has
     times: list[Any] = field(default_factory=list)  # the first and the last scored, in each part
     latest: list[Any] = field(default_factory=list)  # the same of rows with an actual value
@@ -31,15 +38,11 @@ class Survey:
     tally: list[Any] = field(default_factory=list)
 
     def __add__(self, later: "Survey") -> "Survey":
-        faults = later.faults | {
-            fault: (count + later.faults.get(fault, (0, 0))[0], first)
-            for fault, (count, first) in self.faults.items()
-        }
         return Survey(
             self.kept + later.kept,
             max(self.heaviest, later.heaviest),
             self.left_out + later.left_out,
-            faults,
+            merged_faults(self.faults, later.faults),
             self.first_alone_lacks + later.first_alone_lacks,
             self.times + later.times,
             self.latest + later.latest,

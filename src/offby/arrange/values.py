@@ -41,6 +41,12 @@ def plain(column: Any) -> NDArray[Any]:
     return np.asarray(column.cast(pa.float64(), safe=False))
 
 
+def counted_in(moments: NDArray[np.datetime64], unit: str) -> NDArray[np.int64]:
+    """Whole hours ('h') or days ('D') since 1970. Dividing is far quicker than a cast."""
+    size = np.array(1, f"m8[{unit}]").astype(moments.dtype.str.replace("M", "m"))
+    return moments.view(np.int64) // int(size.view(np.int64))
+
+
 def hashed(columns: Iterable[Any]) -> Hashes:
     """A number for each row's values, which is the same in every part and every process."""
     mixed: Any = np.uint64(0)

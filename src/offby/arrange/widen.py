@@ -24,7 +24,7 @@ from offby.groups import MISSING
 from offby.predictions import Model
 from offby.read import limits
 from offby.read.columns import Label, Number
-from offby.read.labels import decoded, is_text
+from offby.read.labels import decoded
 from offby.read.table import Table
 
 Place = Callable[[int, str | None, bool], str]  # of a row, for a model, with any pandas label
@@ -97,8 +97,6 @@ def widened(layout: Layout) -> tuple[Store, Roles, Place]:
     reasons = [roles.cutoff, roles.horizon, *roles.fold, *roles.repeats, *roles.splits]
     repeats = [n for n in dict.fromkeys(reasons) if n and n not in on and stacks[-1].has(n)]
     store, within, extra = pairing.paired(rows, place_of, repeats if on else [])
-    grouping = {Label(name) for name in [*roles.by_columns, roles.series or ""]} & columns
-    store = store.assign(partial(_encoded, grouping)) if grouping else store
 
     def place(row: int, model: str | None, index: bool) -> str:
         origin = Origin(traced[model] if model else None)
@@ -158,10 +156,6 @@ def _uniform(
         is_coded = isinstance(source, Label) and not getattr(values.type, "ordered", True)
         rows[column] = decoded(values) if is_coded else values
     return rows
-
-
-def _encoded(columns: set[Label], part: Part, _: int) -> Part:
-    return {c: part[c].dictionary_encode() if is_text(part[c]) else part[c] for c in columns}
 
 
 def _models(
