@@ -4,6 +4,8 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from typing import Any, Literal
 
+import numpy as np
+
 from offby.api.outputs import Written
 from offby.engine.parts import joined
 from offby.errors import OffbyError, UnclearColumnsError, listed
@@ -33,7 +35,8 @@ class Calibration(Written, Repair):
         `predictions` is an array, or a frame or a file with the model's column.
         """
         if not is_table(predictions):
-            values = arrays.as_column(predictions, "predictions")
+            is_empty = getattr(predictions, "shape", None) == (0,)  # as a partition may be
+            values = np.empty(0) if is_empty else arrays.as_column(predictions, "predictions")
             return applied(self, values, "predictions", arrays.place_in(predictions))
         table, *others = open_tables(predictions, Reading())
         if others or table.on_a_cluster:

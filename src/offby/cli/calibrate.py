@@ -33,7 +33,7 @@ def calibrate(
     if (new is None) != (output is None):
         raise OffbyError("--apply and --output go together. To save the fit, use --format json.")
     checked = Options.of(options)
-    reading = Reading(*(getattr(checked, name) for name in _READING), lone_sheet=True)
+    reading = Reading(**{name: getattr(checked, name) for name in _READING}, lone_sheet=True)
     tables = open_tables(new, reading)
     with progress.shown():
         if output is not None:

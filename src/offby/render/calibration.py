@@ -6,8 +6,13 @@ from offby import wording
 from offby.errors import counted
 from offby.render import prose, tables
 from offby.render.blocks import Block, Cell, Table, paragraph
+from offby.results import MetricInfo
 from offby.results.calibration import Decomposition, Repair
 
+_ROW_ORDER = (
+    "Neighbouring rows have related errors, so their order is taken as time; --time, --cluster or "
+    "--independent overrides that."
+)
 _HELD_OUT = {
     "rows": "each by a fit to other rows",
     "clusters": "each by a fit to other clusters",
@@ -24,29 +29,30 @@ def document(repair: Repair) -> Iterator[Block]:
     yield _coverage(repair)
     if repair.decomposition and repair.decomposition.mse:
         yield paragraph(_decomposition(repair.decomposition))
+    units = repair.resampling
     yield paragraph(
         f"Corrections are fitted for the {repair.fitted_for}. The tables judge "
         f"{counted(repair.held_out_rows)}, {_HELD_OUT[repair.held_out]}. Intervals are at "
-        f"{wording.percent(setup.confidence)}. {repair.resampling.note or ''}".rstrip()
+        f"{wording.percent(setup.confidence)}.",
+        _ROW_ORDER if units.structure == "rows" and units.dependent else units.note,
     )
 
 
 def _verdict(repair: Repair) -> list[str | None]:
     metric, unit, gain = repair.setup.metric(), repair.setup.unit, repair.gain
     if gain is None:
-        untested = all(own.p_value is None for own in repair.comparisons)
-        cause = f"no correction is shown to improve {metric.label} on held-out rows"
+        if all(own.p_value is None for own in repair.comparisons):
+            return ["No correction can be tested, so none is made.", repair.comparisons[0].note]
         if any(own.verdict == "better" for own in repair.comparisons):
-            cause = f"no correction improves {metric.label} by even 0.5%"
-        notes = (own.note for own in repair.comparisons if untested)
-        return [f"Nothing is worth changing: {cause}.", next(notes, None)]
-    before, after = (
-        tables.value_text(own.value, metric, unit)
-        for own in repair.estimates
-        if own.metric == metric.key and own.model in ("none", repair.method)
-    )
-    size, ends = abs(gain.difference or 0), sorted([abs(gain.low or 0), abs(gain.high or 0)])
-    span = f" ({wording.span(*ends, metric.unit == 'percent')})" if ends[0] else ""  # type: ignore[misc]
+            return [f"Nothing is worth changing: no correction improves {metric.label} by 0.5%."]
+        return [
+            f"Nothing is worth changing: no correction is shown to improve {metric.label} on "
+            "held-out rows."
+        ]
+    before, after = (_value(repair, method, metric) for method in ("none", repair.method))
+    size, points = abs(gain.difference or 0), 100 if metric.unit == "percent" else 1
+    low, high = sorted(abs(end or 0) * points for end in (gain.low, gain.high))
+    span = f" ({wording.span(low, high)})" if low else ""
     share = abs(gain.relative_difference or 0) if metric.better == "lower" else 0
     flat = repair.method != "isotonic" and repair.correction.slope == 0
     return [
@@ -56,6 +62,14 @@ def _verdict(repair: Repair) -> list[str | None]:
         "Every row then gets the same prediction, so check that this metric is what matters."
         * flat,
     ]
+
+
+def _value(repair: Repair, method: str, metric: MetricInfo) -> str:
+    """A bias that is removed leaves only rounding."""
+    values = {own.model: own.value for own in repair.estimates if own.metric == metric.key}
+    value = values[method]
+    is_rounding = value is not None and abs(value) < 1e-9 * abs(values["none"] or 0)
+    return tables.value_text(0 if is_rounding else value, metric, repair.setup.unit)
 
 
 def _step(repair: Repair) -> str:
@@ -77,28 +91,24 @@ def _ranges(repair: Repair) -> list[str | None]:
     worst = min(short, key=lambda own: own.value or 0, default=overall)
     held = wording.percent(worst.value or 0)
     where = f", and only {held} where it predicts {wording.labelled(worst.segment)}"
+    has_drifted = repair.held_out == "later rows" and (overall.value or 0) < repair.level - 0.03
     return [
-        f"The {wording.range_name(repair.level)}s held {wording.percent(overall.value or 0)} of the "
-        f"held-out actual values{where if worst.segment else ''}.",
-        "The errors differ between the folds, so new rows may fall outside more often than stated."
-        if overall in short
-        else None,
+        f"The {wording.range_name(repair.level)}s held {wording.percent(overall.value or 0)} of "
+        f"the held-out actual values{where if worst.segment else ''}.",
+        "The errors are not steady, so new rows may fall outside more often than stated."
+        * (overall in short or has_drifted),
     ]
 
 
 def _methods(repair: Repair) -> Table:
-    setup, gains = repair.setup, {own.model: own for own in repair.comparisons}
-    found = {(own.model, own.metric): own for own in repair.estimates}
+    setup = repair.setup
+    gaps = {c.model: tables.difference(c, setup.metric(), setup.unit) for c in repair.comparisons}
     rows = []
-    for method in ("none", *gains):
-        first, *rest = (
-            tables.figure(found[method, m.key], m, setup.unit, leans=False) for m in setup.metrics
-        )
-        gap = tables.difference(gains[method], setup.metric(), setup.unit) if rows else Cell("")
-        name = method + " (chosen)" * (method == repair.method)
-        rows.append((Cell(name), Cell(first.text), gap, *(Cell(own.text) for own in rest)))
-    first_label, *labels = (metric.label for metric in setup.metrics)
-    return Table(("Correction", first_label, "Against none", *labels), tuple(rows))
+    for method, gap in ({"none": Cell("")} | gaps).items():
+        first, *rest = (Cell(_value(repair, method, metric)) for metric in setup.metrics)
+        rows.append((Cell(method + " (chosen)" * (method == repair.method)), first, gap, *rest))
+    label, *labels = (metric.label for metric in setup.metrics)
+    return Table(("Correction", label, "Against none", *labels), tuple(rows))
 
 
 def _coverage(repair: Repair) -> Table:

@@ -48,14 +48,12 @@ def on_outside(repair: Repair, count: int) -> str | None:
 def column_of(repair: Repair, table: Table) -> str:
     """The model's own or, as its file or label was its name, one named only `prediction`."""
     model, known = repair.setup.models[0], table.unambiguous_names()
-    for name in filter(names.names_a_model, known):
-        if len(table.head(name).unique()) > 1:
-            raise OffbyError(
-                f"{name!r} names several models in {table.source}. Keep only the rows of {model!r}."
-            )
+    if table.has(model):
+        return table.find(model)
     bare = [name for name in known if names.names_a_prediction(name) and not names.stem(name)]
-    if table.has(model) or len(bare) == 1:
-        return table.find(model) if table.has(model) else bare[0]
+    if len(bare) == 1 and not any(map(names.names_a_model, known)):  # it may hold other models
+        return bare[0]
     raise OffbyError(
-        f"There is no column {model!r} in {table.source}. Give the new predictions that name."
+        f"There is no column {model!r} in {table.source}. Give that model's new predictions a "
+        "column with its name."
     )

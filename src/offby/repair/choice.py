@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from offby import wording
 from offby.analyses.bands import banded
 from offby.analyses.case import Case
 from offby.analyses.cure import Aim, Folds
@@ -18,9 +19,9 @@ from offby.inference.design import FEWEST_UNITS
 from offby.inference.differences import margin_base
 from offby.metrics import ranges, terms
 from offby.metrics.definition import Floats, Metric, ends_of
-from offby.metrics.errors_in_units import MBE
+from offby.metrics.errors_in_units import MBE, RMSE
 from offby.predictions import Model, Predictions
-from offby.repair.fits import FITS, conformal, decomposed, rows_needed, spread_of
+from offby.repair.fits import FITS, conformal, decomposed, rows_needed, spread_of, zero_up_to
 from offby.results import Comparison, Estimate
 from offby.results.calibration import Correction, Method, Reach, Repair
 from offby.scan.batch import Batch, Mask, effective_count
@@ -44,24 +45,24 @@ def repair_of(
     overall = scan(sample, Survey.of(sample, independent).measure(metrics))
     overall.measured[0][metrics[0].key].required()
     drawn, aim = overall.sample(), Aim.of(metrics[0])
-    rows, folds = (
-        Batch(drawn.actual, drawn.predicted, drawn.weight),
-        Folds.of(overall, drawn, _FOLDS),
-    )
+    rows = Batch(drawn.actual, drawn.predicted, drawn.weight)
     _require_rows(rows, level)
 
     def fit(method: Method, chosen: Batch) -> Correction:
         return replace(FITS[method](chosen, aim), never_negative=bool(actual.low >= 0))
 
+    folds = Folds.of(overall, drawn, _FOLDS)
     splits = [(rows.where(fitted), fitted, held) for fitted, held in folds]
     fits = {method: [fit(method, own) for own, _, _ in splits] for method in FITS}
-    corrected = {method: rows.predicted.copy() for method in FITS}
+    corrected: dict[str, Floats] = {method: rows.predicted.copy() for method in FITS}
     for method, found in fits.items():
         for correction, (_, _, held) in zip(found, splits, strict=True):
             corrected[method][held] = correction(rows.predicted[held])
     corrected = {method: own for method, own in corrected.items() if np.isfinite(own).all()}
     judged = _judged(overall, folds.judged, corrected, [Model(name, name) for name in corrected])
-    shown = list({metric.key: metric for metric in (*metrics, MBE)}.values())
+    # Any correction removes a bias, so RMSE chooses among those that do.
+    ranked = RMSE if metrics[0].key in wording.BIASES else metrics[0]
+    shown = list({metric.key: metric for metric in (*metrics, ranked, MBE)}.values())
     held_out = scan(judged.predictions, judged.measure(shown))
     scores = scan(judged.predictions, held_out.intervals(shown))
     count = len(judged.predictions)
@@ -69,7 +70,9 @@ def repair_of(
         scores, held_out.design, count, lambda a, b: np.array_equal(corrected[a], corrected[b])
     )
     gains = [_against(comparer, metrics[0], m, "none") for m in corrected if m != "none"]
-    method = _simplest(comparer, metrics[0], gains)
+    least = _WORTHWHILE * margin_base(metrics[0], held_out.values(metrics[0].key)["none"])
+    worthy = [g.model for g in gains if g.verdict == "better" and abs(g.difference or 0) >= least]
+    method = _simplest(comparer, ranked, worthy)
 
     correction = fit(method, rows)
     reach, low, high = _ranges(rows, splits, fits[method], correction, level)
@@ -79,7 +82,7 @@ def repair_of(
     )
     return Repair(
         method,
-        replace(predictions.setup, metrics=tuple(metric.info for metric in shown)),
+        replace(predictions.setup, by=(), metrics=tuple(metric.info for metric in shown)),
         predictions.rows,
         overall.resampling,
         len(rows),
@@ -131,21 +134,18 @@ def _against(comparer: Comparer, metric: Metric, method: str, simpler: str) -> C
     return replace(comparer, scores={metric.key: pair}).against(metric, simpler, named=True)[0]
 
 
-def _simplest(comparer: Comparer, metric: Metric, gains: list[Comparison]) -> Any:
-    """Of those that are shown to gain, the first that comes near the best of them."""
-    values = {method: float(own.value[0]) for method, own in comparer.scores[metric.key].items()}
+def _simplest(comparer: Comparer, metric: Metric, methods: list[str]) -> Any:
+    """The first that the best of them is not shown to beat."""
+    values = {method: float(comparer.scores[metric.key][method].value[0]) for method in methods}
     badness = {method: metric.info.badness(value) for method, value in values.items()}
-    slack = _WORTHWHILE * margin_base(metric, values["none"])
-    shown = [g.model for g in gains if g.verdict == "better" and abs(g.difference or 0) >= slack]
-    if {"shift", "scale"} <= {*shown}:  # they are equally simple
-        shown.remove(max("shift", "scale", key=badness.__getitem__))
-    best = min(shown, key=badness.__getitem__, default="none")
-    for method in shown:
-        if badness[method] - badness[best] <= _WORTHWHILE * margin_base(metric, values[best]):
-            return method
-        gap = _against(comparer, metric, method, best)
-        # A quarter of an interval is about one standard error.
-        if abs(gap.difference or 0) < ((gap.high or 0) - (gap.low or 0)) / 4:
+    best = min(methods, key=badness.__getitem__, default="none")
+    slack = _WORTHWHILE * margin_base(metric, values.get(best, 0))
+    if {"shift", "scale"} <= {*methods}:  # they are equally simple
+        loser = "shift" if badness["scale"] < badness["shift"] - 1e-6 * slack else "scale"
+        methods = [method for method in methods if method != loser]
+    for method in methods:
+        is_near = badness[method] - badness[best] <= slack
+        if is_near or _against(comparer, metric, method, best).verdict != "worse":
             return method
     return best
 
@@ -174,7 +174,8 @@ def _ranges(
         known = chosen & ~np.isnan(scores)
         if known.any():
             ends = np.maximum(ends, conformal(scores[known], weights[known], level))
-        return Reach(spreads[at], *(ends * _PAST_TIES).tolist())
+        below, above = (ends * _PAST_TIES).tolist()
+        return Reach(spreads[at], below, above, zero_up_to(fitted[at][0], level))
 
     for at, (_, _, held) in enumerate(splits):
         scores[held] = scored(at, held)

@@ -2,8 +2,10 @@
 
 import math
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy.optimize import isotonic_regression
 
 from offby.analyses.cure import Aim, scale, shift
@@ -12,7 +14,8 @@ from offby.results.calibration import Correction, Decomposition, Method, Spread
 from offby.scan.batch import Batch, Indices, effective_count
 
 _STEPS = 30  # of reweighted least squares, towards a quantile's line
-_NARROWEST = 1e-3  # of the usual miss over all rows
+_FEWEST_IN_A_BIN, _ROWS_FOR_A_WIDTH = 3, 20
+_LOG_VARIANCE = 0.6  # over n, about that of the logarithm of the average of n misses
 _MEAN = Aim(None, "")
 
 
@@ -32,7 +35,8 @@ def isotonic(rows: Batch, aim: Aim) -> Correction:
     """Through the centres of bins, so that it is smooth, and fits a median as well as a mean."""
     weights, slope = aim.weights(rows), max(line(rows, aim).slope, 0)
     rest = rows.actual - slope * rows.predicted
-    bins = _bins(rows.predicted, round(len(rows) ** (1 / 3)))
+    # A model bends most at its ends, so the bins are smallest there.
+    bins = _bins(rows.predicted, np.sin(_steps(2 * len(rows) ** (1 / 3)) * np.pi / 2) ** 2)
     knots = np.array([_MEAN.centre(rows.predicted[at], weights[at]) for at in bins])
     values = slope * knots + [aim.centre(rest[at], weights[at]) for at in bins]
     values = isotonic_regression(values, weights=[weights[at].sum() for at in bins]).x
@@ -50,26 +54,40 @@ FITS: dict[Method, Callable[[Batch, Aim], Correction]] = {
 
 
 def spread_of(rows: Batch, corrected: Floats) -> Spread:
-    """The average miss in bins of the prediction, levelled as far as chance explains the gaps."""
+    """The average miss in bins of the prediction, as far as chance does not explain the gaps."""
     weights, misses = rows.weighted(np.ones(len(rows))), np.abs(rows.actual - corrected)
-    bins = _bins(rows.predicted, round(0.8 * len(rows) ** (1 / 3)))
-    for at in bins:  # one wild row must not widen its neighbours' ranges
-        misses[at] = np.minimum(misses[at], np.quantile(misses[at], 0.95) or np.inf)
-    knots, usual = (
-        np.array([_MEAN.centre(values[at], weights[at]) for at in bins])
-        for values in (rows.predicted, misses)
-    )
-    overall = _MEAN.centre(misses, weights) or 1.0
-    logs = np.log(np.maximum(usual / overall, _NARROWEST))
+    bins = _bins(rows.predicted, _steps(min(len(rows) ** (1 / 3), len(rows) / _ROWS_FOR_A_WIDTH)))
+    knots = np.sort([_MEAN.centre(rows.predicted[at], weights[at]) for at in bins])
     counts = np.array([effective_count(weights[at]) for at in bins])
-    # In n rows, the logarithm of an average miss has a variance of about 0.6 / n.
-    unlikeness = counts @ logs**2 / 0.6
-    logs *= max(1 - 2 * len(bins) / unlikeness, 0) if unlikeness else 0
-    power = 0.0
-    if (sized := knots != 0).any():
-        power = _regression(np.log(np.abs(knots[sized])), logs[sized], counts[sized])[1]
-    usual = overall * np.exp(logs)
-    return Spread(tuple(np.sort(knots).tolist()), tuple(usual.tolist()), min(max(power, 0.0), 1.0))
+    sizes = np.log([_MEAN.centre(np.abs(rows.predicted[at]), weights[at]) for at in bins])
+    sized = np.isfinite(sizes)
+    sizes = np.maximum(sizes, sizes[sized].min()) if sized.any() else np.zeros(len(bins))
+    sizes -= _MEAN.centre(sizes, counts)
+
+    def trust(gaps: Floats, freedom: int) -> float:
+        """James and Stein's, at twice the caution."""
+        unlikeness = float(counts @ gaps**2) / _LOG_VARIANCE
+        return max(1 - 2 * freedom / unlikeness, 0.0) if unlikeness else 0.0
+
+    spread = Spread(tuple(knots.tolist()), (1.0,) * len(knots), 0.0)
+    for _ in range(2 if misses.any() else 0):  # the second round allows for growth within a bin
+        ratios = misses / spread(rows.predicted)
+        usual = spread(knots) * [_tamed_mean(ratios[at], weights[at]) for at in bins]
+        logs = np.log(np.maximum(usual, usual[usual > 0].min() / 10))
+        logs -= _MEAN.centre(logs, counts)
+        slope = _regression(sizes, logs, counts)[1]
+        power, rest = slope * trust(slope * sizes, 2), logs - slope * sizes
+        widths = np.exp(power * sizes + trust(rest, len(bins)) * rest)
+        spread = Spread(spread.knots, tuple(widths.tolist()), min(max(power, 0.0), 1.0))
+    return spread
+
+
+def zero_up_to(rows: Batch, level: float) -> float | None:
+    """The highest prediction at which an actual value of 0 is too common to leave out."""
+    if (rows.actual < 0).any() or rows.actual.all():
+        return None
+    common = rows.predicted[_monotone(rows, rows.actual == 0, False) > (1 - level) / 2]
+    return float(common.max()) if len(common) else None
 
 
 def rows_needed(level: float) -> int:
@@ -86,15 +104,26 @@ def conformal(scores: Floats, weights: Floats, level: float) -> Floats:
 
 def decomposed(rows: Batch) -> Decomposition | None:
     """By how the isotonic regression of the actual values on the predictions would score."""
-    weights = rows.weighted(np.ones(len(rows)))
-    _, ties = np.unique(rows.predicted, return_inverse=True)
-    totals = np.bincount(ties, weights)
-    best = isotonic_regression(np.bincount(ties, weights * rows.actual) / totals, weights=totals).x
-    guesses = rows.predicted, best[ties], rows.mean(rows.actual)
+    guesses = rows.predicted, _monotone(rows, rows.actual, True), rows.mean(rows.actual)
     mse, least, uncertainty = (rows.mean(np.square(rows.actual - guess)) for guess in guesses)
     if not math.isfinite(mse + uncertainty):
         return None
     return Decomposition(mse, max(mse - least, 0.0), max(uncertainty - least, 0.0), uncertainty)
+
+
+def _monotone(rows: Batch, values: NDArray[Any], rising: bool) -> Floats:
+    """For each row, the isotonic regression of some values on the prediction."""
+    _, ties = np.unique(rows.predicted, return_inverse=True)
+    totals = np.bincount(ties, rows.weight)
+    means = np.bincount(ties, rows.weighted(values)) / totals
+    fitted: Floats = isotonic_regression(means, weights=totals, increasing=rising).x[ties]
+    return fitted
+
+
+def _tamed_mean(values: Floats, weights: Floats) -> float:
+    """One wild row must not widen its neighbours' ranges."""
+    most = np.quantile(values, 0.95, method="lower") or np.inf
+    return _MEAN.centre(np.minimum(values, most), weights)
 
 
 def _regression(x: Floats, y: Floats, weights: Floats) -> tuple[float, float]:
@@ -107,13 +136,16 @@ def _regression(x: Floats, y: Floats, weights: Floats) -> tuple[float, float]:
     return level - slope * middle, slope
 
 
-def _bins(predicted: Floats, count: int) -> list[Indices]:
-    """Rows by rising prediction, with ties together. The ends change fastest, so get less."""
+def _steps(bins: float) -> Floats:
+    return np.linspace(0, 1, round(bins) + 1)[1:-1]
+
+
+def _bins(predicted: Floats, shares: Floats) -> list[Indices]:
+    """Rows by rising prediction, cut at these shares. Ties stay together."""
     order = predicted.argsort()
-    even = np.arange(1, count) / count
-    shares = (even + np.sin(even * np.pi / 2) ** 2) / 2
     ranked = predicted[order]
-    edges = ranked[(shares * len(order)).astype(np.intp)]
+    ranks = (shares * len(order)).astype(np.intp)
+    edges = ranked[ranks[(ranks >= _FEWEST_IN_A_BIN) & (ranks <= len(order) - _FEWEST_IN_A_BIN)]]
     tied = edges[1:][np.diff(edges) == 0]  # a value that fills a bin has one of its own
     cuts = np.union1d(ranked.searchsorted(edges), ranked.searchsorted(tied, "right"))
     return [at for at in np.split(order, cuts) if len(at)]

@@ -12,9 +12,9 @@ import pyarrow.compute as pc
 
 from offby import names, wording
 from offby.engine.local import LocalParts, Spill
-from offby.engine.store import Store
 from offby.errors import OffbyError, counted
 from offby.read import labels
+from offby.read.arrays import Place
 from offby.read.arrow import ArrowTable, ParquetTable, part_of
 from offby.read.table import Table
 from offby.read.wanted import Label, Number, Wanted
@@ -53,8 +53,8 @@ def write(repair: Repair, tables: list[Table], path: Path) -> str:
     counts = np.zeros(3, np.int64)
 
     def batches() -> Iterator[Any]:
-        for table, start, values, columns in _pieces(tables, column, is_text):
-            new = applied(repair, values, repr(column), lambda row: table.place(start + row))  # noqa: B023
+        for place, values, columns in _pieces(tables, column, is_text):
+            new = applied(repair, values, repr(column), place)
             counts[:] += len(values), new.outside, np.isnan(values).sum()
             own = (pa.array(v, from_pandas=True) for v in (new.prediction, new.low, new.high))
             kept = [labels.decoded(columns[name]) for name in first.names]
@@ -80,31 +80,36 @@ def write(repair: Repair, tables: list[Table], path: Path) -> str:
 
 
 def _pieces(tables: list[Table], column: str, as_written: bool) -> Iterator[Any]:
-    """Some rows' table, the place of the first, their predictions, and all their columns."""
+    """For some rows at a time: where they are, their predictions, and all their columns."""
     every, number, spill = tables[0].names, Number(column), Spill()
     step, numbers = min(_ROWS, _CELLS // len(every)), Wanted({number: column}, {})
-    if all(isinstance(table, ParquetTable | ArrowTable) for table in tables):
-        for table in tables:  # as they are, since labels have only a few types
-            start, own = 0, [name for name in every if name not in table.partitions]
-            for batch in table.batches(own, step):
-                values = part_of(batch, numbers, lambda row: table.place(start + row))[number]  # noqa: B023
+    typed = [table for table in tables if isinstance(table, ParquetTable | ArrowTable)]
+    if len(typed) == len(tables):
+        for file in typed:  # as they are, since labels have only a few types
+            start, own = 0, [name for name in every if name not in file.partitions]
+            for batch in file.batches(own, step):
+                values = part_of(batch, numbers, _from(file, start))[number]
                 fixed = {
                     name: pa.repeat(pa.scalar(text, pa.string()), len(batch))
-                    for name, text in table.partitions.items()
+                    for name, text in file.partitions.items()
                 }
-                yield table, start, values, dict(zip(own, batch.columns, strict=True)) | fixed
+                yield _from(file, start), values, dict(zip(own, batch.columns, strict=True)) | fixed
                 start += len(batch)
         return
     wanted = Wanted(numbers.numbers, {Label(name): name for name in every})
-    stores: list[Store] = [table.read(wanted, spill) for table in tables]
+    stores = [table.read(wanted, spill) for table in tables]
     stores = stores if as_written else labels.typed(tables, stores, every)
     for table, store in zip(tables, stores, strict=True):
         assert isinstance(store.parts, LocalParts)
         for start, load in zip(store.starts, store.parts.loaders, strict=False):
             part = load()
             for at in range(0, len(part[number]), step):
-                own = {name: part[Label(name)][at : at + step] for name in every}  # type: ignore[assignment]
-                yield table, start + at, part[number][at : at + step], own
+                columns = {name: part[Label(name)][at : at + step] for name in every}
+                yield _from(table, start + at), part[number][at : at + step], columns
+
+
+def _from(table: Table, start: int) -> Place:
+    return lambda row: table.place(start + row)
 
 
 def _write_parquet(batches: Iterator[Any], draft: Path) -> None:
