@@ -70,7 +70,7 @@ def test_generated_parts_are_current():
 
 
 def test_every_finding_code_is_documented():
-    sources = "".join(p.read_text(encoding="utf-8") for p in ROOT.glob("src/offby/diagnosis/*.py"))
+    sources = "".join(p.read_text(encoding="utf-8") for p in ROOT.glob("src/offby/analyses/*.py"))
     documented = re.findall(
         r"^\| `([a-z-]+)` \|", (make_docs.DOCS / "findings.md").read_text("utf-8"), re.M
     )

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, TypeVar
 
 import numpy as np
@@ -20,7 +20,7 @@ Result = TypeVar("Result")
 _MOST_VALUES = 1 << 23  # in a group that is sorted whole. Larger ones are scanned, as all rows are
 _MOST_PADDING = 1.3
 _FEW_CELLS = 1 << 14  # a block this small is not worth splitting to save padding
-_RANK = "rank in its part"
+_CODE = "group"
 
 
 def group_sizes(key: Key) -> Summary:
@@ -89,21 +89,31 @@ def each_block(
         if not size_of(part):
             return {}
         own = {column: part[column] for column in numbers}
-        return own | {name: read(part) for name, read in carried.items()} | {_RANK: key.codes(part)}
-
-    @np.errstate(all="ignore")
-    def finish(home: int, part: Part) -> list[Result]:
-        rows = rank_of.take(part[_RANK]).argsort(kind="stable")
-        found, codes = [], members[home]
-        for own in _like_sizes(sizes[codes]):
-            taken, rows = np.split(rows, [sizes[codes[own]].sum()])
-            block = {name: column.take(taken) for name, column in part.items() if name != _RANK}
-            found.append(work(Segments(block, schema, codes[own], sizes[codes[own]])))
-        return found
+        return own | {name: read(part) for name, read in carried.items()} | {_CODE: key.codes(part)}
 
     parts = predictions.store.parts.view(narrow)
-    shuffled = parts.shuffle(lambda _, part: home_of.take(np.asarray(part[_RANK])), len(members))
+    shuffled = parts.shuffle(lambda _, part: home_of.take(np.asarray(part[_CODE])), len(members))
+    finish = partial(_finish, schema, sizes, members, rank_of, work)
     return shuffled.fold(finish, list.__add__) or []
+
+
+def _finish(
+    schema: Schema,
+    sizes: Indices,
+    members: list[Indices],
+    rank_of: NDArray[np.uint16],
+    work: Callable[[Segments], Result],
+    home: int,
+    part: Part,
+) -> list[Result]:
+    rows = rank_of.take(part[_CODE]).argsort(kind="stable")
+    found, codes = [], members[home]
+    for own in _like_sizes(sizes[codes]):
+        taken, rows = np.split(rows, [sizes[codes[own]].sum()])
+        block = {name: column.take(taken) for name, column in part.items() if name != _CODE}
+        with np.errstate(all="ignore"):
+            found.append(work(Segments(block, schema, codes[own], sizes[codes[own]])))
+    return found
 
 
 def _like_sizes(sizes: Indices) -> Iterator[slice]:
