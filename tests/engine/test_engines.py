@@ -3,16 +3,18 @@
 import gc
 import itertools
 import os
+import sys
 import time
 import tracemalloc
+from functools import reduce
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
-from clusters import CLUSTERS, CUTS, client, connect, on_dask, on_spark, spark  # noqa: F401
-from conftest import assert_same, needed
+from conftest import assert_same, free_port, needed
 
 import offby
 from offby.engine import cluster, store
@@ -21,6 +23,62 @@ from offby.metrics.catalogue import CATALOGUE
 
 SCALED = ("mase", "rmsse")
 EVERY_METRIC = [entry.example.key for key, entry in CATALOGUE.items() if key not in SCALED]
+CUTS = [0, 0, 7, 8, 900, 900, 2500, 3000, 3000]  # empty and uneven partitions
+CLUSTERS = ["dask", "spark", "connect"]
+
+
+@pytest.fixture(scope="module")
+def client():
+    distributed = needed("distributed")
+    options = {"n_workers": 2, "threads_per_worker": 1, "dashboard_address": None}
+    with (
+        distributed.LocalCluster(host="127.0.0.1", processes=True, **options) as workers,
+        distributed.Client(workers) as connected,
+    ):
+        yield connected
+
+
+@pytest.fixture(scope="module")
+def spark(tmp_path_factory):
+    """A classic session, whose JVM also runs a Connect server."""
+    os.environ.update(SPARK_LOCAL_IP="127.0.0.1", PYSPARK_PYTHON=sys.executable)
+    session = (
+        needed("pyspark.sql")
+        .SparkSession.builder.master("local[2]")
+        .config("spark.driver.host", "127.0.0.1")
+        .config("spark.ui.enabled", "false")
+        .config("spark.ui.showConsoleProgress", "false")
+        .config("spark.sql.session.timeZone", "UTC")
+        .config("spark.sql.warehouse.dir", str(tmp_path_factory.mktemp("warehouse")))
+        .config("spark.plugins", "org.apache.spark.sql.connect.SparkConnectPlugin")
+        .config("spark.connect.grpc.binding.address", "127.0.0.1")
+        .config("spark.connect.grpc.binding.port", free_port())
+        .getOrCreate()
+    )
+    yield session
+    session.stop()
+
+
+@pytest.fixture(scope="module")
+def connect(spark):
+    port = spark.conf.get("spark.connect.grpc.binding.port")
+    session = needed("pyspark.sql.connect.session").SparkSession(f"sc://127.0.0.1:{port}")
+    yield session
+    session.stop()
+
+
+def on_dask(frame, cuts=CUTS):
+    dask, frames = needed("dask"), needed("dask.dataframe")
+    pieces = [dask.delayed(frame[a:b], pure=False) for a, b in itertools.pairwise(cuts)]
+    return frames.from_delayed(pieces, meta=frame[:0])
+
+
+def on_spark(session, frame, folder, cuts=CUTS):
+    table = pa.Table.from_pandas(frame, preserve_index=False)  # which turns NaN into null
+    for number, (a, b) in enumerate(itertools.pairwise(cuts)):
+        pq.write_table(table[a:b], folder / f"{number}.parquet", coerce_timestamps="us")
+    pieces = (session.read.parquet(str(folder / f"{n}.parquet")) for n in range(len(cuts) - 1))
+    return reduce(lambda first, second: first.union(second), pieces)
 
 
 @pytest.fixture(params=["csv", "parquet", "folder", *CLUSTERS])
@@ -97,6 +155,45 @@ def test_same_gate_and_refusal(frame, engine):
     where = r"(position 2600|line 2602|row 2601|line 102 of part2500)"
     with pytest.raises(offby.OffbyError, match=f"'noisy' is missing in 2 rows, first at {where}"):
         offby.check(data, **options)
+
+
+@pytest.fixture(params=CLUSTERS)
+def spread(request, tmp_path):
+    """Puts a pandas frame on a cluster, in two partitions."""
+
+    def convert(frame):
+        cuts = [0, len(frame) // 3, len(frame)]
+        if request.param == "dask":
+            return request.getfixturevalue("client") and on_dask(frame, cuts)
+        return on_spark(request.getfixturevalue(request.param), frame, tmp_path, cuts)
+
+    return convert
+
+
+def test_the_demo(spread, demo):
+    options = {"actual": "price", "predicted": list(demo.setup.models), "by": "sale_condition"}
+    houses = spread(pd.read_csv(offby.demo_path()))
+    assert_same(offby.evaluate(houses, explore=True, unit="$", margin="2%", **options), demo)
+
+
+def test_flights(reference, spread):
+    result = offby.evaluate(spread(pd.read_csv(reference / "flights" / "cross_validation.csv")))
+    wape = [result.estimate("wape", model=model).value for model in result.setup.models]
+    assert wape == pytest.approx([0.091376, 0.094940, 0.136243], abs=5e-7)
+
+
+def test_grid_load(reference, spread):
+    actuals, forecasts = (
+        pd.read_csv(reference / "grid-load" / name, na_values=["MISSING", "EMPTY"])
+        for name in ("actuals.csv", "forecasts.csv")
+    )
+    result = offby.evaluate(spread(actuals.merge(forecasts)), missing="drop")
+    assert result.rows.left_out == {"no actual value": 2108, "missing prediction": 502}
+    assert {m: result.estimate("mae", model=m).value for m in result.setup.models} == pytest.approx(
+        {"operator": 634.0667, "naive24": 1497.5125, "naive168": 2321.9130}, abs=5e-5
+    )
+    first = result.findings[0]
+    assert (first.code, first.model, first.numbers["rows"]) == ("zero-run", "operator", 23)
 
 
 def test_dask_takes_the_types_that_pandas_has(frame, client):

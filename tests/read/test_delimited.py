@@ -48,6 +48,7 @@ SAME = {
     "aligned": ("# actual   predicted\n 1200.5  1100 \n     -3  4.25\n     10    12\n", {}),
     "spaces like thousands": ("actual predicted\n1200.5 1100\n-3 4.25\n310 312", {}),
     "rupiah": ("actual;predicted\nRp 1.200,5;Rp1.100\n-3;4,25\n10;12", {}),
+    "a minus at the end": (CLEAN.replace("-3", "3.0-"), {}),
     "rupees": (CLEAN.replace("1200.5", "Rs. 1200.50"), {}),
     "Spark's quotes": (CLEAN.replace("å", '"TV 55\\""').replace("\nc,", '\n"c, d",'), {}),
     "a tab before a quote": (

@@ -56,6 +56,7 @@ def test_every_file_is_read(names, folder):
     ("names", "message"),
     [
         (("a.csv", "old/a.csv"), r"several depths, such as a\.csv and old/a\.csv"),
+        (("a.csv", "a.csv.bak"), r"a\.csv\.bak in .* may be more rows, or an old copy"),
         (("a.csv", "b.csv.xz"), r"does not read b\.csv\.xz"),
         (("part-0.csv", "part-1.orc"), r"does not read part-1\.orc"),
         (("a.parquet", "_delta_log/0.json"), r"Delta.*scan_delta"),
@@ -70,8 +71,27 @@ def test_what_would_lose_or_add_rows_is_refused(names, message, folder):
 
 
 def test_a_partition_of_a_table_with_a_log_is_refused(folder):
-    with pytest.raises(offby.OffbyError, match="Delta"):
-        read(folder("day=1/hour=2/a.parquet", "_delta_log/0.json") / "day=1" / "hour=2", ["y"])
+    partition = folder("day=1/hour=2/a.parquet", "_delta_log/0.json") / "day=1" / "hour=2"
+    for path in (partition, partition / "a.parquet"):
+        with pytest.raises(offby.OffbyError, match="Delta"):
+            read(path, ["y"])
+
+
+def test_each_folder_of_parts_is_one_table(tmp_path):
+    frame = pd.DataFrame({"id": range(12), "day": [1, 2, 3] * 4, "y": np.arange(12.0) ** 2})
+    for model, miss in (("old", frame.id), ("new", 1)):
+        frame.assign(pred=frame.y + miss).to_parquet(tmp_path / model, partition_cols=["day"])
+    for data in ([tmp_path / "old", tmp_path / "new"], tmp_path):
+        result = offby.evaluate(data, on="id", metrics="mae")
+        assert {e.model: e.value for e in result.estimates} == {"old": 5.5, "new": 1}
+        assert result.profiles["old"].worst_rows[0].place.startswith("row 4 of old/day=3/")
+
+
+def test_a_column_that_only_later_parts_have(folder):
+    path = folder("part-0.csv")
+    (path / "part-1.csv").write_text("Y,late,key\n2,5,a\n")
+    expected = {"y": [1, 2], "late": [None, 5], "key": [None, "a"]}
+    assert read(path, ["y", "late"], ["key"]) == expected
 
 
 def test_links_are_followed_once(folder, tmp_path):

@@ -153,7 +153,7 @@ class LocalParts(Parts):
 
         sources = [source for source in self._through(sort) if source]
         # Rows from the file are copied, so that it can be unmapped at once.
-        rows = slice if spill.in_memory else np.arange
+        rows: Any = slice if spill.in_memory else np.arange
 
         def gather(target: int) -> Part:
             spans = ((load, *starts[target : target + 2]) for load, starts in sources)

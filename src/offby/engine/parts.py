@@ -101,8 +101,11 @@ def merged(states: Iterable[State | None], merge: Callable[[State, State], State
 
 
 def _compact(column: Any) -> Any:
-    if len(getattr(column, "dictionary", ())) > len(column) and not column.type.ordered:
-        return column.dictionary_decode().dictionary_encode().cast(column.type)
+    if hasattr(column, "dictionary"):
+        if len(column.dictionary) > len(column) and not column.type.ordered:
+            return column.dictionary_decode().dictionary_encode().cast(column.type)
+        own = _compact(column.indices), _concatenated([column.dictionary])  # it may map a file
+        return column.from_arrays(*own, ordered=column.type.ordered, safe=False)
     return _concatenated([column]) if column.get_total_buffer_size() > 2 * column.nbytes else column
 
 

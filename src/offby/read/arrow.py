@@ -178,7 +178,7 @@ class ParquetTable(_TypedFile):
 
         return pq.ParquetFile(
             raw,
-            buffer_size=1 << 20,
+            buffer_size=1 << 16,
             pre_buffer=False,
             coerce_int96_timestamp_unit="us",  # nanoseconds end in 2262
             page_checksum_verification=True,

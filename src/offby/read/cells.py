@@ -21,7 +21,7 @@ _CURRENCY = rf"(?:[A-Z]{{0,2}}\$|[€£¥₹₩₽₺₪₫₴₦₱฿]|{_CODES
 _GROUP_SPACE = "[ \u00a0\u202f'\u2019]"
 _NUMBER_LIKE = re.compile(
     rf"[-−+( ]*+{_CURRENCY}?[-−( \xa0]*+[.,]?\d([\d.,]|{_GROUP_SPACE}(?=\d\d\d(?!\d)))*+"
-    rf"([eE][-+]?\d+)?[)% \xa0]*+{_CURRENCY}?"
+    rf"([eE][-+]?\d+)?[-)% \xa0]*+{_CURRENCY}?"
 )
 _DECIMAL_COMMA = re.compile(r"\d,(\d\d?|\d{4,})\D*$")
 
@@ -201,7 +201,7 @@ def _undecorated(text: Any) -> Any:
         (rf"^{_CURRENCY} *-$|^- *{_CURRENCY}$", "0"),  # the accounting format's zero
         (rf"^([-−(]?){_CURRENCY}[ \x{{a0}}]*|[ \x{{a0}}]*{_CURRENCY}$", r"\1"),
         (r"^\((.*)\)$", r"-\1"),
-        ("^−", "-"),
+        (r"^−|^(\d[^-]*)-$", r"-\1"),  # or last, as SAP writes it
         (rf"{_GROUP_SPACE}(\d\d\d)\b", r"\1"),
         (r"^\+", ""),
     ):

@@ -26,14 +26,12 @@ def read_columns(
     size = 8 * (len(numbers) + len(labels)) * sum(table.rough_rows for table in tables)
     # Of rows that will not fit, few are held, so that memory does not grow with a large file.
     spill = local.Spill(local.BYTES_IN_MEMORY if size <= local.BYTES_IN_MEMORY else None)
-    stores = []
-    for table in tables:
-        wanted = Wanted(
-            {Number(name): table.find(name) for name in numbers if table.has(name)},
-            {Label(name): table.find(name) for name in labels if table.has(name)},
-            lenient,
-        )
-        stores.append(table.read(wanted, spill))
+    wanted = Wanted({Number(n): n for n in numbers}, {Label(n): n for n in labels}, lenient)
+    stores = [table.read(wanted.spelled_by(table), spill) for table in tables]
+    if not spill.in_memory:
+        import pyarrow
+
+        pyarrow.default_memory_pool().release_unused()  # what follows takes NumPy's memory
     if labels:
         from offby.read.labels import typed  # PyArrow loads only when a label needs it
 

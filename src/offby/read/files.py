@@ -4,6 +4,7 @@ import codecs
 import os
 import re
 from collections.abc import Callable
+from itertools import takewhile
 from pathlib import Path
 
 from offby.errors import OffbyError
@@ -14,6 +15,7 @@ from offby.read.mlnet import MlNetTable
 from offby.read.records import JsonLinesTable, open_json
 from offby.read.streams import STANDARD_INPUT, Stream, suffix_of
 from offby.read.table import Reading, Table
+from offby.read.text import TextTable
 from offby.read.workbook import SheetTable
 
 Reader = Callable[[Stream, Reading], Table]
@@ -36,6 +38,8 @@ _BY_START: dict[bytes, Reader] = {
 _STARTS = re.compile(b"|".join(b"(?P<_%d>%s)" % pair for pair in enumerate(_BY_START)))
 _SURELY_DATA = {".csv", ".tsv", *_BY_SUFFIX} - {".npy"}
 _NOT_READ = {".ods", ".xlsb", ".numbers", ".zip", ".xz", ".npz", ".pkl", ".pickle", ".orc", ".avro"}
+_TEXTS = {"", ".txt", ".dat", ".tab", ".psv", ".json"}
+_DOCUMENTS = {".md", ".html", ".log", ".py", ".ipynb", ".yaml", ".yml", ".png", ".svg", ".pdf"}
 _OTHER_CODECS = {".zip", ".xz", ".lz4", ".snappy", ".deflate", ".br"}
 
 
@@ -50,11 +54,13 @@ def open_path(given: str | os.PathLike[str], reading: Reading, opened: list[Tabl
         hint = "" if path.suffix or not opened else ", and repeat a flag for each of its values"
         raise OffbyError(f"There is no file {str(path)!r}. Check the path{hint}.")
     if str(path) != STANDARD_INPUT and path.is_dir():
-        return _open_folder(path, reading, len(opened))
+        return _open_folder(path, reading, sum(len(table.files) for table in opened))
     if len(opened) == limits.FILES:
         raise folders.too_many_files()
     table = _open(path, reading, None, opened[-1] if opened else None)
     table.is_a_part = folders.is_named_like_a_part(path)
+    if isinstance(table, ParquetTable) and table.path:
+        folders.refuse_a_log_above(path)
     return [table]
 
 
@@ -83,7 +89,7 @@ def _open_folder(folder: Path, reading: Reading, opened: int) -> list[Table]:
     last, depth = None, len(folder.parts)
     for path in paths:
         try:
-            if path in sure or path.is_file():
+            if path in sure or (suffix_of(path) not in _DOCUMENTS and path.is_file()):
                 last = found[path] = _open(path, reading, "/".join(path.parts[depth:]), last)
         except OffbyError:
             if path in sure:
@@ -92,16 +98,34 @@ def _open_folder(folder: Path, reading: Reading, opened: int) -> list[Table]:
     tables = {p: t for p, t in found.items() if p in sure or _is_like(t, known)}
     if not tables:
         raise OffbyError(f"The folder {folder} holds no CSV, Parquet or other data file.")
+    for path, table in tables.items():
+        if path not in sure and isinstance(table, TextTable) and suffix_of(path) not in _TEXTS:
+            raise OffbyError(
+                f"{table.source} in {folder} may be more rows, or an old copy. Name the files to read."
+            )
     depths = {len(path.parts): table.source for path, table in tables.items()}
     if len(depths) > 1:
         raise OffbyError(
             f"{folder} has data files at several depths, such as {depths[min(depths)]} and "
             f"{depths[max(depths)]}, which may not belong together. Name the files to read."
         )
+    groups: dict[tuple[str, ...], list[Table]] = {}
     for path, table in tables.items():
-        table.in_partitions(folders.partitions_of(path.parts[depth:-1]))
-        table.is_a_part = folders.is_named_like_a_part(path) or bool(table.partitions)
-    return list(tables.values())
+        between = path.parts[depth:-1]
+        table.in_partitions(partitions := folders.partitions_of(between))
+        table.is_a_part = folders.is_named_like_a_part(path) or bool(partitions)
+        groups.setdefault(tuple(takewhile(lambda n: "=" not in n, between)), []).append(table)
+    return [table for names, own in groups.items() for table in _joined(folder, names, own)]
+
+
+def _joined(top: Path, names: tuple[str, ...], files: list[Table]) -> list[Table]:
+    """The files of one folder, as one table if they are all parts."""
+    filled = [file for file in files if not file.is_empty]
+    if not filled or not all(file.is_a_part for file in files):
+        return files
+    for file in filled:
+        file.source = file.source.split("/", len(names))[-1]
+    return [folders.FolderTable(top.joinpath(*names), "/".join(names), filled)]
 
 
 def _is_surely_data(path: Path) -> bool:

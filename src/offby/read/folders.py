@@ -2,16 +2,30 @@
 
 import os
 import re
+from bisect import bisect_right
 from collections.abc import Iterator
+from itertools import accumulate
 from pathlib import Path
+from typing import Any
 from urllib.parse import unquote
 
-from offby.errors import OffbyError
-from offby.read import limits
+import numpy as np
+import pyarrow as pa
+
+from offby.engine.local import Spill
+from offby.engine.parts import Part, Parts, size_of
+from offby.engine.store import Store
+from offby.errors import Names, OffbyError
+from offby.read import labels, limits
+from offby.read.cells import Style
+from offby.read.table import Table
+from offby.read.wanted import Wanted
 
 _HIDDEN = (".", "_", "~$")
 _NO_VALUE = "__HIVE_DEFAULT_PARTITION__"
-_A_PART = re.compile(r"part[-_.\d]|data_\d|\d+(_\d+|\.part)?(_copy_\d+)?($|\.)", re.IGNORECASE)
+_A_PART = re.compile(
+    r"part[-_.]?(\w-)?\d|data_\d|\d+(_\d+(_copy_\d+)?|\.part)($|\.)", re.IGNORECASE
+)
 # What marks a table with a log, and what reads its current rows.
 _LOGS = {
     "_delta_log": ("Delta", "polars.scan_delta"),
@@ -21,18 +35,86 @@ _LOGS = {
 }
 
 
+class FolderTable(Table):
+    """The parts of one table, as a cluster writes them. A part may lack a column."""
+
+    is_file = True
+
+    def __init__(self, folder: Path, name: str, files: list[Table]) -> None:
+        self.path, self.source = folder.absolute(), name or folder.resolve().name
+        self._files = files
+        self._holders: dict[str, Table] = {}
+        firsts: dict[tuple[str, ...], Table] = {}
+        for file in files:
+            firsts.setdefault(tuple(file.names), file)
+        for table in firsts.values():
+            seen = Names("column", self._holders)
+            self._holders |= {name: table for name in table.names if seen.get(name) is None}
+        super().__init__(self._holders)
+        self.rough_rows, self._starts = sum(file.rough_rows for file in files), [0]
+
+    @property
+    def files(self) -> list[Table]:
+        return self._files
+
+    def holds_text(self, name: str) -> bool:
+        return (
+            super().holds_text(name) if name in self._held else self._holders[name].holds_text(name)
+        )
+
+    def place(self, row: int, index: bool = True) -> str:
+        number = bisect_right(self._starts, row) - 1
+        file, folder = self._files[number], f"{self.source}/" * self.among_others
+        return f"{file._place(row - self._starts[number], index)} of {folder}{file.source}"
+
+    def _looks_numeric(self, name: str) -> bool:
+        return self._holders[name].looks_numeric(name)
+
+    def _head(self, name: str) -> Any:
+        return self._holders[name].head(name)
+
+    def _style(self) -> Style | None:
+        return self._files[0]._style()
+
+    def _parts(self, wanted: Wanted, spill: Spill) -> Parts:
+        stores = []
+        for file in self._files:
+            file.among_others = True
+            stores.append(file.read(wanted.spelled_by(file), spill))
+        if wanted.labels:
+            stores = labels.typed(self._files, stores, [label.name for label in wanted.labels])
+        self._starts[:] = [0, *accumulate(map(len, stores))]
+        kinds = {}
+        for label in wanted.labels:
+            own = zip(self._files, stores, strict=True)
+            holder = next((s for file, s in own if file.has(label.name) and len(s)), None)
+            kinds[label] = holder.take(np.arange(1))[label].type if holder else pa.null()
+
+        def filled(part: Part, _: int) -> Part:
+            rows = size_of(part)
+            numbers = {c: part[c] if c in part else np.full(rows, np.nan) for c in wanted.numbers}
+            return numbers | {c: part[c] if c in part else pa.nulls(rows, kinds[c]) for c in kinds}
+
+        return Store.stacked([store.view(filled) for store in stores]).parts
+
+
 def files_in(folder: Path) -> list[Path]:
     """All that are not hidden, through links too, in counting order."""
-    for parent in folder.resolve().parents:  # a partition, or Iceberg's data folder
-        _refuse_a_log(parent)
-        if "=" not in parent.name and parent.name != "data":
-            break
+    refuse_a_log_above(folder)
     found = []
     for path in _walk(folder, set()):
         found.append(path)
         if len(found) > 2 * limits.FILES:
             raise too_many_files()
     return sorted(found, key=lambda path: re.sub(r"\d+", lambda n: n[0].zfill(20), str(path)))
+
+
+def refuse_a_log_above(path: Path) -> None:
+    """It may be a table's file, its partition, or Iceberg's data folder."""
+    for parent in path.resolve().parents:
+        _refuse_a_log(parent)
+        if "=" not in parent.name and parent.name != "data":
+            break
 
 
 def partitions_of(folders: tuple[str, ...]) -> dict[str, str | None]:
@@ -63,8 +145,7 @@ def _walk(folder: Path, seen: set[Path]) -> Iterator[Path]:
         raise OffbyError(f"The folder {folder} cannot be read: {problem.strerror}.") from None
     if broken:
         raise OffbyError(f"{folder / broken[0]} is a link to nothing. Mend it or remove it.")
-    if any(pattern.partition("/")[0] in entries for pattern in _LOGS):
-        _refuse_a_log(folder)
+    _refuse_a_log(folder)
     for name, is_folder in entries.items():
         if is_folder and ("=" in name or not name.startswith(_HIDDEN)):
             yield from _walk(folder / name, seen)
@@ -74,7 +155,7 @@ def _walk(folder: Path, seen: set[Path]) -> Iterator[Path]:
 
 def _refuse_a_log(folder: Path) -> None:
     for pattern, (kind, reader) in _LOGS.items():
-        if any(folder.glob(pattern)):
+        if os.access(folder / pattern.partition("/")[0], os.F_OK) and any(folder.glob(pattern)):
             raise OffbyError(
                 f"{folder} is a table with a log ({kind}), so its files may hold deleted rows. "
                 f"Pass the frame from {reader} in Python, or export its current rows."

@@ -71,6 +71,11 @@ class Table:
         if self.partitions:
             self._name_columns([*self.names, *self.partitions])
 
+    @property
+    def files(self) -> list["Table"]:
+        """Those of a folder of parts. Any other table is its own."""
+        return [self]
+
     def has(self, name: str) -> bool:
         return self._index.get(name) is not None
 

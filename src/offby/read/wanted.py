@@ -1,6 +1,7 @@
 """The two ways to read a column."""
 
 from dataclasses import dataclass
+from typing import Any
 
 
 @dataclass(frozen=True)
@@ -28,6 +29,14 @@ class Wanted:
     @property
     def names(self) -> list[str]:
         return list(dict.fromkeys([*self.numbers.values(), *self.labels.values()]))
+
+    def spelled_by(self, table: Any) -> "Wanted":
+        """Those that a table has, by the names that it gives them."""
+        return Wanted(
+            {c: table.find(name) for c, name in self.numbers.items() if table.has(name)},
+            {c: table.find(name) for c, name in self.labels.items() if table.has(name)},
+            self.optional,
+        )
 
     def among(self, names: set[str]) -> "Wanted":
         return Wanted(

@@ -80,7 +80,8 @@ class SheetTable(CellTable):
 
 def _the_table(sheets: Iterator[Any], source: str) -> tuple[Any, Header]:
     """The only sheet with a header above numbers. The others are notes."""
-    tables, others = [], []
+    tables: list[tuple[str, Any, Header | None]] = []
+    others = tables.copy()
     for sheet in (sheet for sheet in sheets if sheet.height):
         head = islice(_all_rows(sheet), HEAD_ROWS)
         rows = [(number, [as_text(_value(cell)) for cell in row]) for number, row in head]
