@@ -174,6 +174,10 @@ def may_name_a_horizon(name: str) -> bool:
     return words(name) in (("h",), ("step",), ("lead",), ("lead", "time"), ("lead", "days"))
 
 
+def names_a_series(name: str) -> bool:
+    return _says_only(name, _set("series node hierarchy unique"), "id name key")
+
+
 def names_a_model(name: str) -> bool:
     return _says_only(name, _MODEL, "name id version type")
 

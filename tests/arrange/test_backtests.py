@@ -122,6 +122,15 @@ def test_only_the_latest_stretch_must_be_predicted(backtest):
         arranged(backtest[["y", "ETS"]], last="1d")
 
 
+@pytest.mark.parametrize("adds_up", [True, False])
+def test_a_hierarchy_in_any_column_is_confirmed_by_its_sums(adds_up, random):
+    a, b = random.integers(10, 99, (2, 20))
+    y = np.concatenate([a + b if adds_up else a + 1, a, b])
+    table = {"place": np.repeat(["Peru", "Peru/Lima", "Peru/Cusco"], 20), "y": y, "pred": y + 1}
+    found = arranged(table)
+    assert (len(found), found.setup.series) == ((40, "place") if adds_up else (60, None))
+
+
 @pytest.mark.parametrize(
     ("series", "levels"),
     [

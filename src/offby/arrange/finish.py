@@ -195,7 +195,8 @@ def _time(cases: Cases, options: Options) -> tuple[Time | None, list[str]]:
             raise OffbyError(f"The time column {name!r} is infinite in some rows. Correct those.")
         return None, []
     time = Time(name, partial(_times, column), min(times), max(times), named)
-    return time, [] if named or name == names.TIME else [f"{name} is taken as the time."]
+    note = "The time was picked by its name. Choose another with --time."
+    return time, [] if named or name == names.TIME else [note]
 
 
 def _identifiers(cases: Cases, store: Store) -> list[Identifier]:

@@ -10,6 +10,8 @@ from offby.errors import Names, OffbyError
 from offby.read.labels import is_number
 from offby.read.table import Table
 
+_SEARCHED = 100
+
 
 class Headers:
     """The columns of several tables as one list. The first table with a column speaks for it."""
@@ -44,6 +46,11 @@ class Headers:
 
     def holds_text(self, name: str) -> bool:
         return self._holders[name].holds_text(name)
+
+    def text_heads(self, among: list[str]) -> dict[str, Any]:
+        """The first different values of the text columns among the first of these."""
+        heads = {name: self.head(name) for name in among[:_SEARCHED] if self.holds_text(name)}
+        return {name: head.unique() for name, head in heads.items() if head is not None}
 
     def holds_dates(self, name: str) -> bool:
         return (head := self.head(name)) is not None and is_date(head)

@@ -9,6 +9,7 @@ import numpy as np
 from offby import names, wording
 from offby.arrange import guess, splits
 from offby.arrange.headers import Headers
+from offby.arrange.hierarchy import may_hold_one
 from offby.arrange.ranges import level_of
 from offby.arrange.roles import Roles, Term, no_horizon
 from offby.arrange.values import texts_of
@@ -78,6 +79,10 @@ def with_hints(roles: Roles, every: Headers, own: Headers, options: Options) -> 
         head = every.head(name) if name in ("id", "id2") else None
         return head is not None and all(map(_RESAMPLE.fullmatch, texts_of(head)))
 
+    def is_a_path(name: str) -> bool:
+        return name in heads and (names.names_a_series(name) or may_hold_one(heads[name]))
+
+    heads = every.text_heads(free)
     rivals = named(names.names_a_model, names.names_a_setting)
     rivals = tuple(name for name in rivals if own.has(name) and name not in roles.named)
     repeats = named(names.names_a_repeat, names.names_a_fold, labels_resamples)
@@ -88,7 +93,8 @@ def with_hints(roles: Roles, every: Headers, own: Headers, options: Options) -> 
         dates=named(names.names_a_time, names.names_an_origin, names.may_name_a_horizon),
         repeats=repeats,
         rivals=rivals,
-        splits=splits.possible_columns(every, free, options.split),
+        splits=() if options.split == "all" else splits.possible_columns(free, heads),
+        paths=() if roles.series else named(is_a_path),
     )
     if (folds := named(names.names_a_fold, labels_resamples)) and not roles.fold:
         folds = tuple(dict.fromkeys([*(n for n in repeats if n not in folds), *folds]))

@@ -7,6 +7,7 @@ import numpy as np
 
 from offby import names
 from offby.arrange.headers import Headers
+from offby.arrange.hierarchy import parents_of
 from offby.arrange.pairing import Compared
 from offby.arrange.roles import Roles
 from offby.arrange.sides import MOST_SIDES, Sides
@@ -16,6 +17,7 @@ from offby.engine.store import Store
 from offby.errors import OffbyError
 from offby.read import limits
 from offby.read.columns import Label, Number
+from offby.read.labels import decoded
 from offby.read.table import Table
 
 _MOST_COMPARED = 12
@@ -63,6 +65,10 @@ def read_layout(tables: list[Table], truth: list[Table], roles: Roles) -> Layout
     whole = Stack.read(every, numbers, keys, [n for n in dict.fromkeys(optional) if n not in keys])
     stores = dict(zip(every, whole.stores, strict=True))
     stacks = [Stack(own, [stores[table] for table in own], whole.columns) for own in groups]
+    for name in roles.paths:
+        drawn = stacks[-1].store.sample.get(Label(name))
+        if drawn is not None and parents_of(decoded(drawn).unique()) is not None:
+            roles = replace(roles, series=name)
     if len(stacks) > 1 and roles.series is None:
         stacks = _without_totals(stacks, roles)
     roles = _with_long_columns(stacks[-1], roles) if len(stacks) == 1 + bool(truth) else roles

@@ -71,6 +71,8 @@ def arrange(data: Any, options: Options, needs_predictions: bool = True) -> Pred
         lowest = [*levels][-1]
         note = f"{cases.roles.series} is a hierarchy of {len(levels)} levels. The lowest is scored."
         cases = levels[lowest].noting(note)
+    elif cases.roles.series in cases.roles.paths:  # it only looked like a hierarchy
+        cases = cases.with_store(cases.store, series=None)
     found = scored(cases)
     if levels and not options.sum_to:
         higher = {name: scored(level) for name, level in levels.items() if name != lowest}

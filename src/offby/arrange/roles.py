@@ -45,6 +45,7 @@ class Roles:
     rivals: tuple[str, ...] = ()  # they may name models, or their settings
     unit: tuple[str, ...] = ()  # what tells the forecasts in a table of quantiles apart
     splits: tuple[str, ...] = ()
+    paths: tuple[str, ...] = ()  # they may name the series of a hierarchy
     named: frozenset[str] = frozenset()  # by the user, so that they must be readable
     arrays: dict[str, str] = field(default_factory=dict)  # column -> what to call it
     repeats_actuals: bool = False  # each comes several times, so that it tells its case
@@ -70,7 +71,11 @@ class Roles:
         columns = [self.time, self.cutoff, self.horizon, self.cluster, self.series]
         columns += [*self.by_columns, *(term.column for term in self.sum_to), *self.show]
         columns += [*self.fold, *self.explored, *self.identifiers, *self.dates, *self.repeats]
-        return [c for c in dict.fromkeys([*columns, *self.rivals, *self.splits]) if c is not None]
+        return [
+            c
+            for c in dict.fromkeys([*columns, *self.rivals, *self.splits, *self.paths])
+            if c is not None
+        ]
 
 
 def require_few_models(count: int) -> None:

@@ -12,11 +12,12 @@ from offby import wording
 from offby.arrange import splits
 from offby.arrange.cases import Cases
 from offby.arrange.dates import Calendar
+from offby.arrange.hierarchy import depths_of
 from offby.arrange.keys import Labels
 from offby.arrange.values import Mask, hashed, is_date, plain
 from offby.engine.parts import Part, size_of
 from offby.errors import OffbyError, unknown_name
-from offby.read.columns import Label
+from offby.read.columns import Label, Number
 
 _SPAN = re.compile(r"([1-9]\d{0,8}) ?([hdw]?)", re.IGNORECASE)
 _HOURS = {"h": 1, "d": 24, "w": 168}
@@ -50,21 +51,18 @@ def held_out(cases: Cases, split: str | None, by_file: bool) -> tuple[Cases, Cas
 
 
 def by_level(cases: Cases) -> dict[str, Cases]:
-    """Where the series form a hierarchy (Total, Total/A, Total/A/x), its levels from the top."""
-    key = cases.segments.exact(cases.roles.series)
-    if key is None or not pc.match_substring(key.texts, "/").true_count:
+    """Where the series form a hierarchy, its levels from the top."""
+    key, actual = cases.segments.exact(cases.roles.series), Number(cases.roles.actual)
+    if key is None:
         return {}
-    depth = np.array(pc.count_substring(key.texts, "/"))
-    parents = pc.replace_substring_regex(key.texts.filter(depth > 0), "/[^/]*$", "")
-    if pc.is_in(parents, key.texts).true_count < len(parents) / 2:
-        return {}
-    is_parent = np.array(pc.is_in(key.texts, parents))
-    is_top = np.asarray(pc.is_in(pc.utf8_lower(key.texts), pa.array(["total", "all"]))) & ~is_parent
-    depth = np.where(is_parent, depth, depth.max() + 1)
-    depth[is_top] = -1
+
+    def sums(part: Part, _: int) -> Any:
+        return np.bincount(key.codes(part), np.nan_to_num(part[actual]), len(key))
+
+    depths = depths_of(key.texts, lambda: cases.store.fold(sums, np.add))
     return {
-        f"level {number}": _in(cases, key, depth == level, "higher level")
-        for number, level in enumerate(np.unique(depth), 1)
+        f"level {number}": _in(cases, key, depths == depth, "higher level")
+        for number, depth in enumerate([] if depths is None else np.unique(depths), 1)
     }
 
 

@@ -1,28 +1,23 @@
 """Training rows and held-out rows, as a column or the files' names mark them."""
 
+from typing import Any
+
 from offby import names
-from offby.arrange.headers import Headers
 from offby.arrange.values import texts_of
 from offby.errors import Names
 from offby.read.table import Table
 
 TRAINING, TEST = "training", "test"
 HELD_OUT = (TEST, "validation")  # in order of preference
-_COLUMNS_SEARCHED = 100
 _MOST_COLUMNS = 3
 _YES, _NO = ("1", "true"), ("0", "false")
 
 
-def possible_columns(table: Headers, free: list[str], split: str | None) -> tuple[str, ...]:
+def possible_columns(free: list[str], heads: dict[str, Any]) -> tuple[str, ...]:
     """By a name such as `split` or `is_train`, or else by the first labels."""
-    if split == "all":
-        return ()
     found = [name for name in free if names.names_a_split(name) or names.split_of(name)]
-    for name in [n for n in free[:_COLUMNS_SEARCHED] if n not in found and table.holds_text(n)]:
-        head = table.head(name)
-        if head is not None and any(map(names.split_of, texts_of(head.unique()[:4]))):
-            found.append(name)
-    return tuple(found[:_MOST_COLUMNS])
+    found += [name for name, head in heads.items() if any(map(names.split_of, texts_of(head[:4])))]
+    return tuple(dict.fromkeys(found))[:_MOST_COLUMNS]
 
 
 def meanings(column: str, labels: list[str]) -> dict[str, str | None]:
