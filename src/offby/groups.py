@@ -44,6 +44,9 @@ class Key(ABC):
         """The numbers or dates behind the labels, if there are any."""
         return None
 
+    def label(self, code: int) -> str:
+        return ", ".join(self.segment(code).values())
+
     def segment(self, code: int) -> dict[str, str]:
         return {column: labels[code] for column, labels in self.labels.items()}
 

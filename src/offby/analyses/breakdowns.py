@@ -24,10 +24,6 @@ class Breakdowns:
     series: Breakdown | None
     splits: Breakdown | None
 
-    @property
-    def compared_models(self) -> tuple[str, ...]:
-        return self.comparisons[0].models if self.comparisons else ()
-
 
 def break_down_all(
     overall: Overall,

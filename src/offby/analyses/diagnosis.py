@@ -1,12 +1,16 @@
-"""Every check on one model: its profile, and what is wrong with it."""
+"""Every check on every model: their profiles, and what is wrong with them."""
 
 from dataclasses import dataclass
 from typing import Any
+
+import numpy as np
 
 from offby.analyses import profile, ranges
 from offby.analyses.bands import Banded, banded, find_band_faults
 from offby.analyses.case import Case
 from offby.analyses.drift import Trend, find_drift
+from offby.analyses.outliers import FarOut, Outliers, find_outliers
+from offby.analyses.overall import ByModel, Overall, scores_alone
 from offby.analyses.pipeline import find_breakage
 from offby.analyses.screening import screen
 from offby.analyses.segments import Breakdown
@@ -14,11 +18,22 @@ from offby.analyses.weak_segments import find_segment_faults
 from offby.analyses.zeros import find_zeros
 from offby.groups import Key
 from offby.metrics.catalogue import find_metric
-from offby.results import Estimate, Finding, Profile, Range, WorstRow
+from offby.metrics.definition import Metric
+from offby.metrics.errors_in_units import MAE
+from offby.results import Estimate, Finding, Profile, Range
 from offby.scan.batch import Indices
 from offby.scan.queries import Steps, together
 
-PROFILED = [find_metric(key) for key in ("mae", "medae", "quantile@0.9", "rmse", "mbe")]
+PROFILED = [find_metric(key) for key in ("mae", "medae", "quantile@0.9", "rmse")]
+
+
+@dataclass(frozen=True, eq=False)
+class FirstScan:
+    overall: Overall
+    median: float  # of the actual values
+    sizes: dict[Key, Indices]
+    far_out: list[FarOut | None]
+    trends: list[Trend | None]
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,36 +53,69 @@ class Diagnosis:
     def is_sound(self) -> bool:
         return not self.broken or (self.broken.code == "copied-actuals" and self.case.mae > 0)
 
-    def profile(
-        self, bias: Estimate, worst: tuple[WorstRow, ...], training: Estimate | None
-    ) -> Profile:
-        mae, medae, nine_in_ten, rmse, _ = (self.case.value(metric.key) for metric in PROFILED)
-        return Profile(
-            self.case.model,
-            mae,
-            medae,
-            nine_in_ten,
-            None if rmse != rmse else rmse,
-            bias,
-            self.bands.as_bands() if self.bands else (),
-            worst,
-            training,
-            self.trend.periods() if self.trend else (),
-            self.ranges,
-        )
+
+@dataclass(frozen=True, eq=False)
+class Diagnoses:
+    overall: Overall
+    of_models: list[Diagnosis]
+    outliers: list[Outliers]
+    flip: Finding | None
+    zeros: tuple[Finding, int] | None  # in the actual values
+
+    @property
+    def positions(self) -> Indices:
+        """Of the rows that the findings and the tables name."""
+        named = [at for own in self.of_models for at in (*own.worst, *own.zeros)]
+        return np.array([*named, *(self.zeros[1:] if self.zeros else ())], np.intp)
+
+    def profiles(self, biases: ByModel, independent: bool) -> dict[str, Profile]:
+        predictions, found = self.overall.predictions, {}
+        training = predictions.training and scores_alone(predictions.training, [MAE], independent)
+        worst = profile.worst_rows(predictions, [own.worst for own in self.of_models])
+        for own, rows in zip(self.of_models, worst, strict=True):
+            mae, medae, nine_in_ten, rmse = (own.case.value(metric.key) for metric in PROFILED)
+            model = own.case.model
+            found[model] = Profile(
+                model,
+                mae,
+                medae,
+                nine_in_ten,
+                None if np.isnan(rmse) else rmse,
+                biases[model].estimate(model, "mbe", {}, len(predictions)),
+                own.bands.as_bands() if own.bands else (),
+                rows,
+                training.cell(Estimate, 0, model, "mae") if training else None,
+                own.trend.periods() if own.trend else (),
+                own.ranges,
+            )
+        return found
 
 
-def diagnose(
-    case: Case,
-    median: float,
-    trend: Trend | None,
+def diagnose_all(
+    first: FirstScan,
+    metrics: list[Metric],
+    ranked: Metric,
     keys: list[Key],
     breakdowns: dict[Key, Breakdown],
     pairs: bool,
-) -> Steps[Diagnosis]:
+) -> Steps[Diagnoses]:
     """It searches `keys` for weak segments and, if asked, their `pairs`."""
+    cases = [Case(first.overall, data.model) for data in first.overall.data]
     checks: list[Steps[Any]] = [
-        find_breakage(case, median),
+        find_outliers(cases, first.far_out, metrics, ranked),
+        find_zeros(min(cases, key=lambda case: case.mae), in_actuals=True),
+        *(_diagnose(case, first, keys, breakdowns, pairs) for case in cases),
+    ]
+    (outliers, flip), zeros, *of_models = yield from together(checks)
+    return Diagnoses(first.overall, of_models, outliers, flip, zeros)
+
+
+def _diagnose(
+    case: Case, first: FirstScan, keys: list[Key], breakdowns: dict[Key, Breakdown], pairs: bool
+) -> Steps[Diagnosis]:
+    trend = first.trends[case.index]
+    checks: list[Steps[Any]] = [
+        find_breakage(case, first.median),
         banded(case, ranges.covered_terms(case)),
         ranges.range_totals(case),
         profile.worst_positions(case),

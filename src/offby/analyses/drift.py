@@ -120,7 +120,7 @@ def find_drift(case: Case, trend: Trend | None) -> Steps[Finding | None]:
         carriers = [change.line]
     elif series is not None:
         carriers = yield from _carriers(case, trend, series, change.start, before, after)
-    names = [", ".join(series.segment(code).values()) for code in carriers] if series else []
+    names = [series.label(code) for code in carriers] if series else []
     (old, old_bias), (new, new_bias) = ((own[:2] / own[3]).tolist() for own in (before, after))
     numbers: dict[str, Any] = {"since": since, "before": old, "after": new}
     numbers |= {"bias_before": old_bias, "bias_after": new_bias}

@@ -10,14 +10,9 @@ from offby.predictions import Predictions
 from offby.results import Context, WorstRow
 from offby.scan.batch import Batch, Dataset, Indices
 from offby.scan.queries import Data, Steps
-from offby.scan.selection import select
 from offby.scan.totals import Totals, largest
 
 WORST_ROWS = 10
-
-
-def median_actual(data: Data) -> Steps[float]:
-    return select(data, terms.actual, 0.5)
 
 
 def context_of(data: Data, median: float) -> Steps[Context]:
@@ -34,7 +29,7 @@ def worst_positions(case: Case) -> Steps[Indices]:
     """Of the rows that add most to the error."""
     drawn = np.sort(_added(case.sample))
     least = max(drawn[-WORST_ROWS:][0], np.finfo(float).smallest_subnormal)
-    (found,) = yield case.data.ask(largest(_added, WORST_ROWS, least))  # type: ignore[arg-type]
+    (found,) = yield case.data.ask(largest(_added, WORST_ROWS, least))
     return found.rows  # type: ignore[no-any-return]
 
 
@@ -44,20 +39,15 @@ def worst_rows(predictions: Predictions, positions: list[Indices]) -> list[tuple
     if len(every) == 0:
         return [() for _ in positions]
     part = predictions.store.take(every)
-    labels, found = predictions.labels(part), []
-    for index, own in enumerate(np.split(np.arange(len(every)), np.cumsum([*map(len, positions)]))):
-        if index == len(positions):
-            break
-        batch, rows = Dataset.of(part, schema, index).batch(), []
-        for at in own.tolist():
-            row, weight = (
-                int(part[ROW][at]),
-                None if batch.weight is None else float(batch.weight[at]),
-            )
-            place = predictions.place(row, schema.models[index].name)
-            figures = (float(column[at]) for column in (batch.actual, batch.predicted, batch.error))
-            named = {column: texts[at] for column, texts in labels.items()}
-            rows.append(WorstRow(row, place, named, *figures, weight=weight))  # type: ignore[misc]
+    labels, found, start = predictions.labels(part), [], 0
+    for index, own in enumerate(positions):
+        batch, model, rows = Dataset.of(part, schema, index).batch(), schema.models[index].name, []
+        for at in range(start, start := start + len(own)):
+            row, actual, predicted = int(part[ROW][at]), batch.actual[at], batch.predicted[at]
+            weight = None if batch.weight is None else float(batch.weight[at])
+            own_labels = {column: texts[at] for column, texts in labels.items()}
+            figures = float(actual), float(predicted), float(actual - predicted), weight
+            rows.append(WorstRow(row, predictions.place(row, model), own_labels, *figures))
         found.append(tuple(rows))
     return found
 

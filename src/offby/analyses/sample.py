@@ -36,12 +36,12 @@ def latest_rows(survey: Survey, series: int | None) -> Steps[Indices | None]:
 
     drawn = np.sort(moment(data.sample()))
     least = drawn[-_STRETCH_ROWS] if len(drawn) >= _STRETCH_ROWS else -np.inf
-    (found,) = yield data.ask(largest(moment, _STRETCH_ROWS, least))  # type: ignore[arg-type]
+    (found,) = yield data.ask(largest(moment, _STRETCH_ROWS, least))
     return np.sort(found.rows)
 
 
 def sample_of(
-    survey: Survey, named: Indices, stretch: Indices | None, series: str | None
+    survey: Survey, named: Indices, stretch: Indices | None, series: int | None
 ) -> Sample:
     """It holds the rows at the `named` positions too."""
     store = survey.predictions.store
@@ -59,7 +59,9 @@ def sample_of(
     if stretch is None:
         return whole
     latest = _as_sample(survey, _plotted(survey, store.take(stretch)))
-    return replace(whole, stretch=replace(latest, series=series))
+    if (key := survey.predictions.schema.series) and series is not None:
+        latest = replace(latest, series=key.label(series))
+    return replace(whole, stretch=latest)
 
 
 def _plotted(survey: Survey, part: Part) -> Part:

@@ -1,5 +1,6 @@
 """Many series, each of which counts once: the leaderboard, and those to look at first."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -9,7 +10,7 @@ from offby.analyses.segments import Breakdown
 from offby.metrics.definition import Floats, Mean, Metric
 from offby.metrics.errors_in_units import MAE
 from offby.metrics.skill import MEDIAN_GUESS
-from offby.results import SeriesError, Standing
+from offby.results import Report, SeriesError, Standing
 
 OWN_LEVEL = Metric("miss of its own level", Mean(MEDIAN_GUESS))
 _RATIOS = (0.01, 100)
@@ -22,7 +23,7 @@ def metric_for_series(ranked: Metric) -> Metric:
 
 
 @np.errstate(all="ignore")
-def leaderboard(
+def _leaderboard(
     series: Breakdown, models: tuple[str, ...], metric: Metric, baseline: str, confidence: float
 ) -> tuple[Standing, ...]:
     values = series.values[metric.key]
@@ -43,23 +44,23 @@ def leaderboard(
     return tuple(sorted(standings, key=lambda standing: -standing.win_rate))
 
 
-def error_shares(series: Breakdown, model: int) -> Floats:
+def _error_shares(series: Breakdown, model: int) -> Floats:
     errors = series.values["mae"][:, model] * series.weight
     shares: Floats = errors / (errors.sum() or 1)
     return shares
 
 
-def listed_series(
+def _listed(
     series: Breakdown, models: tuple[str, ...], best: int, rival: int | None
 ) -> tuple[tuple[SeriesError, ...], tuple[SeriesError, ...]]:
     """Those that hold the most error, and those where the rival gains the most."""
-    mae, shares = series.values["mae"], error_shares(series, best)
+    mae, shares = series.values["mae"], _error_shares(series, best)
 
     def listed(sizes: Any) -> tuple[SeriesError, ...]:
         places = np.argsort(-sizes, kind="stable")[: min(_MOST_LISTED, np.count_nonzero(sizes > 0))]
         return tuple(
             SeriesError(
-                ", ".join(series.key.segment(series.codes[at]).values()),
+                series.key.label(series.codes[at]),
                 int(series.n[at]),
                 float(shares[at]),
                 float(mae[at, best]),
@@ -71,3 +72,23 @@ def listed_series(
 
     lost = () if rival is None else listed((mae[:, best] - mae[:, rival]) * series.weight)
     return listed(shares), lost
+
+
+def worst_of(series: Breakdown, model: int) -> int:
+    """The code of the series that holds the most error."""
+    return int(series.codes[_error_shares(series, model).argmax()])
+
+
+def with_series(report: Report, series: Breakdown, ranked: Metric) -> Report:
+    if OWN_LEVEL.key in series.values:
+        guess = float(np.average(series.values[OWN_LEVEL.key][:, 0], weights=series.weight))
+        report = replace(report, context=replace(report.context, series_guess_mae=guess))
+    if len(series.n) < 2:
+        return report
+    setup, models, best = report.setup, report.setup.models, report.best
+    others = (setup.baseline, *(report.ranking.order if report.ranking else ()))
+    rival = next((models.index(model) for model in others if model and model != best), None)
+    worst, lost = _listed(series, models, models.index(best), rival)
+    metric, baseline = metric_for_series(ranked), setup.baseline or best
+    board = _leaderboard(series, models, metric, baseline, setup.confidence)
+    return replace(report, leaderboard=board, worst_series=worst, lost_series=lost)

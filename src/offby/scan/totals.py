@@ -162,11 +162,11 @@ class Largest:
         return self.of(rows, values, self.most)
 
 
-def largest(term: Term, most: int, least: float) -> Summary:
+def largest(term: Callable[[Batch], Floats], most: int, least: float) -> Summary:
     """Of the rows that reach `least`, which a sample can tell."""
 
     def summarise(batch: Batch) -> Largest:
-        values = batch[term]
+        values = term(batch)
         rows = np.flatnonzero(values >= least)
         return Largest.of(batch.block.positions_of(rows), values[rows], most)
 
