@@ -168,6 +168,12 @@ def short(name: str, most: int = _LONGEST_NAME) -> str:
     return name[: most - 1 - tail] + "…" + name[-tail:]
 
 
+def without_command(text: str) -> tuple[str, str]:
+    """A sentence up to its colon, and the command to repair a model that follows, if one does."""
+    words, start, rest = text.partition(": offby calibrate ")
+    return words, start.removeprefix(": ") + rest
+
+
 def visible(text: str) -> str:
     """Spell out control codes and direction overrides, so that they cannot act."""
     if text.isprintable():

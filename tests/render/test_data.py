@@ -106,3 +106,12 @@ def test_many_segments_stream_or_stay_readable(random):
     assert str(result).count("\n") < 130
     assert len(result.to_markdown()) < 50_000
     assert len(result.to_html().encode()) < 600_000
+
+
+def test_a_name_that_is_not_unicode():
+    rows, name = release_rows(), b"caf\xe9".decode(errors="surrogateescape")
+    predicted = {name: rows.old, "new": rows.new}
+    result = offby.evaluate(actual=rows.y, predicted=predicted, baseline=name, by=rows.kind)
+    assert offby.load(result.to_dict()) == result
+    for table in ("comparisons", "segment_comparisons"):
+        assert set(result.to_pandas(table).baseline) == {r"caf\udce9"}

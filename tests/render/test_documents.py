@@ -1,6 +1,8 @@
 """What the terminal and Markdown say."""
 
 import re
+from dataclasses import replace
+from html import unescape
 
 import numpy as np
 import pandas as pd
@@ -120,3 +122,18 @@ def test_long_labels_are_cut_before_a_table_is_split():
     text = str(offby.evaluate(rows, predicted=["old", "new"], baseline="old", by="kind", unit="$"))
     (line,) = (line for line in text.partition("MAE by kind")[2].splitlines() if "loft" in line)
     assert (line.count("$"), line.endswith("worse"), len(line) <= 80) == (2, True, True)
+
+
+def test_a_command_in_a_finding_can_be_pasted(demo):
+    command = "offby calibrate " + "long/" * 20 + "past.csv --actual price --predicted 'a b'"
+    told = replace(
+        demo.findings[0], text=f"It leans. A shift gains 9%: {command}", in_summary=False
+    )
+    result = replace(demo, findings=(told,))
+    assert f"gains 9%:\n    {command}\n" in str(result)
+    prose, _, method = unescape(result.to_html()).partition("<h2>Method")
+    assert ("A shift gains 9%." in prose, command in prose, command in method) == (
+        True,
+        False,
+        True,
+    )

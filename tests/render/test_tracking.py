@@ -66,7 +66,7 @@ def test_many_metrics_and_odd_names_all_arrive(tracking, random):
         return offby.Metric(key, offby.Mean(lambda rows: rows.actual * 0 + value))
 
     odd = ["a%", "a(", "A=", "mae_low", "rows", "../x", "é" * 300]
-    metrics = [entry.example.key for entry in CATALOGUE.values() if not entry.example.needs_history]
+    metrics = [entry.example.key for entry in CATALOGUE.values() if entry.example.needs is None]
     metrics += [constant(key, 1001 + i) for i, key in enumerate(odd)]
     y, a, b = random.lognormal(size=(3, 60))
     result = offby.evaluate(

@@ -59,8 +59,10 @@ def _refuse_misfits(result: Any) -> None:
             named |= {finding.model for finding in result.findings if finding.model is not None}
             if result.profiles.keys() != {*models}:
                 raise OffbyError("its profiles are not those of its models")
-        if not named <= {*models}:
-            raise OffbyError(f"it has no model {min(named - {*models})!r}")
+        measured = {key for table in result.segment_comparisons.tables for key in table.metrics}
+        measured |= {comparison.metric for comparison in result.comparisons}
+        if unknown := (named - {*models}) | (measured - {*metrics}):
+            raise OffbyError(f"it has no model or metric {min(unknown)!r}")
     try:
         str(result), result.to_markdown()
     except (ArithmeticError, AttributeError, LookupError, TypeError):

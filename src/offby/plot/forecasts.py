@@ -111,4 +111,7 @@ def _is_date(time: Any) -> bool:
 
 
 def _at(time: Any) -> float:
-    return float(date2num(np.datetime64(time)) if _is_date(time) else time)  # type: ignore[no-untyped-call]
+    try:
+        return float(date2num(np.datetime64(time)) if _is_date(time) else time)  # type: ignore[no-untyped-call]
+    except (TypeError, ValueError):
+        raise OffbyError(f"The result holds {time!r} where a time should be.") from None

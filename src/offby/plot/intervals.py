@@ -102,7 +102,8 @@ def found_segments(
     findings = [
         f
         for f in result.findings
-        if f.code == code and f.segment and f.model and f.numbers.keys() >= {*names}
+        if f.code == code and f.segment and f.model
+        if all(isinstance(f.numbers.get(name, ""), float | int | None) for name in names)
     ][:_MOST_SEGMENTS]
     if not findings:
         raise OffbyError(f"The result has no {code!r} finding to plot.")

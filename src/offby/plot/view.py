@@ -76,7 +76,7 @@ def in_order(x: NDArray[np.float64], actual: NDArray[Any], whole: bool) -> NDArr
     rows = x.argsort(kind="stable")[: (~np.isnan(x)).sum()]
     again = x[rows[:-1]] == x[rows[1:]]
     if whole and again.any() and (actual[rows[:-1]] == actual[rows[1:]])[again].all():
-        return rows[np.append(~again, True)]
+        rows = rows[np.append(~again, True)]
     return rows
 
 

@@ -32,7 +32,7 @@ class Block:
 
 
 def blocks(
-    scores: Scores, spelled: Callable[[str], str] = str, as_one_key: bool = False
+    scores: Scores, spelled: Callable[[str], str], as_one_key: bool = False
 ) -> Iterator[Block]:
     """`spelled` rewrites each text, once for all the cells that share it."""
 
@@ -42,8 +42,10 @@ def blocks(
     def column(values: Any) -> Any:
         if values.dtype != object:
             return pa.array(values, mask=~np.isfinite(values))
-        found = pa.array(values, pa.string()).dictionary_encode()
-        return coded(found.indices, found.dictionary.to_pylist())
+        texts = [text for text in dict.fromkeys(values) if text is not None]
+        places = {None: -1} | {text: at for at, text in enumerate(texts)}
+        codes = np.fromiter(map(places.get, values), np.int32, len(values))
+        return coded(pa.array(codes, mask=codes < 0), texts)
 
     count, models, metrics = scores.shape
     step = max(_CELLS_PER_BLOCK // max(models * metrics, 1), 1)
@@ -88,7 +90,7 @@ def table(result: Report | Gate, name: str) -> Any:
         raise unknown_name("table", name, names)
     if name == "worst_rows" and isinstance(result, Report):
         owned = [(p.model, row) for p in result.profiles.values() for row in p.worst_rows]
-        models = pa.array([model for model, _ in owned], pa.string())
+        models = _column([model for model, _ in owned], str)
         return _records(WorstRow, [row for _, row in owned]).add_column(0, "model", models)
     found = getattr(result, name)
     return _cells(found) if isinstance(found, Cells) else _records(_RECORDS[name], found)
@@ -103,7 +105,7 @@ def _cells(cells: Cells[Any]) -> Any:
     own = list(types.items())
     schema = pa.schema([*own[:2], *((name, pa.string()) for name in keys.values()), *own[2:]])
     batches = []
-    for block in (block for scores in cells.tables for block in blocks(scores)):
+    for block in (block for scores in cells.tables for block in blocks(scores, _encodable)):
         known = block.columns | {keys[key]: labels for key, labels in block.labels.items()}
         absent = pa.nulls(len(known["n"]))
         columns = [known.get(field.name, absent).cast(field.type) for field in schema]
@@ -118,9 +120,9 @@ def _records(kind: Any, records: Sequence[Any]) -> Any:
         values = [getattr(record, field.name) for record in records]
         if field.name in ("segment", "labels"):
             for key, name in _key_columns(values, kind).items():
-                columns[name] = pa.array([segment.get(key) for segment in values], pa.string())
+                columns[name] = _column([segment.get(key) for segment in values], str)
         elif field.name != "numbers":
-            columns[field.name] = pa.array(values, _type(field.type))
+            columns[field.name] = _column(values, field.type)
     return pa.table(columns)
 
 
@@ -134,6 +136,15 @@ def _key_columns(segments: Iterable[Iterable[str]], kind: Any) -> dict[str, str]
             name = "by_" + name
         names[key] = name
     return names
+
+
+def _column(values: list[Any], annotation: Any) -> Any:
+    return pa.array([_encodable(v) if isinstance(v, str) else v for v in values], _type(annotation))
+
+
+def _encodable(text: str) -> str:
+    """A model may be named after a file whose name is not Unicode."""
+    return text.encode(errors="backslashreplace").decode()
 
 
 def _type(annotation: Any) -> Any:

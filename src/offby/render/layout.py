@@ -17,7 +17,7 @@ _VISIBLE_BARS = 0.015
 _MOST_KEYS_PLOTTED, _MOST_FINDINGS, _MOST_MODELS, _MOST_MODELS_WITH_ROWS = 2, 40, 10, 3
 _MOST_MODELS_ACROSS = 5
 _SENTENCE_END = re.compile(r"(?<=\.) (?=[A-Z]|--|offby )")
-_FLAG = re.compile(r"(?<![^ (])--[a-z]|offby calibrate")
+_FLAG = re.compile(r"(?<![^ (])--[a-z]|offby\.calibrate")
 _ON_METHOD = ("serial-dependence",)
 
 
@@ -231,10 +231,12 @@ def _asides(report: Report) -> list[str]:
 
 
 def _split(text: str) -> tuple[str, str]:
-    """The sentences for any reader, and those after the first that name a flag."""
-    first, *rest = _SENTENCE_END.split(text)
+    """What is for any reader; and any command, with the later sentences that name a flag."""
+    words, command = wording.without_command(text)
+    first, *rest = _SENTENCE_END.split(words + "." * bool(command))
     plain = (sentence for sentence in rest if not _FLAG.search(sentence))
-    return " ".join([first, *plain]), " ".join(filter(_FLAG.search, rest))
+    flagged = [*filter(_FLAG.search, rest), *[f"To correct a lean, run: {command}"] * bool(command)]
+    return " ".join([first, *plain]), " ".join(flagged)
 
 
 def narrowed(table: Table, fixed: int) -> Iterator[Table]:

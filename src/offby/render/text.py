@@ -35,14 +35,17 @@ def write(blocks: Iterable[Block]) -> str:
 
 
 def _wrapped(text: str, bullet: str = "") -> list[str]:
+    """A command at the end keeps one line of its own, so that it can be pasted."""
     indent = " " * len(bullet)
-    return textwrap.wrap(
-        wording.visible(text),
+    words, command = wording.without_command(wording.visible(text))
+    lines = textwrap.wrap(
+        words + ":" * bool(command),
         WIDTH,
         initial_indent=bullet,
         subsequent_indent=indent,
         break_on_hyphens=False,
     )
+    return lines + [f"{indent}  {command}"] * bool(command)
 
 
 def _table(table: Table) -> list[str]:
