@@ -288,7 +288,7 @@ def test_many_rows_are_sampled_alike_on_any_engine(random, engine, split_into):
     assert "even sample of 65,536 rows" in said(fix)
 
 
-@pytest.mark.parametrize("layout", ["wide", "long", "files"])
+@pytest.mark.parametrize("layout", ["wide", "long", "labels", "files"])
 def test_the_cure_in_a_report_is_a_command_that_runs(random, layout, cli, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     actual, centre = prices(random, 1000)
@@ -300,7 +300,8 @@ def test_the_cure_in_a_report_is_a_command_that_runs(random, layout, cli, tmp_pa
     if layout == "wide":
         frame.to_csv(files[0], index=False)
         flags += ["--predicted", "a", "--predicted", "b"]
-    elif layout == "long":
+    elif layout != "files":
+        flags += ["--predicted", "a", "--predicted", "b"] * (layout == "labels")
         frame.melt(["id", "sold for"], None, "model", "pred").to_csv(files[0], index=False)
     else:
         files = ["a.csv", "b.csv"]

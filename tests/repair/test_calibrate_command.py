@@ -112,3 +112,14 @@ def test_a_refusal_changes_no_file(cli, write, parts, content, flags, message):
     assert (run.status, run.out) == (2, "")
     assert message in run.err
     assert {path: path.read_text() for path in Path.cwd().iterdir()} == before
+
+
+@pytest.mark.parametrize("folder", ["past", "new"])
+def test_no_part_of_an_input_is_replaced(cli, write, folder):
+    rows = "actual,predicted\n" + "".join(f"{n},{n + n % 3}\n" for n in range(20))
+    for name in ("past", "new"):
+        Path(name).mkdir()
+        write(rows, f"{name}/part-0.csv"), write(rows, f"{name}/part-1.csv")
+    run = cli("calibrate", "past", "--apply", "new", "--output", f"{folder}/part-1.csv")
+    assert "holds data" in run.err
+    assert Path(folder, "part-1.csv").read_text() == rows

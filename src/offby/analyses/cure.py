@@ -155,7 +155,9 @@ def _command(case: Case, metric: Metric, options: Options) -> str:
     if setup.source is None:
         return "give the same data to offby.calibrate."
     given: dict[str, Any] = {"actual": setup.actual, "predicted": case.model}
-    if getattr(schema.models[case.index].point, "name", None) != case.model:  # a file or a label
+    named = options.predicted if isinstance(options.predicted, list) else [options.predicted]
+    column = getattr(schema.models[case.index].point, "name", None)
+    if case.model not in (column, *map(str, named)):  # it is a file or a label
         given |= {"predicted": options.predicted, "candidate": case.model}
     given |= {"metrics": None if metric.key == "mae" else metric.key, "weight": setup.weight}
     given |= {name: getattr(options, name) for name in _REPEATED.split()}

@@ -1,5 +1,6 @@
 """`offby calibrate`."""
 
+import os
 from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, Any
@@ -34,14 +35,12 @@ def calibrate(
         raise OffbyError("--apply and --output go together. To save the fit, use --format json.")
     checked = Options.of(options)
     reading = Reading(**{name: getattr(checked, name) for name in _READING}, lone_sheet=True)
-    tables = open_tables(new, reading)
+    tables = [file for table in open_tables(new, reading) for file in table.files]
     with progress.shown():
         if output is not None:
-            named = map(Path, [*files, *filter(None, [checked.actuals])])
-            stream.refuse_output(output, [*named, *(t.path for t in tables if t.path)])
+            named = filter(None, [*files, new, checked.actuals])
+            stream.refuse_output(output, [Path(os.path.expanduser(name)) for name in named])  # noqa: PTH111
         fix = _saved(files, options) or offby.calibrate(files, **options)
-        if output is not None:
-            stream.refuse_output(output, fix.setup.input_paths)  # a folder's files too
         said = output and stream.write(fix, tables, output)
     deliver(fix, form)
     if said:

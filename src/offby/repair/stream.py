@@ -1,7 +1,8 @@
 """A file of new predictions, written out again with three more columns, a part at a time."""
 
+import os
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from itertools import chain
 from pathlib import Path
 from typing import Any
@@ -16,6 +17,7 @@ from offby.errors import OffbyError, counted
 from offby.read import labels
 from offby.read.arrays import Place
 from offby.read.arrow import ArrowTable, ParquetTable, part_of
+from offby.read.folders import files_in
 from offby.read.table import Table
 from offby.read.wanted import Label, Number, Wanted
 from offby.render import arrow, files
@@ -26,10 +28,11 @@ _ENDINGS = re.compile(r".*\.(parquet|[ct]sv(\.gz)?)", re.IGNORECASE)
 _ROWS, _CELLS = 1 << 16, 1 << 20  # written at a time
 
 
-def refuse_output(path: Path, inputs: Iterable[Path]) -> None:
+def refuse_output(path: Path, inputs: list[Path]) -> None:
     if not _ENDINGS.fullmatch(path.name):
         raise OffbyError(f"End the name {path.name} in .csv, .tsv, .csv.gz or .parquet.")
-    files.refuse_unwritable(path, inputs)
+    within = (own for folder in inputs if os.path.isdir(folder) for own in files_in(folder))  # noqa: PTH112
+    files.refuse_unwritable(path, [*inputs, *within])
 
 
 def added_names(repair: Repair) -> list[str]:
