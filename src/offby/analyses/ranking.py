@@ -34,6 +34,9 @@ def compare_models(
     """Each model against the baseline or, without one, the leader."""
     predictions, setup = overall.predictions, overall.predictions.setup
 
+    if len(overall.models) == 1:
+        return Ranking(ranked.key, overall.models, ()), []
+
     def identical(model: str, baseline: str) -> bool:
         a, b = (
             predictions.schema.models[overall.models.index(m)].columns for m in (model, baseline)
