@@ -71,13 +71,15 @@ def over_time(
         ax.plot([p.at for p in points[: len(periods)]], expected, ":", color=style.INK, linewidth=1)
         whose = f" of {wording.short(result.best, 18)}" * (len(setup.models) > 1)
         notes = [f"Dots are the usual error{whose} at such predictions."]
-    marked = [(f.model or result.best, f.numbers["since"]) for f in drifts]
-    marked = [(model, since) for model, since in marked if model in models]
-    for model, since in marked:
-        ax.axvline(_at(since), color=style.colour(setup, model), linestyle="--", linewidth=1.3)
-    if marked:
-        dates = wording.joined(dict.fromkeys(str(since) for _, since in marked))
-        notes.append(f"Dashes mark drift since {dates}.")
+    starts = []
+    for drift in (f for f in drifts if (f.model or result.best) in models):
+        since, colour = drift.numbers["since"], style.colour(setup, drift.model or result.best)
+        ax.axvline(_at(since), color=colour, linestyle="--", linewidth=1.3)
+        starts.append(
+            f"{since}" + f" in {wording.labelled(drift.segment, 18)}" * bool(drift.segment)
+        )
+    if starts:
+        notes.append(f"Dashes mark drift since {wording.joined(dict.fromkeys(starts))}.")
     ax.set_xlabel(style.label(setup.time or "Time", 40))
     style.amount_axis(ax.yaxis, "MAE" if error else "Bias", setup.unit)
     unseen = int(across.outside(np.array([p.at for p in points[: len(periods)]])).sum())
