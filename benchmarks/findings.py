@@ -87,6 +87,15 @@ def worsened(factor, random):
     return {"rate": any(finding.code == "got-worse" for finding in result.findings)}
 
 
+def persistent(random):
+    """50 series of 100 days, whose errors are autocorrelated at 0.8 in two equal models."""
+    y, noise = random.uniform(50, 90, 5000), random.standard_normal((2, 50, 150))
+    a, b = y - signal.lfilter([1], [1, -0.8], noise)[..., 50:].reshape(2, -1)
+    shop, day = np.divmod(np.arange(5000), 100)
+    result = offby.evaluate(actual=y, predicted={"a": a, "b": b}, time=day, by=shop, metrics="mae")
+    return {"rate": any(finding.segment.keys() == {"segment"} for finding in result.findings)}
+
+
 def cells():
     yield Cell(
         "sound, 4,000 rows: any bias, band or segment finding",
@@ -99,6 +108,7 @@ def cells():
     rare, usual = {"rate": (0, 0.07)}, {"rate": (0.85, 1)}
     yield Cell("two equal models, 30 segments: got-worse", partial(worsened, 1), rare)
     yield Cell("1.5× the old error in a 4% segment: found", partial(worsened, 1.5), {"rate": None})
+    yield Cell("50 sound series with persistent errors: any segment finding", persistent, rare)
     yield Cell("a steady year: drift", partial(steady, 1), rare)
     yield Cell("a year that ends in a season twice as busy: drift", partial(steady, 2), rare)
     yield Cell("errors triple in the last 30 days: dated to within a week", tripled, usual)

@@ -31,6 +31,8 @@ def save_other_layouts(houses):
         houses[model].rename("prediction").to_csv(f"{model}.csv")
     long = houses.melt("price", ["forest", "boosting"], "model", "prediction", ignore_index=False)
     long.to_csv("long.csv")
+    tasks = long.rename(columns={"prediction": "MASE"}).rename_axis("task")
+    tasks.replace("forest", "seasonal_naive").to_csv("task_scores.csv")
     sales = pd.DataFrame({"unique_id": houses.index % 10, "ds": houses.index // 10})
     sales[:2000].assign(y=houses.price).to_csv("train.csv")
     sales[2000:].assign(cutoff=199, y=houses.price, Forest=houses.forest).to_csv("backtest.csv")

@@ -100,7 +100,9 @@ def test_drift_planted_in_grid_load(reference):
 
     def drifts():
         result = offby.evaluate(rows, actual="y", predicted="operator", missing="drop")
-        return [(f.numbers["since"], f.numbers["series"]) for f in result.findings if f.code == "drift"]
+        return [
+            (f.numbers["since"], f.numbers["series"]) for f in result.findings if f.code == "drift"
+        ]
 
     assert drifts() == []
     rows.loc[(rows.unique_id == "ERCO") & (rows.ds >= "2018-12-11"), "operator"] *= 0.9
@@ -146,13 +148,20 @@ def test_the_forecast_hub_as_scoringutils_publishes_it(reference):
         [20_800, 11_900, 3260, 5660, 0.469, 0.789],
     ]
     complete = ["EuroCOVIDhub-ensemble", "EuroCOVIDhub-baseline", "UMass-MechBayes"]
-    result = offby.evaluate(reference / "forecast-hub" / "deaths.csv", predicted=complete, metrics=HUB)
+    result = offby.evaluate(
+        reference / "forecast-hub" / "deaths.csv", predicted=complete, metrics=HUB
+    )
     assert hub_figures(result, complete[0]) == [41.4, 7.14, 4.10, 30.2, 0.875, 1]
 
 
 def test_the_leaderboard_as_fev_publishes_it(reference):
     scores = pd.read_csv(reference / "leaderboard" / "task_scores.csv").assign(zero=0)
-    options = {"model_column": "model", "on": "task", "series": "task", "baseline": "seasonal_naive"}
+    options = {
+        "model_column": "model",
+        "on": "task",
+        "series": "task",
+        "baseline": "seasonal_naive",
+    }
     board = offby.evaluate(scores, actual="zero", predicted="MASE", **options).leaderboard
     assert [own.win_rate for own in board] == pytest.approx([0.722222, 0.648148, 0.12963], abs=5e-7)
     assert [own.skill for own in board] == pytest.approx([0.204508, 0.130551, 0], abs=5e-7)

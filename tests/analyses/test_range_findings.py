@@ -107,7 +107,10 @@ def test_crossed_quantiles_are_scored_as_given_and_counted(y, level):
 def test_the_summary_says_where_wis_disagrees(y, level):
     frame = pd.DataFrame({"y": y, "sharp_pred": level, "honest_pred": level * 1.02})
     for model, spread in (("sharp_pred", 0.001), ("honest_pred", 0.164)):
-        frame[f"{model}-lo-90"], frame[f"{model}-hi-90"] = level * (1 - spread), level * (1 + spread)
+        frame[f"{model}-lo-90"], frame[f"{model}-hi-90"] = (
+            level * (1 - spread),
+            level * (1 + spread),
+        )
     result = offby.evaluate(frame)
     assert (result.ranking.metric, result.best) == ("mae", "sharp_pred")
     assert "On WIS, which judges the ranges too, honest_pred leads instead." in result.summary

@@ -22,7 +22,9 @@ def release(random):
     return pd.DataFrame({"kind": kind, "y": y, "old": y + old, "new": y + new})
 
 
-@pytest.mark.parametrize("options", [{"by": "kind"}, {"explore": True}, {"by": "kind", "baseline": "old"}])
+@pytest.mark.parametrize(
+    "options", [{"by": "kind"}, {"explore": True}, {"by": "kind", "baseline": "old"}]
+)
 def test_the_summary_says_where_the_winner_got_worse(options, release):
     result = offby.evaluate(release, predicted=["old", "new"], **options)
     (finding,) = found(result, "got-worse")

@@ -18,7 +18,9 @@ def in_pieces(key, random, *columns):
     cuts = np.sort(random.integers(len(columns[0]) + 1, size=12))
     workers = [offby.Accumulator(key) for _ in range(3)]
     for y, p, *w in zip(*(np.split(column, cuts) for column in columns), strict=True):
-        workers[random.integers(3)].update(y, exact.given(key, p), sample_weight=w[0] if w else None)
+        workers[random.integers(3)].update(
+            y, exact.given(key, p), sample_weight=w[0] if w else None
+        )
     total = offby.Accumulator(key)
     for worker in workers:
         total.merge(pickle.loads(pickle.dumps(worker)))

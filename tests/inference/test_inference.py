@@ -122,7 +122,9 @@ def test_a_named_baseline_is_corrected_for_the_other_models(random):
 def test_a_picked_leader_among_independent_models_meets_tukeys_range(random):
     gaps = random.normal(size=(5, 200))
     errors = 50 + np.hstack([gaps, -gaps]) + np.arange(5)[:, None] / 1000  # no skew, none ahead
-    alone, among = (of_errors(*own, independent=True).comparisons[0] for own in (errors[:2], errors))
+    alone, among = (
+        of_errors(*own, independent=True).comparisons[0] for own in (errors[:2], errors)
+    )
     stretch = stats.studentized_range.ppf(0.95, 5, 399) / 2**0.5 / stats.t.ppf(0.975, 399)
     assert width(among) / width(alone) == pytest.approx(stretch, rel=0.025)
 

@@ -29,8 +29,10 @@ def sales(random, rows, groups):
 def test_skewed_segments_match_pandas(random, monkeypatch):
     monkeypatch.setattr(parts, "PART_ROWS", 20_000)
     frame = sales(random, 150_000, 30_000)
-    found = offby.evaluate(frame, predicted=MODELS, by="store_id").to_pandas("estimates").dropna(
-        subset="store_id"
+    found = (
+        offby.evaluate(frame, predicted=MODELS, by="store_id")
+        .to_pandas("estimates")
+        .dropna(subset="store_id")
     )
     miss = (frame.y - frame.old).abs().groupby(frame.store_id)
     for key, expected in {"mae": miss.mean(), "medae": miss.median()}.items():
@@ -71,7 +73,9 @@ def test_a_report_is_a_few_passes(options, most, random, monkeypatch):
 
     def counted(self, work, merge, only=None):
         # With `only` it takes a few rows, and `each` asks a part for no more than its types.
-        passes.extend([work] * (only is None and "each.<locals>" not in repr(work).partition("Parts.")[2]))
+        passes.extend(
+            [work] * (only is None and "each.<locals>" not in repr(work).partition("Parts.")[2])
+        )
         return fold(self, work, merge, only)
 
     monkeypatch.setattr(local.LocalParts, "fold", counted)

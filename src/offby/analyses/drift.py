@@ -12,6 +12,7 @@ from offby.analyses.case import Case
 from offby.analyses.overall import Survey
 from offby.analyses.yardstick import Yardstick
 from offby.groups import Key
+from offby.inference.design import stretch_of
 from offby.metrics.definition import Floats
 from offby.metrics.terms import absolute_error
 from offby.results import Finding, Period
@@ -192,9 +193,7 @@ def _change(sums: Floats, line: int | None, alpha: float) -> _Change | None:
 def _long_run_variance(values: Floats) -> tuple[float, float]:
     """As for an AR(1) series, unless longer blocks vary more. With its degrees of freedom."""
     gaps, count = values - values.mean(), len(values)
-    lagged = np.nan_to_num(gaps[1:] @ gaps[:-1] / (gaps @ gaps))
-    lagged = np.clip(lagged + (1 + 3 * lagged) / count, 0, 0.95)
-    stretch = (1 + lagged) / (1 - lagged)
+    stretch = float(stretch_of(gaps[1:] @ gaps[:-1] / (gaps @ gaps), count))
     size = max(count // 12, 1)
     blocks = gaps[count % size :].reshape(-1, size).mean(axis=1)
     return max(gaps.var() * stretch, blocks.var(ddof=1) * size), max(count / stretch / 2, 4)

@@ -13,6 +13,10 @@ _USUAL_LEVELS = (0.9, 0.5, 0.8, 0.95)
 
 def require_history(metrics: list[Metric], options: Options) -> None:
     scaled = [metric.label for metric in metrics if metric.needs_history]
+    if scaled and options.sum_to:
+        raise OffbyError(
+            f"{scaled[0]} has no scale for sums, as the history is not summed. Use wape."
+        )
     if options.history is None and (scaled or options.season > 1):
         raise OffbyError(
             f"{(scaled or ['MASE'])[0]} and season need the training values. Give them with "

@@ -107,7 +107,7 @@ class _Scorer:
             return {}
         metric, base, columns = self.pairing.metric, found[self.pairing.baseline], []
         for model in self.pairing.models:
-            gap = Difference.of(metric, found[model], base, design)
+            gap = Difference.of(metric, found[model], base, design, searching=True)
             test = gap.test(self.pairing.family)
             low, high = np.where(test.low < test.high, [test.low, test.high], np.nan)
             share = relative(metric, gap.value, base.value)

@@ -39,6 +39,12 @@ def student(freedom: Floats, tail: float) -> Floats:
     return critical
 
 
+def stretch_of(lag_one: Any, count: Any) -> Any:
+    """How many times an AR(1) series varies more in the long run. A short one shows too little."""
+    lag_one = np.clip(np.nan_to_num(lag_one + (1 + 3 * lag_one) / count), 0, 0.95)
+    return (1 + lag_one) / (1 - lag_one)
+
+
 class _Draws:
     """Units that are independent of one another. Some may be empty."""
 
@@ -85,6 +91,13 @@ class _Stretches(_Draws):
             found[groups, : len(basis)] = np.einsum("gu,ju->gj", own, basis)
         gains = echo.gain(np.arange(1, MOST_COSINES + 1) * np.pi / self._steps)
         return found * np.sqrt(gains) * self.shrinkage[:, None]
+
+    def persistence(self, influence: Floats) -> tuple[Floats, Floats]:
+        """The sum of squares, and how many times the lag-one correlation would enlarge it."""
+        squares, products = np.einsum("gu,gu->g", influence, influence), np.zeros(len(influence))
+        for groups, own in self._by_length(influence):
+            products[groups] = np.einsum("gu,gu->g", own[:, 1:], own[:, :-1])
+        return squares, stretch_of(products / squares, self.count)
 
     def moments(self, influence: Floats, echo: Echo) -> tuple[Floats, Floats]:
         vectors, skew = self.vectors(influence, echo), np.zeros(len(influence))
@@ -190,15 +203,16 @@ class Design:
     def spread_for_a_search(self, influence: Floats, signed: bool) -> Spread:
         """Far out in the tail, a dozen cosines would find nothing.
 
-        So the error is never below that of independent units, and in return it gets half the
-        degrees of freedom that so many units are worth.
+        So the error is never below that of an AR(1) series with the same lag-one correlation,
+        and in return it gets half the degrees of freedom that such a series is worth.
         """
-        spread = self.spread(influence, signed)
-        if not isinstance(self._ways[0], _Stretches) or self._crossed:
+        spread, way = self.spread(influence, signed), self._ways[0]
+        if not isinstance(way, _Stretches) or self._crossed:
             return spread
-        plain = np.hypot.reduce(influence, axis=1)
-        error = np.maximum(spread.error, plain)
-        freedom = np.fmax(spread.freedom, ((plain / error) ** 2 * self.effective / 2).round())
+        scale = np.abs(influence).max(axis=1)
+        squares, stretch = way.persistence(influence / scale[:, None])
+        error = np.fmax(spread.error, scale * np.sqrt(squares * stretch))
+        freedom = np.fmax(spread.freedom, (self.effective / stretch / 2).round())
         return Spread(error, spread.skew, freedom)
 
     def vectors(self, influence: Floats, signed: bool) -> Floats:

@@ -61,7 +61,12 @@ class Difference:
     @classmethod
     @np.errstate(all="ignore")
     def of(
-        cls, metric: Metric, a: Intervals, b: Intervals, design: Design | Splits
+        cls,
+        metric: Metric,
+        a: Intervals,
+        b: Intervals,
+        design: Design | Splits,
+        searching: bool = False,
     ) -> "Difference":
         """Its error is NaN where either model has no influences."""
         ours, theirs, parts = a.value - metric.ideal, b.value - metric.ideal, []
@@ -70,7 +75,9 @@ class Difference:
         for sign in (1, -1) if metric.better == "zero" else (-1,):
             error, skew = np.full(len(ours), np.nan), np.zeros(len(ours))
             if a.influence is not None and b.influence is not None:
-                spread = design.spread(a.influence + sign * b.influence, is_signed(metric))
+                many = searching and isinstance(design, Design)
+                spread_of = design.spread_for_a_search if many else design.spread  # type: ignore[union-attr]
+                spread = spread_of(a.influence + sign * b.influence, is_signed(metric))
                 error, freedom = spread.error, spread.freedom
                 skew = spread.skew if isinstance(metric.recipe, Mean) else skew
                 own = np.nan_to_num(a.high - a.low) + np.nan_to_num(b.high - b.low)
