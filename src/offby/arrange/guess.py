@@ -21,8 +21,12 @@ def is_nixtla(table: Headers) -> bool:
 def guess_actual(table: Headers, taken: list[str], beside: Headers, predicted: list[str]) -> str:
     """`beside` holds the predictions, and may be the same table."""
     numbers = _numbers(table, taken)
+    # In predicted_loss beside actual_loss, the loss is what is measured.
+    stems = {names.stem(name) for name in table.names if not names.names_a_prediction(name)}
     predicted = predicted or [
-        n for n in _numbers(beside, taken) if _is_model(n, _shared_stem(n, beside))
+        name
+        for name in _numbers(beside, taken)
+        if _is_model(name, names.stem(name) if names.stem(name) in stems else frozenset())
     ]
     candidates = [
         name
@@ -75,12 +79,16 @@ def _targets(
 ) -> dict[str, list[str]]:
     """Each prediction goes with the column that its name holds, or else with the `unnamed` one."""
     found: dict[str, list[str]] = {}
+    by_word: dict[str, list[str]] = {}
+    for name in filter(names.measure, candidates):
+        by_word.setdefault(min(names.measure(name)), []).append(name)
     for column in predicted:
+        own = names.words(column) if names.names_a_prediction(column) or not unnamed else ()
         fits = {
             name: (len(names.measure(name)), names.names_a_role(name), name in unnamed)
-            for name in candidates
-            if names.measure(name) and names.measure(name) <= {*names.words(column)}
-            if names.names_a_prediction(column) or not unnamed
+            for word in own
+            for name in by_word.get(word, ())
+            if names.measure(name) <= {*own}
         }
         best = [name for name in fits if fits[name] == max(fits.values())]
         for name in best or (unnamed if len(unnamed) == 1 else []):
@@ -107,9 +115,9 @@ def guess_models(
     plain = [name for name in free if not names.describes_another(name, measured[name])]
     found = [name for name in free if _is_model(name, measured[name])]
     others = [name for name in plain if not names.names_a_prediction(name)]
-    for target, own in _targets([actual, *others], found, []).items():
-        if not names.measure(target) <= {*names.words(actual)}:
-            found = [name for name in found if name not in own]
+    targets = _targets([actual, *others], found, []).items()
+    apart = {n for t, own in targets if not names.measure(t) <= {*names.words(actual)} for n in own}
+    found = [name for name in found if name not in apart]
     if (
         is_nixtla(table)
         and names.words(actual) == ("y",)
@@ -131,8 +139,8 @@ def guess_models(
         learners = [name for name in only if names.names_a_learner(name)]
         found = only if lone and len(only) == 1 else [*learners] * bool({*learners} & {*close})
     models = [Model(name, Number(name)) for name in found]
-    named = [n for n in numbers if names.names_a_prediction(n) and not names.names_an_error(n)]
-    passed = [name for name in numbers if name in close or name in ranged or name in named]
+    seen = {n for n in numbers if names.names_a_prediction(n) and not names.names_an_error(n)}
+    passed = list(filter((seen | ranged | {*close}).__contains__, numbers))
     return [*models, *map(model_of, alone)], passed
 
 
@@ -242,18 +250,10 @@ def _is_model(name: str, measured: frozenset[str]) -> bool:
     return names.names_a_prediction(name) and not is_about_one
 
 
-def _shared_stem(name: str, table: Headers) -> frozenset[str]:
-    """In predicted_loss beside actual_loss, the loss is what is measured."""
-    own = names.stem(name)
-    twins = (other for other in table.names if own and names.stem(other) == own)
-    is_shared = names.names_a_prediction(name) and not all(map(names.names_a_prediction, twins))
-    return own if is_shared else frozenset()
-
-
 def _refuse_another_measure(found: list[str], actual: str) -> None:
     """Beside actual_temp and pred_temp, pred_wind may predict something else."""
-    own = [name for name in found if names.stem(name) and names.stem(actual) <= names.stem(name)]
-    others = [name for name in found if names.stem(name) and name not in own]
+    fits = {name: names.stem(actual) <= names.stem(name) for name in found if names.stem(name)}
+    own, others = ([name for name in fits if fits[name] == fit] for fit in (True, False))
     is_repair = any("calibrated" in names.words(name) for name in own)  # of one of the others
     if own and not is_repair and not all(map(names.names_a_learner, others)):
         raise UnclearColumnsError(

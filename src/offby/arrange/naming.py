@@ -174,6 +174,7 @@ def _with_values(
         with suppress(*() if needed else [UnclearColumnsError]):
             models, passed = guess.guess_models(own, taken, actual, ranges, lone)
         roles = replace(roles, doubts_models=needed and guess.is_nixtla(own))
+    require_few_models(sum(model.has_point for model in models))
     roles = replace(roles, models=tuple(with_ranges(models, ranges, actual, not wanted)))
     used = set(roles.predicted)
     return replace(roles, notes=guess.passed_over([n for n in passed if n not in used]))

@@ -36,7 +36,7 @@ def arrange(data: Any, options: Options, needs_predictions: bool = True) -> Pred
     history = open_tables_beside(options.history, reading, "history", allow_array=True)
     if truth and not tables:
         raise OffbyError("actuals joins two tables. Pass the predictions' frame or file first.")
-    paths = tuple(table.path for table in (*tables, *truth, *history) if table.path)
+    paths = tuple(f.path for table in (*tables, *truth, *history) for f in table.files if f.path)
     tables = _apart_from(tables, [*truth, *history])
     for table in (*truth, *tables):
         table.among_others = len(tables) + len(truth) > 1

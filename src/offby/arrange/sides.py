@@ -88,7 +88,8 @@ class Sides:
             with np.errstate(over="ignore"):
                 single = np.nan_to_num(values.astype(np.float32) + np.float32(0), copy=False)
             by_value = scrambled(single.view(np.uint32).astype(np.uint64))
-            sums = np.bincount(sides, (by_value >> np.uint64(44)).view(np.int64), count)
+            sums = np.zeros(count, np.uint64)
+            np.add.at(sums, sides, by_value)
             hashes = [scrambled(part[POSITION].astype(np.uint64)), by_value]
             hashes += [hashed(part[Label(name)] for name in keys)] if keys else []
             return [(sums, *(_chosen(own, threshold, sides, values) for own in hashes))]

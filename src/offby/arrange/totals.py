@@ -87,7 +87,7 @@ class Search:
         usual = np.nanquantile(abs(store.sample[self.columns[0]].astype(np.float64)), 0.999)
         heads = (self.stack.tables[0].head(name) for name in self.texts)
         return bool(
-            _equal(feet[:, 0], above[:, 0] / (np.diff(starts)[:, None] - 1)).any()
+            _equal(feet[:, 0], above[:, 0] / (np.diff(starts)[:, None] - 1)).mean() >= 0.5
             or _equal(top[2:], running[1:-1]).any()
             or _equal(2 * top[:1], running[2:]).any()
             or max(largest for *_, largest in tally) > 20 * usual > 0
