@@ -187,7 +187,9 @@ def test_grid_load(reference, spread):
         pd.read_csv(reference / "grid-load" / name, na_values=["MISSING", "EMPTY"])
         for name in ("actuals.csv", "forecasts.csv")
     )
-    result = offby.evaluate(spread(actuals.merge(forecasts)), missing="drop")
+    result = offby.evaluate(
+        spread(actuals[["unique_id", "ds", "y"]].merge(forecasts)), missing="drop"
+    )
     assert result.rows.left_out == {"no actual value": 2108, "missing prediction": 502}
     assert {m: result.estimate("mae", model=m).value for m in result.setup.models} == pytest.approx(
         {"operator": 634.0667, "naive24": 1497.5125, "naive168": 2321.9130}, abs=5e-5
@@ -285,6 +287,19 @@ def test_a_spark_frame_is_read_once_and_a_change_is_caught(kind, spark, request,
         offby.evaluate(rows, metrics=[interrupted_by(spark.catalog.clearCache), "medae"])
 
 
+@pytest.mark.parametrize("kind", ["csv", "json", "parquet"])
+def test_folders_as_spark_writes_them(kind, spark, tmp_path):
+    item = "case id % 3 when 0 then 'TV 55\"' when 1 then 'a, b' else 'c' end as item"
+    rows = spark.range(40, numPartitions=4).where("id >= 10")  # its first part is empty
+    rows = rows.selectExpr(item, "id / 2 as y", "id / 2 - id % 3 as pred", "id % 2 as odd")
+    rows.write.save(str(tmp_path / "plain"), kind, header=True)
+    rows.write.save(str(tmp_path / "split"), kind, partitionBy="odd", header=True)
+    for folder in ("plain", "split"):
+        result = offby.evaluate(tmp_path / folder, by="item", metrics="mbe")
+        found = {e.segment.get("item"): (e.n, e.value) for e in result.estimates}
+        assert found == {None: (30, 1), 'TV 55"': (10, 0), "a, b": (10, 1), "c": (10, 2)}
+
+
 def test_a_spark_frame_with_no_rows(connect):
     with pytest.raises(offby.OffbyError, match="no rows"):
         offby.evaluate(connect.createDataFrame([], "y double, pred double"))
@@ -312,13 +327,14 @@ def test_the_driver_holds_no_more_for_more_rows(client):
     assert peaks[2] - peaks[1] < 0.1 * 14 * 400_000 * 16
 
 
+def test_a_long_table(frame, spread):
+    long = frame.reset_index(names="id").melt(["id", "y"], ["tied", "noisy"], "model", "pred")
+    options = {"on": "id", "metrics": "mae"}
+    assert_same(offby.evaluate(spread(long), **options), offby.evaluate(long, **options))
+
+
 def test_what_a_cluster_must_do_itself_is_refused(frame, client):
-    long = frame.melt("y", ["tied", "noisy"], "model", "pred").assign(
-        y=np.tile(np.arange(3000.0), 2)
-    )
-    with pytest.raises(offby.OffbyError, match="'model' may name models"):
-        offby.evaluate(on_dask(long, [0, 2000, 6000]))
-    with pytest.raises(offby.OffbyError, match="Join or pivot it there first"):
+    with pytest.raises(offby.OffbyError, match="Join it there first"):
         offby.evaluate(on_dask(frame), actuals=frame, predicted="tied")
     with pytest.raises(offby.OffbyError, match="pass no arrays"):
         offby.evaluate(on_dask(frame), predicted=frame.tied)

@@ -2,7 +2,6 @@
 
 import mmap
 import pickle
-import tempfile
 import threading
 import weakref
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -29,6 +28,8 @@ def room_for(what: str) -> Iterator[None]:
     try:
         yield
     except OSError as problem:
+        import tempfile
+
         raise OffbyError(
             f"A temporary copy of {what} cannot be written in {tempfile.gettempdir()}: "
             f"{problem.strerror}. Make room there, or set TMPDIR to another folder."
@@ -40,7 +41,7 @@ class Spill:
 
     def __init__(self, room: float | None = None) -> None:
         """`room` is how many bytes stay in memory."""
-        self._room = BYTES_IN_MEMORY // 16 if room is None else room
+        self._room = BYTES_IN_MEMORY // 64 if room is None else room
         self._end, self._lock = 0, threading.Lock()
         self._file: Any = None
 
@@ -60,6 +61,8 @@ class Spill:
 
     def _write(self, buffers: list[memoryview]) -> tuple[int, list[slice]]:
         if self._file is None:
+            import tempfile  # it is slow to import, and the plain functions need none
+
             self._file = tempfile.TemporaryFile(prefix="offby-", buffering=0)  # noqa: SIM115
             weakref.finalize(self, self._file.close)
         start = self._end + -self._end % mmap.ALLOCATIONGRANULARITY

@@ -42,7 +42,16 @@ class DaskTable(ClusterTable):
 
     @cached_property
     def _first_rows(self) -> Any:
-        return self._frame.partitions[0].map_partitions(lambda rows: rows[:HEAD_ROWS]).compute()
+        """From as few partitions as hold them, since a filter may have left the first empty."""
+        heads, count = (
+            self._frame.map_partitions(lambda rows: rows.iloc[:HEAD_ROWS], meta=self._frame),
+            1,
+        )
+        while len(found := heads.partitions[:count].compute()) < HEAD_ROWS:
+            if count >= heads.npartitions:
+                break
+            count *= 8
+        return found.iloc[:HEAD_ROWS]
 
     def _head(self, name: str) -> Any:
         return self._first_rows[name]
@@ -63,10 +72,10 @@ class SparkTable(ClusterTable):
 
     @cached_property
     def _first_rows(self) -> Any:
-        return self._selected(range(len(self.names))).limit(HEAD_ROWS).toArrow()
+        return self._selected(range(len(self.names))).take(HEAD_ROWS)
 
     def _head(self, name: str) -> Any:
-        return self._first_rows.column(self.names.index(name))
+        return [row[self.names.index(name)] for row in self._first_rows]
 
     def _parts(self, wanted: Wanted, spill: Spill) -> Parts:
         from offby.engine.spark import SparkParts

@@ -101,7 +101,7 @@ def _open_folder(folder: Path, reading: Reading, opened: int) -> list[Table]:
     for path, table in tables.items():
         if path not in sure and isinstance(table, TextTable) and suffix_of(path) not in _TEXTS:
             raise OffbyError(
-                f"{table.source} in {folder} may be more rows, or an old copy. Name the files to read."
+                f"{table.source} in {folder} may be more rows, or an old copy. Name the files."
             )
     depths = {len(path.parts): table.source for path, table in tables.items()}
     if len(depths) > 1:
