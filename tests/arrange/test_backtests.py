@@ -72,6 +72,14 @@ def test_sums_match_pandas(backtest, keys):
     assert (model.quantiles, found.rows.read, found.setup.sum_to) == ({}, len(sums), tuple(keys))
 
 
+def test_sums_over_time_are_timed_by_their_cutoff(backtest):
+    assert arranged(backtest, sum_to="unique_id").schema.time.name == "cutoff"
+
+
+def test_a_constant_is_a_benchmark_and_no_feature(backtest):
+    assert arranged(backtest.assign(Zero=0)).setup.models == ("ETS", "Zero")
+
+
 def test_a_horizon_column_keeps_cutoffs_apart_too(backtest):
     table = backtest.drop(columns="cutoff").rename(columns={"step": "horizon"})
     assert maes(arranged(table, sum_to="unique_id")) == maes(arranged(backtest, sum_to="unique_id"))

@@ -68,6 +68,17 @@ def test_series_match_across_types_and_without_a_time(write):
     assert scales(found).tolist() == [[3, 9], [1, 1], [0, 0]]
 
 
+def test_training_rows_take_their_series_scale_if_it_has_one():
+    table = {
+        "shop": [1, 9, 1],
+        "split": ["train", "train", "test"],
+        "y": [1, 2, 3],
+        "pred": [2] * 3,
+    }
+    found = arranged(table, series="shop", history={"shop": [1, 1], "y": [1, 4]})
+    assert scales(found.training).tolist() == [[3, 9], [0, 0]]
+
+
 @pytest.mark.parametrize(
     ("last", "message"),
     [

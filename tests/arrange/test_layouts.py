@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
-from arranging import arranged, rows, saved, shuffled
+from arranging import arranged, labels, rows, saved, shuffled
 
 import offby
 from offby.arrange import sides
@@ -301,6 +301,17 @@ def test_files_are_told_apart_from_a_sketch_of_their_rows(
             offby.OffbyError, match=r"'id' differs between position 0 of .* of frame 2"
         ):
             arranged(models, actuals=actuals)
+
+
+def test_a_key_that_one_file_lacks_is_missing_there(wide):
+    files = [wide[:60], wide[60:].drop(columns="store")]
+    found = arranged(files, predicted="new", by="store", on="new", show="new", actual="actual")
+    assert labels(found, found.schema.by[0]) == [*wide.store[:60], *["(missing)"] * 60]
+
+
+def test_no_part_of_a_folder_is_replaced_by_an_output(wide, tmp_path):
+    parts = [tmp_path / saved(wide[n::2], f"part-0000{n}.csv") for n in range(2)]
+    assert set(arranged(tmp_path, predicted="new").setup.input_paths) == set(parts)
 
 
 def test_the_parts_of_one_output_are_never_models(wide):

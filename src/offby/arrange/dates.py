@@ -72,7 +72,7 @@ class Calendar:
         if is_date(times):
             days = moments.astype("M8[D]")
             unit = "D" if len(np.unique(moments - days)) <= 1 else "us"
-        elif not np.isfinite(moments).all() or (moments % 1).any() or _are_year_codes(moments):
+        elif not (abs(moments) < 2**53).all() or (moments % 1).any() or _are_year_codes(moments):
             return cls(None, None, 0)
         if unit == "D" and len(apart := gaps("D")):
             of_month = (days - days.astype("M8[M]")).view(np.int64)

@@ -116,7 +116,10 @@ def refuse_faults(cases: Cases, options: Options) -> None:
             f"{listed(lacking)} share no row: each row lacks one of them. Score one at a time, "
             "with --predicted NAME and --missing drop."
         )
-    rules += [(model, "missing", _NO_PREDICTION) for model in lacking if options.missing != "drop"]
+    advice = _NO_PREDICTION
+    if roles.model_columns and not roles.picks and len(lacking) < len(models):
+        advice += " Or name the complete models with --predicted."
+    rules += [(model, "missing", advice) for model in lacking if options.missing != "drop"]
     named = [None if options.time is None else roles.time, roles.cluster, *roles.fold]
     rules += [(Label(name), "missing", "Fill in or remove those rows.") for name in named if name]
     for column, problem, advice in rules:

@@ -201,6 +201,7 @@ def confirm_models(actual: NDArray[np.float64], models: dict[str, NDArray[np.flo
         name
         for name, both in pairs.items()
         if not (names.names_a_learner(name) or names.names_a_prediction(name))
+        and np.ptp(both[1]) > 0  # a constant is a benchmark
         and (_differ_in_size(both) or _are_unrelated(both, best))
     ]
     if far:

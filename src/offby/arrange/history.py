@@ -41,7 +41,15 @@ class Scales:
     squared: Floats
 
     def __call__(self, part: Part, _: int) -> Part:
-        codes = np.zeros(size_of(part), np.intp) if self.key is None else self.key.codes(part)
+        return self._of(self.key.codes(part) if self.key else np.zeros(size_of(part), np.intp))
+
+    def of_other_rows(self, part: Part, start: int) -> Part:
+        """Such as training rows, whose series may be new. They have no cutoff of these."""
+        if isinstance(self.key, Labels):
+            return self._of(self.key.find(self.key.read(part)))
+        return self(part, start) if self.key is None else self._of(np.full(size_of(part), -1))
+
+    def _of(self, codes: NDArray[np.integer]) -> Part:
         return {SCALE: self.absolute[codes], SQUARED_SCALE: self.squared[codes]}
 
 

@@ -12,7 +12,7 @@ from offby.arrange.pairing import Compared
 from offby.arrange.roles import Roles
 from offby.arrange.sides import MOST_SIDES, Sides
 from offby.arrange.stack import Stack, without
-from offby.arrange.totals import Search
+from offby.arrange.totals import Search, label_columns
 from offby.engine.store import Store
 from offby.errors import OffbyError
 from offby.read import limits
@@ -62,6 +62,8 @@ def read_layout(tables: list[Table], truth: list[Table], roles: Roles) -> Layout
     numbers = [*dict.fromkeys([roles.actual, *roles.predicted, *filter(None, [roles.weight])])]
     keys += [name for name in roles.labels if name in roles.named]
     optional = [*roles.labels, *roles.unit, *(column.name for column in compared)]
+    if tables[0].on_a_cluster and roles.series is None:  # read again, its rows may be reordered
+        optional += label_columns(tables[0], numbers)[1]
     whole = Stack.read(every, numbers, keys, [n for n in dict.fromkeys(optional) if n not in keys])
     stores = dict(zip(every, whole.stores, strict=True))
     stacks = [Stack(own, [stores[table] for table in own], whole.columns) for own in groups]

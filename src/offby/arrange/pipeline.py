@@ -55,7 +55,7 @@ def arrange(data: Any, options: Options, needs_predictions: bool = True) -> Pred
     elif history and len(cases.store):
         scales, note = find_scales(cases, history, int(options.season))
         cases = cases.with_store(cases.store.assign(scales)).noting(note)
-        training = training and training.with_store(training.store.assign(scales))
+        training = training and training.with_store(training.store.assign(scales.of_other_rows))
 
     def scored(cases: Cases, options: Options = options) -> Predictions:
         cases = cases if options.last is None else selection.latest(cases, options.last)
@@ -162,12 +162,17 @@ def _counting(cases: Cases, files: dict[str, list[Table]]) -> Cases:
 
 def _apart_from(tables: list[Table], others: list[Table]) -> list[Table]:
     """A folder or a pattern may take in the file of actuals, or a file named once more."""
-    paths: dict[Any, Table] = {}
+
+    def identity(table: Table) -> Any:
+        status = table.path.stat() if table.path else None
+        return (status.st_dev, status.st_ino) if status and status.st_ino else table.path or table
+
+    files: dict[Any, Table] = {}
     for table in tables:
-        if paths.setdefault(table.path.resolve() if table.path else table, table) is not table:
+        if files.setdefault(identity(table), table) is not table:
             raise OffbyError(f"{table.source} is given twice. Name each file once.")
-    taken = {other.path.resolve() for other in others if other.path}
-    return [table for path, table in paths.items() if path not in taken] or tables
+    taken = set(map(identity, others))
+    return [table for file, table in files.items() if file not in taken] or tables
 
 
 def _source(tables: list[Table]) -> str | None:

@@ -7,7 +7,16 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from offby.arrange.values import Hashes, Indices, Mask, first_rows, hashed, numbered, texts_of
+from offby.arrange.values import (
+    Hashes,
+    Indices,
+    Mask,
+    first_rows,
+    hashed,
+    is_date,
+    numbered,
+    texts_of,
+)
 from offby.engine.parts import Part, size_of
 from offby.engine.store import Store
 from offby.groups import scrambled
@@ -46,7 +55,7 @@ class Sides:
         def counted(part: Part, start: int) -> list[Any]:
             tables, codes = coded(part, start)
             rows = first_rows(codes)[: MOST_SIDES + 1]
-            texts = (texts_of(part[Label(name)].take(rows)) for name in columns)
+            texts = (_names(part[Label(name)].take(rows)) for name in columns)
             own = list(zip(tables[rows].tolist(), *texts, strict=True))
             return [(start, own, np.bincount(codes)[: len(rows)], rows + start)]
 
@@ -146,6 +155,13 @@ class _Sketch:
         return np.asarray(
             (self.hashes == np.roll(self.hashes, 1)) & (self.sides == np.roll(self.sides, 1) + 1)
         )
+
+
+def _names(labels: Any) -> list[str]:
+    """Each date is spelled alone, or its name would depend on the others in its part."""
+    if not is_date(labels):
+        return texts_of(labels)
+    return [texts_of(labels[row : row + 1])[0] for row in range(len(labels))]
 
 
 def _by_table(starts: Indices, part: Part, start: int) -> Part:

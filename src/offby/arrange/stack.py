@@ -89,7 +89,7 @@ def stacked(stores: list[Store], held: list[list[Any]]) -> Store:
     if len(stores) == 1:
         return stores[0]
     holders = {column: store for store, own in zip(stores, held, strict=True) for column in own}
-    lacked = {c for own in held if len(own) < len(holders) for c in holders if c not in own}
+    lacked = {c for own in held for c in holders.keys() - own}
     kinds = {c: getattr(holders[c].take(np.arange(1))[c], "type", None) for c in lacked}
 
     def filled(part: Part, _: int) -> Part:

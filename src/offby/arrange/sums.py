@@ -84,7 +84,7 @@ def summed(cases: Cases) -> Cases:
         splits=(),
         repeats_actuals=False,
         notes=(*roles.notes, *notes),
-        time=roles.time if roles.time in keys else None,
+        time=roles.time if roles.time in keys else roles.cutoff,  # its sums share their fortunes
         horizon=roles.horizon if roles.horizon in keys else None,
     )
     return Cases(store, roles, place)

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import partial
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -15,6 +16,7 @@ from offby.engine.parts import Part, size_of
 from offby.errors import OffbyError
 from offby.read.columns import Label, Number
 from offby.read.labels import is_text
+from offby.read.table import Table
 
 _SUMS = "(sub|sub-)?totals?|sum|(zwischen)?summe|gesamt(ergebnis)?|totale|totaal"
 _STATISTICS = "average|avg|mean|median|min|max|count|std|stdev"
@@ -35,19 +37,23 @@ Floats = NDArray[np.float64]
 Tally = list[tuple[int, Floats, float]]  # for each part: its first table, their sums, the largest
 
 
+def label_columns(table: Table, scored: list[str]) -> tuple[list[str], list[str]]:
+    """Those of text; and those with a file's first column, where a label may be the only text."""
+    own = {table.find(name) for name in scored if table.has(name)}
+    others = [name for name in table.unambiguous_names() if name not in own]
+    others += [""] * (table.names.count("") == 1)
+    texts = list(islice(filter(table.holds_text, others), _LABEL_COLUMNS))
+    first = [name for name in table.names[:1] if table.is_file and name in others]
+    return texts, list(dict.fromkeys([*first, *texts]))
+
+
 class Search:
     """Labels are read where the numbers hint at a total, and mark one where those confirm it."""
 
     def __init__(self, stack: Stack, scored: list[str]) -> None:
-        self.stack, table = stack, stack.tables[0]
+        self.stack = stack
         self.columns = [Number(name) for name in filter(stack.has, scored)][:_NUMBER_COLUMNS]
-        own = {table.find(name) for name in scored if table.has(name)}
-        others = [n for n in table.unambiguous_names() if n not in own]
-        others += [""] * (table.names.count("") == 1)
-        self.texts = [name for name in others if table.holds_text(name)][:_LABEL_COLUMNS]
-        # In a file's first column, a label may be the only text.
-        first = [name for name in table.names[:1] if table.is_file and name in others]
-        self.labels = list(dict.fromkeys([*first, *self.texts]))
+        self.texts, self.labels = label_columns(stack.tables[0], scored)
         summed = self.columns if self.labels else self.columns[:1]
         self.tally = partial(_tally, stack.starts, summed, bool(self.texts))
 
@@ -63,7 +69,12 @@ class Search:
                 labelled = Stack.read(stack.tables, [c.name for c in self.columns], [], self.labels)
             work = partial(_candidates, stack.starts, self.columns, self.labels)
             rows = _Rows.of(labelled.store.fold(work, list.__add__), stack.starts)
-            return rows.positions[_totals(rows, stack)]
+            found = rows.positions[_totals(rows, stack)]
+        if len(found) == len(stack.store):
+            raise OffbyError(
+                f"Every row of {stack.name} is labelled like a totals row. Relabel them."
+            )
+        return found
 
     def _is_hinted(self, tally: Tally | None) -> bool:
         store, starts = self.stack.store, self.stack.starts
