@@ -70,6 +70,10 @@ REFUSED = {
         CLEAN.replace("å", '"å').replace("c,", 'c",'),
         "Line 2 of data.csv opens a quote that takes in the rows below",
     ),
+    "stray quotes on a row with a gap": (
+        CLEAN.replace("å,1200.5", '"å,').replace("c,", 'c",'),
+        "Line 2 of data.csv opens a quote that takes in the rows below",
+    ),
     "a fault below a cell of two lines": (
         CLEAN.replace("b,", '"b\nb",').replace("c,10", "c,ten"),
         "'ten' at line 5",

@@ -73,6 +73,11 @@ def test_days_are_those_that_the_file_shows(write):
     assert [e.segment["time"] for e in result.estimates[1:]] == ["2024-07-01", "2024-07-02"]
 
 
+def test_a_time_zone_that_does_not_exist():
+    with pytest.raises(offby.OffbyError, match=r"key holds timestamp.*Mars/Olympus"):
+        labels({"key": pa.array([0], pa.timestamp("s", "Mars/Olympus"))})
+
+
 def test_tables_share_one_type(write):
     def together(*columns):
         files = (file_of(write, c, f"{n}.csv") for n, c in enumerate(columns) if type(c) is tuple)

@@ -159,7 +159,7 @@ class LocalParts(Parts):
         rows: Any = slice if spill.in_memory else np.arange
 
         def gather(target: int) -> Part:
-            spans = ((load, *starts[target : target + 2]) for load, starts in sources)
+            spans = ((load, starts[target], starts[target + 1]) for load, starts in sources)
             return joined(rows_of(load(), rows(a, b)) for load, a, b in spans if a < b)
 
         sizes = np.diff([[0] * (count + 1), *(starts for _, starts in sources)]).sum(axis=0)

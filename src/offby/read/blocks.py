@@ -14,7 +14,6 @@ from offby.read import cells
 
 BLOCK_BYTES = 1 << 23
 _PARSED_BYTES = 1 << 20  # so much stays in the cache
-_LINE_END = r"\r\n|\r|\n"
 _EXTRA_SPACE = re.compile(rb'("[^"]*")|(?<![^\r\n]) +| +(?=[ \r\n])')
 _ESCAPED_QUOTE = re.compile(rb'(?<!\\)((?:\\\\)*)\\"')
 _RAGGED = "has {} cells where the header has {}: {!r:.62}"
@@ -127,11 +126,16 @@ class Parser:
     def _stray_quotes(self, lines: list[bytes], starts: Any) -> Any:
         """The first lines of rows whose quotes are ill-formed, or hold what look like more rows."""
         text, mark = pa.array(lines, pa.large_string()), self.dialect.delimiter
-        inner = np.setdiff1d(np.arange(len(lines)), starts, assume_unique=True)
+        is_inner = np.asarray(pc.count_substring(text, mark)) >= self.width - 1
+        is_inner[starts[starts < len(lines)]] = False
+        inner = np.flatnonzero(is_inner)
         firsts = starts[starts.searchsorted(inner) - 1]
         shapes, first_shapes = _shapes(text.take(inner), mark), _shapes(text.take(firsts), mark)
-        alike = np.asarray(pc.and_(pc.equal(shapes, first_shapes), pc.match_substring(shapes, "0")))
-        alike = alike & (np.asarray(pc.count_substring(shapes, mark)) >= self.width - 1)
+        numbers = np.asarray(pc.count_substring(shapes, "0"))
+        alike = np.asarray(pc.equal(shapes, first_shapes)) & (numbers > 0)
+        # The first line may lack a value, so the others are also compared among themselves.
+        again = np.asarray(pc.equal(shapes[1:], shapes[:-1])) & (np.diff(firsts) == 0)
+        alike[1:] |= again & (numbers[1:] > 1)
         long = np.flatnonzero(np.diff(starts) > 1)
         rows = pa.LargeListArray.from_arrays(starts, text).take(long)
         cell = rf'("([^"]|"")*" *|[^"{mark}\n][^{mark}\n]*|)'
@@ -178,7 +182,8 @@ def _conversion(parser: Parser, floats: tuple[int, ...] | None) -> Any:
 
 def _line_ends(text: Any) -> Any:
     text = pa.array(text, pa.string()) if isinstance(text, list) else text
-    return np.asarray(pc.count_substring_regex(text, _LINE_END))
+    feeds, returns = (np.asarray(pc.count_substring(text, end)) for end in "\n\r")
+    return feeds + returns - (np.asarray(pc.count_substring(text, "\r\n")) if returns.any() else 0)
 
 
 def _shapes(lines: Any, mark: str) -> Any:

@@ -195,7 +195,7 @@ def _found(text: Any, chosen: Any) -> Found | None:
 
 def _undecorated(text: Any) -> Any:
     """Drop currency signs and spaces between thousands, and spell negatives with a hyphen."""
-    if not pc.match_substring_regex(text, r"[^-\d.,]").true_count:
+    if not pc.match_substring_regex(text, r"[^-\d.,]|-$").true_count:
         return text
     for pattern, replacement in (
         (rf"^{_CURRENCY} *-$|^- *{_CURRENCY}$", "0"),  # the accounting format's zero

@@ -236,5 +236,7 @@ def _plain(column: Any) -> Any:
         return pc.if_else(is_nan, None, column) if is_nan.true_count else column
     if pa.types.is_date(kind):
         return column.cast(pa.timestamp("ms"))
+    if getattr(kind, "tz", None):
+        dates.local_clock(pa.array([0], kind))  # it fails on a zone that this machine lacks
     keeps = pa.types.is_timestamp(kind) or pa.types.is_duration(kind) or pa.types.is_null(kind)
     return column if keeps or is_number(kind) else column.cast(TEXT)
