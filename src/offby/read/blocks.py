@@ -69,7 +69,7 @@ class Parser:
             table = self._read(data, quoted, _conversion(self, tuple(floats)))
         except pa.ArrowInvalid:
             return None
-        if quoted and len(table) != data.count(b"\n"):
+        if quoted and len(table) != line_feeds(data):
             return None
         table = table[: len(table) - quoted]
         # One allocation, since a large one gets large pages, which are far quicker to touch.
@@ -164,6 +164,11 @@ class Parser:
             ),
             conversion,
         )
+
+
+def line_feeds(data: bytes | bytearray) -> int:
+    """Several times quicker than `count`."""
+    return int(np.count_nonzero(np.frombuffer(data, np.uint8) == ord("\n")))
 
 
 @lru_cache(maxsize=8)

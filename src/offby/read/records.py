@@ -103,7 +103,9 @@ class JsonLinesTable(_Records):
         for line, data in self._blocks():
             if len(fields) > limits.COLUMNS:
                 return
-            if not pc.match_substring_regex(pa.scalar(bytes(data)), pattern).as_py():
+            buffers = [None, pa.py_buffer(np.array([0, len(data)], np.int64)), pa.py_buffer(data)]
+            whole = pa.Array.from_buffers(pa.large_binary(), 1, buffers)  # without a copy
+            if not pc.match_substring_regex(whole, pattern).true_count:
                 for _, record in self._objects(_lines(data), line):
                     if not fields.keys() >= record.keys() and len(fields) <= limits.COLUMNS:
                         fields |= dict.fromkeys(record)
@@ -122,7 +124,9 @@ class JsonLinesTable(_Records):
             with suppress(pa.ArrowInvalid):
                 reading = arrow_json.ReadOptions(use_threads=False, block_size=len(data) + 1)
                 table = arrow_json.read_json(pa.BufferReader(data), reading, options)
-                if chunk := self._of_table(wanted, table, range(line, line + data.count(b"\n"))):
+                if chunk := self._of_table(
+                    wanted, table, range(line, line + blocks.line_feeds(data))
+                ):
                     return chunk
             return self._of_records(wanted, self._objects(_lines(data), line))
 
@@ -159,7 +163,7 @@ class JsonLinesTable(_Records):
         line = 1
         for data in self._stream.blocks(blocks.BLOCK_BYTES // 8):
             yield line, data.removeprefix(codecs.BOM_UTF8) if line == 1 else data
-            line += data.count(b"\n")
+            line += blocks.line_feeds(data)
 
     def _objects(self, lines: Iterable[str], first: int) -> Iterator[Record]:
         for number, line in enumerate(lines, first):
