@@ -65,6 +65,13 @@ def segments():
                 race(f"{count:,} {sizes} segments, as {kind}", ours, "Polars", bare, 3)
 
 
+def accumulate(frame):
+    y, p, running = frame.actual.to_numpy(), frame.pred_a.to_numpy(), offby.Accumulator()
+    for start in range(0, len(y), 256):
+        running.update(y[start : start + 256], p[start : start + 256])
+    return running.result()
+
+
 def verbs():
     print("\n| work | 100,000 rows | 1M rows | 10M rows |\n|---|--:|--:|--:|")
     found = {}
@@ -73,12 +80,6 @@ def verbs():
         day = np.datetime64("2023-01-01") + random.integers(700, size=rows)
         shop, report = random.integers(5000, size=rows), partial(offby.evaluate, frame)
         features = frame.assign(**{f"x{i}": random.integers(3 + i, size=rows) for i in range(10)})
-
-        def accumulate(y=frame.actual.to_numpy(), p=frame.pred_a.to_numpy()):
-            running = offby.Accumulator()
-            for start in range(0, len(y), 256):
-                running.update(y[start : start + 256], p[start : start + 256])
-            return running.result()
 
         calls = {
             "`evaluate`": report,
@@ -91,7 +92,7 @@ def verbs():
             "`stress`": partial(offby.stress, frame),
             "`advise`": partial(offby.advise, frame),
             "`calibrate`": partial(offby.calibrate, frame, predicted="pred_a"),
-            "`Accumulator`, batches of 256": accumulate,
+            "`Accumulator`, batches of 256": partial(accumulate, frame),
         }
         for work, seconds in best_seconds(calls, 2).items():
             found.setdefault(work, []).append(f"{seconds:.2f} s")

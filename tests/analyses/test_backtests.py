@@ -123,3 +123,27 @@ def test_time_is_counted_in_weeks_and_a_place_is_a_series_and_a_date(random):
     assert close.verdict == "undecided"
     assert close.time_to_decide.split()[-1] in ("weeks", "months", "years", "data")
     assert "the worst is s1 at 2024-01-11" in found(result, "outliers")[0].text
+
+
+def test_with_few_cutoffs_the_series_are_units_too(random):
+    frame = panel(random, 200, 21, 0)
+    ahead = np.tile(np.arange(7) + 1, 600)
+    frame["cutoff"] = frame.ds - pd.to_timedelta(ahead, "D")
+    frame["b"] = frame.a + np.where(ahead == 1, random.normal(0, 15, len(frame)), 0)
+    gate = offby.check(frame, candidate="b", baseline="a", by="horizon", margin="50%")
+    assert gate.resampling.structure == "time and cluster"
+    assert gate.conditions[-1].outcome == "fail"
+    assert [c.segment for c in gate.segment_comparisons if c.verdict == "worse"] == [{"horizon": "1"}]
+
+
+@pytest.mark.parametrize("change", ["a busy season", "noisy series join"])
+def test_what_no_series_did_is_not_drift(change, random):
+    frame = panel(random, 40)
+    late = frame.ds >= "2024-06-15"
+    if change == "a busy season":
+        frame.loc[late, ["a", "y"]] *= 3
+    else:
+        noisy = frame.index < 2000
+        frame.loc[noisy, "y"] += 5 * (frame.y - frame.a)
+        frame = frame[late | ~noisy]
+    assert not found(offby.evaluate(frame), "drift")

@@ -125,7 +125,15 @@ def test_a_limit_on_coverage_is_a_floor(spread, outcome, y, level):
 def test_a_missing_end_is_refused_and_a_missing_level_is_undefined():
     with pytest.raises(offby.OffbyError, match="y_pred is missing in 1 row"):
         offby.interval_coverage([1, 2], {0.1: [0, 0], 0.9: [3, np.nan]})
-    with pytest.raises(offby.UndefinedMetricError, match=r"gives no 0\.05 quantile"):
+    with pytest.raises(offby.UndefinedMetricError, match=r"has the quantiles 0\.1, 0\.9"):
         offby.interval_coverage([1, 2], {0.1: [0, 0], 0.9: [3, 3]}, level=0.9)
     with pytest.raises(offby.OffbyError, match="needs a point prediction"):
         offby.mean_absolute_error([1, 2], {0.1: [0, 0], 0.9: [3, 3]})
+
+
+@pytest.mark.parametrize("kind", ["counts", "skewed"])
+def test_true_quantiles_get_no_finding(kind, level, random):
+    truth = stats.poisson(level / 40) if kind == "counts" else stats.lognorm(0.8, scale=level)
+    model = {q: truth.ppf(q) for q in LEVELS}
+    result = offby.evaluate(actual=truth.rvs(random_state=random), predicted={"m": model})
+    assert not {"wide-range", "narrow-range", "bias"} & {f.code for f in result.findings}

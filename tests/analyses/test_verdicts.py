@@ -1,5 +1,6 @@
 """Verdicts and gates on errors with structure, in segments, and on values that are mostly zero."""
 
+import calibration
 import numpy as np
 import pandas as pd
 import pytest
@@ -48,7 +49,9 @@ def test_segments_are_compared_by_paired_t_tests_that_hold_together(random):
     )
     for at, own in enumerate(result.segment_comparisons):
         expected = stats.ttest_rel(b[group == at], a[group == at]).confidence_interval(0.95**0.25)
-        assert (own.low, own.high) == pytest.approx(expected)
+        reach = (expected.high - expected.low) / 2
+        assert own.difference == pytest.approx(expected.low + reach)
+        assert reach <= own.high - own.difference <= 1.02 * reach
 
 
 def test_a_gate_fails_on_a_segment_and_lists_those_too_small_to_tell(release):
@@ -150,3 +153,35 @@ def test_a_term_that_looks_at_other_rows_is_refused():
     ranks = offby.Metric("ranks", offby.Mean(lambda rows: stats.rankdata(rows.error)))
     with pytest.raises(offby.OffbyError, match="depends on other rows"):
         offby.measure([1, 2], [2, 1], metrics=ranks)
+
+
+def test_a_series_that_only_rises_is_not_taken_for_a_sorted_file(random):
+    errors = calibration.autocorrelated(1000, random)
+    trend = 10.0 * np.arange(1000)
+    for actual, predicted in ((trend, trend - errors), (trend + errors, trend)):
+        assert offby.evaluate(actual=actual, predicted=predicted).resampling.dependent
+
+
+def test_two_interleaved_segments_each_get_a_yardstick(random):
+    y, shop = random.uniform(50, 90, 30_000), np.arange(30_000) % 2
+    result = offby.evaluate(actual=y, predicted=y + random.normal(0, 1 + shop), by=shop)
+    assert found(result, "weak-segment")[0].segment == {"segment": "1"}
+
+
+def test_a_date_column_with_few_values_costs_no_interval(release):
+    release["date"] = pd.Timestamp("2024-01-01") + pd.to_timedelta(release.index % 4, "D")
+    assert offby.check(release, candidate="new", limit="mae=9").passed
+
+
+def test_luck_in_many_tiny_segments_fails_no_gate(random):
+    level = random.uniform(50, 90, 40_000)
+    models = {"candidate": level + 1, "baseline": level - 1, "margin": "10%"}
+    shop = {"shop_id": np.arange(40_000) // 8}
+    assert offby.check(actual=level + random.normal(0, 10, 40_000), by=shop, **models).passed
+
+
+@pytest.mark.parametrize("copy", [lambda y: y.astype("f4"), lambda y: y.round(2), None])
+def test_a_copy_that_was_rounded_still_fails(copy, release):
+    y = release.y if copy else (release.y * 1000).round()
+    candidate = copy(y) if copy else y + (y.index == 0)
+    assert offby.check(actual=y, candidate=candidate, limit="wape=5%").outcome == "fail"

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from offby import wording
 from offby.analyses.case import Case
+from offby.analyses.panel import is_mostly_zero
 from offby.results import Context, Finding, Profile
 
 _MATERIAL_BIAS = 0.1  # of the MAE
@@ -42,7 +43,11 @@ def find_bias(case: Case, rivals: list[Profile], context: Context) -> Iterator[F
             f"which is {wording.percent(abs(bias) / size)} of {of}."
         )
         yield Finding("bias", case.model, text, min(abs(bias) / size, 1) / 2, numbers)
-    elif context.median_actual and profile.bias.low is not None and abs(bias) <= _NEAR_ZERO * mae:
+    elif (
+        not is_mostly_zero(case.overall)
+        and profile.bias.low is not None
+        and abs(bias) <= _NEAR_ZERO * mae
+    ):
         # Any unbiased model's errors cancel. It is news only where the bias would mislead.
         large = mae >= max(
             _LARGE_AGAINST_VALUES * context.mean_size,

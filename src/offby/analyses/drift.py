@@ -22,7 +22,9 @@ from offby.scan.totals import Codes
 
 _MOST_PERIODS = 800
 _MOST_SHOWN = 120
-_MOST_SERIES_APART = 50  # these few are each searched for a drift of their own
+_MOST_SERIES_APART = 50  # those with the most error are each searched for a drift of their own
+_PRIOR_ROWS = 5  # a group with fewer in the sample counts mostly as usual
+_LEAST_STAKE = 0.001  # of all the error
 _FEWEST_BEFORE, _FEWEST_AFTER = 12, 3
 _MATERIAL_GROWTH = 1.4
 _MATERIAL_LEAN = 0.6  # of the usual miss
@@ -33,19 +35,21 @@ _MOST_NAMED = 3
 
 @dataclass(frozen=True, eq=False)
 class Trend:
-    """Totals by series and period: the miss, the error, the usual miss, the weight and the rows."""
+    """Totals by line and period: the miss, the error, the usual miss, the weight, the rows
+    and the size of the prediction.
+    """
 
     firsts: NDArray[Any]
     lasts: NDArray[Any]
     period_of_step: Indices
-    series: Key | None  # where there is a line for each
+    apart: Indices  # the series that have a line of their own, after that of all the others
     sums: Floats
 
     def periods(self) -> tuple[Period, ...]:
         count = len(self.firsts)
         step = next(step for step in (1, 7, 14) if count <= step * _MOST_SHOWN)
         starts = np.unique(np.arange(count - step, -step, -step).clip(min=0))  # the last is whole
-        miss, error, usual, weight, rows = np.add.reduceat(self.sums.sum(axis=1), starts, axis=1)
+        miss, error, usual, weight, rows, _ = np.add.reduceat(self.sums.sum(axis=1), starts, axis=1)
         firsts, lasts = self.firsts[starts], self.lasts[np.append(starts[1:], count) - 1]
         figures = (np.array([miss, error, usual]) / weight).tolist()
         return tuple(
@@ -53,84 +57,90 @@ class Trend:
         )
 
 
-@dataclass(frozen=True)
-class _Change:
-    score: float
-    start: int
-    line: int | None  # a series' own, or of all
-
-
 def trend_of(survey: Survey, data: Data) -> Steps[Trend | None]:
     timeline, schema = survey.units.timeline, survey.predictions.schema
     if timeline is None or len(timeline.moments) < 2:
         return None
     _, starts, period_of_step = np.unique(_period_starts(timeline.moments), True, True)
-    series = schema.series if schema.series and len(schema.series) <= _MOST_SERIES_APART else None
-    lines, sample, horizon = len(series) if series else 1, data.sample(), schema.horizon
+    sample, series = data.sample(), schema.series
     yardstick = Yardstick.of(sample)
-    by_horizon = np.ones(0)
-    if horizon is not None:  # a forecast further ahead is expected to miss by more
-        ahead = Codes(sample.block.column(horizon.codes).astype(np.intp), len(horizon))
-        own, usual = (ahead.sums(sample[t]) for t in (absolute_error, yardstick.usual_miss))
-        by_horizon = np.nan_to_num(own / usual, nan=1, posinf=1)
+    # A forecast further ahead, or of a noisier series, is expected to miss by more.
+    factors, expected = {}, sample[yardstick.usual_miss]
+    apart, line_of = np.zeros(0, np.intp), np.zeros(0, np.intp)
+    for key in filter(None, (schema.horizon, series)):
+        groups = Codes(sample.block.column(key.codes).astype(np.intp), len(key))
+        misses, seen = groups.sums(sample[absolute_error]), groups.sums(None)
+        ratios = np.nan_to_num(misses / groups.sums(expected), nan=1, posinf=1)
+        factors[key] = (ratios * seen + _PRIOR_ROWS) / (seen + _PRIOR_ROWS)
+        expected = expected * factors[key][groups.codes]
+        if key is series:
+            apart = np.argsort(-misses, kind="stable")[:_MOST_SERIES_APART]
+            line_of = np.zeros(len(key), np.intp)
+            line_of[apart] = np.arange(len(apart)) + 1
 
     def totals(batch: Batch) -> Floats:
         block, usual = batch.block, batch[yardstick.usual_miss]
-        if horizon is not None:
-            usual = usual * by_horizon.take(block.column(horizon.codes))
-
-        def cells() -> tuple[Codes, Floats, Floats]:
-            codes = period_of_step.take(block.column(timeline.steps))
-            if series is not None:
-                codes += block.column(series.codes).astype(np.intp) * len(starts)
-            found = Codes(codes, lines * len(starts))
-            rows = found.sums(None)
-            return found, rows if batch.weight is None else found.sums(batch.weight), rows
-
-        found, weight, rows = block.shared(Trend, cells)
-        sums = [found.sums(batch.weighted(v)) for v in (batch[absolute_error], batch.error, usual)]
-        return np.reshape([*sums, weight, rows], (5, lines, -1))
+        for key, own in factors.items():
+            usual = usual * own.take(block.column(key.codes))
+        codes = block.shared(Trend, lambda: period_of_step.take(block.column(timeline.steps)))
+        if series is not None:
+            codes = codes + line_of.take(block.column(series.codes)) * len(starts)
+        cells = Codes(codes, (len(apart) + 1) * len(starts))
+        columns = (batch[absolute_error], batch.error, usual, np.abs(batch.predicted))
+        *sums, size = (cells.sums(batch.weighted(column)) for column in columns)
+        rows = cells.sums(None)
+        weight = rows if batch.weight is None else cells.sums(batch.weight)
+        return np.reshape([*sums, weight, rows, size], (6, -1, len(starts)))
 
     (sums,) = yield data.ask(totals)
     firsts, lasts = timeline.moments[starts], timeline.moments[np.append(starts[1:], 0) - 1]
     firsts[0], lasts[-1] = timeline.time.first, timeline.time.last
-    return Trend(firsts, lasts, period_of_step, series, sums)
+    return Trend(firsts, lasts, period_of_step, apart, sums)
 
 
 def find_drift(case: Case, trend: Trend | None) -> Steps[Finding | None]:
     if trend is None or case.mae == 0:
         return None
-    lines = {None: trend.sums.sum(axis=1)} | dict(enumerate(trend.sums.transpose(1, 0, 2)))
-    lines = lines if trend.series else {None: lines[None]}
+    whole, series = trend.sums.sum(axis=1), case.overall.predictions.schema.series
+    lines: dict[int | None, Floats] = {None: whole}
+    if len(trend.apart) > 1:
+        lines |= zip(trend.apart.tolist(), trend.sums.transpose(1, 0, 2)[1:], strict=True)
     # All the rows get half of the false alarms, and the series share the rest.
-    alpha = case.overall.design.alpha / len(case.overall.data) / (2 if trend.series else 1)
-    found = [
-        _change(sums, line, alpha / (1 if line is None else len(lines) - 1))
-        for line, sums in lines.items()
-    ]
-    stakes = {c: _at_stake(lines[c.line], c.start) / lines[None][0].sum() for c in found if c}
-    if not stakes:
+    alpha = case.overall.design.alpha / len(case.overall.data) / min(len(lines), 2)
+    starts = {
+        code: _change(sums, alpha / (1 if code is None else len(series or lines)))
+        for code, sums in lines.items()
+    }
+    stakes = {c: _at_stake(lines[c], at) / whole[0].sum() for c, at in starts.items() if at}
+    if max(stakes.values(), default=0) < _LEAST_STAKE:
         return None
     # A series that explains most of a change tells it better than the whole does.
-    change = max(stakes, key=lambda c: stakes[c] * (_CARRIED if c.line is None else 1))
-    before, after = (own.sum(axis=1) for own in np.split(lines[change.line], [change.start], 1))
-    (since,), series = _texts(trend.firsts[[change.start]]), case.overall.predictions.schema.series
-    segment, carriers = {}, []
-    if series is not None and change.line is not None:
-        segment = series.segment(change.line)
-        carriers = [change.line]
-    elif series is not None:
-        carriers = yield from _carriers(case, trend, series, change.start, before, after)
-    names = [series.label(code) for code in carriers] if series else []
+    code = max(stakes, key=lambda code: stakes[code] * (_CARRIED if code is None else 1))
+    start = starts[code] or 0
+    before, after = (own.sum(axis=1) for own in np.split(lines[code], [start], 1))
+    grown, segment, names = _growth(before, after) >= _MATERIAL_GROWTH, {}, []
+    if series is not None and code is not None:
+        segment, names = series.segment(code), [series.label(code)]
+    elif series is not None and len(series) > 1:
+        side = 0 if grown else int(np.sign(after[1]))
+        names = [*map(series.label, (yield from _carriers(case, trend, series, start, side)))]
     (old, old_bias), (new, new_bias) = ((own[:2] / own[3]).tolist() for own in (before, after))
-    numbers: dict[str, Any] = {"since": since, "before": old, "after": new}
-    numbers |= {"bias_before": old_bias, "bias_after": new_bias}
-    numbers |= {"rows": int(after[4]), "series": names}
-    grown = after[0] / after[2] >= _MATERIAL_GROWTH * before[0] / before[2]
-    numbers["metric"] = "mae" if grown else "mbe"
+    numbers: dict[str, Any] = {
+        "since": _texts(trend.firsts[[start]])[0],
+        "before": old,
+        "after": new,
+    }
+    numbers |= {"bias_before": old_bias, "bias_after": new_bias, "rows": int(after[4])}
+    numbers |= {"series": names, "metric": "mae" if grown else "mbe"}
     text = _sentence(case, numbers, bool(segment), grown, _leans_anew(before, after))
     # What is happening now matters more than its share of the rows says.
-    return Finding("drift", case.model, text, float(0.5 + stakes[change]), numbers, segment)
+    return Finding("drift", case.model, text, float(0.5 + stakes[code]), numbers, segment)
+
+
+def _growth(before: Floats, after: Floats) -> float:
+    """Of the miss, past that of the usual miss and past any of the predictions themselves."""
+    miss, _, usual, weight, _, size = after / before
+    return float(miss / np.fmax(usual, size if size > weight else 0))
 
 
 def _sentence(case: Case, numbers: dict[str, Any], alone: bool, grown: bool, leans: bool) -> str:
@@ -160,11 +170,11 @@ def _at_stake(sums: Floats, start: int) -> float:
 
 
 @np.errstate(all="ignore")
-def _change(sums: Floats, line: int | None, alpha: float) -> _Change | None:
-    """The best fit of two levels to the misses, or else to the errors, each over the usual miss."""
+def _change(sums: Floats, alpha: float) -> int | None:
+    """Where two levels best fit the misses, or else the errors, each over the usual miss."""
     filled = np.flatnonzero(sums[2] > 0)
     count, (miss, error, usual) = len(filled), sums[:3, filled]
-    starts = np.arange(max(_FEWEST_BEFORE, count // 4), count - _FEWEST_AFTER + 1)
+    starts = np.arange(_FEWEST_BEFORE, count - _FEWEST_AFTER + 1)
     for grows, values in ((True, miss / usual), (False, error / usual)) if len(starts) else ():
         earlier = values.cumsum()[starts - 1] / starts
         later = (values.sum() - earlier * starts) / (count - starts)
@@ -179,14 +189,14 @@ def _change(sums: Floats, line: int | None, alpha: float) -> _Change | None:
         variance, freedom = _long_run_variance(old)
         if grows:
             variance /= earlier[at] ** 2
-            level = np.median(new) / np.median(old), after[0] / after[2] / (before[0] / before[2])
+            level = np.median(new) / np.median(old), _growth(before, after)
             material = min(level) >= _MATERIAL_GROWTH  # one bad day moves no median
         else:
             variance *= max(new.var() / old.var(), 1)
             material = _leans_anew(before, after) and abs(np.median(new)) > abs(later[at]) / 2
         score = float(np.sqrt(ratios[at] / variance))
         if material and score > -stdtrit(freedom, alpha / (3 * _DATES_TRIED)):
-            return _Change(score, int(filled[starts[at]]), line)
+            return int(filled[starts[at]])
     return None
 
 
@@ -199,29 +209,19 @@ def _long_run_variance(values: Floats) -> tuple[float, float]:
     return max(gaps.var() * stretch, blocks.var(ddof=1) * size), max(count / stretch / 2, 4)
 
 
-def _carriers(
-    case: Case, trend: Trend, series: Key, start: int, before: Floats, after: Floats
-) -> Steps[list[int]]:
-    """The few series that hold most of the change, if a few do."""
-    timeline = case.overall.units.timeline
+def _carriers(case: Case, trend: Trend, series: Key, start: int, side: int) -> Steps[list[int]]:
+    """The few series that hold most of the growth in the miss or, by its `side`, in the lean."""
+    timeline, first_step = case.overall.units.timeline, trend.period_of_step.searchsorted(start)
     assert timeline is not None
-    if trend.series is not None:
-        sums = np.add.reduceat(trend.sums[[0, 1, 3]], [0, start], axis=2)
-    else:
-        first_step = int(trend.period_of_step.searchsorted(start))
 
-        def totals(batch: Batch) -> Floats:
-            late = batch.block.column(timeline.steps) >= first_step
-            cells = Codes(
-                batch.block.column(series.codes).astype(np.intp) * 2 + late, 2 * len(series)
-            )
-            own = [batch.weighted(batch[absolute_error]), batch.weighted(batch.error), batch.weight]
-            return np.reshape([*map(cells.sums, own)], (3, -1, 2))
+    def totals(batch: Batch) -> Floats:
+        late = batch.block.column(timeline.steps) >= first_step
+        cells = Codes(batch.block.column(series.codes).astype(np.intp) * 2 + late, 2 * len(series))
+        own = batch.weighted(side * batch.error if side else batch[absolute_error])
+        return np.reshape([cells.sums(own), cells.sums(batch.weight)], (2, -1, 2))
 
-        (sums,) = yield case.data.ask(totals)
-    grown = after[0] / after[2] >= _MATERIAL_GROWTH * before[0] / before[2]
-    own = sums[0] if grown else sums[1] * np.sign(after[1])
-    changes = own[:, 1] - np.nan_to_num(own[:, 0] / sums[2, :, 0]) * sums[2, :, 1]
+    ((own, weights),) = yield case.data.ask(totals)
+    changes = own[:, 1] - np.nan_to_num(own[:, 0] / weights[:, 0]) * weights[:, 1]
     order = np.argsort(-changes, kind="stable")[:_MOST_NAMED]
     enough = changes[order].cumsum() >= _CARRIED * changes.clip(min=0).sum()
     return order[: enough.argmax() + 1].tolist() if enough.any() else []

@@ -28,6 +28,9 @@ def findings_of(
     for outliers in (own for own in diagnoses.outliers if own.case.model in sound):
         row = report.profiles[outliers.case.model].worst_rows[0]
         found.append(outliers.finding(row, named(overall.predictions, row.labels, row.place)))
+    # A median is meant to lean where values are skewed.
+    medians = {model.name for model in overall.predictions.schema.models if not model.has_point}
+    found = [f for f in found if not (f and f.code in _LEANS and f.model in medians)]
     if sound:
         found += [diagnoses.zeros and diagnoses.zeros[0], diagnoses.flip]
     if groups.comparisons and ranking:

@@ -44,8 +44,11 @@ def gate_on(
     skipped = predictions.gaps.get(new, 0) if limits else predictions.first_alone_lacks
     conditions = [_leaves_rows_out(new, skipped)] if skipped else []
     faults = [finding for finding in report.findings if finding.model == new]
-    if copies := [finding.text for finding in faults if finding.code == "copied-actuals"]:
-        conditions.append(Condition("no copied actual values", "fail", copies[0]))
+    copies = {f.model: f for f in report.findings if f.code == "copied-actuals"}
+    # Where values seldom change, both models may often be exact, and honestly so.
+    if new in copies and (len(copies) == 1 or copies[new].numbers["rows"] == report.rows.scored):
+        conditions.append(Condition("no copied actual values", "fail", copies[new].text))
+        faults.remove(copies[new])
     if holds_bias:  # the margin is then a share of the average actual, not of the baseline's bias
         comparisons["relative_bias"] = replace(comparisons["relative_bias"], margin=setup.margin)
     for metric in (*compared, *[RELATIVE_BIAS] * holds_bias):
@@ -60,7 +63,7 @@ def gate_on(
         limited = list({metric.key: metric for metric, _ in limits}.values())
         whole = scores_alone(predictions.first_alone(), limited, options.independent)
     conditions += [_within_limit(m, _defined(whole, new, m), bound, unit) for m, bound in limits]
-    warned = {*BROKEN, "zero-run", "drift"} - {"copied-actuals"}
+    warned = (*BROKEN, "zero-run", "drift")
     return Gate(
         report.setup,
         report.rows,
@@ -124,6 +127,8 @@ def _no_worse_anywhere(report: Report, table: Scores, metric: Metric, margin: fl
         for words, own in doubts.items()
         if own.any()
     )
+    if report.setup.actual in table.labels:
+        untold += " Segments of the actual value favour a model that overstates high and low ones."
     if len(failed):
         failed = failed[np.argsort(-np.abs(gap[failed]) * table.n[failed], kind="stable")]
         return Condition(
@@ -155,7 +160,7 @@ def _no_worse(
         return f"{size} {'worse' if worsening > 0 else 'better'}" if worsening else "no change"
 
     least = most = sign * (comparison.difference or 0)
-    share = comparison.relative_difference
+    share = None if metric.ideal else comparison.relative_difference
     facts += f", {wording.percent(abs(share))} {'worse' if most > 0 else 'better'}" if share else ""
     if comparison.low is not None and comparison.high is not None:
         least, most = sorted((sign * comparison.low, sign * comparison.high))

@@ -9,7 +9,8 @@ import numpy as np
 from offby.inference import dependence
 from offby.inference.design import Design
 from offby.inference.intervals import Intervals, intervals
-from offby.inference.units import Units, units_of
+from offby.inference.structure import units_of
+from offby.inference.units import Units
 from offby.metrics.definition import Floats, Metric
 from offby.metrics.errors_in_units import MAE, MBE
 from offby.predictions import Predictions

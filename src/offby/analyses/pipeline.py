@@ -36,7 +36,7 @@ def find_breakage(case: Case, median: float) -> Steps[Finding | None]:
     sample = drawn.where(np.isin(np.arange(len(drawn)), sample_positions(len(drawn), _SAMPLE_ROWS)))
     first, equal = float(drawn.predicted[0]), 0
     others = np.count_nonzero(drawn.predicted != first)
-    if not others or np.mean(drawn.error == 0) >= _COPIED_SHARE / 2:  # only then can either hold
+    if not others or np.mean(drawn[_is_exact]) >= _COPIED_SHARE / 2:  # only then can either hold
         others, equal = yield case.data.ask(
             count(lambda rows: rows.predicted != first), count(_is_exact)
         )
@@ -47,9 +47,10 @@ def find_breakage(case: Case, median: float) -> Steps[Finding | None]:
         )
         return Finding("constant-predictions", case.model, text, URGENT, {"value": first})
     share = equal / case.data.size
-    copied = sample.actual[sample.error == 0]
+    copied = sample.actual[_is_exact(sample)]
     finely_measured = len(np.unique(copied[copied != copied.round()])) > max(0.9 * len(copied), 20)
-    if share == 1 or (share >= _COPIED_SHARE and finely_measured):
+    varied = len(np.unique(copied)) > max(0.5 * len(copied), 20)
+    if case.mae == 0 or (finely_measured and share >= _COPIED_SHARE) or (varied and share >= 0.99):
         where = "every row" if share == 1 else f"{wording.percent(share)} of the rows"
         text = (
             f"{case.name} equals the actual value in {where}: check for a leak or a copied column."
@@ -79,4 +80,6 @@ def _wrong_scale(case: Case, actual: Floats, predicted: Floats, median: float) -
 
 
 def _is_exact(rows: Rows) -> NDArray[np.bool_]:
-    return np.equal(rows.actual, rows.predicted)
+    """But for rounding, to float32 or to cents."""
+    copies = (rows.actual, rows.actual.astype(np.float32), rows.actual.round(2))
+    return np.asarray(np.logical_or.reduce([rows.predicted == copy for copy in copies]))

@@ -99,7 +99,11 @@ def find_range_faults(
         for table in tables
         if own.coverage.metric in table.metrics
     ]
-    for side in (-1, 1):
+    sample = case.sample
+    ends = [end for level in stated for end in sample.range(level)]
+    # Counts often lie on an end of their range, and then the right range covers more than it says.
+    ties = bool(ends) and np.mean(np.equal(ends, sample.actual).any(axis=0)) > _LEAST_GAP / 2
+    for side in (-1,) if ties else (-1, 1):
         overall = _surest(case, whole, side, 2)
         parts = [] if overall else [_surest(case, places, side, 4) for places in (bands, segments)]
         for places, at in filter(None, [overall, *parts]):

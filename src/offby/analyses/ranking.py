@@ -103,7 +103,7 @@ def _with_time(overall: Overall, found: Comparison) -> Comparison:
     covered: Any = timeline.time.last - timeline.time.first
     count, unit = more * steps, "step"
     if isinstance(covered, np.timedelta64):
-        days = more * covered / _DAY * steps / (steps - 1)
+        days = more * covered / _DAY * steps / max(steps - 1, 1)
         # Weeks read well up to half a year, and each other unit from two of it.
         fitting = (s for s in _SPANS if days / s[1] >= (6 if s[0] == "month" else 2))
         unit, length = next(fitting, _SPANS[-1])

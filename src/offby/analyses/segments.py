@@ -100,14 +100,14 @@ class _Scorer:
                     lines[name][-1].append(getattr(ends, attribute))
         del lines["value"]
         arrays = {name: np.array(own).transpose(2, 0, 1) for name, own in lines.items() if own[0]}
-        return arrays | {"weight": design.total} | self._compared(paired, design)
+        return arrays | {"weight": design.total} | self._compared(paired, design, sizes)
 
-    def _compared(self, found: list[Intervals], design: Design) -> Arrays:
+    def _compared(self, found: list[Intervals], design: Design, sizes: Indices) -> Arrays:
         if self.pairing is None:
             return {}
         metric, base, columns = self.pairing.metric, found[self.pairing.baseline], []
         for model in self.pairing.models:
-            gap = Difference.of(metric, found[model], base, design, searching=True)
+            gap = Difference.of(metric, found[model], base, design, sizes)
             test = gap.test(self.pairing.family)
             low, high = np.where(test.low < test.high, [test.low, test.high], np.nan)
             share = relative(metric, gap.value, base.value)

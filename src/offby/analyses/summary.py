@@ -9,6 +9,7 @@ from offby.analyses import forecast_summary
 from offby.analyses.bias import is_material, leans
 from offby.analyses.case import Case
 from offby.analyses.cure import cure_for
+from offby.analyses.panel import is_mostly_zero
 from offby.analyses.pipeline import BROKEN
 from offby.metrics.definition import Metric
 from offby.options import Options
@@ -31,14 +32,15 @@ def with_summary(report: Report, best: Case, ranked: Metric, options: Options) -
     ]
     verdict = [] if broken and best.mae == 0 else [*filter(None, _verdict(report))]
     ranges, told = forecast_summary.ranges(report, best)
+    mostly_zero = is_mostly_zero(best.overall)
     sentences = [
         *(finding.text for finding in broken),
         *verdict,
-        _stand_in(report, ranked),
+        _stand_in(report, ranked, mostly_zero),
         *forecast_summary.disagreements(report, best),
         *(finding.text for finding in fragile + worse),
         _misses(report),
-        _context(report),
+        _context(report, mostly_zero),
         _lean(report),
         *ranges,
         *(f"Its main weakness: it{finding.text.removeprefix(best.name)}" for finding in weakness),
@@ -48,7 +50,7 @@ def with_summary(report: Report, best: Case, ranked: Metric, options: Options) -
     faults = worse or told or first("bias") or weakness
     decision = [
         *([finding.text for finding in broken] or verdict[:1]),
-        _how_far(report),
+        _how_far(report, mostly_zero),
         *(finding.text for finding in faults[:1] if not broken),
         _action(report, next(iter(broken or faults), None)),
     ]
@@ -100,12 +102,12 @@ def _verdict(report: Report) -> list[str | None]:
     return [
         f"No clear winner: {short(best)} leads on {metric.label}, "
         f"but cannot be told from {rivals}.",
-        f"{_several(beaten)} {'is' if len(beaten) == 1 else 'are'} worse." if beaten else None,
         more,
+        f"{_several(beaten)} {'is' if len(beaten) == 1 else 'are'} worse." if beaten else None,
     ]
 
 
-def _stand_in(report: Report, ranked: Metric) -> str | None:
+def _stand_in(report: Report, ranked: Metric, mostly_zero: bool) -> str | None:
     first = report.setup.metrics[0]
     if len(report.profiles) < 2:
         return None
@@ -113,7 +115,7 @@ def _stand_in(report: Report, ranked: Metric) -> str | None:
         return (
             f"{ranked.label} ranks the models because {first.label} is undefined for at least one."
         )
-    if ranked.key == "rmse" and report.context.median_actual == 0:
+    if ranked.key == "rmse" and mostly_zero:
         return "RMSE ranks the models: with most actual values 0, MAE rewards predicting 0."
     return None
 
@@ -157,7 +159,7 @@ def _misses(report: Report) -> str:
     )
 
 
-def _context(report: Report) -> str | None:
+def _context(report: Report, mostly_zero: bool) -> str | None:
     context, mae = report.context, report.profiles[report.best].mae
     if mae == 0 or context.mean_size == 0:
         return None
@@ -170,7 +172,7 @@ def _context(report: Report) -> str | None:
         guess, guessing = context.naive_mae, f"the {season}naive forecast in the history"
     elif context.series_guess_mae is not None:
         guess, guessing = context.series_guess_mae, "always guessing each series' own median"
-    elif context.median_actual == 0:  # guessing 0 is hard to beat on MAE, and of no use
+    elif mostly_zero:  # guessing 0 is hard to beat on MAE, and of no use
         guess = 0
     if guess == 0:
         return sentence + "."
@@ -187,6 +189,7 @@ def _context(report: Report) -> str | None:
 def _lean(report: Report) -> str | None:
     profile = report.profiles[report.best]
     bias = profile.bias.value or 0
+    drifted = any((f.code, f.model) == ("drift", report.best) for f in report.findings)
     if profile.mae == 0:
         return None
     if leans(profile):
@@ -197,15 +200,15 @@ def _lean(report: Report) -> str | None:
         return f"It {slightly}{wording.direction(bias)}, by {size} on average{total}."
     if profile.bias.low is None:
         return "These rows cannot show how sure that is, or which way it leans."
-    return "It shows no clear lean, high or low."
+    return "It shows no clear lean, high or low" + ", over the whole time" * drifted + "."
 
 
-def _how_far(report: Report) -> str:
+def _how_far(report: Report, mostly_zero: bool) -> str:
     profile, size = report.profiles[report.best], report.context.mean_size
     if profile.mae == 0 or size == 0:
         return _misses(report)
     name = wording.subject(report.best, len(report.profiles))
-    if report.context.median_actual == 0 and profile.bias.value:  # no single row can be foreseen
+    if mostly_zero and profile.bias.value:  # no single row can be foreseen
         side = "above" if profile.bias.value < 0 else "below"
         total = f"{wording.percent(abs(profile.bias.value) / size)} {side} the actual total"
         return f"{name} comes to {total}{'' if leans(profile) else ', which may be chance'}."

@@ -9,6 +9,7 @@ from offby import wording
 from offby.analyses.case import FEWEST_ROWS, Case
 from offby.analyses.screening import Candidate, Shortlist
 from offby.analyses.yardstick import Yardstick
+from offby.engine.store import sample_positions
 from offby.errors import counted
 from offby.inference.design import Design
 from offby.inference.intervals import of_totals
@@ -17,7 +18,7 @@ from offby.metrics.definition import Floats, error
 from offby.metrics.errors_in_units import MAE, MBE
 from offby.metrics.terms import absolute_error
 from offby.results import Finding, Segment
-from offby.scan.batch import Batch
+from offby.scan.batch import Batch, Dataset
 from offby.scan.queries import Steps, together
 from offby.scan.totals import Totals
 
@@ -70,10 +71,13 @@ def _confirm(
     sample = case.sample
     masks = {own: own.mask(sample) for own in candidates}
     candidates = [own for own in candidates if np.count_nonzero(~masks[own]) >= FEWEST_ROWS]
-    thinned = np.arange(len(sample)) % (len(sample) // _YARDSTICK_ROWS + 1) == 0
     asked = {}
     for own in candidates:
-        yardstick = Yardstick.of(sample.where(~masks[own] & thinned))
+        others = np.flatnonzero(~masks[own])
+        drawn_rows = others[sample_positions(len(others), _YARDSTICK_ROWS)]
+        yardstick = Yardstick.of(
+            Dataset(sample.actual, sample.predicted, sample.weight).batch(drawn_rows)
+        )
         wanted = (absolute_error, error, yardstick.usual_miss, yardstick.unusual_error)
         asked[own] = Totals(wanted, _units_for(own, case.overall.units))
 

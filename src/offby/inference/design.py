@@ -10,12 +10,11 @@ from scipy.special import stdtrit
 
 from offby.errors import counted
 from offby.inference.dependence import Dependence, Echo
-from offby.inference.units import Units
+from offby.inference.units import FEWEST_UNITS, Units
 from offby.metrics.definition import Floats
 from offby.scan.batch import effective_count
 from offby.scan.grouped import Notes, worded
 
-FEWEST_UNITS = 6  # the fewest whose range holds their median with 95% confidence
 FEWEST_SPLITS = 2
 _FEWEST_EFFECTIVE_UNITS = 3
 _FEWEST_COSINES, MOST_COSINES = 4, 12
@@ -156,20 +155,19 @@ class Design:
     def too_few(self) -> Notes:
         """Why a group can have no interval."""
         notes = np.empty(len(self.weights), object)
-        for way in self._ways:
-            # Where time and clusters cross, a group within one of either rests on the other.
-            counts = (way.count > 1) | (self.count == 1) | (len(self._ways) == 1)
-            notes[counts & (way.effective < _FEWEST_EFFECTIVE_UNITS)] = (
-                f"No interval: one or two {way.noun}s carry nearly all the weight."
-            )
-            few = counts & (way.count < FEWEST_UNITS)
-            notes[few] = worded(
-                way.count[few],
-                lambda count, noun=way.noun: (  # type: ignore[misc]
-                    f"No interval: only {counted(count, noun)}, where it takes at least "
-                    f"{FEWEST_UNITS}."
-                ),
-            )
+        # Where time and clusters cross, enough of either will do: the other's few count as few.
+        way = max(self._ways, key=lambda way: way.count.max())
+        notes[self.effective < _FEWEST_EFFECTIVE_UNITS] = (
+            f"No interval: one or two {way.noun}s carry nearly all the weight."
+        )
+        few = self.count < FEWEST_UNITS
+        notes[few] = worded(
+            self.count[few],
+            lambda count: (
+                f"No interval: only {counted(count, way.noun)}, where it takes at least "
+                f"{FEWEST_UNITS}."
+            ),
+        )
         return notes
 
     @cached_property

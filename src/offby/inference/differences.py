@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from scipy.special import stdtr
+from scipy.special import ndtr, ndtri, stdtr
 
 from offby.inference.design import Design, Splits, student
 from offby.inference.intervals import Intervals, is_signed
@@ -57,6 +57,7 @@ class Difference:
     parts: list[Contrast]
     freedom: Floats
     confidence: float
+    rows: Any = None  # in each group, where this is a search of many
 
     @classmethod
     @np.errstate(all="ignore")
@@ -66,17 +67,17 @@ class Difference:
         a: Intervals,
         b: Intervals,
         design: Design | Splits,
-        searching: bool = False,
+        rows: Any = None,
     ) -> "Difference":
-        """Its error is NaN where either model has no influences."""
+        """Its error is NaN where either model has no influences. A search gives its `rows`."""
         ours, theirs, parts = a.value - metric.ideal, b.value - metric.ideal, []
         freedom = np.ones(len(ours))
+        many = design if rows is not None and isinstance(design, Design) else None
         # |a| - |b| has a kink at zero, but a - b and a + b have none, and together fix it.
         for sign in (1, -1) if metric.better == "zero" else (-1,):
             error, skew = np.full(len(ours), np.nan), np.zeros(len(ours))
             if a.influence is not None and b.influence is not None:
-                many = searching and isinstance(design, Design)
-                spread_of = design.spread_for_a_search if many else design.spread  # type: ignore[union-attr]
+                spread_of = many.spread_for_a_search if many else design.spread
                 spread = spread_of(a.influence + sign * b.influence, is_signed(metric))
                 error, freedom = spread.error, spread.freedom
                 skew = spread.skew if isinstance(metric.recipe, Mean) else skew
@@ -87,7 +88,7 @@ class Difference:
                 error[~design.usable] = np.nan
             parts.append(Contrast(ours + sign * theirs, error, skew))
         value = np.abs(ours) - np.abs(theirs) if metric.better == "zero" else ours - theirs
-        return cls(value, parts, freedom, design.confidence)
+        return cls(value, parts, freedom, design.confidence, rows)
 
     @property
     @np.errstate(all="ignore")
@@ -97,14 +98,20 @@ class Difference:
     @np.errstate(all="ignore")
     def test(self, family: float = 1) -> Test:
         """As one of `family` tests, whose intervals hold together (Šidák)."""
-        critical = student(self.freedom, -np.expm1(np.log(self.confidence) / family) / 2)
+        tail, score = -np.expm1(np.log(self.confidence) / family) / 2, self.score
+        critical = student(self.freedom, tail)
+        # With no variation, all that is known is that every unit agrees: a sign test.
+        p = np.where(score == np.inf, 2.0**-self.freedom, 2 * stdtr(self.freedom, -score))
+        if (rows := self.rows) is not None:
+            # Among many small groups, some have all their rows on one side by luck, and t is then
+            # huge. The sum over the root of the sum of squares keeps to the normal tail even so.
+            normal = -ndtri(tail)
+            critical = np.maximum(critical, normal * np.sqrt((rows - 1) / (rows - normal**2)))
+            p = np.maximum(p, 2 * ndtr(-np.sqrt(rows / (1 + (rows - 1) / score**2))))
         corners, *other = (part.ends(critical) for part in self.parts)
         if other:
             pairs = [(u, v) for u in corners for v in other[0]]
             corners = [np.sign(u) * np.sign(v) * np.minimum(abs(u), abs(v)) for u, v in pairs]
-        score = self.score
-        # With no variation, all that is known is that every unit agrees: a sign test.
-        p = np.where(score == np.inf, 2.0**-self.freedom, 2 * stdtr(self.freedom, -score))
         p = np.where(self.value == 0, np.where(np.isnan(p), p, 1), p)
         low, high = np.min(corners, axis=0), np.max(corners, axis=0)
         return Test(critical, low, high, -np.expm1(family * np.log1p(-p.clip(max=1))))
@@ -120,7 +127,7 @@ class Difference:
 def margin_base(metric: Metric, baseline: Any) -> Any:
     """What a margin is a share of. 2% of an R² near 1 would allow many times the error."""
     is_score = (metric.better, metric.unit, metric.bounds[1]) == ("higher", "none", 1)
-    return 1 - baseline if is_score else abs(baseline - metric.ideal)
+    return 1 - baseline if is_score else metric.ideal or abs(baseline)
 
 
 @np.errstate(all="ignore")

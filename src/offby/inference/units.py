@@ -10,22 +10,17 @@ from numpy.typing import NDArray
 
 from offby.engine.parts import Part
 from offby.groups import Identifier, Time, scrambled
-from offby.predictions import Predictions
 from offby.results import Structure
 from offby.scan.batch import Batch, Indices
-from offby.scan.queries import Data
 from offby.scan.segments import Segments
 from offby.scan.totals import Codes, Runs
 
 MOST_UNITS = 400
-_MOST_CROSSED, _FEWEST_EACH_WAY = 10_000, 8  # where time and clusters are crossed
+FEWEST_UNITS = 6  # the fewest whose range holds their median with 95% confidence
+MOST_CROSSED, _FEWEST_EACH_WAY = 10_000, 8  # where time and clusters are crossed
 _FEWEST_IN_A_SEGMENT = 32  # which widens its intervals by 4%
 _UNITS_OF_ALL_SEGMENTS = 1 << 20
 _LARGEST_GRID = 1 << 20
-_FEWEST_SORTED = 20
-_DESIGN_EFFECT = 1.5
-_SURE_EFFECT = 3.0  # standard errors
-_FEWEST_CLUSTERS = 10
 
 
 @dataclass(frozen=True, eq=False)
@@ -161,77 +156,7 @@ class Units:
         return Codes(codes, len(sizes) * lines * columns), (lines, columns)
 
 
-def units_of(predictions: Predictions, models: list[Data], independent: bool) -> Units:
-    """As the user says or, failing that, as the sample shows."""
-    schema, drawn, seed = predictions.schema, predictions.store.sample, predictions.setup.seed
-    rows, time, cluster, note = len(predictions), schema.time, schema.cluster, None
-    samples = [data.sample() for data in models]
-    if independent:
-        return Units("independent", rows, seed)
-    if cluster is None and not (time and time.named):
-        effects = {
-            own: _design_effect(own.hashes(drawn), samples, rows) for own in schema.identifiers
-        }
-        if max(effects.values(), default=0) > _DESIGN_EFFECT:
-            cluster = max(effects, key=effects.__getitem__)
-            note = (
-                f"Rows with the same {cluster.name} have related errors, so the intervals take "
-                "them together; --cluster or --independent overrides that."
-            )
-    timeline = Timeline(time, np.unique(time.values(drawn))) if time else None
-    if cluster is not None:
-        seen = np.unique(cluster.hashes(drawn))
-        clusters = Clusters(cluster, seen if len(seen) <= MOST_UNITS else None, seed)
-        structure: Structure = "time and cluster" if timeline else "cluster"
-        most = _MOST_CROSSED if timeline else MOST_UNITS
-        return Units(structure, rows, seed, timeline, clusters, most, note)
-    if timeline:
-        return Units("time", rows, seed, timeline)
-    if order := _sorted_by(samples):
-        note = (
-            f"The rows are sorted by {order}, so they count as independent; --time or --cluster "
-            "overrides that."
-        )
-        return Units("independent", rows, seed, note=note)
-    return Units("rows", rows, seed)
-
-
 def _by_chance(numbers: NDArray[Any], seed: int) -> Indices:
     salt = scrambled(np.array([seed % 2**64], np.uint64))
     mixed = scrambled(numbers.astype(np.uint64) ^ salt) >> np.uint64(32)
     return (mixed * np.uint64(MOST_UNITS) >> np.uint64(32)).astype(np.intp)
-
-
-@np.errstate(all="ignore")
-def _sorted_by(samples: list[Batch]) -> str | None:
-    """Such an order says nothing of time, though it makes neighbours alike."""
-    for batch in samples if len(samples[0]) >= _FEWEST_SORTED else ():
-        rows = slice(None, None, len(batch) // 4096 + 1)
-        actual, predicted = batch.actual[rows], batch.predicted[rows]
-        error = actual - predicted
-        forms = (error, np.abs(error), np.abs(error / actual), error / actual)
-        named = [("the actual value", actual), ("a prediction", predicted)]
-        for name, values in [*named, *(("an error", form) for form in forms)]:
-            rises = np.diff(values) / np.nan_to_num(np.abs(values[1:]) + 1e-300, nan=1)
-            if (rises > 1e-9).any() != (rises < -1e-9).any():
-                return name
-    return None
-
-
-@np.errstate(all="ignore")
-def _design_effect(hashes: NDArray[np.uint64], samples: list[Batch], rows: int) -> float:
-    """How many times the variance grows where rows of a group go together; 0 if that is unsure."""
-    _, groups, sizes = np.unique(hashes, return_inverse=True, return_counts=True)
-    if np.count_nonzero(sizes > 1) < _FEWEST_CLUSTERS:
-        return 0
-    errors = [batch.weighted(batch.error) for batch in samples[:10]]
-    misses = np.abs(errors)
-    effect = 0.0
-    for values in (*errors, *misses, *(misses[1:] - misses[0])):
-        gaps = (values - values.mean()) / np.abs(values).max()
-        own, fourth = (np.bincount(groups, gaps**power) for power in (2, 4))
-        pairs = (np.bincount(groups, gaps) ** 2 - own).sum()
-        # A pair is in the sample only if both of its rows are.
-        if pairs > _SURE_EFFECT * np.sqrt(2 * (own**2 - fourth).sum()) and own.sum() > 1e-20:
-            effect = max(effect, 1 + pairs / own.sum() * rows / len(hashes))
-    return effect

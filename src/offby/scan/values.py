@@ -137,12 +137,12 @@ def lacking(metric: Metric, extras: Collection[Extra]) -> str | None:
         return None
     if metric.needs_history and metric.needs[0] not in extras:
         raise OffbyError(f"{metric.label} needs the training values. Pass y_train to its function.")
-    if absent := [name for name in metric.needs if name not in extras]:
-        what = "range" if absent[0] == "low" else f"{absent[0]} quantile"
-        return undefined(metric, f"the model gives no {what}")
-    if not metric.needs and not any(isinstance(name, float) for name in extras):
-        return undefined(metric, "the model gives no quantiles")
-    return None
+    levels = [f"{name:g}" for name in extras if isinstance(name, float)]
+    if all(name in extras for name in metric.needs) and (metric.needs or levels):
+        return None
+    has = f"the quantiles {', '.join(levels)}" if levels else "no quantiles"
+    has = "a range of no stated level" if "low" in extras and not levels else has
+    return f"Some scores of ranges are undefined, as the model has {has}."
 
 
 def outside_domain(metric: Metric, counts: Mapping[Any, Any]) -> str | None:
