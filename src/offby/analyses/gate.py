@@ -112,7 +112,11 @@ def _no_worse_anywhere(report: Report, table: Scores, metric: Metric, margin: fl
                 else ("", "")
             )
             detail = f"{ours} against {theirs}, " * figures + counted(int(table.n[at]))
-            texts.append(f"{wording.short(', '.join(table.segment(at).values()))} ({detail})")
+            segment = table.segment(at)
+            name = wording.labelled(segment)
+            if not name[:1].isalpha():  # a number says little without its column
+                name = f"{wording.short(', '.join(segment))} {name}"
+            texts.append(f"{name} ({detail})")
         more = len(places) - len(texts)
         return wording.joined(texts + [f"{more:,} more"] * (more > 0))
 
