@@ -25,15 +25,6 @@ with open(path, "wb") as file:
             table = {"store_id": random.integers(segments, size=size), **table}
         pl.DataFrame(table).write_csv(file, include_header=start == 0, float_precision=2)
 """
-MAKE_WIDE = """
-import sys, numpy as np, polars as pl
-random = np.random.default_rng(0)
-y = random.lognormal(12, 0.4, 1_200_000)
-models = {f"pred_{m}": y * random.normal(1, 0.1, len(y)) for m in range(100)}
-pl.DataFrame({"actual": y, **models}).write_parquet(sys.argv[1])
-features = {f"x{m}": random.normal(size=len(y)) for m in range(100)}
-pl.DataFrame({"actual": y, "pred": models["pred_0"], **features})[:10**6].write_parquet(sys.argv[2])
-"""
 MAKE_HISTORY = f"""
 import sys
 sys.path.insert(0, {str(Path(__file__).parent)!r})
@@ -129,10 +120,6 @@ def main(folder):
     show("10,000 segments", race(commands))
     found = race({"offby": report(file(10**8)), "offby on 10M rows": report(ten)})
     show("100M rows", found)
-    wide, many = str(folder / "models.parquet"), str(folder / "columns.parquet")
-    subprocess.run([sys.executable, "-c", MAKE_WIDE, wide, many], check=True)
-    show("100 models, 1.2M rows", race({"offby": report(wide)}, 1))
-    show("exploring 100 columns, 1M rows", race({"offby": report(many, "--explore")}, 1))
     test, train = str(folder / "test.parquet"), str(folder / "train.parquet")
     subprocess.run([sys.executable, "-c", MAKE_HISTORY, test, train], check=True)
     ours = report(test, "--history", train, "--season", "7", "--by", "unique_id")

@@ -25,7 +25,8 @@ _SPREAD = _set(
     "lower upper lo hi lb ub lwr upr std stdev stddev sd se stderr sigma scale var variance ci "
     "uncertainty confidence interval width spread"
 )
-_COUNT = _set("n num nr count counts cnt number is has")
+TALLY = _set("count counts cnt")
+_COUNT = TALLY | _set("n num nr number is has")
 _ABOUT = _set(
     "bias mape wape rmse mse delta low high min max period lead version rank h loc df weight "
     "weights accuracy fold step ms horizon"
@@ -204,6 +205,6 @@ def names_quantile_levels(name: str) -> bool:
 
 
 def split_of(label: str) -> str | None:
-    """'training', 'validation' or 'test', for a label that says so and no more."""
-    bare = "".join(word for word in words(label) if word not in ("is", "set", "data", "split"))
+    """'training', 'validation' or 'test', for a label that says so and no more, as `test_2` does."""
+    bare = re.sub(r"^is|set|data|split|fold|\d", "", "".join(words(label)))
     return next((split for split, labels in _SPLITS.items() if bare in labels), None)

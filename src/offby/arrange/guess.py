@@ -112,6 +112,8 @@ def guess_models(
     close = [name for name in free[:_COLUMNS_COMPARED] if _tracks(table, actual, name)]
     measured = dict.fromkeys(free, names.stem(actual))
     measured |= {name: measured[name] | names.incidental(name) for name in close}
+    if len(told := [*filter(names.names_a_prediction, free)]) == 1 and told[0] in close:
+        measured[told[0]] |= names.TALLY
     plain = [name for name in free if not names.describes_another(name, measured[name])]
     found = [name for name in free if _is_model(name, measured[name])]
     others = [name for name in plain if not names.names_a_prediction(name)]
@@ -265,12 +267,10 @@ def _refuse_another_measure(found: list[str], actual: str) -> None:
 
 
 def _labels_rows(name: str) -> bool:
-    """A bare `year` or `weight` is no measure, though `delivery_time` and `price_index` are."""
-    return (
-        len(names.stem(name)) == 1
-        and not names.names_a_role(name)
-        and names.describes_another(name)
-    )
+    """A bare `year` or `residual` is no measure, though `delivery_time` and `count` are."""
+    is_bare = len(names.stem(name)) == 1 and not names.names_a_role(name)
+    is_error = names.names_an_error(name) and "loss" not in names.words(name)
+    return is_error or (is_bare and names.describes_another(name, names.TALLY))
 
 
 def _numbers(table: Headers, taken: list[str]) -> list[str]:

@@ -113,7 +113,7 @@ def _shared_columns(groups: list[list[Table]], roles: Roles) -> list[Compared]:
         return []
     headers, values = Headers(tables), (roles.actual, *roles.predicted)
     found = [
-        Compared(name, not names.names_a_row_number(name) and _is_a_key(name, headers))
+        Compared(name, _is_a_key(name, headers))
         for name in [*headers.names, ""]
         if name not in values and sum(table.has(name) for table in tables) > 1
         if all(table.names.count(name) < 2 for table in tables)
@@ -122,6 +122,8 @@ def _shared_columns(groups: list[list[Table]], roles: Roles) -> list[Compared]:
 
 
 def _is_a_key(name: str, headers: Headers) -> bool:
+    if names.names_a_row_number(name):
+        return headers.holds_dates(name)
     return not names.names_a_model(name) and (names.names_a_key(name) or headers.holds_text(name))
 
 

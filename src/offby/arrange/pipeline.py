@@ -2,6 +2,9 @@
 
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
+from math import isclose
+from operator import add
 from typing import Any
 
 import numpy as np
@@ -15,11 +18,12 @@ from offby.arrange.layouts import Layout, read_layout
 from offby.arrange.naming import find_roles
 from offby.arrange.ranges import on_shared_levels
 from offby.arrange.repeats import explained
-from offby.arrange.roles import no_horizon
+from offby.arrange.roles import Roles, no_horizon
 from offby.arrange.stack import Stack, input_rows, positions, without
 from offby.arrange.sums import summed
 from offby.arrange.totals import Search
 from offby.arrange.widen import picked, widened
+from offby.engine.parts import Part
 from offby.engine.store import ROW
 from offby.errors import OffbyError
 from offby.options import Options
@@ -40,16 +44,21 @@ def arrange(data: Any, options: Options, needs_predictions: bool = True) -> Pred
     tables = _apart_from(tables, [*truth, *history])
     for table in (*truth, *tables):
         table.among_others = len(tables) + len(truth) > 1
-    tables, other_files = splits.of_files(tables, options.split)
-    source = {"source": _source(tables), "input_paths": paths}
+    every = tables
+    tables, other_files = splits.of_files(every, options.split)
 
-    cases = _cases(tables, truth, options, needs_predictions)
+    cases, trained = _cases(tables, truth, options, needs_predictions), None
+    if files := other_files.get(splits.TRAINING):
+        with suppress(OffbyError):  # they may hold no predictions
+            trained = _cases(files, truth, options, needs_predictions)
+    # Beside unmarked files with the same rows, longer_training.csv is one more model.
+    if trained and not splits.any_held_out(every) and _are_the_same_rows(cases, trained):
+        tables, other_files, trained = every, {}, None
+        cases = _cases(tables, truth, options, needs_predictions)
+    source = {"source": _source(tables), "input_paths": paths}
     cases, training = selection.held_out(cases, options.split, bool(other_files))
     if other_files:
-        cases = _counting(cases, other_files)
-        with suppress(OffbyError):  # they may hold no predictions
-            files = other_files.get(splits.TRAINING)
-            training = _cases(files, truth, options, needs_predictions) if files else training
+        cases, training = _counting(cases, other_files), trained or training
     if history and cases.roles.sum_to:
         cases = cases.noting("The history is not summed, so there is no MASE.")
     elif history and len(cases.store):
@@ -146,6 +155,19 @@ def _confirm_guesses(cases: Cases) -> None:
                 guess.confirm_actual(roles.actual, actual, [*models.values()], head[ROW])
             if roles.doubts_models and not (roles.model_columns or roles.picks):
                 guess.confirm_models(actual, models)
+
+
+def _are_the_same_rows(first: Cases, second: Cases) -> bool:
+    def total(roles: Roles, part: Part, _: int) -> float:
+        values = part[Number(roles.actual)].astype(np.float64)
+        for model in roles.models[:1]:
+            values[np.isnan(part[model.point])] = 0
+        return float(abs(values[np.isfinite(values)]).sum())
+
+    if len(first.store) != len(second.store):
+        return False
+    ours, theirs = (own.store.fold(partial(total, own.roles), add) for own in (first, second))
+    return isclose(ours, theirs, rel_tol=1e-7)
 
 
 def _counting(cases: Cases, files: dict[str, list[Table]]) -> Cases:

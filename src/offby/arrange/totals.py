@@ -101,9 +101,18 @@ class Search:
             _equal(feet[:, 0], above[:, 0] / (np.diff(starts)[:, None] - 1)).mean() >= 0.5
             or _equal(top[2:], running[1:-1]).any()
             or _equal(2 * top[:1], running[2:]).any()
+            or _holds_a_mean(top, running)
             or max(largest for *_, largest in tally) > 20 * usual > 0
             or any(_matches(head, _LABEL).any() for head in heads)
         )
+
+
+def _holds_a_mean(top: Floats, running: Floats) -> bool:
+    """Of the rows above it. Many rows are near that by chance, so it must be all but exact."""
+    means = running[1:-1] / np.arange(2, len(top))[:, None]
+    spread = np.median(abs(top[:1000] - top[:1000].mean(axis=0)), axis=0)
+    share = 1e-4 if top.shape[1] > 1 else 1e-8
+    return bool(((abs(top[2:] - means) < share * spread).all(axis=1) & top[2:].any(axis=1)).any())
 
 
 def _equal(values: Floats, figures: Floats) -> Mask:

@@ -66,10 +66,7 @@ def rows_per_part(columns: int) -> int:
 def rows_of(part: Part, rows: NDArray[np.intp] | slice) -> Part:
     """A slice copies nothing."""
     sliced = isinstance(rows, slice)
-    return {
-        name: column[rows] if sliced or isinstance(column, np.ndarray) else column.take(rows)
-        for name, column in part.items()
-    }
+    return {name: column[rows] if sliced else column.take(rows) for name, column in part.items()}
 
 
 def joined(pieces: Iterable[Part]) -> Part:

@@ -12,14 +12,15 @@ from offby.engine.parts import Part
 from offby.groups import Identifier, Time, scrambled
 from offby.results import Structure
 from offby.scan.batch import Batch, Indices
-from offby.scan.segments import Segments
+from offby.scan.segments import SMALL_SEGMENT, Segments
 from offby.scan.totals import Codes, Runs
 
 MOST_UNITS = 400
 FEWEST_UNITS = 6  # the fewest whose range holds their median with 95% confidence
 MOST_CROSSED, _FEWEST_EACH_WAY = 10_000, 8  # where time and clusters are crossed
 _FEWEST_IN_A_SEGMENT = 32  # which widens its intervals by 4%
-_UNITS_OF_ALL_SEGMENTS = 1 << 20
+_UNITS_OF_ALL_SEGMENTS = 1 << 18
+_LONG_RUN = 8  # rows, from which runs add up faster than codes
 _LARGEST_GRID = 1 << 20
 
 
@@ -134,26 +135,37 @@ class Units:
         most = max(_UNITS_OF_ALL_SEGMENTS // max(segments, 1), _FEWEST_IN_A_SEGMENT)
         return replace(self, most=min(most, MOST_UNITS))
 
-    def of_segments(self, segments: Segments) -> tuple[Codes, tuple[int, int]]:
+    def of_segments(self, segments: Segments) -> tuple[Runs | Codes, tuple[int, int]]:
         """Each segment is cut afresh: in a sorted file, the units of all rows would give it few."""
         (lines, columns), sizes, part = self.shape, segments.sizes, segments.part
+        if not (self.timeline or self.clusters):
+            return self._of_rows(segments)
         codes: Any = part["bucket"] % columns if self.clusters else 0
         if self.timeline:
             first = np.minimum.reduceat(steps := part["step"], segments.starts)
             spans = np.maximum.reduceat(steps, segments.starts) - first + 1
             codes += (steps - first.repeat(sizes)) * lines // spans.repeat(sizes) * columns
-        elif not self.clusters:
-            width = min(self.count, int(sizes.max()))
-            codes = np.arange(sizes.sum()) - segments.starts.repeat(sizes)
-            lines, columns = (width, 1) if self.structure == "rows" else (1, width)
-            if self.structure == "independent":
-                chance = _by_chance(codes, self.seed) % width
-                codes = np.where((sizes > width).repeat(sizes), chance, codes)
-            elif width < sizes.max():
-                scales = (width / np.maximum(sizes, width)).repeat(sizes)
-                codes = (codes * scales + 1e-9).astype(np.intp)
         codes += (np.arange(len(sizes)) * lines * columns).repeat(sizes)
         return Codes(codes, len(sizes) * lines * columns), (lines, columns)
+
+    def _of_rows(self, segments: Segments) -> tuple[Runs | Codes, tuple[int, int]]:
+        """In a small segment, each row is a unit."""
+        sizes, starts, in_order = segments.sizes, segments.starts, self.structure == "rows"
+        widths = np.where(sizes <= max(self.count, SMALL_SEGMENT), sizes, self.count)
+        width, rows = int(widths.max()), int(sizes.sum())
+        count, shape = len(sizes) * width, (width, 1) if in_order else (1, width)
+        if count == rows and (sizes == width).all():
+            return Runs(np.arange(rows + 1), 0, count), shape
+        if in_order and sizes.min() >= _LONG_RUN * width:
+            edges = starts[:, None] - (-np.outer(sizes, np.arange(width)) // width)
+            return Runs(np.append(edges, rows), 0, count), shape
+        codes = np.arange(rows) - starts.repeat(sizes)
+        if in_order:
+            codes = (codes * (widths / sizes).repeat(sizes) + 1e-9).astype(np.intp)
+        else:
+            chance = _by_chance(codes, self.seed) % self.count
+            codes = np.where((sizes > widths).repeat(sizes), chance, codes)
+        return Codes(codes + np.arange(0, count, width).repeat(sizes), count), shape
 
 
 def _by_chance(numbers: NDArray[Any], seed: int) -> Indices:

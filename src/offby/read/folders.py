@@ -23,9 +23,8 @@ from offby.read.wanted import Wanted
 
 _HIDDEN = (".", "_", "~$")
 _NO_VALUE = "__HIVE_DEFAULT_PARTITION__"
-_A_PART = re.compile(
-    r"part[-_.]?(\w-)?\d|data_\d|\d+(_\d+(_copy_\d+)?|\.part)($|\.)", re.IGNORECASE
-)
+_A_PART = re.compile(r"part[-_.]?(\w-)?\d|\d+(_\d+(_copy_\d+)?|\.part)($|\.)", re.IGNORECASE)
+_DUCKDB_PART = re.compile(r"data_\d+(\..*)")
 # What marks a table with a log, and what reads its current rows.
 _LOGS = {
     "_delta_log": ("Delta", "polars.scan_delta"),
@@ -124,6 +123,8 @@ def partitions_of(folders: tuple[str, ...]) -> dict[str, str | None]:
 
 
 def is_named_like_a_part(path: Path) -> bool:
+    if found := _DUCKDB_PART.fullmatch(path.name):  # DuckDB counts from 0, and people from 1
+        return os.access(path.with_name(f"data_0{found[1]}"), os.F_OK)
     return _A_PART.match(path.name) is not None
 
 

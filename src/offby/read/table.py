@@ -60,6 +60,8 @@ class Table:
         """With arrays beside its own columns, or in place of those with the same names."""
         if columns and self.on_a_cluster:
             raise OffbyError("With a Dask or Spark frame, name its columns, and pass no arrays.")
+        indexed = [column for column in self._held.values() if hasattr(column, "iloc")]
+        arrays.refuse_reordered_labels({self.source: next(iter(indexed), None), **columns})
         table = copy(self)
         table._name_columns([*(name for name in self.names if name not in columns), *columns])
         table._held = self._held | dict(columns)

@@ -14,7 +14,7 @@ from offby.scan.batch import Batch, Dataset
 from offby.scan.queries import Steps
 from offby.scan.segments import Segments
 from offby.scan.selection import running_total, weights_to_pass
-from offby.scan.totals import Codes, is_of_the_actual
+from offby.scan.totals import Codes, Runs, is_of_the_actual
 
 Notes = NDArray[np.object_]
 
@@ -26,7 +26,7 @@ class Sorted:
     segments: Segments
     values: Floats
     weight: Floats | None
-    units: Codes
+    units: Runs | Codes
 
     @cached_property
     def table(self) -> tuple[Floats, Floats | None]:
@@ -96,7 +96,7 @@ def worded(numbers: NDArray[Any], words: Callable[[int], str]) -> Notes:
 class Measurer:
     """Measures a block's models one after another, and keeps what they share."""
 
-    def __init__(self, segments: Segments, units: Codes) -> None:
+    def __init__(self, segments: Segments, units: Runs | Codes) -> None:
         self.segments, self.units = segments, units
         weight = segments.schema.weight
         self.weights = self._by_unit(None if weight is None else segments.part[weight])

@@ -19,7 +19,9 @@ from offby.scan.queries import Summary
 Result = TypeVar("Result")
 _MOST_VALUES = 1 << 23  # in a group that is sorted whole. Larger ones are scanned, as all rows are
 _MOST_PADDING = 1.3
+SMALL_SEGMENT = 64  # rows. Many such groups are one size, and so need no padding
 _FEW_CELLS = 1 << 14  # a block this small is not worth splitting to save padding
+_RECYCLED_BYTES = 30 << 20
 _CODE = "group"
 
 
@@ -91,6 +93,8 @@ def each_block(
         own = {column: part[column] for column in numbers}
         return own | {name: read(part) for name, read in carried.items()} | {_CODE: key.codes(part)}
 
+    # Once glibc has freed an array this large, it reuses smaller ones without page faults.
+    np.empty(_RECYCLED_BYTES, np.uint8)
     parts = predictions.store.parts.view(narrow)
     shuffled = parts.shuffle(lambda _, part: home_of.take(np.asarray(part[_CODE])), len(members))
     finish = partial(_finish, schema, sizes, members, rank_of, work)
@@ -121,7 +125,8 @@ def _like_sizes(sizes: Indices) -> Iterator[slice]:
     start = 0
     while start < len(sizes):
         cells = sizes[start:] * np.arange(1, len(sizes) - start + 1)
-        wasteful = cells > np.maximum(_MOST_PADDING * sizes[start:].cumsum(), _FEW_CELLS)
+        padding = np.where(sizes[start:] > SMALL_SEGMENT, _MOST_PADDING, 1)
+        wasteful = cells > np.maximum(padding * sizes[start:].cumsum(), _FEW_CELLS)
         stop = start + int(wasteful.argmax() if wasteful.any() else len(cells))
         yield slice(start, stop)
         start = stop

@@ -68,6 +68,8 @@ class Runs:
         own = sums[self.first : self.first + len(self.edges) - 1]
         if values is None:
             own[:] = self.edges[1:] - self.edges[:-1]
+        elif len(own) == len(values):
+            own[:] = values
         elif values.dtype == bool and len(own) <= _FEW_RUNS:
             own[:] = [np.count_nonzero(values[a:b]) for a, b in pairwise(self.edges.tolist())]
         else:
