@@ -16,8 +16,9 @@ _PREDICTED = _set(
     "forecasted fitted estimate estimated"
 )
 _LEARNER = re.compile(
-    r"ridge|lasso|elastic|linear|regress|forest|boost|gbm|xgb|lgb|tree|arima|naive|prophet|theta"
-    r"|lstm|croston|baseline|ensemble|n ?beats|n ?hits|deepar|chronos|timegpt|window|historic|model"
+    r"(?<![bf])ridge|lasso|elastic(?!ity)|linear|regress|forest|boost|gbm|xgb|lgb|(?<!s)tree|arima"
+    r"|naive|prophet|theta|lstm|croston|baseline|ensemble|n ?beats|n ?hits|deepar|chronos|timegpt"
+    r"|(window|historic) ?av|model"
     r"|\b(auto)?(ets|ces|ols|glm|gam|rf|svr|svm|knn|mlp|cnn|rnn|gru|tft|ses|holt|adida|tsb)\b"
 )
 _ERROR = _set("error errors err residual residuals resid loss ape mae diff outlier anomaly")
@@ -205,6 +206,6 @@ def names_quantile_levels(name: str) -> bool:
 
 
 def split_of(label: str) -> str | None:
-    """'training', 'validation' or 'test', for a label that says so and no more, as `test_2` does."""
+    """'training', 'validation' or 'test', for a label such as `test_2` that says no more."""
     bare = re.sub(r"^is|set|data|split|fold|\d", "", "".join(words(label)))
     return next((split for split, labels in _SPLITS.items() if bare in labels), None)

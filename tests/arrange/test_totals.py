@@ -87,6 +87,22 @@ def test_subtotals_far_down(above, centre, size, random, parts, split_into):
     assert (maes(found), found.rows.left_out) == (pytest.approx({"pred": 1}), {"totals row": 3})
 
 
+def test_a_group_s_mean_in_the_middle_of_a_table(random):
+    y = random.normal(100, 10, 900)
+    table = pd.DataFrame({"area": np.repeat(["a", "b", "c"], 300), "y": y, "pred": y + 1})
+    mean = pd.DataFrame([["a Average", y[:300].mean(), y[:300].mean() + 1]], columns=table.columns)
+    found = arranged(pd.concat([table[:300], mean, table[300:]], ignore_index=True))
+    assert found.rows.left_out == {"totals row": 1}
+
+
+def test_a_rollup_is_refused(random):
+    y = random.lognormal(size=30)
+    table = pd.DataFrame({"area": np.arange(30) % 3, "shop": range(30), "y": y, "pred": y + 1})
+    areas = table.drop(columns="shop").groupby("area", as_index=False).sum()
+    with pytest.raises(offby.OffbyError, match=r"position 33.*ROLLUP"):
+        arranged(pd.concat([table, areas, areas[["y", "pred"]].sum().to_frame().T]))
+
+
 def test_each_file_has_its_own_totals_and_lines(write):
     a = write(f"area,y,pred\nTotal,30,35\n{NORTH}", "a.csv")
     b = write(f"area,y,pred\n{SOUTH}Total,97,104\n", "b.csv")

@@ -56,6 +56,11 @@ def marked(cases, column, values):
         ("mode", ["train", "bus", "car"], None, 2, {}),
         ("server", ["dev", "test", "prod"], None, 2, {}),
         ("is_valid", [0, 1, 1], None, 2, {}),
+        ("is_train", ["Yes", "Yes", "No"], None, 3, {"training row": 40}),
+        ("is_train", [1, 0, np.nan], None, 2, {"training row": 20, "other split": 20}),
+        ("split", ["train_1", "train_2", "test_1"], None, 3, {"training row": 40}),
+        ("stage", ["dev", "test", "prod"], None, 2, {}),
+        ("test_2", [0, 1, 1], None, 2, {}),
     ],
 )
 def test_held_out_rows_are_scored(cases, column, values, split, mae, left_out):
@@ -85,6 +90,67 @@ def test_files_are_marked_by_their_names(cases, tmp_path):
     )
     saved(cases[["id", "y"]][:40], "run_train.csv")
     assert arranged(tmp_path).training is None
+
+
+@pytest.mark.parametrize("name", ["{}1.csv", "{}set.csv"])
+def test_a_file_s_mark_may_be_joined_to_a_number_or_to_set(cases, name):
+    files = [saved(cases[:40], name.format("train")), saved(cases[40:], name.format("test"))]
+    assert arranged(files).rows.left_out == {"training row": 40}
+
+
+def test_a_model_that_is_named_for_its_training_is_no_split(cases):
+    files = [saved(cases.assign(pred=cases.y + 9), "longer_training.csv"), saved(cases, "old.csv")]
+    assert maes(arranged(files)) == pytest.approx({"longer_training": 9, "old": 1})
+    assert maes(arranged([files[0], saved(cases, "oof.csv")])) == pytest.approx({"pred": 1})
+    other = [saved(cases[:30], "train.csv"), saved(cases[30:], "scores.csv")]
+    assert arranged(other).rows.left_out == {"training row": 30}
+
+
+def test_files_of_actuals_are_marked_like_those_of_predictions(cases):
+    halves = {"train": cases[:40], "test": cases[40:].assign(pred=cases.y + 5)}
+    predicted, actuals = (
+        [saved(half[["id", column]], f"{column}_{mark}.csv") for mark, half in halves.items()]
+        for column in ("pred", "y")
+    )
+    found = arranged(predicted, actuals=actuals, on="id")
+    assert (maes(found), found.rows.left_out) == (pytest.approx({"pred": 5}), {"training row": 40})
+    assert maes(found.training) == pytest.approx({"pred": 1})
+
+
+def test_an_actual_with_no_prediction_does_not_pass_for_another_split(cases):
+    predicted = marked(cases, "split", ["train", "train", "test"]).drop(columns="y")[:55]
+    options = {"actuals": cases[["id", "y"]], "on": "id"}
+    with pytest.raises(offby.OffbyError, match="'pred' is missing in 5 rows"):
+        arranged(predicted, **options)
+    found = arranged(predicted, missing="drop", **options)
+    assert found.rows.left_out == {"training row": 40, "missing prediction": 5}
+
+
+def test_features_neither_hide_the_split_nor_pass_for_one(cases):
+    table = marked(
+        cases.assign(sample=cases.id, stage=1, phase=2), "split", ["train", "val", "test"]
+    )
+    assert len(arranged(table)) == 20
+    assert len(arranged(cases.assign(task=["design", "training", "testing", "sale"] * 15))) == 60
+
+
+def test_a_series_in_another_order_than_its_frame_is_refused(cases):
+    for role in ("predicted", "weight", "by"):
+        with pytest.raises(offby.OffbyError, match="same index labels in a different order"):
+            arranged(cases, **{role: shuffled(cases).pred})
+    assert len(arranged(cases[30:], predicted=cases.pred[30:].reset_index(drop=True))) == 30
+
+
+def test_indexes_of_other_dates_do_not_pair_by_position(cases):
+    dated = cases.set_axis(pd.date_range("2024-01-01", periods=60))
+    with pytest.raises(offby.OffbyError, match="The index differs"):
+        arranged(dated[["pred"]][1:], actuals=dated[["y"]][:-1])
+    assert maes(arranged(cases[["pred"]], actuals=dated[["y"]])) == pytest.approx({"pred": 1})
+
+
+def test_numbered_files_are_parts_only_if_they_count_from_zero(cases):
+    files = [saved(cases.assign(pred=cases.y + n), f"data_{n}.csv") for n in (1, 2)]
+    assert maes(arranged(files)) == pytest.approx({"data_1": 1, "data_2": 2})
 
 
 def test_an_unknown_split_is_refused(cases):

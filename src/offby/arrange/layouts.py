@@ -113,7 +113,7 @@ def _shared_columns(groups: list[list[Table]], roles: Roles) -> list[Compared]:
         return []
     headers, values = Headers(tables), (roles.actual, *roles.predicted)
     found = [
-        Compared(name, _is_a_key(name, headers))
+        Compared(name, _is_a_key(name, headers, tables))
         for name in [*headers.names, ""]
         if name not in values and sum(table.has(name) for table in tables) > 1
         if all(table.names.count(name) < 2 for table in tables)
@@ -121,9 +121,9 @@ def _shared_columns(groups: list[list[Table]], roles: Roles) -> list[Compared]:
     return sorted(found, key=lambda c: not c.is_key and bool(c.name))[:_MOST_COMPARED]
 
 
-def _is_a_key(name: str, headers: Headers) -> bool:
+def _is_a_key(name: str, headers: Headers, tables: list[Table]) -> bool:
     if names.names_a_row_number(name):
-        return headers.holds_dates(name)
+        return all(Headers([table]).holds_dates(name) for table in tables if table.has(name))
     return not names.names_a_model(name) and (names.names_a_key(name) or headers.holds_text(name))
 
 

@@ -46,11 +46,13 @@ def arrange(data: Any, options: Options, needs_predictions: bool = True) -> Pred
         table.among_others = len(tables) + len(truth) > 1
     every = tables
     tables, other_files = splits.of_files(every, options.split)
+    own_truth, other_truth = splits.of_files(truth, options.split) if other_files else (truth, {})
 
-    cases, trained = _cases(tables, truth, options, needs_predictions), None
+    cases, trained = _cases(tables, own_truth, options, needs_predictions), None
     if files := other_files.get(splits.TRAINING):
         with suppress(OffbyError):  # they may hold no predictions
-            trained = _cases(files, truth, options, needs_predictions)
+            known = other_truth.get(splits.TRAINING, truth)
+            trained = _cases(files, known, options, needs_predictions)
     # Beside unmarked files with the same rows, longer_training.csv is one more model.
     if trained and not splits.any_held_out(every) and _are_the_same_rows(cases, trained):
         tables, other_files, trained = every, {}, None

@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -17,6 +18,8 @@ from offby.arrange.keys import Labels
 from offby.arrange.values import Mask, hashed, is_date, plain
 from offby.engine.parts import Part, size_of
 from offby.errors import OffbyError, unknown_name
+from offby.groups import MISSING
+from offby.predictions import Model
 from offby.read.columns import Label, Number
 
 _SPAN = re.compile(r"([1-9]\d{0,8}) ?([hdw]?)", re.IGNORECASE)
@@ -40,7 +43,9 @@ def held_out(cases: Cases, split: str | None, by_file: bool) -> tuple[Cases, Cas
         training = _in(cases, key, is_training, "held out") if is_training.any() else None
         cases = _in(cases, key, ~is_training, "training row") if is_training.any() else cases
         if not (is_scored | is_training).all():
-            cases = _in(cases, key, is_scored, "other split")
+            is_blank = np.isin(list(meanings), [MISSING])
+            wanted = partial(_is_wanted, key, is_scored, is_blank, cases.roles.models)
+            cases = cases.only(wanted, "other split")
         note = f"Only the rows where {key.name} is {wording.joined(scored)} are scored."
         return cases.noting(f"{note} Choose others with --split."), training
     if split not in (None, "all") and not by_file:
@@ -48,6 +53,15 @@ def held_out(cases: Cases, split: str | None, by_file: bool) -> tuple[Cases, Cas
             raise unknown_name("split", split, known)
         raise OffbyError(f"No column or file name marks rows as {split!r}. Leave split out.")
     return cases, None
+
+
+def _is_wanted(
+    key: Labels, is_scored: Mask, is_blank: Mask, models: tuple[Model, ...], part: Part
+) -> Mask:
+    """An actual that was joined to no prediction has no split, and is still owed one."""
+    codes = key.codes(part)
+    is_unpredicted = np.all([np.isnan(part[model.point]) for model in models] or [False], axis=0)
+    return np.asarray(is_scored[codes] | (is_blank[codes] & is_unpredicted))
 
 
 def by_level(cases: Cases) -> dict[str, Cases]:

@@ -15,9 +15,9 @@ _YES, _NO = ("1", "true", "yes", "y"), ("0", "false", "no", "n")
 
 
 def possible_columns(free: list[str], heads: dict[str, Any]) -> tuple[str, ...]:
-    """By a name such as `split` or `is_train`, or else by the first labels."""
-    found = [name for name in free if names.names_a_split(name) or _flagged(name)]
-    found += [name for name, head in heads.items() if any(map(names.split_of, texts_of(head[:4])))]
+    """By the first labels, or else by a name such as `is_train` or `split`."""
+    found = [name for name, head in heads.items() if any(map(names.split_of, texts_of(head[:4])))]
+    found += [*filter(_flagged, free), *filter(names.names_a_split, free)]
     return tuple(dict.fromkeys(found))[:_MOST_COLUMNS]
 
 

@@ -32,6 +32,7 @@ _HINTING_ROWS = 1 << 16
 _ROUNDING = 5e-3  # a sheet adds up more digits than it shows
 _FEWEST_TOTALLED = 3
 _SURELY_TOTALLED = 8
+_ROLLED_UP = (2, 3)  # how often SQL's ROLLUP has counted each row, above its grand total
 
 Floats = NDArray[np.float64]
 Tally = list[tuple[int, Floats, float]]  # for each part: its first table, their sums, the largest
@@ -90,7 +91,7 @@ class Search:
         feet = feet[..., : sums.shape[1]]
         # What is left once the rows from each one down are taken away.
         above = sums[:, None] - feet.cumsum(axis=1)
-        if _equal(feet, above).any():
+        if any(_equal(times * feet, above).any() for times in (1, *_ROLLED_UP)):
             return True
         if not self.texts:
             return False
@@ -111,7 +112,7 @@ def _holds_a_mean(top: Floats, running: Floats) -> bool:
     """Of the rows above it. Many rows are near that by chance, so it must be all but exact."""
     means = running[1:-1] / np.arange(2, len(top))[:, None]
     spread = np.median(abs(top[:1000] - top[:1000].mean(axis=0)), axis=0)
-    share = 1e-4 if top.shape[1] > 1 else 1e-8
+    share = 1e-5 if top.shape[1] > 1 else 1e-8
     return bool(((abs(top[2:] - means) < share * spread).all(axis=1) & top[2:].any(axis=1)).any())
 
 
@@ -269,6 +270,14 @@ def _with_the_foot(rows: _Rows, totals: Mask, is_foot: Mask, stack: Stack) -> Ma
         raise OffbyError(
             f"The row at {stack.place(rows.positions[doubtful.argmax()])} is the sum of those "
             "above, so it looks like a totals row. Label it Total or, if it is data, move it up."
+        )
+    is_rollup = np.any([rows.fit(above / times, False, 1e-6) for times in _ROLLED_UP], axis=0)
+    is_rollup &= is_foot & ~totals & is_sure & rows.own[:, :columns].all(axis=1)
+    if (is_rollup := is_rollup & (above[:, -1] >= 2 * _SURELY_TOTALLED)).any():
+        raise OffbyError(
+            f"The row at {stack.place(rows.positions[is_rollup.argmax()])} looks like a grand "
+            "total under subtotals that have no label, as SQL's ROLLUP writes them. Remove those "
+            "rows or, if it is data, move it up."
         )
     totals, feet = np.array(totals | (is_sum & is_sure), bool), np.flatnonzero(is_foot)
     is_statistic = _matches(rows.labels, _STATISTIC)
