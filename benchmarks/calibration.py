@@ -293,7 +293,7 @@ def real_cells():
 
 
 def gap_in_order(order, random):
-    y, _, forest, boosting = populations()["houses"][random.integers(2930, size=600)].T
+    y, _, forest, boosting = populations()["houses"][random.choice(2930, 600, replace=False)].T
     rows = np.argsort({"at random": random.random(600), "by the actual": y}.get(order, y - forest))
     models = {"forest": forest[rows], "boosting": boosting[rows]}
     result = offby.evaluate(actual=y[rows], predicted=models, metrics="mae")

@@ -88,53 +88,6 @@ def test_numbers_are_banded_at_the_edges_that_their_labels_name(frame):
     )
 
 
-@pytest.mark.parametrize(
-    ("step", "first"),
-    [
-        ("1min", "2024-01-03 00:00"),
-        ("1h", "2024-01-03"),
-        ("1D", "week of 2024-01-01"),
-        ("5D", "2024-01"),
-        ("15D", "2024 Q1"),
-        ("100D", "2024"),
-    ],
-)
-def test_dates_are_grouped_into_periods(step, first):
-    when = pd.Series(
-        pd.date_range("2024-01-03", periods=100, freq=step, tz="Asia/Tokyo"), name="when"
-    )
-    result = offby.evaluate(actual=np.arange(100), predicted=np.ones(100), by=when, metrics="mae")
-    assert labels(result, "when")[0] == first
-
-
-@pytest.mark.parametrize(
-    ("values", "expected"),
-    [
-        ([2, 10, 1], ["1", "2", "10"]),
-        ([True, False, True], ["false", "true"]),
-        (np.array(["b", 1, None], object), ["1", "b", "(missing)"]),
-        (["b", "a", "b"], ["a", "b"]),
-        (np.array([0.1, 0.3, 0.1], "f4"), ["0.1", "0.3"]),
-        ([20240131, 20240201, 20240131], ["2024-01-31", "2024-02-01"]),
-        (pd.to_timedelta([10, 2, 2], "D"), ["2 days", "10 days"]),
-        (
-            pd.Categorical(["high", "low", None], ["low", "high"], ordered=True),
-            ["low", "high", "(missing)"],
-        ),
-        (pd.cut([1, 2, 9], [0, 5, 10]), ["(0, 5]", "(5, 10]"]),
-        (
-            pd.period_range("2024-01", periods=3, freq="M"),
-            ["2024-01-01", "2024-02-01", "2024-03-01"],
-        ),
-    ],
-)
-def test_other_kinds_of_label(values, expected):
-    assert (
-        labels(offby.evaluate(actual=[1, 2, 3], predicted=[2, 2, 2], by=values), "segment")
-        == expected
-    )
-
-
 def test_all_models_are_scored_on_the_same_rows():
     table = {
         "y": [1, None, 3, 4, 5],

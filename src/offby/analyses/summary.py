@@ -242,7 +242,7 @@ def _action(report: Report, fault: Finding | None) -> str:
     if report.setup.baseline in (report.best, *ranking.tied_with_best):
         choice = f"Keep {short(report.setup.baseline or '')} for now"
     elif ranking.tied_with_best:
-        choice = f"Choose among {_several([report.best, *ranking.tied_with_best])} on other grounds"
+        choice = f"Choose from {_several([report.best, *ranking.tied_with_best])} on other grounds"
     else:
         choice = f"Use {best}"
     return f"{choice}; then {step}." if step else f"{choice}."

@@ -32,9 +32,6 @@ class Headers:
     def has(self, name: str) -> bool:
         return self._index.get(name) is not None
 
-    def all_have(self, name: str) -> bool:
-        return all(table.has(name) for table in self._kinds)
-
     def find(self, name: str) -> str:
         name = self._index.find(name)
         return self._holders[name].find(name)

@@ -18,7 +18,7 @@ _FILES = "CSV, Parquet, Arrow, JSON or Excel files, a folder, or - for standard 
 
 
 def option(group: str, text: str, value: str | None, name: str) -> Any:
-    return typer.Option(name, help=text, metavar=value, rich_help_panel=group)
+    return typer.Option(name, help=text, metavar=value or "", rich_help_panel=group)
 
 
 def _format(*choices: str) -> Any:
