@@ -133,7 +133,9 @@ def test_with_few_cutoffs_the_series_are_units_too(random):
     gate = offby.check(frame, candidate="b", baseline="a", by="horizon", margin="50%")
     assert gate.resampling.structure == "time and cluster"
     assert gate.conditions[-1].outcome == "fail"
-    assert [c.segment for c in gate.segment_comparisons if c.verdict == "worse"] == [{"horizon": "1"}]
+    assert [c.segment for c in gate.segment_comparisons if c.verdict == "worse"] == [
+        {"horizon": "1"}
+    ]
 
 
 @pytest.mark.parametrize("change", ["a busy season", "noisy series join"])

@@ -77,7 +77,7 @@ def undecided(report: Report) -> str:
             )
     for need, models in list(needs.items())[:_MOST_MODELS_NAMED]:
         names = wording.joined(_few(tuple(models)))
-        lines.append(f"{need.capitalize()} would settle the comparison with {names}, if the gap holds.")
+        lines.append(f"{need.capitalize()} would settle the case of {names}, if the gap holds.")
     return " ".join(lines)
 
 

@@ -15,8 +15,8 @@ from offby.engine.parts import Part, rows_of
 from offby.engine.store import Store
 from offby.errors import OffbyError, counted
 from offby.inference.compare import Comparer
-from offby.inference.design import FEWEST_UNITS
 from offby.inference.differences import margin_base
+from offby.inference.units import FEWEST_UNITS
 from offby.metrics import ranges, terms
 from offby.metrics.definition import Floats, Metric, ends_of
 from offby.metrics.errors_in_units import MBE, RMSE

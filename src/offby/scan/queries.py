@@ -148,8 +148,9 @@ def _part_states(schema: "Schema", queries: Sequence[Query], part: Part, start: 
                 states[number] = known[summary]
         return states
 
+    # A report's queries hold the GIL more than a plain function's, so its blocks are longer.
     size = size_of(part)
-    return threads.fold(size, threads.block_rows(size, len(queries)), summarise, _merge_each)
+    return threads.fold(size, 2 * threads.block_rows(size, len(queries)), summarise, _merge_each)
 
 
 def _merge_each(left: list[Any], right: list[Any]) -> list[Any]:

@@ -15,6 +15,7 @@ from offby.metrics.definition import Floats
 from offby.predictions import Predictions, Schema
 from offby.scan.batch import Batch, Indices, Mask
 from offby.scan.queries import Summary
+from offby.scan.totals import Codes
 
 Result = TypeVar("Result")
 _MOST_VALUES = 1 << 23  # in a group that is sorted whole. Larger ones are scanned, as all rows are
@@ -29,9 +30,13 @@ def group_sizes(key: Key) -> Summary:
     def summarise(batch: Batch) -> Any:
         block = batch.block  # a part's first block counts for all, as the groups may be many
         first = isinstance(block.rows, slice) and block.rows.start == 0
-        return np.bincount(key.codes(block.part), minlength=len(key)) if first else 0
+        return _rows_of_each(key, block.part) if first else 0
 
     return summarise
+
+
+def _rows_of_each(key: Key, part: Part) -> Indices:
+    return Codes(key.codes(part).astype(np.intp), len(key)).sums(None).astype(np.intp)
 
 
 def are_large(sizes: Indices, schema: Schema) -> Mask:
