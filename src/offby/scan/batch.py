@@ -16,6 +16,7 @@ if TYPE_CHECKING:
 Indices = NDArray[np.intp]
 Mask = NDArray[np.bool_]
 Value = TypeVar("Value")
+_RUN = 1024
 
 
 @dataclass(slots=True, eq=False)
@@ -59,7 +60,7 @@ class Block:
 class Batch(Rows):
     """A block of one model's rows, with their weights."""
 
-    __slots__ = ("_block", "_scratch", "weight")
+    __slots__ = ("_block", "_scratch", "_total_weight", "weight")
 
     def __init__(
         self,
@@ -72,6 +73,7 @@ class Batch(Rows):
     ):
         super().__init__(actual, predicted, columns)
         self.weight, self._scratch, self._block = weight, scratch, block
+        self._total_weight: float | None = None
 
     def __len__(self) -> int:
         return len(self.actual)
@@ -81,18 +83,23 @@ class Batch(Rows):
         assert self._block is not None, "plain arrays have no keys or positions"
         return self._block
 
+    @property
+    def total_weight(self) -> float:
+        if self._total_weight is None:
+            self._total_weight = len(self.actual) if self.weight is None else sum_of(self.weight)
+        return self._total_weight
+
     def spare(self) -> Floats:
         size = len(self.actual)
         return np.empty(size) if self._scratch is None else next(self._scratch)[:size]
 
     def weighted(self, values: NDArray[Any]) -> NDArray[Any]:
-        return values if self.weight is None else values * self.weight
+        return values if self.weight is None else np.multiply(values, self.weight, out=self.spare())
 
     def mean(self, values: NDArray[Any]) -> float:
         """Taken round the first value, so that rounding cannot move it off a constant."""
-        total = len(values) if self.weight is None else self.weight.sum()
         first = float(values[0])
-        return first + float(self.weighted(values - first).sum() / total)
+        return first + float(self.weighted(values - first).sum() / self.total_weight)
 
     def where(self, chosen: Mask) -> "Batch":
         rows, block = np.flatnonzero(chosen), self._block
@@ -146,6 +153,15 @@ class Dataset:
             # A row of weight 0 is no row. A missing value stays, so that it is still refused.
             return batch.where((batch.weight > 0) | ~np.isfinite(batch.actual - batch.predicted))
         return batch
+
+
+def sum_of(values: Floats) -> float:
+    """einsum adds faster than NumPy's pairwise sum, and over short runs about as exactly."""
+    whole = len(values) - len(values) % _RUN
+    total = np.add.reduce(values[whole:], dtype=np.float64)
+    if whole:
+        total += np.einsum("ij->i", values[:whole].reshape(-1, _RUN), dtype=np.float64).sum()
+    return float(total)
 
 
 def effective_count(weights: Floats) -> Any:

@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 
 from offby.engine.store import SAMPLE_ROWS
 from offby.metrics.definition import Floats, Term
-from offby.scan.batch import Batch, effective_count
+from offby.scan.batch import Batch, effective_count, sum_of
 from offby.scan.queries import Data, Steps, together
 from offby.scan.totals import Groups
 
@@ -115,20 +115,17 @@ class Bracket:
 
     def __call__(self, batch: Batch) -> Kept:
         values, weight = np.asarray(batch[self.term], dtype=np.float64), batch.weight
-        total = len(values) if weight is None else weight.sum()
+        total = batch.total_weight
         units = self.units(batch) if self.units else None
         if self.keeps_all and self.stride == 1:
             return Kept(0, total, [Piece(values.copy(), weight, units.codes if units else None)])
         under = values < self.low
-        by_unit: Any
+        by_unit: Any = 0
         if units:
             by_unit = units.sums(batch.weighted(under))
             below = by_unit.sum()
         else:
-            by_unit, below = (
-                0,
-                np.count_nonzero(under) if weight is None else (under * weight).sum(),
-            )
+            below = np.count_nonzero(under) if weight is None else sum_of(batch.weighted(under))
         inside = np.not_equal(values <= self.high, under, out=under).nonzero()[0]
         weight = None if weight is None else weight.take(inside)
         piece = Piece(

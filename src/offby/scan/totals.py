@@ -10,10 +10,9 @@ from numpy.typing import NDArray
 
 from offby.metrics import terms
 from offby.metrics.definition import Around, Centred, Floats, Term
-from offby.scan.batch import Batch, Block, Indices
+from offby.scan.batch import Batch, Block, Indices, sum_of
 from offby.scan.queries import Summary
 
-_RUN = 1024
 _FEW_RUNS = 12
 _OF_THE_ACTUAL = (terms.actual, terms.absolute_actual)
 
@@ -100,8 +99,8 @@ class Totals:
     def __call__(self, batch: Batch) -> Floats:
         weight = batch.weight
         if self.groups is None:
-            sums = [_sum(batch.weighted(batch[term])) for term in self.terms]
-            return np.array([*sums, len(batch) if weight is None else weight.sum()], float)[:, None]
+            sums = [sum_of(batch.weighted(batch[term])) for term in self.terms]
+            return np.array([*sums, batch.total_weight], float)[:, None]
         groups = self.groups(batch)
 
         def total(term: Term | None) -> Floats:
@@ -117,15 +116,6 @@ class Totals:
 def is_of_the_actual(term: Term | Centred) -> bool:
     own = term.term if isinstance(term, Around) else term
     return own.about == (terms.actual,) if isinstance(own, Centred) else own in _OF_THE_ACTUAL
-
-
-def _sum(values: Floats) -> float:
-    """einsum adds faster than NumPy's pairwise sum, and over short runs about as exactly."""
-    whole = len(values) - len(values) % _RUN
-    total = np.add.reduce(values[whole:], dtype=np.float64)
-    if whole:
-        total += np.einsum("ij->i", values[:whole].reshape(-1, _RUN), dtype=np.float64).sum()
-    return float(total)
 
 
 def count(condition: Term) -> Summary:

@@ -21,7 +21,7 @@ from offby.metrics.definition import (
     Term,
     error,
 )
-from offby.metrics.terms import absolute_actual, absolute_error, actual, predicted
+from offby.metrics.terms import absolute_actual, absolute_error, actual, predicted, squared_error
 from offby.scan import selection
 from offby.scan.batch import Batch
 from offby.scan.queries import Data, Steps, Summary, together
@@ -84,15 +84,20 @@ def measure(
                 others[recipe.term] = count(lambda rows, t=recipe.term: np.isnan(rows[t]))  # type: ignore[misc]
         for exclusion in metric.excludes:
             others[exclusion] = count(exclusion.rows)
-    # The absolute error is always totalled: any NaN or infinity shows up in that one sum.
+    # A size of the error is always totalled: any NaN or infinity shows up in that one sum.
     # It goes last, so that it reuses the error where another term has computed that.
-    summed[absolute_error] = summed.pop(absolute_error, absolute_error)
+    squares_do = squared_error in summed and absolute_error not in summed
+    size = squared_error if squares_do else absolute_error
+    summed[size] = summed.pop(size, size)
     sums, *rest = yield data.ask(Totals(tuple(summed.values()), units), *others.values())
     states = dict(zip(others, rest, strict=True))
     row_of = {term: row for row, term in enumerate(summed)}
     means = sums.sum(axis=1)
     means /= means[-1]
-    if not math.isfinite(means[row_of[absolute_error]]):
+    check = means[row_of[size]]
+    if squares_do and not math.isfinite(check):  # squares may overflow where the errors do not
+        check = (yield data.ask(Totals((absolute_error,))))[0][0, 0]
+    if not math.isfinite(check):
         raise NotFiniteError("The errors are too large for float64. Use a larger unit.")
 
     for around in guessed:
