@@ -10,6 +10,7 @@ def _set(text: str) -> frozenset[str]:
 
 ACTUAL = _set("actual actuals true truth observed obs ytrue")
 PERHAPS_ACTUAL = _set("y ytest real target label")  # not so in sales_target
+_NOT_THIS_ACTUAL = _set("is lag lagged ly py prior prev previous last ytd positive negative")
 _FILLER = _set("value values ground test")
 _PREDICTED = _set(
     "predicted prediction predictions pred preds predict ypred yhat forecast forecasts "
@@ -93,7 +94,7 @@ def names_a_role(name: str) -> bool:
 
 def names_the_actual(name: str) -> bool:
     is_real = words(name)[:1] == ("real",) and "estate" not in words(name)
-    return (is_real or _says(name, ACTUAL)) and "is" not in words(name)
+    return (is_real or _says(name, ACTUAL)) and not _says(name, _NOT_THIS_ACTUAL)
 
 
 def names_a_prediction(name: str) -> bool:

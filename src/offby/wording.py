@@ -96,11 +96,12 @@ def span(low: float, high: float, percentage: bool = False, compact: bool = Fals
     if not high - low > 1e-12 * largest or not _PLAIN_RANGE[0] <= largest < _PLAIN_RANGE[1]:
         return f"{number(low)}{suffix} to {number(high)}{suffix}"
     place = min(math.floor(math.log10(high - low)), math.floor(math.log10(largest))) - 1
-    if low * high > 0 and min(abs(low), abs(high)) > largest / 1000:
-        place = min(place, math.floor(math.log10(min(abs(low), abs(high)))) - 1)
+    small = min(abs(low), abs(high))
+    if low * high > 0 and small >= largest / 50:
+        place = min(place, math.floor(math.log10(small)) - 1)
     shift, places = 0, [place, place]
-    if low < 0 < high and (small := min(-low, high)) < largest / 50:  # it keeps digits of its own
-        places[int(high == small)] = max(math.floor(math.log10(small)) - 1, place - 4)
+    if (low * high >= 0) * largest / 1000 < small < largest / 50:  # it keeps digits of its own
+        places[int(abs(high) == small)] = max(math.floor(math.log10(small)) - 1, place - 4)
     elif compact and not percentage and largest >= 1000 and high - low >= 400:
         places = [max(place, 2)] * 2
         shift, suffix = (6, "M") if place >= 5 else (3, "k")
