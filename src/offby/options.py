@@ -174,6 +174,10 @@ class Options:
 FLAGS: dict[str, Flag] = {option.name: option.metadata["flag"] for option in fields(Options)}
 
 
+def flag_of(keyword: str) -> str:
+    return "--" + (FLAGS[keyword].name or keyword).replace("_", "-")
+
+
 def _listed(option: str, given: Any) -> tuple[str, ...]:
     names = [*(given or ())] if isinstance(given, list | tuple) or given is None else [given]
     if not all(isinstance(name, str) for name in names):

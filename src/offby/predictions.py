@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from offby.engine.parts import Part
 from offby.engine.store import Store
 from offby.groups import Identifier, Key, Time
-from offby.metrics.definition import Extra
+from offby.metrics.definition import Extra, rounded_level
 from offby.results import RowCounts, Setup
 
 Column = Hashable  # finds a NumPy array of finite numbers, of any type, in a part
@@ -58,7 +58,7 @@ class Schema:
         low, high = own.bounds or (None, None)
         named: dict[Extra, Column] = {"low": low, "high": high, "scale": self.scale}
         named |= {"squared scale": self.squared_scale}
-        named |= {round(float(level), 9): column for level, column in own.quantiles.items()}
+        named |= {rounded_level(level): column for level, column in own.quantiles.items()}
         return {name: column for name, column in named.items() if column is not None}
 
 

@@ -13,6 +13,7 @@ from offby.metrics.definition import Floats
 from offby.options import Options
 from offby.predictions import Predictions
 from offby.results import Reasoned, Recommendation
+from offby.scan.batch import mostly_zero
 
 _MOST = 3
 _WIDE_RANGE = 30  # from the 5th to the 95th percentile
@@ -74,7 +75,7 @@ def traits_of(predictions: Predictions) -> Traits:
     zeros, negative_actuals, negatives, beyond_logarithm = store.fold(counts, np.add).tolist()
     actual, *predicted = (store.sample[column].astype(np.float64) for column in columns)
     weight = None if schema.weight is None else store.sample[schema.weight]
-    if 0.5 < np.average(actual == 0, weights=weight) < 1 - 1e-9:
+    if mostly_zero(actual, weight):
         traits.mostly_zero = _mostly_zero(actual)
     if zeros:
         traits.observations.append(f"The actual value is 0 in {counted(zeros)}.")

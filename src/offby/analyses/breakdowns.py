@@ -52,7 +52,7 @@ def break_down_all(
         found[key] = break_down(overall, key, own, shown, further, pairing if shown else None)
 
     def is_news(table: Scores | None, key: Key) -> bool:
-        return table is not None and (key in schema.by or "worse" in table.figures["verdict"])
+        return table is not None and (key in schema.by or table.any_worse().any())
 
     return Breakdowns(
         {key: own for key, own in found.items() if key in honest},

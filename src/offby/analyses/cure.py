@@ -16,7 +16,7 @@ from offby.inference.intervals import of_totals
 from offby.metrics import terms
 from offby.metrics.definition import Floats, Metric
 from offby.metrics.errors_in_units import MAE, MBE, RMSE
-from offby.options import FLAGS, Options
+from offby.options import Options, flag_of
 from offby.results.calibration import Correction
 from offby.scan.batch import Batch, Block, Indices, Mask
 from offby.scan.totals import Codes
@@ -52,7 +52,7 @@ class Aim:
     def weights(self, rows: Batch) -> Floats:
         divisor = {"mape": rows.actual, "median_ratio": rows.predicted}.get(self.family)
         if divisor is None or not divisor.all():
-            return rows.weighted(np.ones(len(rows)))
+            return rows.weights()
         return rows.weighted(1 / np.abs(divisor))
 
     def centre(self, values: Floats, weights: Floats, flipped: Any = False) -> float:
@@ -112,7 +112,7 @@ class Folds:
 
 
 @np.errstate(all="ignore")
-def cure_for(case: Case, metric: Metric, options: Options | None = None) -> str | None:
+def cure_for(case: Case, metric: Metric, options: Options) -> str | None:
     """A sentence on what a shift or a scale gains, from the sample alone."""
     overall, sample = case.overall, case.sample
     if len(sample) < _FEWEST_ROWS or overall.predictions.setup.sum_to or metric.asymmetric:
@@ -146,7 +146,7 @@ def cure_for(case: Case, metric: Metric, options: Options | None = None) -> str 
         step = f"{way} its predictions by {case.amount(abs(own.intercept))}"
     return (
         f"{step} would cut {metric.label} by about {wording.percent(gain)} on held-out rows: "
-        f"{_command(case, metric, options or Options())}"
+        f"{_command(case, metric, options)}"
     )
 
 
@@ -164,7 +164,7 @@ def _command(case: Case, metric: Metric, options: Options) -> str:
     is_named = setup.source in (path.name for path in setup.input_paths)
     words = ["offby", "calibrate", setup.source if is_named else "FILE"]
     for name, value in given.items():
-        flag = "--" + (FLAGS[name].name or name).replace("_", "-")
+        flag = flag_of(name)
         for each in value if isinstance(value, list | tuple) else [value]:
             if each is True:
                 words += [flag]

@@ -117,7 +117,7 @@ def find_drift(case: Case, trend: Trend | None) -> Steps[Finding | None]:
     # A series that explains most of a change tells it better than the whole does.
     code = max(stakes, key=lambda code: stakes[code] * (_CARRIED if code is None else 1))
     start = starts[code] or 0
-    before, after = (own.sum(axis=1) for own in np.split(lines[code], [start], 1))
+    before, after = _either_side(lines[code], start)
     grown, segment, names = _growth(before, after) >= _MATERIAL_GROWTH, {}, []
     if series is not None and code is not None:
         segment, names = series.segment(code), [series.label(code)]
@@ -135,6 +135,10 @@ def find_drift(case: Case, trend: Trend | None) -> Steps[Finding | None]:
     text = _sentence(case, numbers, bool(segment), grown, _leans_anew(before, after))
     # What is happening now matters more than its share of the rows says.
     return Finding("drift", case.model, text, float(0.5 + stakes[code]), numbers, segment)
+
+
+def _either_side(sums: Floats, start: int) -> tuple[Floats, Floats]:
+    return sums[:, :start].sum(axis=1), sums[:, start:].sum(axis=1)
 
 
 def _growth(before: Floats, after: Floats) -> float:
@@ -165,7 +169,7 @@ def _leans_anew(before: Floats, after: Floats) -> bool:
 
 
 def _at_stake(sums: Floats, start: int) -> float:
-    before, after = (own.sum(axis=1) for own in np.split(sums, [start], 1))
+    before, after = _either_side(sums, start)
     return float(np.abs(after[:2] - before[:2] / before[2] * after[2]) @ [1, 0.25])
 
 
@@ -185,7 +189,7 @@ def _change(sums: Floats, alpha: float) -> int | None:
             ratios = (later - earlier) ** 2 * starts * (count - starts) / count
         at = int(np.nan_to_num(ratios).argmax())
         old, new = np.split(values, [starts[at]])
-        before, after = (own.sum(axis=1) for own in np.split(sums[:, filled], [starts[at]], 1))
+        before, after = _either_side(sums[:, filled], starts[at])
         variance, freedom = _long_run_variance(old)
         if grows:
             variance /= earlier[at] ** 2

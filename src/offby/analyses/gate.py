@@ -36,7 +36,8 @@ def gate_on(
     survey = Survey.of(replace(predictions, levels={}, training=None), options.independent)
     holds_bias = bool(others) and compared is None and is_mostly_zero(survey)
     compared = (compared or [ranking_metric(survey)]) if others else []
-    wanted = [*compared, *[RELATIVE_BIAS] * holds_bias, *(metric for metric, _ in limits)]
+    held = [*compared, *[RELATIVE_BIAS] * holds_bias]
+    wanted = [*held, *(metric for metric, _ in limits)]
     report = report_on(survey, list({metric.key: metric for metric in wanted}.values()), options)
     whole, comparisons = report.estimates.tables[0], {c.metric: c for c in report.comparisons}
 
@@ -51,7 +52,7 @@ def gate_on(
         faults.remove(copies[new])
     if holds_bias:  # the margin is then a share of the average actual, not of the baseline's bias
         comparisons["relative_bias"] = replace(comparisons["relative_bias"], margin=setup.margin)
-    for metric in (*compared, *[RELATIVE_BIAS] * holds_bias):
+    for metric in held:
         values = [_defined(whole, model, metric).value or 0.0 for model in setup.models]
         conditions.append(_no_worse(metric, comparisons[metric.key], values, options.margin, unit))
     tables = report.segment_comparisons.tables
@@ -72,7 +73,7 @@ def gate_on(
         tuple(conditions),
         tuple(finding.text for finding in faults if finding.code in warned),
         report.estimates if tables else Cells(Estimate, report.estimates.tables[:1]),
-        tuple(comparisons[metric.key] for metric in (*compared, *[RELATIVE_BIAS] * holds_bias)),
+        tuple(comparisons[metric.key] for metric in held),
         report.segment_comparisons,
         _unseen(report.rows.scored),
     )

@@ -15,7 +15,7 @@ from offby.inference.compare import best_first
 from offby.metrics.definition import Floats, Metric
 from offby.metrics.terms import absolute_error
 from offby.results import Finding, WorstRow
-from offby.scan.batch import Batch, Indices
+from offby.scan.batch import Batch, Indices, mostly_zero
 from offby.scan.queries import Data, Steps, answers, together
 from offby.scan.selection import Bracket
 from offby.scan.values import measure
@@ -87,7 +87,7 @@ class Outliers:
 def far_out(data: Data) -> Steps[FarOut | None]:
     """The sample sets the bar, so that this needs no earlier pass."""
     sample = data.sample()
-    if rare := bool(0.5 < np.mean(sample.actual == 0) < 1):  # as with claims, each is a large miss
+    if rare := mostly_zero(sample.actual):  # as with claims, each is a large miss
         sample = sample.where(sample.actual != 0)
     median, nine_in_ten = Bracket(absolute_error)(sample).quantiles([0.5, 0.9])
     bar = _FAR_OUT * nine_in_ten

@@ -6,6 +6,7 @@ from offby.metrics import ranges
 from offby.metrics.catalogue import DEFAULT_PANEL, choose_metrics, find_metric
 from offby.metrics.definition import Metric, central_levels
 from offby.options import Options
+from offby.scan.batch import mostly_zero
 
 _MOST_RANGES = 2
 _USUAL_LEVELS = (0.9, 0.5, 0.8, 0.95)
@@ -25,9 +26,8 @@ def require_history(metrics: list[Metric], options: Options) -> None:
 
 
 def is_mostly_zero(survey: Survey) -> bool:
-    """MAE then rewards predicting nothing, since the median is 0."""
     sample = survey.sample()
-    return 0.5 < sample.mean((sample.actual == 0).astype(float)) < 1 - 1e-9
+    return mostly_zero(sample.actual, sample.weight)
 
 
 def ranking_metric(survey: Survey) -> Metric:

@@ -56,7 +56,7 @@ def range_totals(case: Case) -> Steps[tuple[Floats, int]]:
     wanted: list[Any] = [
         term
         for level, covered in zip(levels, covered_terms(case), strict=True)
-        for term in (covered, *(partial(own, level) for own in (_under, _over, _width)))
+        for term in (covered, *(partial(own, level) for own in (_under, _over, ranges.width_of)))
     ]
     sums, crossed = yield case.data.ask(Totals(tuple(wanted), case.overall.units), count(_crossed))
     return sums[:-1].reshape(len(levels), 4, sums.shape[1]), crossed
@@ -169,10 +169,6 @@ def _under(level: float | None, rows: Rows) -> Any:
 
 def _over(level: float | None, rows: Rows) -> Any:
     return rows.actual > rows.range(level)[1]
-
-
-def _width(level: float | None, rows: Rows) -> Any:
-    return -np.subtract(*rows.range(level))
 
 
 def _crossed(rows: Rows) -> Any:

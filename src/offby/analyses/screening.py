@@ -15,6 +15,7 @@ from offby.metrics.definition import Floats
 from offby.metrics.terms import absolute_error
 from offby.results import Segment
 from offby.scan.batch import Batch, Indices, Mask
+from offby.scan.totals import Codes
 
 MOST_SAMPLED_LABELS = 201  # a key with more is screened by the totals of all its rows
 _ROWS_FOR_PAIRS = 30_000
@@ -101,7 +102,7 @@ def _tables(
     columns = [*(sample.weighted(sample[term]) for term in terms), sample.weight]
 
     def table(own: tuple[Key, ...], codes: Indices, count: int) -> Table:
-        sums = np.array([np.bincount(codes, column, count) for column in columns], np.float64)
+        sums = np.array([*map(Codes(codes, count).sums, columns)])
         return own, np.arange(count), sums, len(codes)
 
     coded = {key: sample.block.column(key.codes).astype(np.intp) for key in few}

@@ -102,7 +102,7 @@ def _confirm(
         units, mask = _units_for(own, case.overall.units), masks[own]
         if (mask & explained).any():
             fresh, drawn = sample.where(mask & ~explained), replace(units, rows=len(sample))
-            whole = len(sample) if sample.weight is None else sample.weight.sum()
+            whole = sample.total_weight
             if len(fresh) < max(mask.sum() / 2, FEWEST_ROWS) or not tested(
                 own, replace(asked[own], groups=drawn)(fresh), len(fresh), drawn, whole
             ):

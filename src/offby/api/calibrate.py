@@ -1,12 +1,13 @@
 """`calibrate`, and the result that it gives."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any, Literal
 
 import numpy as np
 
 from offby.api.outputs import Written
+from offby.api.verbs import Names
 from offby.engine.parts import joined
 from offby.errors import OffbyError, UnclearColumnsError, listed
 from offby.metrics.catalogue import MetricChoice, choose_metrics
@@ -19,8 +20,6 @@ from offby.render import calibration
 from offby.render.blocks import Block
 from offby.repair.apply import Calibrated, applied, column_of
 from offby.results.calibration import Repair
-
-Names = str | Iterable[str] | None
 
 
 class Calibration(Written, Repair):

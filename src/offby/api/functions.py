@@ -14,7 +14,7 @@ from offby.api import scoring
 from offby.errors import OffbyError, UndefinedMetricError
 from offby.metrics import relative, skill
 from offby.metrics.catalogue import CATALOGUE, find_metric
-from offby.metrics.definition import Metric, central_levels
+from offby.metrics.definition import Metric, central_levels, rounded_level
 from offby.metrics.errors_in_units import MAE, MSE
 from offby.read import arrays
 from offby.scan.batch import Dataset
@@ -316,7 +316,7 @@ def scaled_score(
 def _of_range(name: str, y_pred: Any, level: float | None) -> Metric:
     if level is None:
         given = (
-            [round(q, 9) for q in y_pred if isinstance(q, float)]
+            [rounded_level(q) for q in y_pred if isinstance(q, float)]
             if isinstance(y_pred, Mapping)
             else []
         )

@@ -10,7 +10,7 @@ import numpy as np
 from offby.errors import OffbyError, UndefinedMetricError
 from offby.metrics import skill
 from offby.metrics.catalogue import MetricChoice, choose_metrics
-from offby.metrics.definition import Floats, Mean, Metric
+from offby.metrics.definition import Floats, Mean, Metric, rounded_level
 from offby.read import arrays
 from offby.scan import values
 from offby.scan.batch import Dataset
@@ -75,9 +75,7 @@ def _with_quantiles(y_true: Any, by_level: Mapping[Any, Any], sample_weight: Any
     """The quantile nearest the median stands in for the prediction."""
     if not by_level or not all(isinstance(level, Real) and 0 < level < 1 for level in by_level):  # type: ignore[operator]
         raise OffbyError("y_pred must map quantile levels, each between 0 and 1, to predictions.")
-    found = {
-        round(float(q), 9): split_outputs(y_true, p, sample_weight) for q, p in by_level.items()
-    }
+    found = {rounded_level(q): split_outputs(y_true, p, sample_weight) for q, p in by_level.items()}
     return [
         replace(data, columns={level: own[column].predicted for level, own in found.items()})
         for column, data in enumerate(found[min(found, key=lambda level: abs(level - 0.5))])

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from offby.arrange.values import is_date, plain
 from offby.errors import Names, OffbyError
 from offby.read.labels import is_number
-from offby.read.table import Table
+from offby.read.table import Table, holders_of
 
 _SEARCHED = 100
 
@@ -18,15 +18,14 @@ class Headers:
 
     def __init__(self, tables: list[Table]) -> None:
         self.tables = len(tables)
-        self._holders: dict[str, Table] = {}
+        self._holders = holders_of(tables)
         self._numeric: dict[str, bool] = {}
-        kinds = {tuple(table.names): table for table in reversed(tables)}
-        self._kinds = [kinds[own] for own in dict.fromkeys(tuple(t.names) for t in tables)]
-        self.names: list[str] = []  # those that are not blank or doubled
-        for table in self._kinds:
-            seen = Names("column", self._holders)
-            self._holders |= {name: table for name in table.names if seen.get(name) is None}
-            self.names += [name for name in table.unambiguous_names() if seen.get(name) is None]
+        self.names = [  # those that are not blank or doubled
+            name
+            for table in dict.fromkeys(self._holders.values())
+            for name in table.unambiguous_names()
+            if self._holders.get(name) is table
+        ]
         self._index = Names("column", self._holders)
 
     def has(self, name: str) -> bool:

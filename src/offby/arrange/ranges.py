@@ -10,6 +10,7 @@ from typing import Any
 from offby import names, wording
 from offby.errors import OffbyError
 from offby.groups import MISSING
+from offby.metrics.definition import rounded_level
 from offby.predictions import Column, Model
 from offby.read.columns import Number
 
@@ -43,17 +44,13 @@ class Range:
 
     @property
     def is_central(self) -> bool:
-        return any(q < 0.5 and rounded(1 - q) in self.columns for q in self.levels)
+        return any(q < 0.5 and rounded_level(1 - q) in self.columns for q in self.levels)
 
     @property
     def stands_alone(self) -> bool:
         """Whether it is a model in itself."""
         is_several = len(self.levels) > 1 and self.is_marked and self.levels[-1] >= 0.75
         return 0.5 in self.columns and (self.is_central or is_several)
-
-
-def rounded(level: float) -> float:
-    return round(float(level), 9)
 
 
 def find_ranges(columns: list[str]) -> list[Range]:
@@ -66,7 +63,9 @@ def find_ranges(columns: list[str]) -> list[Range]:
             place: Any = _LOW if bound["low"] else _HIGH
             if bound["level"]:
                 coverage = _fraction(bound["level"], True)
-                place = coverage and rounded((1 - coverage if bound["low"] else 1 + coverage) / 2)
+                place = coverage and rounded_level(
+                    (1 - coverage if bound["low"] else 1 + coverage) / 2
+                )
             is_marked = True
             if spaced in (_LOW, _HIGH):  # of a day's prices, as likely as not
                 continue
@@ -94,7 +93,7 @@ def _fraction(text: str, may_be_percent: bool) -> float | None:
         if not may_be_percent or text in (*"12346789", "100"):  # p1 and q3 are no levels
             return None
         number /= 1000 if text.isdigit() and len(text) == 3 else 100
-    return rounded(number) if 0 < number < 1 else None
+    return rounded_level(number) if 0 < number < 1 else None
 
 
 def level_of(label: str) -> float | str | None:
@@ -155,7 +154,7 @@ def from_levels(name: str, given: Mapping[Any, Any], column: Callable[[Any, str]
                 "does, and 'point' marks a point prediction."
             )
     levels = sorted((level for level in given if level != "point"), key=float)
-    quantiles = {rounded(q): column(given[q], f"{name} at {float(q):g}") for q in levels}
+    quantiles = {rounded_level(q): column(given[q], f"{name} at {float(q):g}") for q in levels}
     if "point" in given:
         return Model(name, column(given["point"], name), quantiles)
     if 0.5 not in quantiles:
@@ -169,7 +168,7 @@ def from_levels(name: str, given: Mapping[Any, Any], column: Callable[[Any, str]
 def on_shared_levels(models: list[Model], level: float | None) -> tuple[list[Model], list[str]]:
     """Bounds take the stated `level`, and all ranges are cut to the levels that they share."""
     if level is not None:
-        low, high = rounded((1 - level) / 2), rounded((1 + level) / 2)
+        low, high = rounded_level((1 - level) / 2), rounded_level((1 + level) / 2)
         if not any(model.bounds or {low, high} <= set(model.quantiles) for model in models):
             raise OffbyError(
                 "level is the coverage of bounds such as pred_lower and pred_upper, and no model "

@@ -12,7 +12,7 @@ from typer.core import TyperCommand
 
 import offby
 from offby.errors import OffbyError
-from offby.options import FLAGS, OUTPUT, Flag
+from offby.options import FLAGS, OUTPUT, Flag, flag_of
 
 _FILES = "CSV, Parquet, Arrow, JSON or Excel files, a folder, or - for standard input."
 
@@ -100,11 +100,10 @@ def _rank(flag: Flag) -> float:
 def _parameter(keyword: Parameter, flag: Flag) -> Parameter:
     kind: Any = bool if flag.value is None else list[str] if flag.repeats else flag.kind
     text = flag.help + " Repeat for more." * flag.repeats
-    name = "--" + (flag.name or keyword.name).replace("_", "-")
     return keyword.replace(
         kind=Parameter.KEYWORD_ONLY,
         default=None if flag.repeats else keyword.default,
-        annotation=Annotated[kind, option(flag.group, text, flag.value, name)],
+        annotation=Annotated[kind, option(flag.group, text, flag.value, flag_of(keyword.name))],
     )
 
 

@@ -73,16 +73,21 @@ def error(rows: Rows) -> Floats:
     return np.subtract(rows.actual, rows.predicted, out=rows.spare())
 
 
+def rounded_level(level: Any) -> float:
+    """Levels are keys, so 1 − 0.9 must be 0.1."""
+    return round(float(level), 9)
+
+
 def ends_of(level: float | None) -> tuple[Extra, Extra]:
     if level is None:
         return "low", "high"
-    return round((1 - level) / 2, 9), round((1 + level) / 2, 9)
+    return rounded_level((1 - level) / 2), rounded_level((1 + level) / 2)
 
 
 def central_levels(columns: Collection[Extra]) -> list[float | None]:
     """The coverage that each of a model's central ranges states, rising."""
     lows = [name for name in columns if isinstance(name, float) and name < 0.5]
-    stated = [*sorted(round(1 - 2 * low, 9) for low in lows), None]
+    stated = [*sorted(rounded_level(1 - 2 * low) for low in lows), None]
     return [level for level in stated if all(end in columns for end in ends_of(level))]
 
 

@@ -1,7 +1,7 @@
 """Scores of prediction ranges and quantile forecasts."""
 
 from dataclasses import replace
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
@@ -45,11 +45,15 @@ def coverage(level: float | None) -> Metric:
     )
 
 
+def width_of(level: float | None, rows: Rows) -> Any:
+    return -np.subtract(*rows.range(level))
+
+
 @cache
 def width(level: float | None) -> Metric:
     return Metric(
         **_named("width", "width", level),
-        recipe=Mean(lambda rows: -np.subtract(*rows.range(level))),
+        recipe=Mean(partial(width_of, level)),
         meaning=f"The average width of {_range(level)}.",
         formula="mean(high − low)",
         use="To choose among ranges that cover as they should.",

@@ -155,7 +155,7 @@ def segment_differences(result: Report, by: str | None = None, *, ax: Axes | Non
     shown, cut = list(range(len(scores.n))), len(scores.n) > _MOST_SEGMENTS
     if cut:
         loss = scores.column("difference", models[0], info.key)
-        sure = (scores.figures["verdict"] == "worse").any(axis=(1, 2))
+        sure = scores.any_worse()
         order = np.lexsort((loss if info.better == "higher" else -loss, ~sure))
         shown = order[:_MOST_SEGMENTS].tolist()
     found = [

@@ -15,10 +15,10 @@ import pyarrow as pa
 from offby.engine.local import Spill
 from offby.engine.parts import Part, Parts, size_of
 from offby.engine.store import Store
-from offby.errors import Names, OffbyError
+from offby.errors import OffbyError
 from offby.read import labels, limits
 from offby.read.cells import Style
-from offby.read.table import Table
+from offby.read.table import Table, holders_of
 from offby.read.wanted import Wanted
 
 _HIDDEN = (".", "_", "~$")
@@ -41,14 +41,7 @@ class FolderTable(Table):
 
     def __init__(self, folder: Path, name: str, files: list[Table]) -> None:
         self.path, self.source = folder.absolute(), name or folder.resolve().name
-        self._files = files
-        self._holders: dict[str, Table] = {}
-        firsts: dict[tuple[str, ...], Table] = {}
-        for file in files:
-            firsts.setdefault(tuple(file.names), file)
-        for table in firsts.values():
-            seen = Names("column", self._holders)
-            self._holders |= {name: table for name in table.names if seen.get(name) is None}
+        self._files, self._holders = files, holders_of(files)
         super().__init__(self._holders)
         self.rough_rows, self._starts = sum(file.rough_rows for file in files), [0]
 

@@ -207,5 +207,17 @@ class Table:
         return arrays.place_in(next(iter(self._held.values()), None) if index else None)(row)
 
 
+def holders_of(tables: Iterable[Table]) -> dict[str, Table]:
+    """The columns of several tables, each with the first that has it in any spelling."""
+    firsts: dict[tuple[str, ...], Table] = {}
+    for table in tables:
+        firsts.setdefault(tuple(table.names), table)
+    holders: dict[str, Table] = {}
+    for table in firsts.values():
+        seen = Names("column", holders)
+        holders |= {name: table for name in table.names if seen.get(name) is None}
+    return holders
+
+
 def _first(column: Any) -> Any:
     return getattr(column, "iloc", column)[:HEAD_ROWS]

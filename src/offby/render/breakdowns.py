@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
@@ -41,7 +40,7 @@ def chosen(result: Report | Gate, scores: Scores, metric: MetricInfo, most: int)
     values = scores.column("value", tables.models_in_order(result)[0], metric.key)
     order = [-metric.badness(values)]
     if compared := result.segment_comparisons.table(scores.key):
-        order.append(~_worse(compared))
+        order.append(~compared.any_worse())
     return list(np.lexsort(order)[:most].tolist())
 
 
@@ -135,10 +134,6 @@ def got_worse(result: Report | Gate, most: int) -> Table | None:
 def _verdict(comparison: SegmentComparison, metric: MetricInfo) -> str:
     change = tables.change(comparison, metric).text
     return f"{change}, {comparison.verdict}" if change else comparison.verdict
-
-
-def _worse(compared: Scores) -> Any:
-    return (compared.figures["verdict"] == "worse").any(axis=(1, 2))
 
 
 def _spread(count: int, most: int) -> list[int]:

@@ -106,7 +106,7 @@ def repair_of(
 
 def _require_rows(rows: Batch, level: float) -> None:
     needed = max(rows_needed(level), FEWEST_UNITS)
-    worth = int(effective_count(rows.weighted(np.ones(len(rows)))) + 1e-6)
+    worth = int(effective_count(rows.weights()) + 1e-6)
     if worth < needed:
         uneven = f", whose uneven weights count for {worth:,}" * (worth < len(rows))
         raise OffbyError(
@@ -158,7 +158,7 @@ def _ranges(
     level: float,
 ) -> tuple[Reach, Floats, Floats]:
     """The reach for new rows, and the ends that each held-out row gets from the other folds."""
-    weights, scores = rows.weighted(np.ones(len(rows))), np.full(len(rows), np.nan)
+    weights, scores = rows.weights(), np.full(len(rows), np.nan)
     fitted = [(own, c) for (own, _, _), c in zip(splits, corrections, strict=True)] + [
         (rows, final)
     ]

@@ -55,7 +55,7 @@ FITS: dict[Method, Callable[[Batch, Aim], Correction]] = {
 
 def spread_of(rows: Batch, corrected: Floats) -> Spread:
     """The average miss in bins of the prediction, as far as chance does not explain the gaps."""
-    weights, misses = rows.weighted(np.ones(len(rows))), np.abs(rows.actual - corrected)
+    weights, misses = rows.weights(), np.abs(rows.actual - corrected)
     bins = _bins(rows.predicted, _steps(min(len(rows) ** (1 / 3), len(rows) / _ROWS_FOR_A_WIDTH)))
     knots = np.sort([_MEAN.centre(rows.predicted[at], weights[at]) for at in bins])
     counts = np.array([effective_count(weights[at]) for at in bins])

@@ -84,6 +84,10 @@ class Scores:
         """One figure for every segment."""
         return self.figures[figure][:, self.models.index(model), self.metrics.index(metric)]
 
+    def any_worse(self) -> Any:
+        """Of comparisons: for each segment, whether some model is shown to be worse there."""
+        return (self.figures["verdict"] == "worse").any(axis=(1, 2))
+
     def cell(self, kind: type[Cell], index: int, model: str, metric: str) -> Cell:
         at = index, self.models.index(model), self.metrics.index(metric)
         found = {name: values.item(at) for name, values in self.figures.items()}

@@ -89,6 +89,10 @@ class Batch(Rows):
             self._total_weight = len(self.actual) if self.weight is None else sum_of(self.weight)
         return self._total_weight
 
+    def weights(self) -> Floats:
+        """Ones, where the rows have none."""
+        return np.ones(len(self.actual)) if self.weight is None else self.weight
+
     def spare(self) -> Floats:
         size = len(self.actual)
         return np.empty(size) if self._scratch is None else next(self._scratch)[:size]
@@ -162,6 +166,11 @@ def sum_of(values: Floats) -> float:
     if whole:
         total += np.einsum("ij->i", values[:whole].reshape(-1, _RUN), dtype=np.float64).sum()
     return float(total)
+
+
+def mostly_zero(actual: NDArray[Any], weight: NDArray[Any] | None = None) -> bool:
+    """The median is then 0, so MAE rewards predicting nothing."""
+    return bool(0.5 < np.average(actual == 0, weights=weight) < 1 - 1e-9)
 
 
 def effective_count(weights: Floats) -> Any:
