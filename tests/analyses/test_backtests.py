@@ -149,3 +149,14 @@ def test_what_no_series_did_is_not_drift(change, random):
         frame.loc[noisy, "y"] += 5 * (frame.y - frame.a)
         frame = frame[late | ~noisy]
     assert not found(offby.evaluate(frame), "drift")
+
+
+@pytest.mark.parametrize("name", ["horizon", "Horizon", "steps_ahead"])
+def test_a_gate_holds_the_horizon_by_any_name_and_only_when_asked(name, random):
+    y, ahead = random.normal(100, 10, 6000), random.integers(1, 11, 6000)
+    new = y + random.normal(0, np.where(ahead == 1, 15, 2))
+    frame = pd.DataFrame({"y": y, name: ahead, "old": y + random.normal(0, 5, 6000), "new": new})
+    gate = offby.check(frame, candidate="new", baseline="old", by=name)
+    assert [condition.outcome for condition in gate.conditions] == ["pass", "fail"]
+    unasked = offby.check(frame, candidate="new", baseline="old")
+    assert [condition.outcome for condition in unasked.conditions] == ["pass"]

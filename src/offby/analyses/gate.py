@@ -28,11 +28,8 @@ def gate_on(
     options: Options,
 ) -> Gate:
     """A report, and a decision on it. Without `compared`, the data choose the metric."""
-    schema, setup = predictions.schema, predictions.setup
+    setup = predictions.setup
     (new, *others), unit = setup.models, setup.unit
-    if schema.horizon in schema.by and "horizon" not in str(options.by):  # it was not asked for
-        by = tuple(key for key in schema.by if key is not schema.horizon)
-        predictions = replace(predictions, schema=replace(schema, by=by))
     survey = Survey.of(replace(predictions, levels={}, training=None), options.independent)
     holds_bias = bool(others) and compared is None and is_mostly_zero(survey)
     compared = (compared or [ranking_metric(survey)]) if others else []
