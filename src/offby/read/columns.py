@@ -16,17 +16,21 @@ def read_columns(
     numbers: Collection[str],
     keys: Collection[str],
     optional: Collection[str] = (),
+    shown: Collection[str] = (),
 ) -> list[Store]:
     """A store for each table, with those of the columns that it has.
 
-    A label has one type in all of them. An `optional` one that cannot be typed is blank.
+    A label has one type in all of them. An `optional` one that cannot be typed is blank. One
+    that is `shown` only names groups, so a few values such as 1.10 and 1.20 stay as written.
     """
     labels = list(dict.fromkeys([*keys, *optional]))
     lenient = frozenset(Label(name) for name in optional if name not in keys)
     size = 8 * (len(numbers) + len(labels)) * sum(table.rough_rows for table in tables)
     # Of rows that will not fit, few are held, so that memory does not grow with a large file.
     spill = local.Spill(local.BYTES_IN_MEMORY if size <= local.BYTES_IN_MEMORY else None)
-    wanted = Wanted({Number(n): n for n in numbers}, {Label(n): n for n in labels}, lenient)
+    wanted = Wanted(
+        {Number(n): n for n in numbers}, {Label(n): n for n in labels}, lenient, frozenset(shown)
+    )
     stores = [table.read(wanted.spelled_by(table), spill) for table in tables]
     if not spill.in_memory:
         import pyarrow
@@ -35,7 +39,7 @@ def read_columns(
     if labels:
         from offby.read.labels import typed  # PyArrow loads only when a label needs it
 
-        stores = typed(tables, stores, labels)
+        stores = typed(tables, stores, labels, shown)
     for table, store in zip(tables, stores, strict=True):
         if len(store) == 0:
             raise OffbyError(f"There are no rows in {table.source}. There is nothing to score.")

@@ -74,7 +74,8 @@ class FolderTable(Table):
             file.among_others = True
             stores.append(file.read(wanted.spelled_by(file), spill))
         if wanted.labels:
-            stores = labels.typed(self._files, stores, [label.name for label in wanted.labels])
+            names = [label.name for label in wanted.labels]
+            stores = labels.typed(self._files, stores, names, wanted.shown, one_table=True)
         self._starts[:] = [0, *accumulate(map(len, stores))]
         kinds = {}
         for label in wanted.labels:

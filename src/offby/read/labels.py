@@ -17,7 +17,8 @@ from offby.engine.store import Store
 from offby.errors import OffbyError
 from offby.read import dates
 from offby.read.cells import Style
-from offby.read.spellings import FAMILIES, Spellings, spelled, spellings_of
+from offby.read.notation import NumberText, must_stay_text
+from offby.read.spellings import FAMILIES, FRACTIONS, Spellings, spelled, spellings_of
 from offby.read.wanted import Label
 
 TEXT = pa.large_string()
@@ -38,8 +39,15 @@ def typed(
     tables: Sequence[Source],
     stores: Sequence[Store],
     names: Collection[str],
+    shown: Collection[str] = (),
+    one_table: bool = False,
 ) -> list[Store]:
-    """Read each label as all its rows allow: as dates, as numbers, or else as it is written."""
+    """Read each label as all its rows allow: as dates, as numbers, or else as it is written.
+
+    Args:
+        shown: The labels that only name groups. A few values then keep even a padding zero.
+        one_table: The tables are the files of one, whose rows might have fallen in any of them.
+    """
     styles = [{Label(n): table.style_of(n) for n in names if table.has(n)} for table in tables]
     surveys = [
         store.parts.each(partial(_survey, own)) for store, own in zip(stores, styles, strict=True)
@@ -54,7 +62,16 @@ def typed(
     for column in map(Label, names):
         holders = [number for number, own in enumerate(found) if column in own]
         own = [found[number][column] for number in holders]
-        for number, change in zip(holders, _settled(own), strict=True):
+        settled = _settled(own)
+        sources = [(stores[number], styles[number][column]) for number in holders]
+        if texts := _number_texts(column, sources, settled, one_table):
+            only_text = all(
+                style is not None and change.spelling != "number"
+                for (_, style), change in zip(sources, settled, strict=True)
+            )
+            if must_stay_text(texts, only_text, column.name in shown):
+                settled = _as_written(own)
+        for number, change in zip(holders, settled, strict=True):
             if found[number][column].kinds != {change.kind} or change.kind == ORDERED:
                 changes[number][column] = change
     in_memory = all(getattr(store.parts, "in_memory", False) for store in stores)
@@ -170,9 +187,27 @@ def _settled(tables: list[Spellings]) -> list[_Change]:
         }
         if (kind := _widest(kinds)) is not None:
             return [_Change(kind, spelling, zone) for spelling in chosen]
-    return [_Change(CODED if any(map(pa.types.is_dictionary, pooled.kinds)) else TEXT)] * len(
-        tables
-    )
+    return _as_written(tables)
+
+
+def _as_written(tables: list[Spellings]) -> list[_Change]:
+    is_coded = any(pa.types.is_dictionary(kind) for table in tables for kind in table.kinds)
+    return [_Change(CODED if is_coded else TEXT)] * len(tables)
+
+
+def _number_texts(
+    column: Label,
+    sources: list[tuple[Store, Style | None]],
+    changes: list[_Change],
+    one_table: bool,
+) -> list[NumberText]:
+    """The label in each table where it is text that is about to be read as floats."""
+    groups: dict[object, tuple[list[Store], str, Style]] = {}
+    for number, ((store, style), change) in enumerate(zip(sources, changes, strict=True)):
+        if style is not None and change.spelling in FRACTIONS:
+            table = change.spelling if one_table else number
+            groups.setdefault(table, ([], change.spelling, style))[0].append(store)
+    return [NumberText(stores, column, mark, style) for stores, mark, style in groups.values()]
 
 
 def _widest(kinds: set[Any]) -> Any:

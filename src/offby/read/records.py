@@ -187,6 +187,11 @@ def _as_text(column: Any) -> Any:
     if pa.types.is_boolean(column.type):
         return pc.if_else(column, "True", "False")
     text = labels.as_text(column)
+    if pa.types.is_floating(column.type):  # Arrow and Python turn to powers of ten at other sizes
+        sizes = np.abs(np.asarray(column))
+        differs = (sizes > 0) & ((sizes < 1e-4) | (sizes >= 1e9))
+        respelled = pa.array(map(as_text, column.filter(differs).to_pylist()), text.type)
+        return pc.replace_with_mask(text, differs, respelled)
     return text if labels.is_number(column.type) else pc.utf8_trim_whitespace(text)
 
 

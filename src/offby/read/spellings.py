@@ -13,10 +13,12 @@ from offby.read.cells import Style
 
 # Each is a spelling's name, with those that win first. A column that has a type keeps it.
 TIMES = ("timestamp", "digits", *dates.ORDERS)
-NUMBERS = ("number", "integer", "plain", *cells.MARKS)
+FRACTIONS = ("plain", *cells.MARKS)
+NUMBERS = ("number", "integer", *FRACTIONS)
 FAMILIES = (TIMES, NUMBERS, ("duration",))
 _RIVALS = ({"day first", "month first"}, set(cells.MARKS))
-_A_CODE = r"^(0[\dxX]|-?\d{16,}($|\.))"  # leading zeros, or more digits than float64 holds
+# Leading zeros, more digits than float64 holds, or a telephone number.
+_A_CODE = r"^(0[\dxX]|-?\d{16,}($|\.)|\+\d{9,}$)"
 
 
 @dataclass(frozen=True)
@@ -93,7 +95,7 @@ def spelled(column: Any, spelling: str, style: Style | None, zone: str | None) -
     if pa.types.is_integer(column.type) or pa.types.is_floating(column.type):
         return dates.from_digits(column)
     style = _style_for(column, style) or Style()
-    text, rows = _distinct(column, style.missing)
+    text, rows = distinct(column, style.missing)
     if len(text) == 0:
         return pa.nulls(len(column))
     if spelling in ("integer", "digits"):
@@ -115,7 +117,7 @@ def _of_text(column: Any, style: Style | None) -> tuple[dict[str, Any] | None, d
     missing, first = (style or Style()).missing, _first(column)
     if first not in missing and not first[:1].isdigit() and not _may_be_typed(first):
         return {}, frozenset()
-    text, _ = _distinct(column, missing)
+    text, _ = distinct(column, missing)
     if len(text) == 0:
         return None, frozenset()
     first = _first(text)
@@ -140,6 +142,7 @@ def _numbers(text: Any, style: Style) -> dict[str, Any]:
             floats = dict.fromkeys(others, pa.array([], pa.float64()))  # only their type matters
             return {"integer": integers} | floats | _digits(integers)
     padded = pc.and_not(pc.starts_with(text, "0"), pc.starts_with(text, "0."))
+    padded = pc.or_(padded, pc.starts_with(text, "+"))
     odd = text.filter(pc.or_(padded, pc.greater_equal(pc.binary_length(text), 16)))
     if pc.match_substring_regex(odd, _A_CODE).true_count:
         return {}
@@ -177,11 +180,11 @@ def _first(column: Any) -> Any:
     return str(value) if pa.types.is_decimal(column.type) else value
 
 
-def _distinct(column: Any, missing: tuple[str, ...]) -> tuple[Any, Any]:
+def distinct(column: Any, missing: tuple[str, ...]) -> tuple[Any, Any]:
     """The text that is no missing value and, unless that is every row's, which each row has."""
     if pa.types.is_dictionary(column.type):
         used = column.indices.dictionary_encode()  # a dictionary may hold more than its rows do
-        text, rows = _distinct(column.dictionary.take(used.dictionary), missing)
+        text, rows = distinct(column.dictionary.take(used.dictionary), missing)
         return text, used.indices if rows is None else rows.take(used.indices)
     text = cells.blanked(column.cast(pa.large_string()), missing)
     if not text.null_count:

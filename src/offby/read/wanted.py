@@ -1,6 +1,6 @@
 """The two ways to read a column."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 
@@ -25,6 +25,7 @@ class Wanted:
     numbers: dict[Number, str]
     labels: dict[Label, str]
     optional: frozenset[Label] = frozenset()  # blank, where they cannot label rows
+    shown: frozenset[str] = frozenset()  # the labels that only name groups
 
     @property
     def names(self) -> list[str]:
@@ -32,15 +33,15 @@ class Wanted:
 
     def spelled_by(self, table: Any) -> "Wanted":
         """Those that a table has, by the names that it gives them."""
-        return Wanted(
-            {c: table.find(name) for c, name in self.numbers.items() if table.has(name)},
-            {c: table.find(name) for c, name in self.labels.items() if table.has(name)},
-            self.optional,
+        return replace(
+            self,
+            numbers={c: table.find(name) for c, name in self.numbers.items() if table.has(name)},
+            labels={c: table.find(name) for c, name in self.labels.items() if table.has(name)},
         )
 
     def among(self, names: set[str]) -> "Wanted":
-        return Wanted(
-            {column: name for column, name in self.numbers.items() if name in names},
-            {column: name for column, name in self.labels.items() if name in names},
-            self.optional,
+        return replace(
+            self,
+            numbers={column: name for column, name in self.numbers.items() if name in names},
+            labels={column: name for column, name in self.labels.items() if name in names},
         )
