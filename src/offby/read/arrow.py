@@ -1,15 +1,19 @@
 """Typed columns: Parquet, Arrow and NumPy files, and frames that offer Arrow's batches."""
 
 import math
+import tempfile
+import weakref
 from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import cached_property
-from typing import Any
+from itertools import chain
+from typing import IO, Any
 
 import numpy as np
 import pyarrow as pa
 
+from offby.engine import local, progress, threads
 from offby.engine import parts as engine
-from offby.engine import progress, threads
 from offby.engine.local import LocalParts, Spill
 from offby.engine.parts import Part, Parts
 from offby.errors import OffbyError
@@ -74,14 +78,11 @@ class _Typed(Table):
 
 
 class FrameTable(_Typed):
-    """Polars, Arrow, DuckDB and the like."""
+    """An Arrow table in memory, which is scored in place."""
 
-    def __init__(self, frame: Any) -> None:
-        try:
-            self._table = pa.RecordBatchReader.from_stream(frame).read_all()
-        except pa.ArrowException as problem:
-            raise OffbyError(f"The frame cannot be read as a table: {problem}") from None
-        super().__init__(self._table.schema, len(self._table))
+    def __init__(self, table: Any) -> None:
+        self._table = table
+        super().__init__(table.schema, len(table))
 
     def _head(self, name: str) -> Any:
         return self._table[name][:HEAD_ROWS]
@@ -94,6 +95,67 @@ class FrameTable(_Typed):
             return super()._parts(wanted, Spill(math.inf))
         whole = Table(wanted.names, self._table.select(wanted.names).columns)
         return whole.read(wanted, spill).parts  # so that all parts share each dictionary
+
+
+class StreamTable(_Typed):
+    """Batches that come only once. The first are kept, to tell what the columns hold."""
+
+    def __init__(self, first: Any, rest: Iterator[Any]) -> None:
+        super().__init__(first.schema, math.inf)
+        self._first_rows = first[:HEAD_ROWS]
+        self._unread = [chain(first.to_batches(), rest)]  # shared with any copy of this table
+
+    def _head(self, name: str) -> Any:
+        return self._first_rows[name]
+
+    def batches(self, names: list[str], rows: int) -> Iterator[Any]:
+        for batch in self._stream():
+            yield from _copied(batch, names, rows)
+
+    def _stream(self) -> Iterator[Any]:
+        if not self._unread:
+            raise OffbyError(
+                f"{self.source.capitalize()} is a stream, and has been read already. Open it "
+                "again, or save it as Parquet."
+            )
+        with _explained():
+            yield from self._unread.pop()
+
+
+class SpooledTable(StreamTable):
+    """A stream that is copied to a temporary file at once, to free the connection behind it."""
+
+    def __init__(self, first: Any, rest: Iterator[Any]) -> None:
+        super().__init__(first, rest)
+        with local.room_for("the rows"):
+            self._file: IO[bytes] = tempfile.TemporaryFile(prefix="offby-")  # noqa: SIM115
+            weakref.finalize(self, self._file.close)
+            with pa.ipc.new_stream(self._file, first.schema) as writer:
+                for batch in super()._stream():
+                    writer.write_batch(batch)
+            self._file.flush()
+
+    def _stream(self) -> Iterator[Any]:
+        self._file.seek(0)
+        yield from pa.ipc.open_stream(self._file)
+
+
+def open_batches(frame: Any, in_memory: bool, holds_a_connection: bool) -> Table:
+    """The table for an object with `__arrow_c_stream__`. A short stream is taken into memory."""
+    with _explained():
+        reader = pa.RecordBatchReader.from_stream(frame)
+        if in_memory:
+            return FrameTable(reader.read_all())
+        batches, rows, size, is_long = [], 0, 0, False
+        for batch in reader:
+            batches.append(batch)
+            rows, size = rows + len(batch), size + batch.nbytes
+            if is_long := rows >= HEAD_ROWS and size > local.BYTES_IN_MEMORY // 64:
+                break
+    first = pa.Table.from_batches(batches, reader.schema)
+    if not is_long:
+        return FrameTable(first)
+    return (SpooledTable if holds_a_connection else StreamTable)(first, reader)
 
 
 class LazyTable(_Typed):
@@ -200,10 +262,7 @@ class ArrowTable(_TypedFile):
         is_file = hasattr(reader, "get_batch")
         for batch in map(reader.get_batch, range(reader.num_record_batches)) if is_file else reader:
             batch.validate(full=True)  # the reader trusts the file's offsets
-            for start in range(0, len(batch), rows):
-                # A copy, since the columns that are not in use may share a buffer with these.
-                copies = {n: pa.concat_arrays([batch[n][start : start + rows]]) for n in names}
-                yield pa.record_batch(copies)
+            yield from _copied(batch, names, rows)
 
 
 class ArrayTable(Table):
@@ -224,6 +283,24 @@ class ArrayTable(Table):
 
     def _place(self, row: int, index: bool) -> str:
         return arrays.at_position(row)
+
+
+def _copied(batch: Any, names: list[str], rows: int) -> Iterator[Any]:
+    """Some columns in shorter batches. They are copies, since the others may share a buffer."""
+    for start in range(0, len(batch), rows):
+        yield pa.record_batch(
+            {n: pa.concat_arrays([batch[n][start : start + rows]]) for n in names}
+        )
+
+
+@contextmanager
+def _explained() -> Iterator[None]:
+    """Turn the failure of a stream's source into a refusal."""
+    try:
+        yield
+    except (pa.ArrowException, OSError) as problem:
+        cause = str(problem).strip().partition("\n")[0]
+        raise OffbyError(f"The frame cannot be read as a table: {cause}") from None
 
 
 def _opened(file: Any, columns: list[int] | None = None) -> Any:

@@ -85,9 +85,19 @@ def _from_frame(frame: Any) -> Table:
         return Table.of(frame)
     if _is_pandas(frame):
         return _PandasTable(frame)
-    from offby.read.arrow import FrameTable, LazyTable
+    from offby.read.arrow import LazyTable, open_batches
 
-    return LazyTable(frame) if library == _LAZY_POLARS else FrameTable(frame)
+    if library == _LAZY_POLARS:
+        return LazyTable(frame)
+    # DuckDB runs nothing else on a connection while a result is open, and a second table or the
+    # user's next query may need it.
+    is_duckdb = type(frame).__module__.lstrip("_").startswith("duckdb")
+    return open_batches(frame, _is_in_memory(frame), holds_a_connection=is_duckdb)
+
+
+def _is_in_memory(frame: Any) -> bool:
+    """Whether it knows its size in bytes, as Arrow's tables and batches and Polars' frames do."""
+    return hasattr(type(frame), "nbytes") or hasattr(type(frame), "estimated_size")
 
 
 class _PandasTable(Table):
