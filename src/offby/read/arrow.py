@@ -17,7 +17,7 @@ from offby.engine import parts as engine
 from offby.engine.local import LocalParts, Spill
 from offby.engine.parts import Part, Parts
 from offby.errors import OffbyError
-from offby.read import arrays, labels
+from offby.read import arrays, labels, periods
 from offby.read.streams import Stream
 from offby.read.table import HEAD_ROWS, Reading, Table
 from offby.read.wanted import Wanted
@@ -54,14 +54,26 @@ class _Typed(Table):
         raise NotImplementedError
 
     def _kind_of(self, name: str) -> Any:
-        return self._schema.types[self._schema.names.index(name)]
+        field = self._field(name)
+        return pa.timestamp("s") if periods.frequency_of(field) else field.type
+
+    def _field(self, name: str) -> Any:
+        return self._schema.field(self._schema.names.index(name))
+
+    def _columns(self, batch: Any, names: list[str]) -> dict[str, Any]:
+        """By name, with pandas' Periods as dates."""
+        return {name: periods.as_dates(batch[name], self._field(name)) for name in names}
 
     def _looks_numeric(self, name: str) -> bool:
         return name not in self._index_columns and labels.is_number(self._kind_of(name))
 
     def _head(self, name: str) -> Any:
-        batch = next(filter(len, self.batches([name], HEAD_ROWS)), None)
-        return pa.nulls(0) if batch is None else batch[name]
+        batch = self._first_batch(name)
+        return pa.nulls(0) if batch is None else self._columns(batch, [name])[name]
+
+    def _first_batch(self, name: str) -> Any:
+        """The first rows, with this column among theirs. None where there are none."""
+        return next(filter(len, self.batches([name], HEAD_ROWS)), None)
 
     def _parts(self, wanted: Wanted, spill: Spill) -> Parts:
         def numbered() -> Iterator[tuple[int, Any]]:
@@ -71,7 +83,8 @@ class _Typed(Table):
                 progress.tell(f"Reading {self.source}", start := start + len(batch), None)
 
         def part(item: tuple[int, Any]) -> Part:
-            return part_of(item[1], wanted, lambda row: self.place(item[0] + row))
+            columns = self._columns(item[1], wanted.names)
+            return part_of(columns, wanted, lambda row: self.place(item[0] + row))
 
         through = threads.in_order if wanted.labels and self.rough_rows > engine.PART_ROWS else map
         return LocalParts.gathered(through(part, numbered()), spill)
@@ -84,8 +97,8 @@ class FrameTable(_Typed):
         self._table = table
         super().__init__(table.schema, len(table))
 
-    def _head(self, name: str) -> Any:
-        return self._table[name][:HEAD_ROWS]
+    def _first_batch(self, name: str) -> Any:
+        return self._table[:HEAD_ROWS]
 
     def batches(self, names: list[str], rows: int) -> Iterator[Any]:
         yield from self._table.select(names).to_batches(rows)
@@ -93,7 +106,7 @@ class FrameTable(_Typed):
     def _parts(self, wanted: Wanted, spill: Spill) -> Parts:
         if not wanted.labels:
             return super()._parts(wanted, Spill(math.inf))
-        whole = Table(wanted.names, self._table.select(wanted.names).columns)
+        whole = Table(wanted.names, self._columns(self._table, wanted.names).values())
         return whole.read(wanted, spill).parts  # so that all parts share each dictionary
 
 
@@ -105,8 +118,8 @@ class StreamTable(_Typed):
         self._first_rows = first[:HEAD_ROWS]
         self._unread = [chain(first.to_batches(), rest)]  # shared with any copy of this table
 
-    def _head(self, name: str) -> Any:
-        return self._first_rows[name]
+    def _first_batch(self, name: str) -> Any:
+        return self._first_rows
 
     def batches(self, names: list[str], rows: int) -> Iterator[Any]:
         for batch in self._stream():
@@ -169,8 +182,8 @@ class LazyTable(_Typed):
     def _first_rows(self) -> Any:
         return next(self._computed(self._frame.head(HEAD_ROWS), None))
 
-    def _head(self, name: str) -> Any:
-        return self._first_rows[name]
+    def _first_batch(self, name: str) -> Any:
+        return self._first_rows
 
     def batches(self, names: list[str], rows: int) -> Iterator[Any]:
         import polars as pl

@@ -27,6 +27,16 @@ ORDERS = {
     "day and name": rf"{_DAY}{_GAP}{_NAME},?{_GAP}{_YEAR}{_CLOCK}",
     "name and day": rf"{_NAME}{_GAP}{_DAY},?{_GAP}{_YEAR}{_CLOCK}",
 }
+# Each is read as its first day. R's tsibble and zoo, and pandas, write these.
+PERIODS = {
+    "quarter": rf"{_YEAR}[- ]?Q(?P<quarter>[1-4])",
+    "quarter first": rf"Q(?P<quarter>[1-4])[- ]{_YEAR}",
+    "named month": rf"{_YEAR}[- ]{_NAME}",
+    "named month first": rf"{_NAME}[- ]{_YEAR}",
+    "week": rf"{_YEAR}[- ]?W(?P<week>\d\d?)",
+    "span of days": r"(?P<first>\d{4}-\d\d-\d\d)/\d{4}-\d\d-\d\d",
+}
+ORDERS |= PERIODS
 _ONLY_A_MONTH = r"^(\d{4})[-/](\d\d)$"
 _ZONE = r"(?P<end>:\d\d(?:\.\d+)?) ?(?P<zone>Z|UTC|GMT|[-+]\d\d(?::?\d\d)?)$"
 _MOST_OFFSETS = 3  # in one time zone
@@ -37,11 +47,14 @@ Offsets = frozenset[tuple[int, int]]  # some instants, and the clock's lead on U
 def orders_of(cell: str) -> list[str]:
     """The orders that may fit a column with this cell."""
     cell = re.sub(_ONLY_A_MONTH, r"\1-\2-01", re.sub(_ZONE, r"\1", cell[:60]))
-    return [name for name, order in ORDERS.items() if re.fullmatch(order, cell, re.IGNORECASE)]
+    matches = {name: re.fullmatch(order, cell, re.IGNORECASE) for name, order in ORDERS.items()}
+    return [name for name, match in matches.items() if match and _may_be_a_month(match)]
 
 
 def clocks(text: Any, order: str) -> Any:
     """The times as the cells spell them, whatever their offsets. ArrowInvalid for a misfit."""
+    if order in PERIODS:
+        return _first_days(_extracted(text, f"(?i)^{PERIODS[order]}$"))
     if _has_a_zone(text):
         text = pc.replace_substring_regex(text, _ZONE, r"\1")
     if order == "year first":
@@ -51,9 +64,7 @@ def clocks(text: Any, order: str) -> Any:
     found = _extracted(text, f"(?i)^{ORDERS[order]}$")
     month, hour, half = found["month"], found["hour"], pc.utf8_lower(found["half"])
     if "name" in order:
-        names = pa.array([name[:length] for length in (3, 4, 9) for name in _MONTHS.split()])
-        month = np.asarray(pc.index_in(pc.utf8_lower(month), names).fill_null(-1))
-        month = pa.array(np.where(month < 0, 0, month % 12 + 1)).cast(pa.string())
+        month = pa.array(_month_numbers(month)).cast(pa.string())
     hours = np.asarray(_padded(hour).cast(pa.int64()))
     twelve, late = (np.asarray(pc.is_in(half, pa.array(own))) for own in (["am", "pm"], ["pm"]))
     hours = np.where(twelve & (hours <= 12), hours % 12 + 12 * late, hours)
@@ -120,6 +131,40 @@ def are_far(times: Any) -> bool:
 def local_clock(column: Any) -> Any:
     """Timestamps as the clock read where the data were taken. Anything else is unchanged."""
     return pc.local_timestamp(column) if getattr(column.type, "tz", None) else column
+
+
+def _may_be_a_month(match: re.Match[str]) -> bool:
+    """False where a word that is no month stands in a month's place, as in Sales 2024."""
+    month = match.groupdict().get("month", "1").lower()
+    return month.isdigit() or any(name.startswith(month) for name in _MONTHS.split())
+
+
+def _first_days(fields: dict[str, Any]) -> Any:
+    """The start of each period, from the fields of its pattern. Weeks are ISO 8601's."""
+    if "first" in fields:
+        return _from_iso(fields["first"])
+    years = (np.asarray(fields["year"].cast(pa.int64())) - 1970).astype("M8[Y]")
+    if "week" in fields:
+        weeks = np.asarray(fields["week"].cast(pa.int64()))
+        thursdays = np.busday_offset(years.astype("M8[D]"), weeks - 1, "forward", weekmask="Thu")
+        if (thursdays.astype("M8[Y]") != years).any():  # a week is of its Thursday's year
+            raise pa.ArrowInvalid
+        starts = thursdays - np.timedelta64(3, "D")
+    elif "quarter" in fields:
+        quarters = np.asarray(fields["quarter"].cast(pa.int64()))
+        starts = years + (3 * (quarters - 1)).astype("m8[M]")
+    else:
+        starts = years + (_month_numbers(fields["month"]) - 1).astype("m8[M]")
+    return pa.array(starts.astype("M8[us]"))
+
+
+def _month_numbers(names: Any) -> Any:
+    """From 1, for English names in full or cut short. ArrowInvalid for any other word."""
+    known = pa.array([name[:length] for length in (3, 4, 9) for name in _MONTHS.split()])
+    places = pc.index_in(pc.utf8_lower(names), known)
+    if places.null_count:
+        raise pa.ArrowInvalid
+    return np.asarray(places) % 12 + 1
 
 
 def _keeps(zone: zoneinfo.ZoneInfo, offsets: Collection[tuple[int, int]]) -> bool:
