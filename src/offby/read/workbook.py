@@ -6,12 +6,14 @@ import zipfile
 import zlib
 from collections.abc import Iterator
 from dataclasses import replace
-from functools import reduce
 from itertools import islice
 from typing import IO, Any
+from xml.etree.ElementTree import ParseError
+
+import pyarrow as pa
 
 from offby.errors import Names, OffbyError, listed
-from offby.read import cells, limits
+from offby.read import cells, formulas, limits
 from offby.read.header import Header, find_header, find_lone_header
 from offby.read.streams import Stream
 from offby.read.table import HEAD_ROWS, Reading
@@ -23,7 +25,15 @@ _FILLED_CELL = re.compile(
 )
 _SCANNED_BYTES = 1 << 22
 _SPARSEST = 20  # cells for each that is filled
-_BAD_ZIP = (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, ValueError)
+_BAD_ZIP = (
+    zipfile.BadZipFile,
+    zlib.error,
+    EOFError,
+    RuntimeError,
+    ValueError,
+    KeyError,
+    ParseError,
+)
 
 
 class SheetTable(CellTable):
@@ -34,7 +44,7 @@ class SheetTable(CellTable):
 
         with stream.explained("a workbook", calamine.CalamineError, *_BAD_ZIP), stream.raw() as raw:
             file = io.BytesIO(raw.read(min(raw.size(), limits.WORKBOOK_BYTES)))
-            if file.getvalue().startswith(b"PK"):
+            if is_zipped := file.getvalue().startswith(b"PK"):
                 _refuse_oversized(file, stream.name)
             file.seek(0)
             book = calamine.CalamineWorkbook.from_filelike(file)
@@ -45,15 +55,36 @@ class SheetTable(CellTable):
                 chosen = [Names("sheet", (s.name for s in sheets)).find(str(reading.sheet))]
             read = (book.get_sheet_by_name(name, load_merged_cells=True) for name in chosen)
             self._sheet, header = _the_table(read, stream.name)
+            self._uncalculated: dict[str, str] = {}  # by name, the first such cell of a column
+            if is_zipped and self._sheet:
+                addresses = formulas.uncalculated(file, self._sheet.name, header.line)
+                columns = enumerate(header.names, self._sheet.start[1])
+                self._uncalculated = {name: addresses[c] for c, name in columns if c in addresses}
         super().__init__(stream, reading, header.names)
         self._line, self._first_rows = header.line, header.first_rows
-        self.is_empty = not any(True for _ in self._rows())
+        self.is_empty = not self._uncalculated and not any(True for _ in self._rows())
+
+    def _looks_numeric(self, name: str) -> bool:
+        is_unknown = name in self._uncalculated and not any(self._first_cells(name))
+        return is_unknown or super()._looks_numeric(name)
+
+    def _refuse_uncalculated(self, wanted: Wanted) -> None:
+        needed = [name for label, name in wanted.labels.items() if label not in wanted.optional]
+        for name in (*wanted.numbers.values(), *needed):
+            if name in self._uncalculated:
+                raise OffbyError(
+                    f"Column {name!r} of {self.source} has formulas that were never calculated, "
+                    f"first in {self._uncalculated[name]}. Save it from Excel, or from "
+                    "LibreOffice after Recalculate Hard, or write values in place of the formulas."
+                )
 
     def _rows(self) -> Iterator[tuple[int, list[Any]]]:
         rows = islice(_all_rows(self._sheet), self._line, None) if self._sheet else ()
         return ((number, row) for number, row in rows if len(row) == 1 or any(map(as_text, row)))
 
     def _chunks(self, wanted: Wanted) -> Iterator[Chunk]:
+        self._refuse_uncalculated(wanted)
+        unknown = [label for label, name in wanted.labels.items() if name in self._uncalculated]
         numbers, labels = replace(wanted, labels={}), replace(wanted, numbers={})
         at, labels_at = ([*map(self._own_names.index, own.names)] for own in (numbers, labels))
         merged = self._merged(labels_at)
@@ -61,6 +92,7 @@ class SheetTable(CellTable):
             chunk = self._of_rows(numbers, [(n, [_value(row[c]) for c in at]) for n, row in rows])
             own = [(n, [merged.get((n, c), _value(r[c])) for c in labels_at]) for n, r in rows]
             chunk.part.update(self._of_rows(labels, own).part)
+            chunk.part.update(dict.fromkeys(unknown, pa.nulls(len(rows), pa.large_string())))
             yield chunk
 
     def _merged(self, columns: list[int]) -> dict[tuple[int, int], Any]:
@@ -121,7 +153,7 @@ def _refuse_oversized(file: IO[bytes], source: str) -> None:
         for part in archive.infolist():
             with archive.open(part) as content:
                 letters, rows, filled = _last_cell(content)
-            columns = reduce(lambda n, letter: 26 * n + letter - ord("@"), letters, 0)
+            columns = formulas.column_number(letters)
             most = min(limits.SHEET_CELLS, limits.BLANK_CELLS + _SPARSEST * filled)
             if columns * rows > most:
                 raise OffbyError(
