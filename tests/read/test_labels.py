@@ -185,3 +185,20 @@ def test_labelled_inputs_in_different_orders_are_refused(first, second):
     assert offby.mean_absolute_error(first, first) == 0
     with pytest.raises(offby.OffbyError, match="in a different order"):
         offby.mean_absolute_error(first, second)
+
+
+def test_arrays_at_other_coordinates_are_refused():
+    days = pd.date_range("2024-01-01", periods=4)
+    actual, late = (xr.DataArray([1.0, 2, 3], {"time": own}) for own in (days[:3], days[1:]))
+    message = r"different time coordinates: 2024-01-01.* and 2024-01-02.*xarray\.align"
+    with pytest.raises(offby.OffbyError, match=message):
+        offby.mean_absolute_error(actual, late)
+    with pytest.raises(offby.OffbyError, match=message):
+        offby.evaluate(actual=actual, predicted=late)
+    assert offby.mean_absolute_error(*xr.align(actual, late)) == 1
+    assert offby.mean_absolute_error(actual, late.values) == 0
+
+
+def test_one_grid_in_two_precisions_is_paired():
+    grids = (np.array([0.1, 0.2], kind) for kind in (np.float32, np.float64))
+    assert offby.mean_absolute_error(*(xr.DataArray([1, 2], {"lat": g}) for g in grids)) == 0

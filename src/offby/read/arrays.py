@@ -99,9 +99,10 @@ def rescaled(weight: Numbers, heaviest: float) -> Numbers:
 
 
 def refuse_reordered_labels(inputs: Mapping[str, Any]) -> None:
-    """Refuse inputs that hold the same labels in different orders.
+    """Refuse inputs that hold the same labels in different orders, or other coordinates.
 
     Other labels pair by position: a test split keeps its old index while predictions get a new one.
+    xarray's coordinates are never such leftovers, and say where and when each value is.
     """
     labelled = [(name, v) for name, v in inputs.items() if type(v) is not np.ndarray]
     for (first, a), (second, b) in combinations(labelled, 2):
@@ -114,6 +115,30 @@ def refuse_reordered_labels(inputs: Mapping[str, Any]) -> None:
                     f"To pair by label, {way if hasattr(b, 'iloc') else 'put them in one order'}; "
                     "to pair by position, pass the second as a NumPy array."
                 )
+        if _is_xarray(a) and _is_xarray(b):
+            _refuse_other_coordinates(first, a.indexes, second, b.indexes)
+
+
+def _refuse_other_coordinates(first: str, ours: Any, second: str, theirs: Any) -> None:
+    for axis in (axis for axis in ours if axis in theirs):
+        left, right = ours[axis], theirs[axis]
+        if len(left) != len(right) or left.equals(right):
+            continue
+        if left.dtype.kind == right.dtype.kind == "f":  # one grid may be saved in two precisions
+            differs = np.asarray(left, np.float32) != np.asarray(right, np.float32)
+        else:
+            differs = np.asarray(left, object) != np.asarray(right, object)
+        if differs.any():
+            row = int(differs.argmax())
+            raise OffbyError(
+                f"{first} and {second} have different {axis} coordinates: {left[row]} and "
+                f"{right[row]} at position {row}. To pair by label, pass both through "
+                "xarray.align; to pair by position, pass the second as a NumPy array."
+            )
+
+
+def _is_xarray(values: Any) -> bool:
+    return hasattr(type(values), "dims") and hasattr(type(values), "indexes")
 
 
 def _labels_of(values: Any) -> dict[str, Any]:
@@ -121,7 +146,7 @@ def _labels_of(values: Any) -> dict[str, Any]:
     kind = type(values)
     if hasattr(kind, "iloc") and hasattr(kind, "axes") and not _is_on_a_cluster(values):
         return dict(zip(("index", "columns"), values.axes, strict=False))
-    if hasattr(kind, "dims") and hasattr(kind, "indexes"):
+    if _is_xarray(values):
         return {"dimension": list(values.dims), **values.indexes}
     if hasattr(kind, "__arrow_c_stream__") and hasattr(kind, "columns"):
         return {"columns": getattr(values, "column_names", None) or values.columns}
