@@ -3,6 +3,7 @@
 import gzip
 import io
 import json
+import sqlite3
 from datetime import datetime
 from functools import partial
 
@@ -309,3 +310,12 @@ def test_damaged_files_are_read_or_refused(name, frame, tmp_path, random):
         except offby.OffbyError:
             refused += 1
     assert refused > 5
+
+
+@pytest.mark.parametrize(("kind", "library"), [("SQLite", sqlite3), ("DuckDB", duckdb)])
+def test_a_database_is_named_with_the_way_in(kind, library, tmp_path):
+    connection = library.connect(str(tmp_path / "scores.db"))
+    connection.execute("create table scores as select 1 as y, 2 as pred")
+    connection.close()
+    with pytest.raises(offby.OffbyError, match=f"scores.db is a {kind} database.*connect"):
+        offby.evaluate(tmp_path / "scores.db")

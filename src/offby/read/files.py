@@ -36,6 +36,11 @@ _BY_START: dict[bytes, Reader] = {
     rb"\s*(\[\s*)?\{": open_json,
 }
 _STARTS = re.compile(b"|".join(b"(?P<_%d>%s)" % pair for pair in enumerate(_BY_START)))
+# How each database starts, and how Python reads a table from it.
+_DATABASES = {
+    "SQLite": (rb"SQLite format 3\0", "pandas.read_sql(query, sqlite3.connect(path))"),
+    "DuckDB": (rb"(?s).{8}DUCK..\0\0", "duckdb.connect(path).sql(query)"),
+}
 _SURELY_DATA = {".csv", ".tsv", *_BY_SUFFIX} - {".npy"}
 _NOT_READ = {".ods", ".xlsb", ".numbers", ".zip", ".xz", ".npz", ".pkl", ".pickle", ".orc", ".avro"}
 _TEXTS = {"", ".txt", ".dat", ".tab", ".psv", ".json"}
@@ -71,6 +76,12 @@ def _open(path: Path, reading: Reading, name: str | None, before: Table | None) 
     if stream.size and stream.suffix in _BY_SUFFIX:
         return _BY_SUFFIX[stream.suffix](stream, reading)
     start = stream.start()
+    for kind, (signature, frame) in _DATABASES.items():
+        if re.match(signature, start):
+            raise OffbyError(
+                f"{stream.name} is a {kind} database, which offby does not open. Export the table "
+                f"as CSV, or in Python pass {frame}."
+            )
     if found := _STARTS.match(start):
         return list(_BY_START.values())[int(str(found.lastgroup)[1:])](stream, reading)
     if stream.size and stream.suffix == ".json":
