@@ -40,7 +40,7 @@ def part_of(columns: Any, wanted: Wanted, place: arrays.Place = arrays.at_positi
 class _Typed(Table):
     def __init__(self, schema: Any, rows: float) -> None:
         super().__init__(schema.names)
-        self._schema, self.rough_rows, self.is_empty = schema, rows, rows == 0
+        self.schema, self.rough_rows, self.is_empty = schema, rows, rows == 0
         self._index_columns = (schema.pandas_metadata or {}).get("index_columns", [])
 
     def holds_text(self, name: str) -> bool:
@@ -58,7 +58,7 @@ class _Typed(Table):
         return pa.timestamp("s") if periods.frequency_of(field) else field.type
 
     def _field(self, name: str) -> Any:
-        return self._schema.field(self._schema.names.index(name))
+        return self.schema.field(self.schema.names.index(name))
 
     def _columns(self, batch: Any, names: list[str]) -> dict[str, Any]:
         """By name, with pandas' Periods as dates."""
@@ -188,7 +188,7 @@ class LazyTable(_Typed):
     def batches(self, names: list[str], rows: int) -> Iterator[Any]:
         import polars as pl
 
-        query = self._frame.select(pl.nth([self._schema.names.index(name) for name in names]))
+        query = self._frame.select(pl.nth([self.schema.names.index(name) for name in names]))
         for table in self._computed(query, rows):
             yield from table.to_batches(rows)
 
@@ -271,7 +271,7 @@ class ArrowTable(_TypedFile):
         return schema, raw.size() / (4 * len(schema) + 1)
 
     def _read(self, raw: Any, names: list[str], rows: int) -> Iterator[Any]:
-        reader = _opened(raw, sorted(map(self._schema.names.index, names)))
+        reader = _opened(raw, sorted(map(self.schema.names.index, names)))
         is_file = hasattr(reader, "get_batch")
         for batch in map(reader.get_batch, range(reader.num_record_batches)) if is_file else reader:
             batch.validate(full=True)  # the reader trusts the file's offsets

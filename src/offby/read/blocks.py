@@ -47,6 +47,7 @@ class Parser:
     texts: tuple[int, ...]
     missing: tuple[str, ...]
     mark: str | None  # with which numbers may be parsed at once
+    trims: bool = True  # the spaces round each text
 
     def parse(self, data: bytes | bytearray) -> Parsed:
         if not data.isascii():
@@ -81,7 +82,7 @@ class Parser:
             return None  # it may be a blank row
         if not all(map(cells.are_modest, numbers.values())):
             return None
-        texts = {column: _trimmed(table[str(column)]) for column in self.texts}
+        texts = {column: self._text(table[str(column)]) for column in self.texts}
         return Parsed(range(len(table)), len(table), numbers, texts)
 
     def _any_rows(self, data: bytes) -> Parsed:
@@ -119,9 +120,12 @@ class Parser:
                 filled |= np.asarray(pc.binary_length(_trimmed(column))) > 0
         used = sorted({*self.numbers, *self.texts})
         table = table.select(used) if filled.all() else table.select(used).filter(filled)
-        texts = dict(zip(used, map(_trimmed, table.columns), strict=True))
+        texts = dict(zip(used, map(self._text, table.columns), strict=True))
         found = range(count) if len(table) == count else starts[rows[filled]]
         return Parsed(found, count, {}, texts, b"".join(lines[count:]))
+
+    def _text(self, column: Any) -> Any:
+        return _trimmed(column) if self.trims else column.combine_chunks()
 
     def _stray_quotes(self, lines: list[bytes], starts: Any) -> Any:
         """The first lines of rows whose quotes are ill-formed, or hold what look like more rows."""

@@ -4,9 +4,11 @@ import csv
 import re
 from collections.abc import Iterator
 from contextlib import closing, suppress
+from dataclasses import replace
 from functools import cached_property
 
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from offby.engine import threads
 from offby.engine.local import Spill
@@ -104,6 +106,7 @@ class DelimitedTable(TextTable):
             tuple(at[name] for name in dict.fromkeys(wanted.labels.values())),
             missing,
             mark,
+            trims=not wanted.verbatim,
         )
 
         def parse(data: bytes | bytearray) -> tuple[Parsed, Chunk | None]:
@@ -111,13 +114,19 @@ class DelimitedTable(TextTable):
             if parsed.fault:
                 return parsed, None
             texts = {name: parsed.texts[i] for name, i in at.items() if i in parsed.texts}
+            copies = {}
+            if wanted.verbatim:
+                copies = {c: cells.blanked(texts[n], ("",)) for c, n in wanted.labels.items()}
+                texts = {n: pc.utf8_trim_whitespace(texts[n]) for n in numbers if n in texts}
             known = {name: parsed.numbers[i] for name, i in at.items() if i in parsed.numbers}
             for name in numbers if mark else ():
                 if name not in known:
                     known[name] = cells.plain(cells.blanked(texts[name], missing), mark or ".")
             if any(values is None for values in known.values()):
                 return parsed, None
-            return parsed, self._chunk(wanted, parsed.lines, known, texts)
+            uncopied = replace(wanted, labels={}) if copies else wanted
+            chunk = self._chunk(uncopied, parsed.lines, known, texts)
+            return parsed, replace(chunk, part=chunk.part | copies)
 
         def early(data: bytearray) -> tuple[bytearray, tuple[Parsed, Chunk | None]]:
             return data, parse(data)

@@ -67,7 +67,7 @@ def _joined_header(rows: list[Row], line: int, names: list[str]) -> Row | None:
     data = [row for at, row in by_line.items() if at > line + 1]
     if _holds_levels(by_line.get(line + 1, []), names, data):
         # A workbook has a name only in the first of the cells that it spans.
-        spread: list[str] = list(accumulate(names, lambda before, name: name or before))
+        spread = [*accumulate(names, _later_if_filled)]
         last, levels = line + 1, [spread, by_line[line + 1]]
     numeric = {at for row in data for at, cell in enumerate(row) if looks_like_number(cell)}
     while _has_repeats(_joined_names(levels)) and len(levels) < _MOST_HEADER_ROWS:
@@ -106,6 +106,10 @@ def _columns_named(row: list[str]) -> set[int]:
 
 def _joined_names(levels: list[list[str]]) -> list[str]:
     return ["_".join(filter(None, column)) for column in zip(*levels, strict=True)]
+
+
+def _later_if_filled(earlier: str, later: str) -> str:
+    return later or earlier
 
 
 def _has_repeats(names: list[str]) -> bool:

@@ -5,6 +5,8 @@ from collections.abc import Iterator
 from itertools import islice, takewhile
 from typing import Any
 
+import pyarrow as pa
+
 from offby.errors import OffbyError
 from offby.read.streams import Stream
 from offby.read.table import HEAD_ROWS, Reading
@@ -45,6 +47,10 @@ class MlNetTable(CellTable):
     def _chunks(self, wanted: Wanted) -> Iterator[Chunk]:
         rows = self._rows([self._own_names.index(name) for name in wanted.names])
         return (self._of_rows(wanted, some) for some in batched(rows))
+
+    def _verbatim(self, name: str, column: list[Any]) -> Any:
+        """Its cells are all text, as a CSV file's are, so their type tells nothing."""
+        return pa.array([cell or None for cell in column], pa.large_string())
 
     def _rows(self, columns: list[int]) -> Iterator[tuple[int, list[Any]]]:
         wanted = [(self._slots[column], self._defaults[column]) for column in columns]

@@ -3,6 +3,7 @@
 import codecs
 import io
 import json
+import math
 import re
 from collections.abc import Iterable, Iterator
 from contextlib import closing, suppress
@@ -50,6 +51,13 @@ class _Records(CellTable):
         rows = ((as_text(record.get(field)) for field in fields) for record in head)
         self._first_rows = [[cell.encode(errors="replace").decode() for cell in r] for r in rows]
         self.is_empty = not fields
+
+    def _spelled(self, cell: Any) -> str | None:
+        if cell is None or isinstance(cell, str):
+            return cell
+        if type(cell) is float:
+            return None if math.isnan(cell) else repr(cell)
+        return json.dumps(cell, ensure_ascii=False)
 
     def _of_records(self, wanted: Wanted, records: Iterable[Record]) -> Chunk:
         names = wanted.names
@@ -121,6 +129,8 @@ class JsonLinesTable(_Records):
             line, data = block
             if not data.isascii():
                 data.decode()  # in the fields that are not in use, too
+            if wanted.verbatim:  # Arrow's parser keeps no cell's own type
+                return self._of_records(wanted, self._objects(_lines(data), line))
             with suppress(pa.ArrowInvalid):
                 reading = arrow_json.ReadOptions(use_threads=False, block_size=len(data) + 1)
                 table = arrow_json.read_json(pa.BufferReader(data), reading, options)

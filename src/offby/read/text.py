@@ -137,6 +137,20 @@ class TextTable(Table):
 class CellTable(TextTable):
     """For formats that tell numbers from text. No decimal mark applies to their numbers."""
 
+    def __init__(self, stream: Stream, reading: Reading, names: list[str]) -> None:
+        super().__init__(stream, reading, names)
+        self.cell_types: dict[str, set[type]] = {}  # by name, those that a verbatim reading has met
+
+    def _verbatim(self, name: str, column: list[Any]) -> Any:
+        """A column as text, from which `cell_types` can bring its values back."""
+        texts = [*map(self._spelled, column)]
+        types = {type(cell) for cell, text in zip(column, texts, strict=True) if text is not None}
+        self.cell_types.setdefault(name, set()).update(types)
+        return pa.array(texts, labels.TEXT)
+
+    def _spelled(self, cell: Any) -> str | None:
+        return (cell if isinstance(cell, str) else as_text(cell)) or None
+
     def _style(self) -> Style:
         return replace(self._number_style, decimal=None, commas_nearby=False)
 
@@ -153,6 +167,9 @@ class CellTable(TextTable):
         for key, values in chunk.part.items():
             own = self._unmarked(known[key[1] if isinstance(key, tuple) else key])
             chunk.part[key] = np.where(np.isnan(own), values, own)
+        if wanted.verbatim:
+            chunk.part.update({c: self._verbatim(n, columns[n]) for c, n in wanted.labels.items()})
+            return chunk
         texts = {name: _texts(columns[name]) for name in wanted.labels.values()}
         chunk.part.update(self._chunk(replace(wanted, numbers={}), lines, {}, texts).part)
         return chunk

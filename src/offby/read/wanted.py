@@ -26,6 +26,7 @@ class Wanted:
     labels: dict[Label, str]
     optional: frozenset[Label] = frozenset()  # blank, where they cannot label rows
     shown: frozenset[str] = frozenset()  # the labels that only name groups
+    verbatim: bool = False  # labels of text are to be copied: none is trimmed, or taken as missing
 
     @property
     def names(self) -> list[str]:

@@ -9,12 +9,12 @@ from typing import Any
 import numpy as np
 
 from offby import wording
+from offby.render import spreadsheets
 from offby.results import Cells, Gate, Report
 
 SCHEMA = 1
 # The JSON holds no sample of rows and no path. A loaded result has these in their place.
 UNSTORED: dict[str, Any] = {"sample": None, "input_paths": ()}
-_FORMULA_STARTS = ("=", "+", "-", "@")
 
 
 def json_pieces(result: Any) -> Iterator[str]:
@@ -66,10 +66,8 @@ def csv_pieces(result: Report | Gate) -> Iterator[str]:
 
 
 def _inert(text: str) -> str:
-    """A spreadsheet would run text that starts like a formula. An apostrophe keeps it text."""
-    text = wording.visible(text)
-    if text.lstrip().startswith(_FORMULA_STARTS):
-        text = text if text.removeprefix("-").replace(".", "", 1).isdecimal() else "'" + text
+    """A cell of CSV that neither a terminal nor a spreadsheet will act on."""
+    text = spreadsheets.inert(wording.visible(text))
     return '"' + text.replace('"', '""') + '"' if "," in text or '"' in text else text
 
 
