@@ -114,7 +114,8 @@ def _notations(cell: str, spelling: str) -> Iterable[tuple[str, str]]:
         count = len(decimals[1])
         yield f"{count} decimals", rf"^{whole}{mark}\d{{{count}}}$"
         mantissa, zero = rf"[1-9]{mark}\d{{{count}}}", rf"0{mark}0{{{count}}}"
-        yield f"{count} decimals and a power", rf"^-?({mantissa}e[-+]\d\d|{zero}e\+00)$"
+        e = "E" if "E" in cell else "e"
+        yield f"{count} decimals and {e}", rf"^-?({mantissa}{e}[-+]\d\d|{zero}{e}\+00)$"
 
 
 def _spells_a_number_twice(column: NumberText) -> bool:
