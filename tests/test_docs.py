@@ -54,6 +54,8 @@ def test_examples(page, tmp_path, monkeypatch, capsys, cli, request):
         if command.startswith("offby "):
             words = shlex.split(command.partition(" >")[0], comments=True)
             run = cli(*words[1:])
+            if " > " in command:
+                (tmp_path / command.partition(" > ")[2].split()[0]).write_text(run.out, "utf-8")
             assert run.status == 0, f"{command}: {run.err}"
             printed += run.out
     for shown in blocks(page, "text"):

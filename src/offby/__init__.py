@@ -14,21 +14,25 @@ if TYPE_CHECKING:
     from offby import plot
     from offby.api.accumulator import Accumulator
     from offby.api.calibrate import Calibration, calibrate
+    from offby.api.inspect import inspect
     from offby.api.load import load
-    from offby.api.outputs import Advice, Check, Evaluation, StressTest
+    from offby.api.outputs import Advice, Check, Evaluation, Inspection, StressTest
     from offby.api.training import lightgbm_metric, row_loss, scorer
     from offby.api.verbs import advise, check, evaluate, stress
     from offby.data import demo_path
+    from offby.results.layout import Layout
 
 # These load on first use, so that `import offby` costs little more than NumPy.
 _LAZY = {
     "Accumulator": "api.accumulator",
     **dict.fromkeys(("advise", "check", "evaluate", "stress"), "api.verbs"),
     **dict.fromkeys(("Calibration", "calibrate"), "api.calibrate"),
+    "inspect": "api.inspect",
+    "Layout": "results.layout",
     "load": "api.load",
     "demo_path": "data",
     **dict.fromkeys(("lightgbm_metric", "row_loss", "scorer"), "api.training"),
-    **dict.fromkeys(("Advice", "Check", "Evaluation", "StressTest"), "api.outputs"),
+    **dict.fromkeys(("Advice", "Check", "Evaluation", "Inspection", "StressTest"), "api.outputs"),
 }
 
 __all__ = [
@@ -38,6 +42,8 @@ __all__ = [
     "Check",
     "Evaluation",
     "Exclusion",
+    "Inspection",
+    "Layout",
     "Maximum",
     "Mean",
     "Metric",
@@ -52,6 +58,7 @@ __all__ = [
     "demo_path",
     "diebold_mariano",
     "evaluate",
+    "inspect",
     "lightgbm_metric",
     "load",
     "measure",

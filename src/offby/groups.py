@@ -12,9 +12,9 @@ from numpy.typing import NDArray
 
 from offby import wording
 from offby.engine.parts import Part
+from offby.wording import MISSING
 
 BANDS = 5
-MISSING = "(missing)"
 _ROWS_FOR_EDGES = 5000
 _PLAIN_DIGITS = 3
 

@@ -1,72 +1,158 @@
 """What a column's name says about it. Position says nothing: predictions often come first."""
 
 import re
+from dataclasses import dataclass
 from functools import lru_cache
+from typing import Literal
 
-
-def _set(text: str) -> frozenset[str]:
-    return frozenset(text.split())
-
-
-ACTUAL = _set("actual actuals true truth observed obs ytrue")
-PERHAPS_ACTUAL = _set("y ytest real target label")  # not so in sales_target
-_NOT_THIS_ACTUAL = _set("is lag lagged ly py prior prev previous last ytd positive negative")
-_FILLER = _set("value values ground test")
-_PREDICTED = _set(
-    "predicted prediction predictions pred preds predict ypred yhat forecast forecasts "
-    "forecasted fitted estimate estimated"
-)
-_LEARNER = re.compile(
-    r"(?<![bf])ridge|lasso|elastic(?!ity)|linear|regress|forest|boost|gbm|xgb|lgb|(?<!s)tree|arima"
-    r"|naive|prophet|theta|lstm|croston|baseline|ensemble|n ?beats|n ?hits|deepar|chronos|timegpt"
-    r"|(window|historic) ?av|model"
-    r"|\b(auto)?(ets|ces|ols|glm|gam|rf|svr|svm|knn|mlp|cnn|rnn|gru|tft|ses|holt|adida|tsb)\b"
-)
-_ERROR = _set("error errors err residual residuals resid loss ape mae diff outlier anomaly")
-_SPREAD = _set(
-    "lower upper lo hi lb ub lwr upr std stdev stddev sd se stderr sigma scale var variance ci "
-    "uncertainty confidence interval width spread"
-)
-TALLY = _set("count counts cnt")
-_COUNT = TALLY | _set("n num nr number is has")
-_ABOUT = _set(
-    "bias mape wape rmse mse delta low high min max period lead version rank h loc df weight "
-    "weights accuracy fold step ms horizon"
-)
-_COMPONENT = _set("trend seasonal seasonality weekly yearly daily additive multiplicative")
-_IDENTIFIER = _set("id id2 uuid guid key email")
-_SUBJECT = _set("customer client user patient subject account member household person")
-_ROW_NUMBER = _set("index unnamed row level instance")
-_CODE = _IDENTIFIER | (_ROW_NUMBER - {"level"}) | _set("code zip sku")
-_TIME = _set("time timestamp datetime date year month week day hour ds")
-_MODEL = _set("model method algorithm algo estimator forecaster variable config")
-_SETTING = _set(
-    "mtry alpha lambda penalty mixture param params parameter hyperparameter trial ntree "
-    "estimators neighbors epoch checkpoint"
-)
-_REPEAT = _set("repeat repeats rep repetition resample seed run iteration replicate bootstrap")
-_SPLIT = _set("split set subset dataset partition sample stage phase")
-_ORIGINS = _set(
-    "cutoff cutoffdate origin origindate forecastorigin forecastdate forecasttime issuedate "
-    "issuetime issued issuedat referencedate asof asofdate"
-)
-_SPLITS = {
-    "training": _set("train training insample"),
-    "validation": _set("val valid validation dev eval cal calib calibration oof"),
-    "test": _set("test testing holdout heldout outofsample oos oot"),
-}
+from offby import vocabulary as known
 
 SERIES, TIME, CUTOFF, HORIZON = "unique_id", "ds", "cutoff", "horizon"  # as Nixtla names them
+
+Role = Literal["actual", "perhaps actual", "predicted", "perhaps predicted"]
+PieceKind = Literal["lower", "upper", "both ends", "quantile", "deviation", "sample"]
+
+_LEARNER = re.compile(
+    r"(?<![bf])ridge|lasso|elastic(?!ity)|linear|regress|forest|boost|gbm|xgb|lgb|(?<!s)tree|arima"
+    r"|naive|prophet|theta|lstm|croston|baseline|ensemble|n ?beats|n ?hits|deepar|chronos"
+    r"|time ?gpt|transformer|cubist|persistence|smoothing|benchmark|stacking|bagging|neural|tabnet"
+    r"|random ?walk|moving ?av|(window|historic) ?av|model"
+    r"|\b(auto)?(ets|ces|ols|glm|gam|rf|svr|svm|knn|mlp|cnn|rnn|gru|tft|ses|holt|adida|tsb|ann|dnn"
+    r"|nn|tcn|gp|gpr|gbr|rfr|pls|lr|mlr)\b"
+)
+_CHINESE = "|".join(sorted((w for w in known.KNOWN if w >= "\u4e00"), key=len, reverse=True))
+_WORD_STARTS = re.compile(
+    r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=Pred|Forecast|Actual|True)"
+    r"|(?i:(?<=^predicted)(?=[a-z]{3})|(?<=^actual)(?!i[stz])(?=[a-z]{3}))"
+)
+_NUMBER = r"\d+(?:\.\d+)?%?|(?<=[qp])\.\d+"
+_USUAL_COVERAGES = ("50", "68", "70", "75", "80", "85", "90", "95", "98", "99")
+_ROLE_WORDS = known.ACTUAL | known.PREDICTED | known.PERHAPS_PREDICTED
+
+
+@dataclass(frozen=True)
+class Piece:
+    """The part of a forecast that a column holds, as `ETS-lo-80` holds a lower end of ETS."""
+
+    kind: PieceKind
+    owner: tuple[str, ...]  # the rest of the name
+    digits: str = ""  # its level or its coverage, as written
+    is_marked: bool = True  # ridge_q10 is a quantile, where ridge_0.1 may be a setting
+
+
+@dataclass(frozen=True)
+class Name:
+    """A column's name, taken apart."""
+
+    role: Role | None
+    stem: frozenset[str]  # the target or the model: the words that remain
+    piece: Piece | None
+
+
+@lru_cache(maxsize=1 << 15)
+def parse(name: str) -> Name:
+    return Name(_role(name), stem(name), _piece(tokens(name)))
 
 
 @lru_cache(maxsize=1 << 15)
 def words(name: str) -> tuple[str, ...]:
-    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).casefold()
-    spaced = re.sub(r"(?<=[^\W_])[\W_]hat(?![^\W_])", " yhat", spaced)
-    return tuple(re.findall(r"[^\W_]+", spaced))
+    """In lower case. A known word loses its accents, and is parted from a number after it."""
+    spaced = re.sub(r"(?<=[^\W_])[\W_]hat(?![^\W_])", " yhat", _spaced(name))
+    found: list[str] = []
+    for word in re.findall(r"[^\W_]+", spaced):
+        letters = known.unaccented(word.rstrip("0123456789"))
+        number = re.sub(r"^.*\D", "", word)
+        found += filter(None, [letters, number]) if letters in known.KNOWN else [word]
+    return tuple(found)
 
 
-def _says(name: str, vocabulary: frozenset[str]) -> bool:
+@lru_cache(maxsize=1 << 15)
+def tokens(name: str) -> tuple[str, ...]:
+    """Runs of letters, and numbers with their decimals and any percent sign."""
+    spaced = known.unaccented(_spaced(re.sub(r"^X(?=\d)", "", name)))  # R puts X before a digit
+    return tuple(re.findall(rf"{_NUMBER}|[^\W\d_]+", spaced))
+
+
+def measure(name: str) -> frozenset[str]:
+    """What is measured or who predicts it: the name without the words for its role."""
+    return frozenset(words(name)) - _ROLE_WORDS - known.FILLER - {"real"}
+
+
+def stem(name: str) -> frozenset[str]:
+    """The measure, without the words that stand for any measure."""
+    return measure(name) - known.PERHAPS_ACTUAL
+
+
+def _spaced(name: str) -> str:
+    return re.sub(f"({_CHINESE})", r" \1 ", _WORD_STARTS.sub(" ", name)).casefold()
+
+
+def _role(name: str) -> Role | None:
+    if says(name, known.PREDICTED):
+        return "predicted"
+    if says(name, known.PERHAPS_PREDICTED):
+        return "perhaps predicted"
+    if says(name, known.NOT_THIS_ACTUAL):
+        return None
+    if says(name, known.ACTUAL | {"real"}):
+        return "actual"
+    return "perhaps actual" if says(name, known.PERHAPS_ACTUAL) and not stem(name) else None
+
+
+def _piece(parts: tuple[str, ...]) -> Piece | None:
+    return _end_of_a_range(parts) or _quantile(parts) or _piece_of_a_distribution(parts)
+
+
+def _is_number(token: str) -> bool:
+    return re.fullmatch(r"[\d.]+%?", token) is not None
+
+
+def _end_of_a_range(parts: tuple[str, ...]) -> Piece | None:
+    """Such as lo-80, 80%_lower and interval_lower_bound; or prediction_interval, with both."""
+    if parts in (("low",), ("high",)):  # of a day's prices, as likely as not
+        return None
+    rest = [part for part in parts if part not in known.OF_A_RANGE]
+    ends = [at for at, part in enumerate(rest) if part in known.LOWER | known.UPPER]
+    if len(ends) != 1:
+        if "interval" not in parts or ends or says(" ".join(rest), known.SPREAD):
+            return None
+        digits = rest.pop() if rest and _is_number(rest[-1]) else ""
+        return Piece("both ends", tuple(rest), digits)
+    at = ends[0]
+    kind: PieceKind = "lower" if rest.pop(at) in known.LOWER else "upper"
+    before, after = "".join(rest[max(at - 1, 0) : at]), "".join(rest[at : at + 1])
+    digits = ""
+    if _is_number(after):
+        digits = rest.pop(at)
+    elif _is_number(before) and (before in _USUAL_COVERAGES or not before.isdigit()):
+        digits = rest.pop(at - 1)
+    return Piece(kind, tuple(rest), digits)
+
+
+def _quantile(parts: tuple[str, ...]) -> Piece | None:
+    """Such as q05, p90_forecast, 10th_percentile, 0.1, 10% and median."""
+    for at, part in reversed(list(enumerate(parts))):
+        before, after = parts[:at], parts[at + 1 :]
+        if _is_number(part) and before and before[-1] in known.QUANTILE:
+            return Piece("quantile", before[:-1] + after, part)
+        if _is_number(part) and after[:2] in (("th", "percentile"), ("th", "quantile")):
+            return Piece("quantile", before + after[2:], part)
+    if "median" in parts[:1] + parts[-1:]:
+        return Piece("quantile", tuple(part for part in parts if part != "median"), "0.5")
+    last = "".join(parts[-1:])
+    if not _is_number(last) or last.isdigit():
+        return None
+    return Piece("quantile", parts[:-1], last, last.endswith("%") or last in ("2.5", "97.5"))
+
+
+def _piece_of_a_distribution(parts: tuple[str, ...]) -> Piece | None:
+    """Such as gp_std, pred_sample_0, and y_s0 as Darts writes a sample."""
+    if len(parts) > 1 and parts[-1].isdigit() and parts[-2] in known.DRAW | {"s"}:
+        return Piece("sample", parts[:-2], parts[-1])
+    return Piece("deviation", parts[:-1]) if known.DEVIATION & {*parts[-1:]} else None
+
+
+def says(name: str, vocabulary: frozenset[str]) -> bool:
     return not vocabulary.isdisjoint(words(name))
 
 
@@ -74,31 +160,17 @@ def _ends_in(name: str, vocabulary: frozenset[str]) -> bool:
     return not vocabulary.isdisjoint(words(name)[-1:])
 
 
-def _says_only(name: str, vocabulary: frozenset[str], beside: str = "") -> bool:
-    return _says(name, vocabulary) and (vocabulary | _set(beside)).issuperset(words(name))
-
-
-def measure(name: str) -> frozenset[str]:
-    """What is measured or who predicts it: the name without the words for its role."""
-    return frozenset(words(name)) - ACTUAL - _PREDICTED - _FILLER - {"real"}
-
-
-def stem(name: str) -> frozenset[str]:
-    """The measure, without the words that stand for any measure."""
-    return measure(name) - PERHAPS_ACTUAL
+def _says_only(name: str, vocabulary: frozenset[str] | str, beside: str = "") -> bool:
+    vocabulary = frozenset(vocabulary.split()) if isinstance(vocabulary, str) else vocabulary
+    return says(name, vocabulary) and vocabulary.union(beside.split()).issuperset(words(name))
 
 
 def names_a_role(name: str) -> bool:
-    return _says(name, ACTUAL | PERHAPS_ACTUAL | _PREDICTED)
-
-
-def names_the_actual(name: str) -> bool:
-    is_real = words(name)[:1] == ("real",) and "estate" not in words(name)
-    return (is_real or _says(name, ACTUAL)) and not _says(name, _NOT_THIS_ACTUAL)
+    return says(name, _ROLE_WORDS | known.PERHAPS_ACTUAL)
 
 
 def names_a_prediction(name: str) -> bool:
-    return _says(name, _PREDICTED)
+    return says(name, known.PREDICTED | known.PERHAPS_PREDICTED)
 
 
 def names_a_learner(name: str) -> bool:
@@ -106,29 +178,17 @@ def names_a_learner(name: str) -> bool:
 
 
 def names_an_error(name: str) -> bool:
-    return _says(name, _ERROR)
+    return says(name, known.ERROR)
 
 
 def describes_another(name: str, measured: frozenset[str] = frozenset()) -> bool:
-    """A count, a spread, a date or the like, unless that word is what is being predicted."""
-    own = [re.sub(r"(?<=\D)\d+$", "", word) for word in words(name) if word not in measured]
-    return (
-        not (_SPREAD | _COUNT | _CODE | {"vs"}).isdisjoint(own)
-        or not (_ABOUT | _TIME | {CUTOFF}).isdisjoint(set(words(name)[-1:]) - measured)
-        or names_a_component(name)
+    """Whether it names a count, a spread, a date or the like, which is not among `measured`."""
+    rest = {re.sub(r"(?<=\D)\d+$", "", word) for word in words(name) if word not in measured}
+    last = set(words(name)[-1:]) - measured
+    return bool(
+        rest & (known.SPREAD | known.COUNT | known.CODE | {"vs"})
+        or last & (known.ABOUT_A_MODEL | known.TIME | {CUTOFF})
     )
-
-
-def incidental(name: str) -> frozenset[str]:
-    """Words that do not count against a column that follows the actuals, as in last_week."""
-    if names_a_learner(name):
-        return _TIME | _COUNT
-    return _TIME if len(words(name)) > 2 else frozenset()
-
-
-def names_a_component(name: str) -> bool:
-    """A piece of a forecast, as Prophet writes them."""
-    return _says_only(name, _COMPONENT, "terms")
 
 
 def names_a_derivative(name: str, actual: str) -> bool:
@@ -138,75 +198,88 @@ def names_a_derivative(name: str, actual: str) -> bool:
 
 def names_a_code(name: str) -> bool:
     """Whether its numbers are labels, and not amounts."""
-    return _says(name, _CODE)
+    return says(name, known.CODE)
 
 
 def names_a_key(name: str) -> bool:
-    return _says(name, _CODE | _TIME | {CUTOFF})
+    return says(name, known.CODE | known.TIME | {CUTOFF})
 
 
 def names_an_identifier(name: str) -> bool:
     """Of a case, or of whom it is about. `.row` and `rowIndex` are R's."""
     return (
-        _ends_in(name, _IDENTIFIER)
+        _ends_in(name, known.IDENTIFIER)
         or words(name)[:1] == ("id",)
-        or _says_only(name, _SUBJECT, "name no number")
+        or _says_only(name, known.SUBJECT, "name no number")
         or name in (".row", "rowIndex")
     )
 
 
 def names_a_row_number(name: str) -> bool:
-    return not name or _says_only(name, _ROW_NUMBER, "0 1 id number")
+    return not name or name == "...1" or _says_only(name, known.ROW_NUMBER, "0 1 id number")
 
 
 def names_a_time(name: str) -> bool:
-    dated = _ends_in(name, _TIME | {"period", "quarter", "dt"}) or words(name)[:1] == ("date",)
-    return dated and "birth" not in words(name)
+    is_dated = _ends_in(name, known.TIME | {"period", "quarter", "dt"})
+    return (is_dated or words(name)[:1] == ("date",)) and not says(name, known.PERSONAL_DATE)
 
 
 def names_an_origin(name: str) -> bool:
     """When a forecast was made."""
-    return "".join(words(name)) in _ORIGINS
+    return "".join(words(name)) in known.ORIGIN
 
 
 def names_a_horizon(name: str) -> bool:
-    return _says_only(name, _set("horizon ahead"), "forecast step steps days weeks months hours")
+    return _says_only(name, "horizon ahead", "forecast step steps days weeks months hours")
 
 
 def may_name_a_horizon(name: str) -> bool:
     return words(name) in (("h",), ("step",), ("lead",), ("lead", "time"), ("lead", "days"))
 
 
-def names_a_series(name: str) -> bool:
-    return _says_only(name, _set("series node hierarchy unique"), "id name key")
-
-
 def names_a_model(name: str) -> bool:
-    return _says_only(name, _MODEL, "name id version type")
+    return _says_only(name, known.MODEL, "name id version type abbr")
 
 
 def names_a_setting(name: str) -> bool:
-    return _says(name, _SETTING) or "".join(words(name)) in ("maxdepth", "learningrate", "ntrees")
+    joined = "".join(words(name))
+    return says(name, known.SETTING) or joined in ("maxdepth", "learningrate", "ntrees")
 
 
 def names_a_repeat(name: str) -> bool:
-    return _says_only(name, _REPEAT, "cv id no number random")
+    return _says_only(name, known.REPEAT, "cv id no number random")
 
 
 def names_a_fold(name: str) -> bool:
-    return _says_only(name, _set("fold kfold resample"), "cv id no number k outer")
+    return _says_only(name, "fold kfold resample", "cv id no number k outer index idx")
+
+
+def names_a_draw(name: str) -> bool:
+    """Of a column that numbers the samples of a forecast."""
+    return _says_only(name, known.DRAW, "id no number index ensemble")
+
+
+def names_a_target(name: str) -> bool:
+    """Of a column that says which of several things a row predicts."""
+    return _says_only(name, known.TARGET, "name type variable col column")
 
 
 def names_a_split(name: str) -> bool:
-    return _says_only(name, _SPLIT, "data name type")
+    halves = {split_of(word) for word in words(name)}
+    return _ends_in(name, frozenset(["split"])) or (
+        {"training", "test"} <= halves or _says_only(name, known.SPLIT_COLUMN, "data name type")
+    )
+
+
+def may_name_a_split(name: str) -> bool:
+    return names_a_split(name) or says(name, known.SPLIT_COLUMN | known.PERHAPS_SPLIT_COLUMN)
 
 
 def names_quantile_levels(name: str) -> bool:
-    is_hubverse = words(name) == ("output", "type", "id")
-    return is_hubverse or _says_only(name, _set("quantile quantiles percentile tau q"), "level")
+    return _says_only(name, "quantile quantiles percentile tau q", "level")
 
 
 def split_of(label: str) -> str | None:
     """'training', 'validation' or 'test', for a label such as `test_2` that says no more."""
-    bare = re.sub(r"^is|set|data|split|fold|\d", "", "".join(words(label)))
-    return next((split for split, labels in _SPLITS.items() if bare in labels), None)
+    bare = re.sub(r"set|data|split|fold|\d", "", "".join(words(label)))
+    return next((split for split, labels in known.SPLITS.items() if bare in labels), None)

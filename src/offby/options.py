@@ -47,6 +47,7 @@ class Options:
     by: Any = _column(COLUMNS, "Break the results down: region, ds:week or a+b.", repeats=True)
     explore: bool = _option(False, COLUMNS, "Search the other columns for weak segments.")
     weight: Any = _column(COLUMNS, "How much each row counts.")
+    layout: Any = _option(None, COLUMNS, "From offby inspect. Nothing is then guessed.", "FILE")
 
     candidate: Any = _option(None, CONDITIONS, "The column, file or label to judge.", "MODEL")
     baseline: Any = _option(None, CONDITIONS, "The model to compare with.", "MODEL")
@@ -68,6 +69,9 @@ class Options:
         ROWS,
         "'drop' leaves out, for all models, rows that lack a prediction.",
         "error|drop",
+    )
+    where: Any = _option(
+        None, ROWS, "Score only the rows with this label.", "COLUMN=LABEL", repeats=True
     )
     split: str | None = _option(
         None, ROWS, "The label of a train/test column to score, or 'all'.", "LABEL"
@@ -125,6 +129,7 @@ class Options:
             for name in ("margin", "segment_margin")
             if given.get(name) is not None
         }
+        given["where"] = _labels_by_column(given.get("where"))
         na = given.get("na")
         markers = na if isinstance(na, Iterable) and not isinstance(na, str) else [na]
         given["na"] = () if na is None else tuple(map(str, markers))
@@ -183,6 +188,22 @@ def _listed(option: str, given: Any) -> tuple[str, ...]:
     if not all(isinstance(name, str) for name in names):
         raise OffbyError(f"{option} must be a column's name, or a list of names.")
     return tuple(dict.fromkeys(names))
+
+
+def _labels_by_column(where: Any) -> dict[str, Any]:
+    """From a mapping, or from text such as "region=North". A column may come with several labels."""
+    if isinstance(where, Mapping) and all(isinstance(column, str) for column in where):
+        return dict(where)
+    labels: dict[str, Any] = {}
+    for text in where if isinstance(where, list | tuple) else [] if where is None else [where]:
+        if not isinstance(text, str) or "=" not in text.lstrip("="):
+            raise OffbyError(
+                "where takes a column and a label, as in --where region=North or "
+                f"where={{'region': 'North'}}, not {str(text)[:40]!r}."
+            )
+        column, _, label = text.partition("=")
+        labels.setdefault(column.strip(), []).append(label.strip())
+    return labels
 
 
 def name_of(given: Any, fallback: str) -> str:

@@ -8,8 +8,11 @@ from offby.engine.store import Store
 from offby.groups import Identifier, Key, Time
 from offby.metrics.definition import Extra, rounded_level
 from offby.results import RowCounts, Setup
+from offby.results.layout import Layout
 
-Column = Hashable  # finds a NumPy array of finite numbers, of any type, in a part
+# It finds a NumPy array of numbers, of any type, in a part. Only quantiles and bounds may be
+# infinite.
+Column = Hashable
 
 
 @dataclass(frozen=True, eq=False)
@@ -19,6 +22,9 @@ class Model:
     quantiles: Mapping[float, Column] = field(default_factory=dict)  # by rising level
     bounds: tuple[Column, Column] | None = None  # of a range whose level is not known
     has_point: bool = True
+    # It has no median either. `point` is then the finite middle of its innermost range, which
+    # spares the scans a path of their own. No figure made from that may reach a result.
+    only_range: bool = False
 
     @property
     def columns(self) -> list[Column]:
@@ -44,6 +50,11 @@ class Schema:
     identifiers: tuple[Identifier, ...] = ()  # which may prove to be clusters
     splits: Key | None = None  # of cross-validation
     folds: int = 0  # in each of its repeats
+
+    @property
+    def only_ranges(self) -> bool:
+        """Whether only ranges can be scored, as some model gives nothing else."""
+        return any(model.only_range for model in self.models)
 
     @property
     def numbers(self) -> list[Column]:
@@ -83,6 +94,7 @@ class Predictions:
     training: "Predictions | None" = None  # the training rows, which were left out
     # Where the table holds a hierarchy, its levels from the top. The last is these rows.
     levels: Mapping[str, "Predictions"] = field(default_factory=dict)
+    layout: Layout | None = None  # that the tables were read by
 
     def __len__(self) -> int:
         return len(self.store)

@@ -11,6 +11,7 @@ from offby.results import Estimate, MetricInfo, Segment
 _SIGNIFICANT = 3
 _PLAIN_RANGE = (1e-5, 1e12)
 _LONGEST_NAME = 60
+MISSING = "(missing)"  # the label of a blank
 BIASES = ("mbe", "relative_bias")
 ARTEFACT = "A lean here is an artefact of grouping by the actual value: even a sound model has one."
 _JOINERS = "\u200c\u200d"  # invisible, but part of Persian spelling and of emoji
@@ -142,9 +143,12 @@ def p_value(p: float) -> str:
     return "<0.001" if p < 0.001 else f"{p:.3f}" if p < 0.1 else f"{p:.2f}"
 
 
-def joined(items: Iterable[str]) -> str:
-    *most, last = items
-    return f"{', '.join(most)} and {last}" if most else last
+def joined(items: Iterable[str], most: int | None = None) -> str:
+    """Such as "a, b and c" or, past `most` of them, "a, b and 7 more"."""
+    shown = list(items)
+    if most is not None and len(shown) > most:
+        shown[most:] = [f"{len(shown) - most:,} more"]
+    return " and ".join(filter(None, [", ".join(shown[:-1]), *shown[-1:]]))
 
 
 def described(segment: Segment) -> str:

@@ -9,7 +9,7 @@ import zipfile
 import openpyxl
 import pytest
 
-from offby.read import limits
+from offby import limits
 
 resource = pytest.importorskip("resource")
 

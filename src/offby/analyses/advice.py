@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 
 from offby import wording
 from offby.analyses.advice_tree import COMPANIONS, MAE, QUESTIONS, Leaf, walk
+from offby.analyses.panel import require_points
 from offby.engine.parts import Part
 from offby.errors import counted
 from offby.metrics.definition import Floats
@@ -61,6 +62,7 @@ def recommend(options: Options, traits: Traits) -> Recommendation:
 def traits_of(predictions: Predictions) -> Traits:
     """Counts are of all the rows. Tails and range are judged from a sample."""
     traits, schema, store = Traits(), predictions.schema, predictions.store
+    require_points(schema, "Advice", "Score ranges by WIS and coverage, with offby report.")
     columns = [schema.actual, *(model.point for model in schema.models)]
 
     def counts(part: Part, _: int) -> NDArray[np.intp]:

@@ -19,13 +19,14 @@ def leans(profile: Profile) -> bool:
     """Whether the interval of the bias leaves out zero, or every row misses the same way."""
     bias = profile.bias
     if bias.low is None or bias.high is None:
-        return bias.n >= 6 and abs(bias.value or 0) > profile.mae * (1 - 1e-9)
+        return bias.n >= 6 and abs(bias.value or 0) > (profile.mae or 0) * (1 - 1e-9)
     return not bias.low <= 0 <= bias.high
 
 
 def is_material(profile: Profile, context: Context) -> bool:
     """Where most values are 0, MAE is so large that a costly bias looks small beside it."""
-    least = min(_MATERIAL_BIAS * profile.mae, _MATERIAL_SHARE * context.mean_size or profile.mae)
+    mae = profile.mae or 0
+    least = min(_MATERIAL_BIAS * mae, _MATERIAL_SHARE * context.mean_size or mae)
     return abs(profile.bias.value or 0) >= least
 
 
@@ -33,7 +34,7 @@ def find_bias(case: Case, rivals: list[Profile], context: Context) -> Iterator[F
     profile = rivals[case.index]
     bias, mae = profile.bias.value or 0.0, profile.mae
     numbers = {"bias": bias, "low": profile.bias.low, "high": profile.bias.high, "mae": mae}
-    if mae == 0:
+    if not mae:
         return
     if leans(profile) and is_material(profile, context):
         size = context.mean_size if abs(bias) < context.mean_size < mae else mae
@@ -54,7 +55,7 @@ def find_bias(case: Case, rivals: list[Profile], context: Context) -> Iterator[F
             _LARGE_AGAINST_GUESSING * context.median_guess_mae,
         )
         flattered = any(
-            mae >= _CLEARLY_LARGER * rival.mae and abs(rival.bias.value or 0) > 2 * abs(bias)
+            mae >= _CLEARLY_LARGER * (rival.mae or 0) and abs(rival.bias.value or 0) > 2 * abs(bias)
             for rival in rivals
             if leans(rival)
         )

@@ -20,11 +20,12 @@ from offby.groups import Key
 from offby.metrics.catalogue import find_metric
 from offby.metrics.definition import Metric
 from offby.metrics.errors_in_units import MAE
-from offby.results import Estimate, Finding, Profile, Range
+from offby.results import Estimate, Finding, Profile, Range, Scores
 from offby.scan.batch import Indices
 from offby.scan.queries import Steps, together
 
 PROFILED = [find_metric(key) for key in ("mae", "medae", "quantile@0.9", "rmse")]
+_NO_BIAS = "Bias is undefined: only ranges are scored."
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,6 +71,8 @@ class Diagnoses:
 
     def profiles(self, biases: ByModel, independent: bool) -> dict[str, Profile]:
         predictions, found = self.overall.predictions, {}
+        if predictions.schema.only_ranges:
+            return {own.case.model: _profile_of_ranges(own) for own in self.of_models}
         training = predictions.training and scores_alone(predictions.training, [MAE], independent)
         worst = profile.worst_rows(predictions, [own.worst for own in self.of_models])
         for own, rows in zip(self.of_models, worst, strict=True):
@@ -91,6 +94,13 @@ class Diagnoses:
         return found
 
 
+def _profile_of_ranges(diagnosis: Diagnosis) -> Profile:
+    """A profile without the figures of a point prediction."""
+    case = diagnosis.case
+    bias = Estimate(case.model, "mbe", {}, case.data.size, None, None, None, _NO_BIAS)
+    return Profile(case.model, None, None, None, None, bias, (), (), ranges=diagnosis.ranges)
+
+
 def diagnose_all(
     first: FirstScan,
     metrics: list[Metric],
@@ -101,17 +111,34 @@ def diagnose_all(
 ) -> Steps[Diagnoses]:
     """It searches `keys` for weak segments and, if asked, their `pairs`."""
     cases = [Case(first.overall, data.model) for data in first.overall.data]
+    tables = [found.estimates for key in keys if (found := breakdowns.get(key)) and found.estimates]
+    if first.overall.predictions.schema.only_ranges:
+        of_models = yield from together(_diagnose_ranges(case, tables) for case in cases)
+        return Diagnoses(first.overall, of_models, [], None, None)
     checks: list[Steps[Any]] = [
         find_outliers(cases, first.far_out, metrics, ranked),
         find_zeros(min(cases, key=lambda case: case.mae), in_actuals=True),
-        *(_diagnose(case, first, keys, breakdowns, pairs) for case in cases),
+        *(_diagnose(case, first, keys, breakdowns, tables, pairs) for case in cases),
     ]
     (outliers, flip), zeros, *of_models = yield from together(checks)
     return Diagnoses(first.overall, of_models, outliers, flip, zeros)
 
 
+def _diagnose_ranges(case: Case, tables: list[Scores]) -> Steps[Diagnosis]:
+    """The checks that need no point prediction."""
+    sums, crossed = yield from ranges.range_totals(case)
+    scored = ranges.ranges_of(case, sums, None)
+    faults = list(ranges.find_range_faults(case, scored, crossed, tables))
+    return Diagnosis(case, None, faults, None, scored, None, np.empty(0, np.intp), [])
+
+
 def _diagnose(
-    case: Case, first: FirstScan, keys: list[Key], breakdowns: dict[Key, Breakdown], pairs: bool
+    case: Case,
+    first: FirstScan,
+    keys: list[Key],
+    breakdowns: dict[Key, Breakdown],
+    tables: list[Scores],
+    pairs: bool,
 ) -> Steps[Diagnosis]:
     trend = first.trends[case.index]
     checks: list[Steps[Any]] = [
@@ -126,7 +153,6 @@ def _diagnose(
         checks.append(find_segment_faults(case, screen(case, keys, breakdowns, pairs)))
     broken, bands, (sums, crossed), worst, zeros, drift, *weak = yield from together(checks)
     own = ranges.ranges_of(case, sums, bands)
-    tables = [found.estimates for key in keys if (found := breakdowns.get(key)) and found.estimates]
     faults = [*filter(None, [zeros and zeros[0], drift]), *find_band_faults(bands)]
     faults += [*ranges.find_range_faults(case, own, crossed, tables), *(f for w in weak for f in w)]
     return Diagnosis(case, broken, faults, bands, own, trend, worst, [zeros[1]] if zeros else [])

@@ -10,7 +10,7 @@ from offby.analyses.overall import Survey, scores_alone
 from offby.analyses.panel import is_mostly_zero, ranking_metric
 from offby.analyses.pipeline import BROKEN
 from offby.analyses.report import report_on
-from offby.errors import UndefinedMetricError, counted
+from offby.errors import OffbyError, UndefinedMetricError, counted
 from offby.inference.differences import margin_base
 from offby.metrics.definition import Maximum, Metric
 from offby.metrics.relative import RELATIVE_BIAS
@@ -31,7 +31,13 @@ def gate_on(
     setup = predictions.setup
     (new, *others), unit = setup.models, setup.unit
     survey = Survey.of(replace(predictions, levels={}, training=None), options.independent)
-    holds_bias = bool(others) and compared is None and is_mostly_zero(survey)
+    schema, by_default = predictions.schema, bool(others) and compared is None
+    if by_default and schema.only_ranges and any(model.bounds for model in schema.models):
+        raise OffbyError(
+            "Ranges are compared by WIS, which needs the coverage that the bounds state. Give it "
+            "with --level, such as --level 0.9 (level= in Python)."
+        )
+    holds_bias = by_default and not schema.only_ranges and is_mostly_zero(survey)
     compared = (compared or [ranking_metric(survey)]) if others else []
     held = [*compared, *[RELATIVE_BIAS] * holds_bias]
     wanted = [*held, *(metric for metric, _ in limits)]

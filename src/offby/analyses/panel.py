@@ -1,11 +1,15 @@
 """Which metrics a report gives, and which of them ranks."""
 
+from collections.abc import Iterable
+
+from offby import wording
 from offby.analyses.overall import Survey
 from offby.errors import OffbyError
 from offby.metrics import ranges
 from offby.metrics.catalogue import DEFAULT_PANEL, choose_metrics, find_metric
-from offby.metrics.definition import Metric, central_levels
+from offby.metrics.definition import Metric, central_levels, rounded_level
 from offby.options import Options
+from offby.predictions import Model, Schema
 from offby.scan.batch import mostly_zero
 
 _MOST_RANGES = 2
@@ -25,6 +29,34 @@ def require_history(metrics: list[Metric], options: Options) -> None:
         )
 
 
+def require_points(schema: Schema, task: str, way_out: str) -> None:
+    """Refuse a task that needs a point prediction, where some model gives only a range."""
+    if names := [wording.short(model.name) for model in schema.models if model.only_range]:
+        raise OffbyError(
+            f"{task} needs a point prediction or a median, and {wording.joined(names)} "
+            f"{'gives' if len(names) == 1 else 'give'} only a range. {way_out}"
+        )
+
+
+def refuse_point_metrics(schema: Schema, metrics: Iterable[Metric]) -> None:
+    """Refuse any metric that would score the middle of a range as if it were a prediction."""
+    bare = [model for model in schema.models if model.only_range]
+    for metric in metrics:
+        if any(_reads_point(metric, model) for model in bare):
+            key = "wis" if all(model.quantiles for model in bare) else "coverage"
+            way_out = f"Name a metric of ranges, such as {key}"
+            if len(bare) < len(schema.models):
+                way_out += ", with --metric, or score the models apart with --predicted"
+            require_points(schema, metric.label, f"{way_out}.")
+
+
+def _reads_point(metric: Metric, model: Model) -> bool:
+    name, _, level = metric.key.partition("@")
+    if name in ("pinball", "d2_pinball"):
+        return rounded_level(level) not in model.quantiles
+    return metric.needs is None or metric.needs_history
+
+
 def is_mostly_zero(survey: Survey) -> bool:
     sample = survey.sample()
     return mostly_zero(sample.actual, sample.weight)
@@ -39,8 +71,11 @@ def ranking_metric(survey: Survey) -> Metric:
 
 def default_panel(survey: Survey) -> list[Metric]:
     schema, first = survey.predictions.schema, ranking_metric(survey)
-    keys = [first.key, *DEFAULT_PANEL, *["relative_bias"] * is_mostly_zero(survey)]
-    keys += ["mase"] * (schema.scale is not None)
+    if schema.only_ranges and first is ranges.WIS:
+        keys = [] if all(model.bounds for model in schema.models) else [first.key]
+    else:
+        keys = [first.key, *DEFAULT_PANEL, *["relative_bias"] * is_mostly_zero(survey)]
+        keys += ["mase"] * (schema.scale is not None)
     levels = {level for data in survey.data for level in central_levels(data.extras)}
     stated = sorted(filter(None, levels), key=lambda own: (_place(own), -own))[:_MOST_RANGES]
     for level in (*sorted(stated), *[None] * (None in levels)):

@@ -70,7 +70,8 @@ def ranges_of(case: Case, sums: Floats, bands: Banded | None) -> tuple[Range, ..
         coverage = of_totals(metric, own[:1], design)
         overall = coverage.estimate(case.model, metric.key, {}, case.data.size)
         by_band = tuple(bands.estimates(metric, term)) if bands else ()
-        found.append(Range(level, overall, float(width), float(under), float(over), by_band))
+        finite_width = float(width) if np.isfinite(width) else None
+        found.append(Range(level, overall, finite_width, float(under), float(over), by_band))
     return tuple(found)
 
 

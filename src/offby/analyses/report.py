@@ -15,6 +15,7 @@ from offby.analyses.drift import trend_of
 from offby.analyses.findings import findings_of
 from offby.analyses.outliers import far_out
 from offby.analyses.overall import Survey, as_scores, scores_alone
+from offby.analyses.panel import refuse_point_metrics
 from offby.analyses.ranking import compare_models, first_defined
 from offby.analyses.sample import latest_rows, sample_of
 from offby.analyses.summary import with_summary
@@ -40,28 +41,39 @@ _WIS_PARTS = (ranges.WIS, ranges.WIS_OVER, ranges.WIS_UNDER)
 
 def report_on(survey: Survey, metrics: list[Metric], options: Options) -> Report:
     predictions, schema = survey.predictions, survey.predictions.schema
+    refuse_point_metrics(schema, metrics)
     first = scan(predictions, _measure(survey, metrics))
     overall, defined = first.overall, first_defined(first.overall, metrics)
-    if defined is None and len(survey.data) > 1:  # MAE is defined on any rows
-        metrics, defined = [*metrics, MAE], MAE
-    ranked = defined or MAE
-    order = best_first(ranked, overall.values(ranked.key))
+    if schema.only_ranges:
+        if options.metrics is None and defined is not ranges.WIS:
+            defined = None  # coverage alone would favour a range that is endlessly wide
+        ranked = defined or metrics[0]
+        order = best_first(ranked, overall.values(ranked.key)) if defined else [survey.models[0]]
+    else:
+        if defined is None and len(survey.data) > 1:  # MAE is defined on any rows
+            metrics, defined = [*metrics, MAE], MAE
+        ranked = defined or MAE
+        order = best_first(ranked, overall.values(ranked.key))
     best = Case(overall, survey.models.index(order[0]))
 
     asked = [*dict.fromkeys(filter(None, (*schema.by, schema.series)))]
     keys = honest_keys(survey, asked, list(schema.explored))
     groups = break_down_all(overall, first.sizes, metrics, ranked, order, keys)
-    worst_series = series.worst_of(groups.series, best.index) if groups.series else None
+    shown_series = None
+    if groups.series is not None:
+        shown_series = series.to_plot(groups.series, best.index, schema.only_ranges)
 
     steps: list[Steps[Any]] = [
         overall.intervals(list({metric.key: metric for metric in (*metrics, MAE, MBE)}.values())),
         profile.context_of(survey.data[0], first.median),
         diagnose_all(first, metrics, ranked, keys, groups.by_key, options.explore),
-        latest_rows(survey, worst_series),
+        latest_rows(survey, shown_series),
     ]
     scores, context, diagnoses, stretch = scan(predictions, together(steps))
 
-    ranking, comparisons = compare_models(overall, scores, metrics, ranked, groups.splits)
+    ranking, comparisons = (
+        compare_models(overall, scores, metrics, ranked, groups.splits) if defined else (None, [])
+    )
     tables = [as_scores(scores, metrics, len(predictions)), *groups.estimates]
     tables += _levels(predictions, tables[0], metrics, options)
     infos, by = tuple(metric.info for metric in metrics), tuple(t.key for t in tables[1:])
@@ -71,15 +83,15 @@ def report_on(survey: Survey, metrics: list[Metric], options: Options) -> Report
         overall.resampling,
         Cells(Estimate, tables),
         tuple(comparisons),
-        ranking if defined else None,
+        ranking,
         (),
         diagnoses.profiles(scores["mbe"], options.independent),
         context,
-        sample_of(survey, diagnoses.positions, stretch, worst_series),
+        sample_of(survey, diagnoses.positions, stretch, shown_series),
         segment_comparisons=Cells(SegmentComparison, groups.comparisons),
     )
     if groups.series is not None:
-        report = series.with_series(report, groups.series, ranked)
+        report = series.with_series(report, groups.series, ranked, schema.only_ranges)
     report = replace(
         report, findings=findings_of(report, diagnoses, scores["mae"], groups, metrics)
     )

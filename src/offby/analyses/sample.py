@@ -52,7 +52,7 @@ def sample_of(
         numbers = rows_of(numbers, np.unique(numbers[ROW], return_index=True)[1])
     rows = sample_positions(size_of(store.sample), _CURVE_ROWS)
     curves = {}
-    for index, model in enumerate(survey.models):
+    for index, model in enumerate(() if survey.predictions.schema.only_ranges else survey.models):
         batch = Dataset.of(store.sample, survey.predictions.schema, index).batch(rows)
         curves[model] = np.array(Bracket(absolute_error)(batch).quantiles(_SHARES.tolist()))
     whole = replace(_as_sample(survey, numbers), curve_rows=len(rows), error_within=curves)
@@ -80,7 +80,7 @@ def _as_sample(survey: Survey, part: Part) -> Sample:
     return Sample(
         part[ROW],
         part[schema.actual].astype(np.float64),
-        {model: batch.predicted for model, batch in batches.items()},
+        {model: batch.predicted for model, batch in batches.items() if not schema.only_ranges},
         {name[1]: own for name, own in part.items() if name not in (ROW, *schema.numbers)},
         0,
         _SHARES,

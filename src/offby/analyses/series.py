@@ -74,21 +74,25 @@ def _listed(
     return listed(shares), lost
 
 
-def worst_of(series: Breakdown, model: int) -> int:
-    """The code of the series that holds the most error."""
-    return int(series.codes[_error_shares(series, model).argmax()])
+def to_plot(series: Breakdown, model: int, only_ranges: bool) -> int:
+    """The code of the series that holds the most error or, without points, the most rows."""
+    return int(series.codes[(series.n if only_ranges else _error_shares(series, model)).argmax()])
 
 
-def with_series(report: Report, series: Breakdown, ranked: Metric) -> Report:
+def with_series(report: Report, series: Breakdown, ranked: Metric, only_ranges: bool) -> Report:
     if OWN_LEVEL.key in series.values:
         guess = float(np.average(series.values[OWN_LEVEL.key][:, 0], weights=series.weight))
         report = replace(report, context=replace(report.context, series_guess_mae=guess))
     if len(series.n) < 2:
         return report
     setup, models, best = report.setup, report.setup.models, report.best
+    metric, baseline = metric_for_series(ranked), setup.baseline or best
+    if not only_ranges or (report.ranking and metric is ranked):
+        board = _leaderboard(series, models, metric, baseline, setup.confidence)
+        report = replace(report, leaderboard=board)
+    if only_ranges:
+        return report
     others = (setup.baseline, *(report.ranking.order if report.ranking else ()))
     rival = next((models.index(model) for model in others if model and model != best), None)
     worst, lost = _listed(series, models, models.index(best), rival)
-    metric, baseline = metric_for_series(ranked), setup.baseline or best
-    board = _leaderboard(series, models, metric, baseline, setup.confidence)
-    return replace(report, leaderboard=board, worst_series=worst, lost_series=lost)
+    return replace(report, worst_series=worst, lost_series=lost)

@@ -6,6 +6,7 @@ from functools import partial
 
 import numpy as np
 
+from offby.analyses.panel import refuse_point_metrics
 from offby.engine.parts import rows_of, size_of
 from offby.engine.store import Store, sample_positions
 from offby.errors import OffbyError
@@ -24,6 +25,7 @@ _ROWS_IN_A_PASS = 1 << 29  # times the draws, each of which keeps the values rou
 
 
 def stress_test(predictions: Predictions, metrics: Sequence[Metric], options: Options) -> Stress:
+    refuse_point_metrics(predictions.schema, metrics)
     outliers, factor, drawn = int(options.outliers), float(options.factor), predictions.store.sample
     if outliers > len(predictions):
         raise OffbyError(

@@ -33,6 +33,7 @@ def with_summary(report: Report, best: Case, ranked: Metric, options: Options) -
     verdict = [] if broken and best.mae == 0 else [*filter(None, _verdict(report))]
     ranges, told = forecast_summary.ranges(report, best)
     mostly_zero = is_mostly_zero(best.overall)
+    only_ranges = best.overall.predictions.schema.only_ranges
     sentences = [
         *(finding.text for finding in broken),
         *verdict,
@@ -43,6 +44,7 @@ def with_summary(report: Report, best: Case, ranked: Metric, options: Options) -
         _context(report, mostly_zero),
         _lean(report),
         *ranges,
+        _why_only_ranges(report, best) if only_ranges else None,
         *(f"Its main weakness: it{finding.text.removeprefix(best.name)}" for finding in weakness),
         cure_for(best, ranked, options) if first("bias") and not broken else None,
     ]
@@ -50,14 +52,14 @@ def with_summary(report: Report, best: Case, ranked: Metric, options: Options) -
     faults = worse or told or first("bias") or weakness
     decision = [
         *([finding.text for finding in broken] or verdict[:1]),
-        _how_far(report, mostly_zero),
+        *(ranges[: not told] if only_ranges else [_how_far(report, mostly_zero)]),
         *(finding.text for finding in faults[:1] if not broken),
         _action(report, next(iter(broken or faults), None)),
     ]
     return replace(
         report,
         summary=tuple(filter(None, sentences)),
-        decision=tuple(decision),
+        decision=tuple(filter(None, decision)),
         findings=tuple(replace(finding, in_summary=finding in said) for finding in report.findings),
     )
 
@@ -143,8 +145,22 @@ def _several(models: Sequence[str]) -> str:
     return wording.joined(names if len(names) <= 3 else [*names[:2], f"{len(names) - 2} others"])
 
 
-def _misses(report: Report) -> str:
+def _why_only_ranges(report: Report, best: Case) -> str:
+    """The sentences on why there are no point scores, and perhaps no ranking."""
+    models = best.overall.predictions.schema.models
+    bare = [model.name for model in models if model.only_range]
+    whose = "it" if len(models) == 1 else _several(bare)
+    gives = "gives" if len(bare) == 1 else "give"
+    text = f"Only ranges are scored, as {whose} {gives} no point prediction or median."
+    if report.ranking is None and len(models) > 1:
+        text += " Without a score such as WIS for each, the models are not ranked."
+    return text
+
+
+def _misses(report: Report) -> str | None:
     profile, unit = report.profiles[report.best], report.setup.unit
+    if profile.mae is None:
+        return None
     name = wording.subject(report.best, len(report.profiles))
     if profile.mae == 0:
         return f"{name} misses no row."
@@ -161,7 +177,7 @@ def _misses(report: Report) -> str:
 
 def _context(report: Report, mostly_zero: bool) -> str | None:
     context, mae = report.context, report.profiles[report.best].mae
-    if mae == 0 or context.mean_size == 0:
+    if not mae or context.mean_size == 0:
         return None
     size = wording.rough(context.mean_size, report.setup.unit)
     share = wording.percent(mae / context.mean_size)
@@ -190,7 +206,7 @@ def _lean(report: Report) -> str | None:
     profile = report.profiles[report.best]
     bias = profile.bias.value or 0
     drifted = any((f.code, f.model) == ("drift", report.best) for f in report.findings)
-    if profile.mae == 0:
+    if not profile.mae:
         return None
     if leans(profile):
         slightly = "" if is_material(profile, report.context) else "slightly "
@@ -203,9 +219,9 @@ def _lean(report: Report) -> str | None:
     return "It shows no clear lean, high or low" + ", over the whole time" * drifted + "."
 
 
-def _how_far(report: Report, mostly_zero: bool) -> str:
+def _how_far(report: Report, mostly_zero: bool) -> str | None:
     profile, size = report.profiles[report.best], report.context.mean_size
-    if profile.mae == 0 or size == 0:
+    if not profile.mae or size == 0:
         return _misses(report)
     name = wording.subject(report.best, len(report.profiles))
     if mostly_zero and profile.bias.value:  # no single row can be foreseen
@@ -234,11 +250,11 @@ def _action(report: Report, fault: Finding | None) -> str:
     }
     step = code and steps.get(code, "take extra care with those cases")
     if ranking is None or len(ranking.order) < 2:
-        return (
-            f"Next, {step}."
-            if step
-            else "No fault stands out, so use it if that miss is acceptable."
-        )
+        if step:
+            return f"Next, {step}."
+        if report.profiles[report.best].mae is None:
+            return "No fault stands out, so judge whether the ranges are narrow enough to use."
+        return "No fault stands out, so use it if that miss is acceptable."
     if report.setup.baseline in (report.best, *ranking.tied_with_best):
         choice = f"Keep {short(report.setup.baseline or '')} for now"
     elif ranking.tied_with_best:

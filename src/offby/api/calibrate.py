@@ -7,7 +7,7 @@ from typing import Any, Literal
 import numpy as np
 
 from offby.api.outputs import Written
-from offby.api.verbs import Names
+from offby.api.verbs import Names, StatedLayout, Where
 from offby.engine.parts import joined
 from offby.errors import OffbyError, UnclearColumnsError, listed
 from offby.metrics.catalogue import MetricChoice, choose_metrics
@@ -60,6 +60,8 @@ def calibrate(
     level: float = 0.9,
     unit: str | None = None,
     missing: Literal["error", "drop"] = "error",
+    layout: StatedLayout = None,
+    where: Where = None,
     split: str | None = None,
     last: str | int | None = None,
     time: Any = None,
@@ -98,7 +100,7 @@ def calibrate(
     options = Options.of(locals())
     # These are slow to import, and neither --help nor `load` needs them.
     from offby.analyses import overall, panel
-    from offby.arrange import arrange
+    from offby.api.inputs import predictions_of
     from offby.repair.choice import repair_of
 
     chosen = [] if metrics is None else choose_metrics(metrics)
@@ -107,7 +109,7 @@ def calibrate(
             f"{unfit[0]} needs more than a prediction and an actual value. Calibrate for another "
             "metric, such as mae or rmse."
         )
-    predictions = arrange(data, replace(options, level=None))
+    predictions = predictions_of(data, replace(options, level=None))
     if len(models := list(predictions.setup.models)) > 1:
         raise UnclearColumnsError(
             f"Calibrate one model at a time: name one of {listed(models)} with --candidate NAME "

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from offby.api.calibrate import Calibration
-from offby.api.outputs import Advice, Check, Evaluation, StressTest
+from offby.api.outputs import Advice, Check, Evaluation, StressTest, with_layout
 from offby.errors import OffbyError
 from offby.render import data, stored
 from offby.results import Gate, Report
@@ -33,6 +33,8 @@ def load(saved: str | os.PathLike[str] | dict[str, Any]) -> Any:
         )
         result = stored.restored(output, content, "")
         _refuse_misfits(result)
+        if isinstance(result, Report | Gate):
+            result = output(**with_layout(result, result.layout))
     except (OSError, ValueError, RecursionError) as problem:
         cause = getattr(problem, "strerror", None) or problem
         raise OffbyError(

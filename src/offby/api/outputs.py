@@ -3,12 +3,14 @@
 import json
 import os
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any, cast
 
 from offby.errors import OffbyError
-from offby.render import data, documents, files, markdown, text, tracking
+from offby.render import data, documents, files, inspection, layout_file, markdown, text, tracking
 from offby.render.blocks import Block
 from offby.results import Gate, Recommendation, Report, Stress
+from offby.results.layout import Layout
 
 
 class Written:
@@ -30,6 +32,28 @@ class Written:
     def to_dict(self) -> dict[str, Any]:
         """The JSON as plain data."""
         return dict(json.loads(self.to_json()))
+
+
+class Inspection(Written, Layout):
+    """What `inspect` returns, and a result's `layout`. Pass it as `layout` to guess nothing."""
+
+    def _blocks(self, brief: bool) -> Iterator[Block]:
+        return inspection.document(self)
+
+    def to_toml(self) -> str:
+        """The text of a file that `layout` and `--layout` read."""
+        return layout_file.write(self)
+
+    def to_json(self) -> str:
+        """The layout, each column's role and reason, and the counts of rows."""
+        content = {"schema": data.SCHEMA, "layout": self, "columns": inspection.columns(self)}
+        return json.dumps(data.plain(content | {"rows": self.row_counts}), indent=2)
+
+
+def with_layout(result: Report | Gate, layout: Layout | None) -> dict[str, Any]:
+    """A result's fields, with the layout that its tables were read by."""
+    shown = layout and Inspection(**vars(replace(layout, row_counts=result.rows)))
+    return vars(result) | {"layout": shown}
 
 
 class _Scored(Written):

@@ -3,15 +3,19 @@
 Each imports what does the work only when called, so that `--help` stays quick.
 """
 
+import os
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from typing import Any, Literal
 
-from offby.api.outputs import Advice, Check, Evaluation, StressTest
+from offby.api.outputs import Advice, Check, Evaluation, StressTest, with_layout
 from offby.metrics.catalogue import MetricChoice, choose_metrics
 from offby.options import Options
+from offby.results.layout import Layout
 
 Names = str | Iterable[str] | None
+Where = Mapping[str, Any] | Names
+StatedLayout = Layout | str | os.PathLike[str] | None
 
 
 def evaluate(
@@ -29,6 +33,8 @@ def evaluate(
     title: str | None = None,
     show: Names = None,
     missing: Literal["error", "drop"] = "error",
+    layout: StatedLayout = None,
+    where: Where = None,
     split: str | None = None,
     last: str | int | None = None,
     sum_to: Names = None,
@@ -69,6 +75,9 @@ def evaluate(
         unit, title, show: What is shown with amounts, such as "$"; the page's heading; and
             further columns that name a row in results.
         missing: "drop" leaves a row out for every model where any has no prediction.
+        layout: What `inspect` gives, or the path of its TOML. Nothing is then guessed, and the
+            other keywords override its fields.
+        where: Score only the rows with these labels, such as `{"region": ["North", "East"]}`.
         split: The label of a train/test column to score, or "all".
         last: Score only the latest stretch of time: "36h", "10d", "4w", or so many steps.
         sum_to: Sum the rows within each combination of these keys, and score the sums.
@@ -93,13 +102,14 @@ def evaluate(
     from offby.analyses import panel
     from offby.analyses.overall import Survey
     from offby.analyses.report import report_on
-    from offby.arrange import arrange
+    from offby.api.inputs import predictions_of
 
     options = Options.of(locals())
     chosen = [] if metrics is None else choose_metrics(metrics)
     panel.require_history(chosen, options)
-    survey = Survey.of(arrange(data, options), independent)
-    return Evaluation(**vars(report_on(survey, chosen or panel.default_panel(survey), options)))
+    survey = Survey.of(predictions_of(data, options), independent)
+    report = report_on(survey, chosen or panel.default_panel(survey), options)
+    return Evaluation(**with_layout(report, survey.predictions.layout))
 
 
 def check(
@@ -118,6 +128,8 @@ def check(
     unit: str | None = None,
     title: str | None = None,
     missing: Literal["error", "drop"] = "error",
+    layout: StatedLayout = None,
+    where: Where = None,
     split: str | None = None,
     last: str | int | None = None,
     sum_to: Names = None,
@@ -154,15 +166,18 @@ def check(
     The other arguments are those of `evaluate`.
     """
     from offby.analyses import gate, limits, panel
-    from offby.arrange import arrange
+    from offby.api.inputs import predictions_of
 
     options = Options.of(locals())
     bounds = list(limits.parse_limits(limit))
     limits.require_conditions(options, bounds)
     compared = None if metrics is None else choose_metrics(metrics)
     panel.require_history([*(compared or ()), *(metric for metric, _ in bounds)], options)
-    predictions = arrange(data, options if baseline is not None else replace(options, margin=None))
-    return Check(**vars(gate.gate_on(predictions, compared, bounds, options)))
+    predictions = predictions_of(
+        data, options if baseline is not None else replace(options, margin=None)
+    )
+    decision = gate.gate_on(predictions, compared, bounds, options)
+    return Check(**with_layout(decision, predictions.layout))
 
 
 def stress(
@@ -176,6 +191,8 @@ def stress(
     metrics: MetricChoice = None,
     unit: str | None = None,
     missing: Literal["error", "drop"] = "error",
+    layout: StatedLayout = None,
+    where: Where = None,
     split: str | None = None,
     seed: int = 0,
     quantile_column: str | None = None,
@@ -194,12 +211,12 @@ def stress(
     """
     from offby.analyses import panel
     from offby.analyses.stress import stress_test
-    from offby.arrange import arrange
+    from offby.api.inputs import predictions_of
 
     options = Options.of(locals())
     chosen = choose_metrics(metrics, default=["medae", "mae", "rmse"])
     panel.require_history(chosen, options)
-    return StressTest(**vars(stress_test(arrange(data, options), chosen, options)))
+    return StressTest(**vars(stress_test(predictions_of(data, options), chosen, options)))
 
 
 def advise(
@@ -214,6 +231,8 @@ def advise(
     actual: Any = None,
     predicted: Any = None,
     weight: Any = None,
+    layout: StatedLayout = None,
+    where: Where = None,
     split: str | None = None,
     quantile_column: str | None = None,
     actuals: Any = None,
@@ -240,9 +259,9 @@ def advise(
     ('medae', 'mae', 'mbe')
     """
     from offby.analyses import advice
-    from offby.arrange import arrange
+    from offby.api.inputs import predictions_of
 
     options, traits = Options.of(locals() | {"missing": "drop"}), advice.Traits()
     if data is not None or actual is not None:
-        traits = advice.traits_of(arrange(data, options, needs_predictions=False))
+        traits = advice.traits_of(predictions_of(data, options, needs_predictions=False))
     return Advice(**vars(advice.recommend(options, traits)))

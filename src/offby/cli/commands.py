@@ -42,10 +42,11 @@ Html = Annotated[Path | None, option(OUTPUT, "Also save the result as one page."
 Mlflow = Annotated[bool, option(OUTPUT, "Also log to MLflow.", None, "--mlflow")]
 AnyFormat = Annotated[str, _format("text", "json", "markdown", "csv")]
 BriefFormat = Annotated[str, _format("text", "json", "markdown")]
+LayoutFormat = Annotated[str, _format("text", "toml", "json", "markdown")]
 
 
 class Exit(Exception):
-    """The gate's own status. Typer's `Exit` will not do, as Typer also exits with 1 by itself."""
+    """A command's own status. Typer's `Exit` will not do, as Typer also exits with 1 by itself."""
 
     def __init__(self, status: int) -> None:
         self.status = status

@@ -10,7 +10,7 @@ from typing import Annotated
 import typer
 
 from offby import wording
-from offby.cli import calibrate, check, choose, report
+from offby.cli import calibrate, check, choose, inspect, report
 from offby.cli.commands import Exit
 from offby.cli.output import show, tell
 from offby.errors import OffbyError, UnclearColumnsError
@@ -20,6 +20,7 @@ COMMANDS = (
     report.DEMO,
     report.REPORT,
     check.CHECK,
+    inspect.INSPECT,
     calibrate.CALIBRATE,
     choose.STRESS,
     choose.ADVISE,

@@ -18,7 +18,7 @@ def refuse_early(
 ) -> None:
     """Before the work, not after it."""
     if html is not None:
-        beside = (options[name] for name in ("actuals", "history") if name in options)
+        beside = (options[name] for name in ("actuals", "history", "layout") if name in options)
         files.refuse_for_a_page(html, map(Path, [*inputs, *beside]))
     if mlflow:
         tracking.require_mlflow()

@@ -6,7 +6,7 @@ import numpy as np
 
 from offby.errors import OffbyError
 from offby.metrics import terms
-from offby.metrics.definition import Entry, Maximum, Mean, Metric, Quantile, error
+from offby.metrics.definition import Entry, Exclusion, Maximum, Mean, Metric, Quantile, error
 
 NOT_NEGATIVE = (0.0, math.inf)
 
@@ -84,6 +84,14 @@ def quantile(q: float) -> Metric:
     )
 
 
+def infinite_quantile(level: float) -> Exclusion:
+    """The rows in which the model's own quantile at this level, if it has one, is infinite."""
+    return Exclusion(
+        lambda rows: np.isinf(rows.columns.get(level, rows.predicted)),
+        f"an infinite {level:g} quantile",
+    )
+
+
 def pinball(alpha: float) -> Metric:
     if not 0 <= alpha <= 1:
         raise OffbyError(f"The pinball loss needs alpha from 0 to 1, not {alpha:g}.")
@@ -94,6 +102,8 @@ def pinball(alpha: float) -> Metric:
         label=f"Pinball {alpha:g}",
         asymmetric=alpha != 0.5,
         bounds=NOT_NEGATIVE,
+        excludes=(infinite_quantile(alpha),),
+        instead="coverage",
         meaning=f"The average miss, with too low costing {alpha:g} and too high {1 - alpha:g}.",
         formula="mean(max(alpha × e, (alpha − 1) × e))",
         use="When over- and under-predicting cost different amounts. It scores a model's alpha "

@@ -9,8 +9,10 @@ from numpy.typing import NDArray
 
 from offby.errors import OffbyError
 from offby.metrics import terms
-from offby.metrics.definition import Entry, Floats, Mean, Metric, Rows, ends_of
+from offby.metrics.definition import Entry, Exclusion, Floats, Mean, Metric, Rows, ends_of
 from offby.metrics.errors_in_units import NOT_NEGATIVE, spelled
+
+_INFINITE_END = "a range with an infinite end"
 
 
 def _named(name: str, label: str, level: float | None) -> dict[str, Any]:
@@ -24,6 +26,24 @@ def _named(name: str, label: str, level: float | None) -> dict[str, Any]:
 
 def _range(level: float | None) -> str:
     return "the range" if level is None else f"the central {level * 100:g}% range"
+
+
+@cache
+def _open_ended(level: float | None) -> Exclusion:
+    """The rows in which the range of this level has an infinite end."""
+
+    def is_open(rows: Rows) -> NDArray[np.bool_]:
+        low, high = rows.range(level)
+        return np.isinf(low) | np.isinf(high)
+
+    return Exclusion(is_open, _INFINITE_END)
+
+
+def _has_infinite_quantile(rows: Rows) -> NDArray[np.bool_]:
+    infinite = np.zeros(len(rows.actual), bool)
+    for level in rows.levels:
+        infinite |= np.isinf(rows.columns[level])
+    return infinite
 
 
 @cache
@@ -54,6 +74,8 @@ def width(level: float | None) -> Metric:
     return Metric(
         **_named("width", "width", level),
         recipe=Mean(partial(width_of, level)),
+        excludes=(_open_ended(level),),
+        instead="coverage",
         meaning=f"The average width of {_range(level)}.",
         formula="mean(high − low)",
         use="To choose among ranges that cover as they should.",
@@ -70,6 +92,8 @@ def interval_score(level: float) -> Metric:
         **_named("interval_score", "interval score", level),
         recipe=Mean(score),
         bounds=NOT_NEGATIVE,
+        excludes=(_open_ended(level),),
+        instead="coverage",
         meaning=f"The width of {_range(level)}, plus a penalty for how far values fall outside.",
         formula="mean(high − low + 2 / (1 − level) × the distance outside the range)",
         use="To rank ranges by one figure, which neither a wide nor a narrow range can game.",
@@ -107,6 +131,8 @@ WIS = Metric(
     Mean(_wis),
     label="WIS",
     bounds=NOT_NEGATIVE,
+    excludes=(Exclusion(_has_infinite_quantile, _INFINITE_END),),
+    instead="coverage",
     needs=(),
     meaning="Weighted interval score: the average miss of all the quantiles together.",
     formula="2 × the mean, over the model's levels, of the pinball loss",

@@ -8,7 +8,7 @@ import numpy as np
 from offby.errors import OffbyError
 from offby.metrics import terms
 from offby.metrics.definition import Centred, Entry, Exclusion, Mean, Metric, Term, error
-from offby.metrics.errors_in_units import NOT_NEGATIVE, spelled
+from offby.metrics.errors_in_units import NOT_NEGATIVE, infinite_quantile, spelled
 
 _PREDICTION_NOT_POSITIVE = Exclusion(lambda rows: rows.predicted <= 0, "a prediction of 0 or less")
 _NEGATIVE_ACTUAL = Exclusion(lambda rows: rows.actual < 0, "a negative actual value")
@@ -82,6 +82,7 @@ def d2_pinball(alpha: float) -> Metric:
             guess,
         ),
         asymmetric=alpha != 0.5,
+        excludes=(infinite_quantile(alpha),),
         meaning=f"The share of pinball loss saved over always guessing the {alpha:g} quantile.",
         formula="1 − pinball(model) / pinball(quantile(actual, alpha))",
         use="To judge a quantile forecast on a scale where 1 is perfect.",

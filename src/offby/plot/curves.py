@@ -18,6 +18,7 @@ def error_distribution(result: Report, model: str | None = None, *, ax: Axes | N
 
     The median error, MAE and RMSE are marked for `model`, the best by default.
     """
+    marks.require_points(result)
     setup, sample, ax = result.setup, result.plotted, style.new_axes(ax)
     profile = result.profiles[result.best if model is None else setup.model(model)]
     entries = {}
@@ -32,7 +33,11 @@ def error_distribution(result: Report, model: str | None = None, *, ax: Axes | N
     misses = sample.error_within[profile.model]
     reach = float(np.interp(_SHOWN_SHARE, sample.shares, misses))
     # One huge miss can carry RMSE far past the curve. It is then named but not drawn.
-    sizes = {"Median error": profile.medae, "MAE": profile.mae, "RMSE": profile.rmse or np.inf}
+    sizes = {
+        "Median error": profile.medae or 0,
+        "MAE": profile.mae or 0,
+        "RMSE": profile.rmse or np.inf,
+    }
     edge = 1.15 * max([reach, *(v for v in sizes.values() if v < 3 * reach)]) or misses[-1] or 1
     lines = [
         ax.axvline(min(value, 2 * edge), color=style.INK, linewidth=1, linestyle=dashes)

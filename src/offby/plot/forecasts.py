@@ -51,6 +51,7 @@ def over_time(
     """MAE or bias in each period. A dashed upright marks where a `drift` finding starts."""
     if metric not in ("mae", "mbe"):
         raise unknown_name("period metric", metric, ["mae", "mbe"])
+    marks.require_points(result)
     setup, error = result.setup, metric == "mae"
     drifts = [f for f in result.findings if f.code == "drift" and "since" in f.numbers]
     models = list(dict.fromkeys([result.best, *(f.model or result.best for f in drifts)]))
@@ -91,6 +92,7 @@ def over_time(
 
 def worst_series(result: Report, *, ax: Axes | None = None) -> Axes:
     """The series that hold the most of the best model's absolute error."""
+    marks.require_points(result)
     if not (shown := result.worst_series[:_MOST_SERIES]):
         raise OffbyError("The result has no series. Evaluate with series='column' first.")
     labels, shares = [style.label(own.label) for own in shown], [own.share for own in shown]

@@ -197,6 +197,7 @@ def _differences(
 
 
 def _bands(result: Report, models: list[str]) -> list[tuple[str, Band]]:
+    marks.require_points(result)
     if found := [(model, band) for model in models for band in result.profiles[model].bands]:
         return found
     raise OffbyError(f"{result.rows.scored} rows are too few to band. Use error_against_predicted.")

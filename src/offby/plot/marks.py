@@ -8,6 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 
 from offby import wording
+from offby.errors import OffbyError
 from offby.plot import style
 from offby.plot.view import View, mark_beyond
 from offby.results import Report, Setup
@@ -28,6 +29,12 @@ class Mark:
 def leading(result: Report, most: int = _MOST_MODELS) -> list[str]:
     ranked = result.ranking.order if result.ranking else ()
     return list(dict.fromkeys([*ranked, *result.setup.models]))[:most]
+
+
+def require_points(result: Report) -> None:
+    """Refuse a plot of predictions or errors, where only ranges were scored."""
+    if result.profiles[result.best].mae is None:
+        raise OffbyError("This plot needs point predictions. For ranges, use coverage or fan.")
 
 
 def offset(model: str, models: Sequence[str], room: float = 0.7) -> float:

@@ -45,6 +45,7 @@ def coverage(result: Report, *, ax: Axes | None = None) -> Axes:
 
 def coverage_by_band(result: Report, level: float | None = None, *, ax: Axes | None = None) -> Axes:
     """The coverage of one range, by default that nearest to 90%, in bands of the prediction."""
+    marks.require_points(result)
     setup, models = result.setup, _with_ranges(result)
     level = _nearest(result, models[0], 0.9) if level is None else level
     points = [
@@ -73,6 +74,7 @@ def fan(result: Report, model: str | None = None, *, ax: Axes | None = None) -> 
     """One model's ranges, with the actual values that miss the widest one marked.
 
     It runs along the latest stretch of one series or, without a time, along the prediction.
+    Without either, the rows are in the order of their lower ends.
     """
     setup, sample = result.setup, result.plotted.stretch or result.plotted
     model = _with_ranges(result)[0] if model is None else setup.model(model)
@@ -80,44 +82,55 @@ def fan(result: Report, model: str | None = None, *, ax: Axes | None = None) -> 
         raise OffbyError(f"{model!r} has no ranges to plot.")
     levels = dict.fromkeys(_nearest(result, model, own) for own in _FAN_LEVELS)
     ax, colour, timed = style.new_axes(ax), style.colour(setup, model), setup.time in sample.columns
-    along = sample.columns[setup.time or ""] if timed else sample.predicted[model]
+    predicted, widest = sample.predicted.get(model), ranges[next(iter(levels))]
+    if timed:
+        along, x_label = sample.columns[setup.time or ""], style.label(setup.time or "")
+    elif predicted is not None:
+        along, x_label = predicted, style.with_unit("Predicted", setup.unit)
+    else:
+        along, x_label = widest[0].argsort().argsort() + 1, "Rows, in order of the lower end"
     x, across = positions(ax, along)
     whole = sample is result.plotted.stretch
     rows = in_order(x, sample.actual, whole)
     once = "Each time shows one of its forecasts." * (len(rows) < len(x))
     spread = np.linspace(0, len(rows) - 1, min(len(rows), _MOST_IN_A_FAN)).round().astype(int)
     rows = rows[-_MOST_IN_A_FAN:] if whole else rows[spread]
-    x, actual, predicted = x[rows], sample.actual[rows], sample.predicted[model][rows]
+    x, actual = x[rows], sample.actual[rows]
+    low, high = (end[rows] for end in widest)
+    missed = (actual < low) | (actual > high)
+    spans = (View.of(end).limits for end in (low, high) if np.isfinite(end).any())
+    view = View.of(actual, holding=tuple(limit for span in spans for limit in span))
+    is_open = np.isinf(low).any() or np.isinf(high).any()
     # An area would invent the rows between samples, or join different series.
     joined = whole and 1 < len(np.unique(x)) == len(x)
     keys: dict[str, Any] = {}
     for index, level in enumerate(levels):
-        low, high = (end[rows] for end in ranges[level])
+        low, high = (
+            np.nan_to_num(end[rows], neginf=view.low, posinf=view.high) for end in ranges[level]
+        )
         if joined:
             ax.fill_between(x, low, high, color=colour, alpha=0.2, linewidth=0)
         else:
             ax.vlines(x, low, high, color=colour, alpha=0.2, linewidth=2, rasterized=len(x) > 60)
         keys[wording.range_name(level)] = Patch(color=colour, alpha=0.2 + 0.16 * index, linewidth=0)
-    ax.plot(x, predicted, "-" if joined or not timed else "_", color=colour, linewidth=1.2)
-    low, high = (end[rows] for end in ranges[next(iter(levels))])
-    missed = (actual < low) | (actual > high)
+    if predicted is not None:
+        line = "-" if joined or not timed else "_"
+        ax.plot(x, predicted[rows], line, color=colour, linewidth=1.2)
     dots: dict[str, Any] = {"linestyle": "", "rasterized": len(x) > 200}
     ax.plot(x[~missed], actual[~missed], marker="o", color=style.INK, markersize=2.2, **dots)
     ax.plot(x[missed], actual[missed], marker="x", color=_MISS, markersize=5, **dots)
-    view = View.of(actual, holding=(*View.of(low).limits, *View.of(high).limits))
     ax.set_ylim(view.limits)
     beyond = mark_beyond(ax, x, actual, across, view, style.INK)
-    ax.set_xlabel(
-        style.label(setup.time or "") if timed else style.with_unit("Predicted", setup.unit)
-    )
+    ax.set_xlabel(x_label)
     style.amount_axis(ax.yaxis, setup.actual, setup.unit)
     whose = f"{style.label(model, 16)}: ranges" if len(setup.models) > 1 else "Ranges"
     style.titled(
         ax,
         whose + (f" for {style.label(sample.series, 14)}" if sample.series else ""),
-        "This series holds the most error." if sample.series else "",
+        "This series holds the most error." if sample.series and predicted is not None else "",
         once,
         f"Dots are actual values; {missed.sum():,} of these {len(x):,} miss.",
+        "Infinite ends run to the edge." if is_open else "",
         beyond_note(beyond),
     )
     style.legend(ax, keys | {"miss": Line2D([], [], color=_MISS, marker="x", linestyle="")})

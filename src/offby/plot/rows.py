@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from offby import wording
 from offby.errors import OffbyError
-from offby.plot import style
+from offby.plot import marks, style
 from offby.plot.view import (
     View,
     beyond_note,
@@ -115,7 +115,7 @@ def tiles(
         raise OffbyError("tiles draws on three Axes. Pass ax=plt.subplots(1, 3)[1].")
     profile, sample = result.profiles[model], result.plotted
     predicted = sample.predicted[model]
-    bars = {"MAE": profile.mae, "RMSE": profile.rmse or 0, "Median error": profile.medae}
+    bars = {"MAE": profile.mae or 0, "RMSE": profile.rmse or 0, "Median error": profile.medae or 0}
     low, high = View.of(predicted).limits
     view = View.of(
         result.plotted.actual, holding=(low - max(bars.values()), high + max(bars.values()))
@@ -255,6 +255,7 @@ def _thinned(result: Report, model: str, rows: NDArray[np.intp]) -> NDArray[np.i
 
 
 def _model(result: Report, model: str | None) -> str:
+    marks.require_points(result)
     return result.best if model is None else result.setup.model(model)
 
 

@@ -26,6 +26,7 @@ class View:
     @classmethod
     def of(cls, *columns: Any, holding: tuple[float, ...] = ()) -> "View":
         values = np.sort(np.concatenate([np.ravel(c) for c in columns]).astype(np.float64))
+        values = values[~np.isinf(values)]
         if len(values) >= 5:
             tenth = max(len(values) // 10, 1)
             low, high = values[tenth], values[-1 - tenth]

@@ -1,6 +1,7 @@
 """The one way in: some columns of some tables, read once, by the same rules at any size."""
 
 from collections.abc import Collection, Sequence
+from dataclasses import replace
 
 from offby.engine import local
 from offby.engine.store import Store
@@ -17,11 +18,13 @@ def read_columns(
     keys: Collection[str],
     optional: Collection[str] = (),
     shown: Collection[str] = (),
+    spared: Collection[tuple[Table, str]] = (),
 ) -> list[Store]:
     """A store for each table, with those of the columns that it has.
 
     A label has one type in all of them. An `optional` one that cannot be typed is blank. One
     that is `shown` only names groups, so a few values such as 1.10 and 1.20 stay as written.
+    `spared` has tables, each with one of the `numbers` that is not to be read from it.
     """
     labels = list(dict.fromkeys([*keys, *optional]))
     lenient = frozenset(Label(name) for name in optional if name not in keys)
@@ -31,7 +34,10 @@ def read_columns(
     wanted = Wanted(
         {Number(n): n for n in numbers}, {Label(n): n for n in labels}, lenient, frozenset(shown)
     )
-    stores = [table.read(wanted.spelled_by(table), spill) for table in tables]
+    stores = []
+    for table in tables:
+        own = {c: name for c, name in wanted.numbers.items() if (table, name) not in spared}
+        stores.append(table.read(replace(wanted, numbers=own).spelled_by(table), spill))
     if not spill.in_memory:
         import pyarrow
 

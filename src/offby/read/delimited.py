@@ -10,12 +10,13 @@ from functools import cached_property
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from offby import limits
 from offby.engine import threads
 from offby.engine.local import Spill
 from offby.engine.parts import Parts
 from offby.errors import OffbyError
 from offby.names import names_a_role
-from offby.read import blocks, cells, limits
+from offby.read import blocks, cells
 from offby.read.blocks import Dialect, Parsed, Parser
 from offby.read.cells import Style
 from offby.read.header import Header, Row, find_header, find_lone_header

@@ -7,8 +7,9 @@ from collections.abc import Callable
 from itertools import takewhile
 from pathlib import Path
 
+from offby import limits
 from offby.errors import OffbyError
-from offby.read import folders, limits
+from offby.read import folders
 from offby.read.arrow import ArrayTable, ArrowTable, ParquetTable
 from offby.read.delimited import DelimitedTable
 from offby.read.mlnet import MlNetTable

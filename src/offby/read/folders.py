@@ -12,11 +12,12 @@ from urllib.parse import unquote
 import numpy as np
 import pyarrow as pa
 
+from offby import limits
 from offby.engine.local import Spill
 from offby.engine.parts import Part, Parts, size_of
 from offby.engine.store import Store
 from offby.errors import OffbyError
-from offby.read import labels, limits
+from offby.read import labels
 from offby.read.cells import Style
 from offby.read.table import Table, holders_of
 from offby.read.wanted import Wanted

@@ -16,9 +16,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.json as arrow_json
 
+from offby import limits
 from offby.engine import threads
 from offby.errors import OffbyError
-from offby.read import blocks, cells, labels, limits
+from offby.read import blocks, cells, labels
 from offby.read.streams import Stream
 from offby.read.table import HEAD_ROWS, Reading, Table
 from offby.read.text import CellTable, Chunk, as_text, batched

@@ -15,9 +15,9 @@ from typing import IO, Any
 
 import pyarrow as pa
 
+from offby import limits
 from offby.engine.local import room_for
 from offby.errors import OffbyError
-from offby.read import limits
 
 STANDARD_INPUT = "-"
 _CODECS = {".gz": "gzip", ".bz2": "bz2", ".zst": "zstd"}

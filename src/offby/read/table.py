@@ -9,12 +9,13 @@ from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
+from offby import limits
 from offby.engine import threads
 from offby.engine.local import LocalParts, Spill
 from offby.engine.parts import Part, Parts, rows_of, size_of
 from offby.engine.store import Store
 from offby.errors import Names, OffbyError
-from offby.read import arrays, limits
+from offby.read import arrays
 from offby.read.wanted import Label, Wanted
 
 if TYPE_CHECKING:

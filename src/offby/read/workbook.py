@@ -12,8 +12,9 @@ from xml.etree.ElementTree import ParseError
 
 import pyarrow as pa
 
+from offby import limits
 from offby.errors import Names, OffbyError, listed
-from offby.read import cells, formulas, limits
+from offby.read import cells, formulas
 from offby.read.header import Header, find_header, find_lone_header
 from offby.read.streams import Stream
 from offby.read.table import HEAD_ROWS, Reading

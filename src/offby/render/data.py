@@ -15,6 +15,7 @@ from offby.results import Cells, Gate, Report
 SCHEMA = 1
 # The JSON holds no sample of rows and no path. A loaded result has these in their place.
 UNSTORED: dict[str, Any] = {"sample": None, "input_paths": ()}
+UNSTORED |= {"reasons": {}, "row_counts": None}  # of a layout
 
 
 def json_pieces(result: Any) -> Iterator[str]:
@@ -27,7 +28,7 @@ def json_pieces(result: Any) -> Iterator[str]:
         if isinstance(value, Cells):
             yield from _json_cells(value)
         else:
-            yield json.dumps(_plain(value), indent=2).replace("\n", "\n  ")
+            yield json.dumps(plain(value), indent=2).replace("\n", "\n  ")
     yield "\n}"
 
 
@@ -75,7 +76,8 @@ def _fields(result: Any) -> dict[str, Any]:
     return {f.name: getattr(result, f.name) for f in fields(result) if f.name not in UNSTORED}
 
 
-def _plain(value: Any) -> Any:
+def plain(value: Any) -> Any:
+    """As JSON holds it."""
     if isinstance(value, np.generic | np.ndarray):
         value = value.tolist()
     if isinstance(value, float):
@@ -83,5 +85,5 @@ def _plain(value: Any) -> Any:
     if is_dataclass(value):
         value = _fields(value)
     if isinstance(value, dict):
-        return {key: _plain(item) for key, item in value.items()}
-    return [_plain(item) for item in value] if isinstance(value, list | tuple) else value
+        return {key: plain(item) for key, item in value.items()}
+    return [plain(item) for item in value] if isinstance(value, list | tuple) else value

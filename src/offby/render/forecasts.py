@@ -89,7 +89,9 @@ def ranges(report: Report) -> Table | None:
             tables.figure(own.coverage, tables.SHARE, None),
             tables.share(own.below),
             tables.share(own.above),
-            tables.amount(own.width, report.setup.unit),
+            Cell("undefined", remark="(infinite ends)")
+            if own.width is None
+            else tables.amount(own.width, report.setup.unit),
         )
         for model in tables.models_in_order(report)
         for own in report.profiles[model].ranges

@@ -31,14 +31,17 @@ def page(report: Report) -> str:
 
     setup, (first, *rest) = report.setup, layout.lead(report) or [""]
     name = "Model error report" + f": {setup.actual}" * (setup.actual not in _BARE_NAMES)
-    whose = f"These four figures are for {wording.short(report.best)}." * bool(report.ranking)
+    figures = layout.key_figures(report)
+    these = "These four figures are" if len(figures) == 4 else "These figures are"
+    is_named = figures and (report.ranking or len(setup.models) > 1)
+    whose = f"{these} for {wording.short(report.best)}." if is_named else ""
     context = {
         "title": setup.title or name,
         "kicker": [name, prose.period(setup)],
         "heading": setup.title or first,
         "decision": first * bool(setup.title),
         "lead": rest,
-        "figures": layout.key_figures(report),
+        "figures": figures,
         "scope": f"{whose} {_scope(report)}".strip(),
         "points": None,
     }

@@ -63,6 +63,9 @@ def key_figures(report: Report) -> list[tuple[str, str, str]]:
     """The ranking metric first."""
     profile, unit = report.profiles[report.best], report.setup.unit
     metric = tables.ranking_metric(report)
+    if profile.mae is None or profile.medae is None or profile.nine_in_ten is None:
+        estimates = ((m, report.estimate(m.key, report.best)) for m in report.setup.metrics[:4])
+        return [(m.label, tables.figure(e, m, unit).text, "") for m, e in estimates]
     figures = [("Average miss", wording.rough(profile.mae, unit), "MAE")]
     if metric.key != "mae":
         cell = tables.figure(report.estimate(metric.key, report.best), metric, unit)
@@ -148,9 +151,12 @@ def _findings(report: Report) -> Iterator[Any]:
         yield Note(f"These are the {_MOST_FINDINGS} most important of {len(findings):,}.")
     if not findings:
         few = " So few rows can reveal only gross faults." * (report.rows.scored < _FEW_ROWS)
-        yield paragraph(
-            f"Nothing stands out: no clear bias, weak spot or sign of a broken pipeline.{few}"
-        )
+        if report.profiles[report.best].mae is None:
+            yield paragraph(f"Nothing stands out in the ranges.{few}")
+        else:
+            yield paragraph(
+                f"Nothing stands out: no clear bias, weak spot or sign of a broken pipeline.{few}"
+            )
 
 
 def _plot_of(report: Report, finding: Finding) -> Plot:
@@ -186,7 +192,8 @@ def _pictures(report: Report) -> Iterator[Any]:
     yield Pair([*plots, *[Plot("series", (best,))] * bool(setup.time and not setup.series)])
     # Where the values span far more than the errors, the bars would hide behind their dots.
     ordered = one_series or report.rows.scored <= _FEW_ROWS
-    if sample and ordered and report.profiles[best].mae > _VISIBLE_BARS * np.ptp(sample.actual):
+    mae = report.profiles[best].mae
+    if sample and ordered and mae and mae > _VISIBLE_BARS * np.ptp(sample.actual):
         yield Plot("tiles")
 
 

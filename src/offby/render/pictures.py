@@ -91,15 +91,14 @@ def _described(report: Report, wanted: Plot) -> str:
     bias = wanted.name == "reliability" or any(key in wanted.arguments for key in wording.BIASES)
     sizes = {"MAE": profile.mae, "RMSE": profile.rmse, "median error": profile.medae}
     values = {band.label: (band.bias if bias else band.mae).value or 0 for band in profile.bands}
+    measures = [
+        f"{name} {wording.rough(size, unit)}" for name, size in sizes.items() if size is not None
+    ]
     text = _ALTERNATIVES[wanted.name].format(
         about=wording.short(wanted.arguments[0] if wanted.arguments else report.best),
-        name="Bias" if bias else "Error",
+        name="Bias" if bias else "Error" if measures else "The score",
         best=wording.short(report.best),
         bands="; ".join(f"{wording.rough(v, unit)} at {label}" for label, v in values.items()),
-        measures=wording.joined(
-            f"{name} {wording.rough(size, unit)}"
-            for name, size in sizes.items()
-            if size is not None
-        ),
+        measures=wording.joined(measures) if measures else "",
     )
     return wording.visible(text)

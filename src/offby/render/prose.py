@@ -84,9 +84,10 @@ def undecided(report: Report) -> str:
 def method(report: Report) -> list[str]:
     lines = [
         f"{columns_used(report.setup)} {rows_used(report.setup, report.rows)} Every model is "
-        "scored on the same rows. Error is actual minus predicted, so a negative bias means "
-        "over-predicting."
+        "scored on the same rows."
     ]
+    if report.profiles[report.best].mae is not None:
+        lines[0] += " Error is actual minus predicted, so a negative bias means over-predicting."
     if level := intervals(report):
         lines.append(
             f"{level} An interval, in small type under a figure, shows how much it depends on "

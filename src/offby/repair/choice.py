@@ -11,6 +11,7 @@ from offby.analyses.bands import banded
 from offby.analyses.case import Case
 from offby.analyses.cure import Aim, Folds
 from offby.analyses.overall import Overall, Survey
+from offby.analyses.panel import require_points
 from offby.engine.parts import Part, rows_of
 from offby.engine.store import Store
 from offby.errors import OffbyError, counted
@@ -38,6 +39,7 @@ def repair_of(
     predictions: Predictions, metrics: Sequence[Metric], level: float, independent: bool
 ) -> Repair:
     """One pass finds the extremes. All else is done on the sample, which is small."""
+    require_points(predictions.schema, "Calibration", "Add one, and name it with --predicted.")
     model, store = predictions.schema.models[0], predictions.store
     asked = Data(len(store), NotImplemented).ask(*map(extent, (terms.actual, terms.predicted)))
     actual, seen = scan(predictions, answers(asked))

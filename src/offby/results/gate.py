@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Literal
 
+from offby.results.layout import Layout
 from offby.results.report import Comparison
 from offby.results.scores import Cells, Estimate, SegmentComparison
 from offby.results.setup import Resampling, RowCounts, Setup
@@ -31,6 +32,7 @@ class Gate:
         default_factory=lambda: Cells(SegmentComparison)
     )
     notes: tuple[str, ...] = ()  # what the gate could not see
+    layout: Layout | None = None
 
     @property
     def outcome(self) -> Outcome:

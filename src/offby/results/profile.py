@@ -51,7 +51,7 @@ class Range:
 
     level: float | None
     coverage: Estimate
-    width: float
+    width: float | None  # None where an end is infinite in some row
     below: float  # the share of rows whose actual value lies under the range
     above: float
     bands: tuple[Estimate, ...]  # the coverage in each of the model's bands
@@ -59,10 +59,12 @@ class Range:
 
 @dataclass(frozen=True)
 class Profile:
+    """One model. Where only ranges are scored, `mae` is None and only `ranges` holds figures."""
+
     model: str
-    mae: float
-    medae: float
-    nine_in_ten: float
+    mae: float | None
+    medae: float | None
+    nine_in_ten: float | None
     rmse: float | None
     bias: Estimate
     bands: tuple[Band, ...]
@@ -89,7 +91,7 @@ class Sample:
 
     rows: NDArray[np.intp]
     actual: Floats
-    predicted: dict[str, Floats]
+    predicted: dict[str, Floats]  # empty where only ranges are scored
     columns: dict[str, NDArray[Any]]
     curve_rows: int  # how many rows lie behind `error_within`
     shares: Floats

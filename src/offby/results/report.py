@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from offby.errors import OffbyError
+from offby.results.layout import Layout
 from offby.results.profile import Context, Profile, Sample
 from offby.results.scores import Cells, Estimate, SegmentComparison, Verdict
 from offby.results.setup import Resampling, RowCounts, Segment, Setup
@@ -104,6 +105,7 @@ class Report:
     leaderboard: tuple[Standing, ...] = ()  # best first
     worst_series: tuple[SeriesError, ...] = ()  # the 30 that hold the most error
     lost_series: tuple[SeriesError, ...] = ()  # up to 30, where the rival gains the most
+    layout: Layout | None = None
 
     @property
     def plotted(self) -> Sample:

@@ -1,0 +1,64 @@
+"""`inspect`: how offby reads some tables."""
+
+from dataclasses import replace
+from typing import Any
+
+from offby.api.outputs import Inspection
+from offby.api.verbs import Names, StatedLayout, Where
+from offby.errors import OffbyError
+from offby.options import Options
+from offby.results.layout import Question
+
+
+def inspect(
+    data: Any = None,
+    *,
+    actual: Any = None,
+    predicted: Any = None,
+    by: Any = None,
+    weight: Any = None,
+    layout: StatedLayout = None,
+    where: Where = None,
+    split: str | None = None,
+    last: str | int | None = None,
+    sum_to: Names = None,
+    time: Any = None,
+    cluster: Any = None,
+    independent: bool = False,
+    fold: Names = None,
+    series: Any = None,
+    history: Any = None,
+    level: float | None = None,
+    quantile_column: str | None = None,
+    actuals: Any = None,
+    on: Names = None,
+    model_column: str | None = None,
+    na: Names = None,
+    sheet: str | None = None,
+    encoding: str = "utf-8",
+    decimal: str | None = None,
+) -> Inspection:
+    """The layout of some tables: each column's role, what one case is, and the rows left out.
+
+    Print it to see the reasons. Pass it, or the file that `to_toml` gives, as `layout`, and nothing
+    is guessed. Where `evaluate` would ask, the layout holds that among its `questions`.
+
+    The arguments are those of `evaluate`.
+
+    >>> inspect({"y": [3, 5], "pred": [2, 6]}).actual
+    'y'
+    """
+    options = Options.of(locals() | {"missing": "drop"})
+    # These are slow to import, and --help needs neither.
+    from offby.api.inputs import settled
+    from offby.prepare.pipeline import prepare
+
+    sources, found, request = settled(data, options)
+    if not found.questions:
+        try:
+            found = replace(found, row_counts=prepare(sources, found, request, options).rows)
+        except OffbyError as refusal:
+            if layout is not None:
+                raise
+            found = replace(found, questions=(Question(str(refusal)),))
+    return Inspection(**vars(found))

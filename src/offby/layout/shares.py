@@ -1,0 +1,59 @@
+"""How the rows with some labels weigh against a table's other rows."""
+
+from dataclasses import dataclass
+
+from offby.layout.evidence import Census
+
+_MOST_LEVELS = 4
+
+
+@dataclass(frozen=True)
+class Share:
+    total: float
+    others_total: float
+    size_ratio: float  # of their mean absolute value to the others'
+
+    @classmethod
+    def of(cls, census: Census, labels: list[str], apart: list[str]) -> "Share":
+        """The labels `apart` are on neither side."""
+        chosen = census.among(labels)
+        others = ~chosen & ~census.among(apart)
+        ours, theirs = (
+            census.sizes[side].sum() / max(census.valued[side].sum(), 1)
+            for side in (chosen, others)
+        )
+        return cls(
+            census.sums[chosen].sum(), census.sums[others].sum(), ours / theirs if theirs else 0
+        )
+
+    @property
+    def stands_out(self) -> bool:
+        """Enough to be worth a test."""
+        return self.size_ratio >= 1.2
+
+    @property
+    def is_larger(self) -> bool:
+        """Enough to raise a question where the test fails."""
+        return self.size_ratio >= 1.5
+
+    @property
+    def outweighs(self) -> bool:
+        return self.is_larger and abs(self.total) >= 0.9 * abs(self.others_total)
+
+    @property
+    def is_a_multiple(self) -> bool:
+        """Whether they hold the sum of the others, once or for each of several levels."""
+        return self._is_a_multiple(0.005)
+
+    @property
+    def is_roughly_a_multiple(self) -> bool:
+        return self._is_a_multiple(0.05) and self.stands_out
+
+    def _is_a_multiple(self, within: float) -> bool:
+        times = self.total / self.others_total if self.others_total else 0
+        is_whole = 0.5 < times < _MOST_LEVELS + 0.5 and abs(times - round(times)) <= within
+        return is_whole
+
+
+def rows_with(census: Census, label: str) -> int:
+    return int(census.rows[census.among([label])].sum())
