@@ -191,7 +191,7 @@ def _listed(option: str, given: Any) -> tuple[str, ...]:
 
 
 def _labels_by_column(where: Any) -> dict[str, Any]:
-    """From a mapping, or from text such as "region=North". A column may come with several labels."""
+    """From a mapping, or from text such as "region=North". A column may have several labels."""
     if isinstance(where, Mapping) and all(isinstance(column, str) for column in where):
         return dict(where)
     labels: dict[str, Any] = {}

@@ -127,7 +127,8 @@ SPLITS = {
         "latih обучение 训练 训练集"
     ),
     "validation": _set(
-        "val valid validate validation dev eval cal calib calibration oof validación validação 验证 验证集"
+        "val valid validate validation dev eval cal calib calibration oof validación validação "
+        "验证 验证集"
     ),
     "test": _set(
         "test testing holdout heldout outofsample oos oot prueba teste uji тест 测试 测试集"

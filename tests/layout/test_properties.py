@@ -47,7 +47,8 @@ def test_the_layout_read_back_gives_the_same_result(right, tmp_path):
     for table, result in right:
         path = tmp_path / f"{table.seed}.toml"
         try:
-            path.write_text(offby.inspect(table.data, **table.options).to_toml(), encoding="utf-8")
+            options = {name: own for name, own in table.options.items() if name != "missing"}
+            path.write_text(offby.inspect(table.data, **options).to_toml(), encoding="utf-8")
             again = evaluate(table, layout=path)
         except offby.OffbyError as refusal:
             failures.append(f"{table.description}\n    refused: {refusal}")

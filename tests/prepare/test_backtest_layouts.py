@@ -130,13 +130,32 @@ def test_only_the_latest_stretch_must_be_predicted(backtest):
         prepared(backtest[["y", "ETS"]], last="1d")
 
 
-@pytest.mark.parametrize("adds_up", [True, False])
-def test_a_hierarchy_in_any_column_is_confirmed_by_its_sums(adds_up, random):
+def test_a_hierarchy_in_any_column_is_confirmed_by_its_sums(random):
     a, b = random.integers(10, 99, (2, 20))
-    y = np.concatenate([a + b if adds_up else a + 1, a, b])
-    table = {"place": np.repeat(["Peru", "Peru/Lima", "Peru/Cusco"], 20), "y": y, "pred": y + 1}
-    found = prepared(table)
-    assert (len(found), found.setup.series) == ((40, "place") if adds_up else (60, None))
+    keys = {"place": np.repeat(["Peru", "Peru/Lima", "Peru/Cusco"], 20)}
+    keys["date"] = np.tile(pd.date_range("2024-01-01", periods=20), 3)
+    for top, expected in ((a + b, (40, "place")), (a + 1, (60, None))):
+        y = np.concatenate([top, a, b])
+        found = prepared(keys | {"y": y, "pred": y + 1})
+        assert (len(found), found.setup.series) == expected
+
+
+def adding_up(table):
+    """With the actual values of each series the sum of the lowest ones under it."""
+    series = set(table.unique_id)
+    for top in series:
+        under = [n for n in series - {top} if top == "total" or n.startswith(f"{top}/")]
+        lowest = [n for n in under if not any(other.startswith(f"{n}/") for other in series)]
+        if lowest:
+            sums = table[table.unique_id.isin(lowest)].groupby(["cutoff", "ds"]).y.sum()
+            table.loc[table.unique_id == top, ["y", "ETS"]] = np.c_[sums, sums + 1]
+    return table
+
+
+def test_a_hierarchy_that_does_not_add_up_is_asked_about(random):
+    series = ["Total", "Total/A", "Total/B", "Total/A/x", "Total/A/y", "Total/B/x"]
+    with pytest.raises(offby.OffbyError, match="do not all add up the series under them"):
+        prepared(windows(pd.date_range("2024-01-01", periods=20), random, series))
 
 
 @pytest.mark.parametrize(
@@ -149,7 +168,7 @@ def test_a_hierarchy_in_any_column_is_confirmed_by_its_sums(adds_up, random):
     ],
 )
 def test_a_hierarchy_is_scored_by_level(series, levels, random, tmp_path):
-    table = windows(pd.date_range("2024-01-01", periods=20), random, series.split())
+    table = adding_up(windows(pd.date_range("2024-01-01", periods=20), random, series.split()))
     found = prepared(saved(table, tmp_path / "rows.csv"))
     assert [len(level.schema.series) for level in found.levels.values()] == levels
     assert len(found) == 15 * (levels or [4])[-1]

@@ -55,7 +55,6 @@ def commands(data, **options):
         ("x,y,x_pred", "x", "x_pred"),
         ("id,cnt,prediction", "cnt", "prediction"),
         ("actual,predicted_count", "actual", "predicted_count"),
-        ("actual,street,windows,bridge,xgb", "actual", "xgb"),
         ("count,predicted_count", "count", "predicted_count"),
         ("y_true,Ridge,Random Forest,XGBoost", "y_true", "Ridge,Random Forest,XGBoost"),
         ("actual,n_forecasts,mean_forecast,forecast_count", "actual", "mean_forecast"),
@@ -104,6 +103,18 @@ def test_a_feature_is_never_filled_in_as_a_model():
     assert commands({"y": Y, "area": Y[::-1] * 9, "mine": NEAR}) == ["--predicted NAME"]
 
 
+def test_a_word_that_holds_a_learner_s_name_is_no_learner():
+    features = dict.fromkeys(["street", "windows", "bridge"], Y[::-1])
+    assert prepared({"actual": Y, "xgb": NEAR} | features).setup.models == ("xgb",)
+
+
+def test_an_unnamed_model_beside_a_learner_is_asked_about():
+    assert commands(table("actual,mine,xgb")) == [
+        "--predicted mine --predicted xgb",
+        "--predicted xgb",
+    ]
+
+
 def test_a_second_target_is_no_model_and_the_report_says_so():
     found = prepared(table("x,y,x_pred,y_pred"), actual="y")
     assert found.setup.models == ("y_pred",)
@@ -113,7 +124,7 @@ def test_a_second_target_is_no_model_and_the_report_says_so():
 
 def test_a_column_that_follows_the_actuals_is_not_passed_over_in_silence():
     found = prepared({"y": Y, "pred": NEAR, "mine": NEAR + 1, "area": Y[::-1] * 9})
-    assert found.setup.notes == ("Not taken as a model: mine. Name any that is with --predicted.",)
+    assert found.setup.notes == ("Not scored: mine. Name any that is a model with --predicted.",)
 
 
 @pytest.mark.parametrize("price", [Y[::-1] / 10, 70 - Y])

@@ -46,7 +46,8 @@ def test_the_layout_needs_no_flags(backtest):
 @pytest.mark.parametrize("cutoffs", [True, False])
 def test_mase_matches_utilsforecast(season, cutoffs, backtest, history, tmp_path):
     if not cutoffs:
-        backtest, history = backtest.drop(columns="cutoff"), history[history.ds <= "2024-02-09"]
+        backtest = backtest.drop(columns="cutoff").drop_duplicates(["unique_id", "ds"])
+        history = history[history.ds <= "2024-02-09"]
     theirs = mase(backtest, ["ETS"], season, history)
     history.sample(frac=1, random_state=0).to_csv(tmp_path / "history.csv")
     result = offby.evaluate(

@@ -8,6 +8,7 @@ import pandas as pd
 import polars as pl
 import pytest
 from preparing import labels, prepared, rows, saved, shuffled
+from preparing import maes as maes_of
 
 import offby
 
@@ -107,8 +108,7 @@ def test_a_submission_names_its_column_like_the_actuals(write):
     actuals = write("Id,Area,SalePrice\n1,50,100\n2,60,200\n", "test.csv")
     submission = write("Id,SalePrice\n2,210\n1,130\n", "submission.csv")
     assert maes(offby.evaluate(submission, actuals=actuals, on="id")) == {"SalePrice": 20}
-    with pytest.raises(offby.OffbyError, match=r"'Id' differs.*--on 'Id'"):
-        offby.evaluate(submission, actuals=actuals)
+    assert maes(offby.evaluate(submission, actuals=actuals)) == {"SalePrice": 20}
 
 
 def test_without_a_key_files_pair_by_position(write):
@@ -128,9 +128,9 @@ def test_a_long_table(wide):
 
 def test_a_long_table_is_never_pooled(wide):
     assert maes(offby.evaluate(saved(long(wide), "long.csv"))) == expected(wide)
-    for untidy in (shuffled(long(wide)), long(wide)[1:]):
-        with pytest.raises(offby.OffbyError, match="--on"):
-            offby.evaluate(untidy)
+    assert maes(offby.evaluate(shuffled(long(wide)))) == expected(wide)
+    with pytest.raises(offby.OffbyError, match="'old' is missing in 1 row"):
+        offby.evaluate(long(wide)[1:])
 
 
 def test_a_make_of_car_is_no_model(wide):
@@ -160,7 +160,7 @@ def test_files_of_the_same_rows_are_models_and_others_are_parts(wide):
     parts = [saved(wide[:60], "jan.csv"), saved(wide[60:], "feb.csv")]
     assert maes(offby.evaluate(parts, predicted=MODELS)) == expected(wide)
     assert maes(offby.evaluate(parts, predicted=MODELS, on=KEYS)) == expected(wide)
-    with pytest.raises(offby.OffbyError, match="hold the same actual values"):
+    with pytest.raises(offby.OffbyError, match="hold the same rows, and others do not"):
         offby.evaluate([*parts, saved(wide[60:], "feb copy.csv")], predicted=MODELS)
     with pytest.raises(offby.OffbyError, match="given twice"):
         offby.evaluate([*parts, "./jan.csv"], predicted=MODELS)
@@ -222,13 +222,21 @@ def test_a_doubt_comes_with_a_command_to_fill_in(header, write, cli):
     assert "Predicted: my model." in again.out
 
 
+def test_a_shared_key_pairs_the_rows_unasked(write):
+    actuals = write("who,y\na,1\nb,5\n", "a.csv")
+    assert maes(offby.evaluate(write("who,pred\nb,6\na,2\n"), actuals=actuals)) == {"pred": 1}
+    actuals = write("date,y\n2024-01-01,1\n2024-01-02,2\n", "a.csv")
+    with pytest.raises(offby.OffbyError, match=r"missing in 1 row, at line 2 of a\.csv"):
+        offby.evaluate(write("date,pred\n2024-01-02,2\n2024-01-03,3\n"), actuals=actuals)
+
+
 @pytest.mark.parametrize(
     ("key", "theirs"), [("date", ["2024-01-02", "2024-01-03"]), ("who", ["b", "a"]), ("", [1, 0])]
 )
 def test_rows_that_are_plainly_others_do_not_pair_by_position(key, theirs, write):
     ours = {"date": ["2024-01-01", "2024-01-02"], "who": ["a", "b"], "": [0, 1]}[key]
-    actuals = write(f"{key},y\n{ours[0]},1\n{ours[1]},2\n", "a.csv")
-    predictions = write(f"{key},pred\n{theirs[0]},2\n{theirs[1]},3\n", "p.csv")
+    actuals = write(f",y\n{ours[0]},1\n{ours[1]},2\n", "a.csv")
+    predictions = write(f",pred\n{theirs[0]},2\n{theirs[1]},3\n", "p.csv")
     with pytest.raises(offby.OffbyError, match="cannot pair by position"):
         offby.evaluate(predictions, actuals=actuals)
     with pytest.raises(offby.OffbyError, match="cannot pair by position"):
@@ -244,8 +252,12 @@ def test_a_saved_series_is_an_index_and_a_column(write):
 
 def test_models_are_not_pooled_where_their_rows_only_overlap(wide):
     a, b = (wide[[*KEYS, "actual", model]].rename(columns={model: "pred"}) for model in MODELS)
-    for others in ([b[:30]], [b.round({"actual": 0})], [b[:60], b[60:]]):
-        with pytest.raises(offby.OffbyError, match="--on 'date'"):
+    for others, cause in (
+        ([b[:30]], "'frame 2' is missing in 90 rows"),
+        ([b.round({"actual": 0})], "actual value"),
+        ([b[:60], b[60:]], "'frame 2' is missing in 60 rows"),
+    ):
+        with pytest.raises(offby.OffbyError, match=cause):
             offby.evaluate([table.reset_index(names="id") for table in (a, *others)])
     with pytest.raises(offby.OffbyError, match="one file per model"):
         offby.evaluate([a[:60], a[60:], b[:60], b[60:]], on=KEYS)
@@ -278,9 +290,7 @@ def test_random_joins_match_pandas(seed):
     assert found.rows.read == len(truth.merge(a, how="outer").merge(b, how="outer"))
 
 
-def test_files_are_told_apart_from_a_sketch_of_their_rows(
-    random, split_into, parts
-):
+def test_files_are_told_apart_from_a_sketch_of_their_rows(random, split_into, parts):
     if parts == "parts":
         split_into(700)
     y = random.lognormal(size=4000)
@@ -289,15 +299,16 @@ def test_files_are_told_apart_from_a_sketch_of_their_rows(
     assert len(prepared([a, other])) == len(prepared([a, other], on="id")) == 4000
     assert len(prepared([a, a.astype("float32")]).setup.models) == 2
     assert len(prepared([a, b], on="id", missing="drop")) == 1800
-    for second in (b, shuffled(a), shuffled(a).drop(columns="id")):
-        with pytest.raises(offby.OffbyError, match="--on"):
-            prepared([a, second])
+    with pytest.raises(offby.OffbyError, match="'frame 1' is missing in 200 rows"):
+        prepared([a, b])
+    for second in (shuffled(a), shuffled(a).drop(columns="id")):
+        assert maes_of(prepared([a, second])) == pytest.approx({"frame 1": 1, "frame 2": 1})
     models = [own[["id", "pred"]].reset_index(drop=True) for own in (a, shuffled(a))]
-    for actuals in (a[["id", "y"]], a[["y"]]):
-        with pytest.raises(
-            offby.OffbyError, match=r"'id' differs between position 0 of .* of frame 2"
-        ):
-            prepared(models, actuals=actuals)
+    assert maes_of(prepared(models, actuals=a[["id", "y"]])) == pytest.approx(
+        {"frame 1": 1, "frame 2": 1}
+    )
+    with pytest.raises(offby.OffbyError, match=r"'id' differs between position 0 of .* of frame 2"):
+        prepared(models, actuals=a[["y"]])
 
 
 def test_a_key_that_one_file_lacks_is_missing_there(wide):

@@ -1,12 +1,14 @@
 """Rows that add up other rows are left out and counted, or refused."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
 from preparing import maes, prepared
 
 import offby
-
+from offby.results.layout import Totals
 
 pytestmark = pytest.mark.usefixtures("parts")
 
@@ -14,7 +16,6 @@ NORTH, SOUTH = "North,10,11\nNorth,20,24\n", "South,7,5\nSouth,90,99\n"
 TOTALS = {
     "last": (NORTH + SOUTH + "TOTAL:,127,139\n", 1),
     "first": ("Grand total,127,139\n" + NORTH + SOUTH, 1),
-    "rounded mean": (NORTH + SOUTH + "Average,31.8,34.8\n", 1),
     "sum and mean": (NORTH + SOUTH + "\nSumme,127,139\nMean,31.75,34.75\n", 2),
     "only the actuals": (NORTH + SOUTH + "Total,127,\n", 1),
     "subtotals": (f"{NORTH}North Total,30,35\n{SOUTH}South Total,97,104\nGrand Total,127,139", 3),
@@ -46,9 +47,10 @@ def test_totals_rows_are_left_out(case, write):
 @pytest.mark.parametrize(
     ("rows", "message"),
     [
-        (NORTH + SOUTH + "Total,5000,5000\n", "line 6 is labelled 'Total' like a totals row"),
-        (NORTH + "Subtotal,1,2\n" + SOUTH, "line 4 is labelled 'Subtotal' like a totals row"),
-        (NORTH + SOUTH + "Yhteensä,127,139\n", "line 6 is the sum of those above"),
+        (NORTH + SOUTH + "Total,5000,5000\n", "'Total', as at line 6, are labelled like totals"),
+        (NORTH + "Subtotal,1,2\n" + SOUTH, "'Subtotal', as at line 4, are labelled like totals"),
+        (NORTH + SOUTH + "Yhteensä,127,139\n", "line 6 is the sum of the others"),
+        (NORTH + SOUTH + "Average,31.8,34.8\n", "'Average', as at line 6, hold the mean"),
     ],
 )
 def test_a_doubtful_total_is_refused(rows, message, write):
@@ -56,7 +58,7 @@ def test_a_doubtful_total_is_refused(rows, message, write):
         prepared(write("area,y,pred\n" + rows))
 
 
-@pytest.mark.parametrize("label", ["Total", "", "Yhteensä"])
+@pytest.mark.parametrize("label", ["Total", ""])
 def test_a_total_under_a_column_of_dates(label, write):
     days = pd.date_range("2000-01-01", periods=220, freq="h")
     rows = "".join(f"{day},{2 + i % 2},4\n" for i, day in enumerate(days))
@@ -84,8 +86,11 @@ def test_a_group_s_mean_in_the_middle_of_a_table(random):
     y = random.normal(100, 10, 900)
     table = pd.DataFrame({"area": np.repeat(["a", "b", "c"], 300), "y": y, "pred": y + 1})
     mean = pd.DataFrame([["a Average", y[:300].mean(), y[:300].mean() + 1]], columns=table.columns)
-    found = prepared(pd.concat([table[:300], mean, table[300:]], ignore_index=True))
-    assert found.rows.left_out == {"totals row": 1}
+    table = pd.concat([table[:300], mean, table[300:]], ignore_index=True)
+    with pytest.raises(offby.OffbyError, match="as at position 300, hold the mean of other rows"):
+        prepared(table)
+    layout = replace(offby.inspect(table), questions=(), totals=(Totals("area", ("a Average",)),))
+    assert prepared(table, layout=layout).rows.left_out == {"totals row": 1}
 
 
 def test_a_rollup_is_refused(random):

@@ -50,8 +50,9 @@ def marked(cases, column, values):
         ("split", ["train", "val", "test"], "all", 2, {}),
         ("split", ["a", "b", "c"], "C", 3, {"other split": 40}),
         ("is_train", [True, True, False], None, 3, {"training row": 40}),
-        ("test", [0, 1, 0], None, 2, {"training row": 40}),
-        ("split", ["train", "train", "future"], None, 3, {"training row": 40}),
+        ("is_test", [0, 1, 0], None, 2, {"training row": 40}),
+        ("test", [0, 1, 0], "1", 2, {"training row": 40}),
+        ("split", ["train", "train", "future"], "future", 3, {"training row": 40}),
         ("split", ["val", "val", "test"], None, 3, {"other split": 40}),
         ("mode", ["train", "bus", "car"], None, 2, {}),
         ("server", ["dev", "test", "prod"], None, 2, {}),
@@ -68,6 +69,15 @@ def test_held_out_rows_are_scored(cases, column, values, split, mae, left_out):
     assert (maes(found), found.rows.left_out) == (pytest.approx({"pred": mae}), left_out)
     assert (found.training is not None) == ("training row" in left_out)
     assert found.rows.read == 60
+
+
+@pytest.mark.parametrize(
+    ("column", "values"),
+    [("test", [0, 1, 0]), ("train", [1, 1, 0]), ("split", ["train", "train", "future"])],
+)
+def test_a_split_with_one_witness_is_asked_about(cases, column, values):
+    with pytest.raises(UnclearColumnsError, match=f"'{column}' may mark training rows"):
+        prepared(marked(cases, column, values))
 
 
 def test_training_rows_give_their_own_error_and_cause_no_refusal(cases):
@@ -103,7 +113,9 @@ def test_a_model_that_is_named_for_its_training_is_no_split(cases):
     assert maes(prepared(files)) == pytest.approx({"longer_training": 9, "old": 1})
     assert maes(prepared([files[0], saved(cases, "oof.csv")])) == pytest.approx({"pred": 1})
     other = [saved(cases[:30], "train.csv"), saved(cases[30:], "scores.csv")]
-    assert prepared(other).rows.left_out == {"training row": 30}
+    with pytest.raises(UnclearColumnsError, match=r"'train\.csv' may hold training rows"):
+        prepared(other)
+    assert len(prepared(other, split="all")) == 60
 
 
 def test_files_of_actuals_are_marked_like_those_of_predictions(cases):
@@ -131,7 +143,7 @@ def test_features_neither_hide_the_split_nor_pass_for_one(cases):
         cases.assign(sample=cases.id, stage=1, phase=2), "split", ["train", "val", "test"]
     )
     assert len(prepared(table)) == 20
-    assert len(prepared(cases.assign(task=["design", "training", "testing", "sale"] * 15))) == 60
+    assert len(prepared(cases.assign(duty=["design", "training", "testing", "sale"] * 15))) == 60
 
 
 def test_a_series_in_another_order_than_its_frame_is_refused(cases):
@@ -188,7 +200,7 @@ def test_a_case_that_comes_twice_is_asked_about(order, sampled, random, parts, s
         split_into(size // 3)
     y = random.lognormal(size=size)
     table = twice(pd.DataFrame({"id": np.arange(size), "y": y, "pred": y + 1}), who=["Ann", "Bo"])
-    with pytest.raises(offby.OffbyError, match=r"same 'id' and actual value.*differ in 'who'"):
+    with pytest.raises(offby.OffbyError, match="come again for each label of 'who'"):
         prepared(order(table))
     for options in ({"cluster": "id"}, {"by": "who"}, {"fold": "who"}):
         assert len(prepared(table, **options)) == 2 * size

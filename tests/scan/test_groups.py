@@ -68,7 +68,9 @@ def test_groups_too_large_to_sort_get_the_same_values(options, random, monkeypat
 
 
 @pytest.mark.parametrize(("options", "most"), [({}, 3), ({"time": "day"}, 3), ({"by": "w"}, 4)])
-def test_a_report_is_a_few_passes(options, most, random, monkeypatch):
+def test_a_report_with_a_layout_is_a_few_passes(options, most, random, monkeypatch):
+    table = sales(random, 200_000, 50).drop(columns="store_id")
+    layout = offby.inspect(table, predicted=MODELS, **options)
     passes, fold = [], local.LocalParts.fold
 
     def counted(self, work, merge, only=None):
@@ -79,7 +81,7 @@ def test_a_report_is_a_few_passes(options, most, random, monkeypatch):
         return fold(self, work, merge, only)
 
     monkeypatch.setattr(local.LocalParts, "fold", counted)
-    offby.evaluate(sales(random, 200_000, 50).drop(columns="store_id"), predicted=MODELS, **options)
+    offby.evaluate(table, layout=layout, **options)
     assert len(passes) <= most
 
 

@@ -18,7 +18,7 @@ _DEEPEST = 4  # levels of subtotals
 
 
 class _Stops(NamedTuple):
-    """The supposed totals and each table's first row. The arrays of terms have a column for each."""
+    """The supposed totals and each table's first row. The terms have a column for each."""
 
     rows: Indices
     parents: Indices  # -1 for a row of data

@@ -44,7 +44,7 @@ def terms_of(values: np.ndarray) -> Floats:
 
 
 def are_equal(own: Terms, others: Terms, as_mean: bool = False) -> Mask:
-    """A whole number may be rounded too, but counts such as 1 and 2 must not pass for each other."""
+    """A whole number may be rounded too, but counts such as 1 and 2 must stay apart."""
     times = others.known if as_mean else 1
     rounding, wholes = others.rounding + times * own.rounding, others.wholes + times * own.wholes
     slack = rounding + np.minimum(wholes / 2, others.size / 100) + (rounding > 0) * wholes / 20

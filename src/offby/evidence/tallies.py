@@ -89,7 +89,7 @@ def _of_part(
 def _drawn_cases(
     reader: KeyReader, keys: tuple[str, ...], with_actual: bool, part: Part, start: int
 ) -> tuple[Indices, Hashes, np.uint64]:
-    """The rows of the cases with the lowest hashes, those hashes, and the bound below which it is all."""
+    """The rows of the cases with the lowest hashes, those hashes, and a bound above them all."""
     values = reader.values(part)
     columns = [reader.column(name, part, start) for name in keys]
     if with_actual:
@@ -121,7 +121,7 @@ def _distinct(ordered: np.ndarray) -> np.ndarray:
 
 
 def draw(store: Store, columns: dict[str, Number | Label]) -> dict[str, Floats]:
-    """The different rows whose first two columns hash lowest. Labels that are no numbers are NaN."""
+    """The different rows whose first two columns hash lowest. Text becomes NaN."""
 
     def numbers(column: Number | Label, part: Part) -> Floats:
         values = part[column]

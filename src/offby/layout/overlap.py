@@ -29,7 +29,7 @@ class Overlap:
 
     @classmethod
     def of(cls, tally: Tally, copies: float = 1) -> "Overlap":
-        """Its cases may come in so many `copies`, as under each model, which are no more evidence."""
+        """`copies` of each case, as under each model, are no more evidence than one."""
         by_case, by_side = (np.bincount(own, tally.counts) for own in (tally.cases, tally.sides))
         rows, cases, sides = by_case.sum(), len(by_case), len(by_side)
         if sides < 2 or rows <= cases:

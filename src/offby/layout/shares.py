@@ -51,8 +51,7 @@ class Share:
 
     def _is_a_multiple(self, within: float) -> bool:
         times = self.total / self.others_total if self.others_total else 0
-        is_whole = 0.5 < times < _MOST_LEVELS + 0.5 and abs(times - round(times)) <= within
-        return is_whole
+        return 0.5 < times < _MOST_LEVELS + 0.5 and abs(times - round(times)) <= within
 
 
 def rows_with(census: Census, label: str) -> int:

@@ -150,7 +150,8 @@ def ask_about_samples(draft: Draft, found: dict[str, Overlap]) -> None:
         if names.names_a_draw(column) and overlap.bears_out_a_name:
             draft.ask(
                 f"{column!r} numbers the samples of each forecast, which offby does not score. "
-                f"Give their median or their quantiles; or, to score each sample, add --by {column}."
+                "Give their median or their quantiles; or, to score each sample, add --by "
+                f"{column}."
             )
 
 

@@ -31,7 +31,7 @@ class Finding:
 
 
 class TotalsRules:
-    """`labels` may mark totals. A total shares the `dates`, and perhaps `structure`, of its rows."""
+    """`labels` may mark totals. A total has the `dates`, and perhaps `structure`, of its rows."""
 
     def __init__(
         self,

@@ -71,7 +71,7 @@ class Stack:
 
 
 def retyped(stacks: list[Stack], shown: Collection[str]) -> list[Stack]:
-    """With labels typed by the rows that remain, since a 'Total' keeps a column of dates as text."""
+    """With labels typed by the rows that remain, since a 'Total' keeps dates as text."""
     labels = dict.fromkeys(c.name for c in stacks[0].columns if isinstance(c, Label))
     stores = {
         t: store for stack in stacks for t, store in zip(stack.tables, stack.stores, strict=True)

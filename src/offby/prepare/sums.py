@@ -40,8 +40,8 @@ def summed(cases: Cases) -> Cases:
     for column in (*request.by_columns, *request.show, *filter(None, [layout.cluster])):
         if column not in keys:
             raise OffbyError(
-                f"The sums run across {request.shown(column)!r}, so it cannot label them. Add it to "
-                "--sum-to, or leave it out."
+                f"The sums run across {request.shown(column)!r}, so it cannot label them. Add it "
+                "to --sum-to, or leave it out."
             )
     origin = None if layout.cutoff or timed else _origin(cases)
     values = [Number(layout.actual), *(model.point for model in cases.models)]

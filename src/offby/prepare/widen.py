@@ -178,7 +178,8 @@ def _sides(stack: Stack, layout: Layout) -> tuple[Sides, list[_Side]]:
         text = labels.pop() if levels else ""
         if meanings is None and levels_of_labels([text]) is None:
             raise OffbyError(
-                f"{levels!r} is {text!r} at {stack.place(first)}. Write quantile levels as 0.1 or 0.9."
+                f"{levels!r} is {text!r} at {stack.place(first)}. Write quantile levels as 0.1 or "
+                "0.9."
             )
         if MISSING in labels:
             column = rivals[labels.index(MISSING)]

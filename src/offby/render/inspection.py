@@ -65,9 +65,11 @@ def _left_out(layout: Layout) -> Iterator[str]:
     for split in filter(None, [layout.file_split, layout.split]):
         yield _split(split)
     for totals in layout.totals:
-        yield f"Left out as totals: the rows where {totals.column} is {listed(list(totals.labels))}."
+        labels = listed(list(totals.labels))
+        yield f"Left out as totals: the rows where {totals.column} is {labels}."
     if hierarchy := layout.hierarchy:
-        yield f"Scored apart, as the higher levels of a hierarchy: {listed(list(hierarchy.labels))}."
+        parents = listed(list(hierarchy.labels))
+        yield f"Scored apart, as the higher levels of a hierarchy: {parents}."
     if counts := layout.row_counts:
         reasons = wording.joined(f"{n:,} ({reason})" for reason, n in counts.left_out.items())
         yield (
