@@ -254,8 +254,8 @@ def test_models_are_not_pooled_where_their_rows_only_overlap(wide):
     a, b = (wide[[*KEYS, "actual", model]].rename(columns={model: "pred"}) for model in MODELS)
     for others, cause in (
         ([b[:30]], "'frame 2' is missing in 90 rows"),
-        ([b.round({"actual": 0})], "actual value"),
-        ([b[:60], b[60:]], "'frame 2' is missing in 60 rows"),
+        ([b.round({"actual": 0})], "in the row paired with it"),
+        ([b[:60], b[60:]], "'frame 2', 'frame 3' share no row"),
     ):
         with pytest.raises(offby.OffbyError, match=cause):
             offby.evaluate([table.reset_index(names="id") for table in (a, *others)])

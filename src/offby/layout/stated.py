@@ -124,8 +124,9 @@ def _with_models(
         return layout
     every = headers.every
     if is_given:
-        known = {model.point: model for model in layout.models if model.point}
-        known |= {model.name: model for model in layout.models}
+        held = [model for model in layout.models if all(map(every.has, model.columns))]
+        known = {model.point: model for model in held if model.point}
+        known |= {model.name: model for model in held}
         has_labels = bool(layout.model_column) or layout.files == "models"
     else:
         families = families_in(every, [name for name in every.names if name not in find.named])
