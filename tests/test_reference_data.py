@@ -72,6 +72,12 @@ def test_grid_load_and_its_run_of_zeros(reference, cli):
     assert (first["code"], first["model"], first["numbers"]["rows"]) == ("zero-run", "operator", 23)
 
 
+def test_visitor_nights_at_their_lowest_level(reference):
+    result = offby.evaluate(reference / "visitor-nights" / "crossed.csv")
+    assert result.rows.scored == 480
+    assert result.estimate("mae", "Theta").value == pytest.approx(0.3509, abs=5e-5)
+
+
 def test_diebold_mariano_matches_r(reference):
     folder = reference / "diebold-mariano"
     grid = pd.read_csv(folder / "r_dm_test_grid.csv")

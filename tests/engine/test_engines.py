@@ -198,6 +198,22 @@ def test_grid_load(reference, spread):
     assert (first.code, first.model, first.numbers["rows"]) == ("zero-run", "operator", 23)
 
 
+def test_visitor_nights(reference, spread):
+    result = offby.evaluate(spread(pd.read_csv(reference / "visitor-nights" / "crossed.csv")))
+    assert (result.rows.scored, result.rows.left_out) == (480, {"higher level": 504})
+    assert result.estimate("mae", "Theta").value == pytest.approx(0.3509, abs=5e-5)
+
+
+def test_same_layout(frame, engine):
+    rows = frame.dropna()[:2910].rename(columns={"noisy": "pred"})[["day", "size", "y", "pred"]]
+    totals = rows.groupby("day", as_index=False)[["y", "pred"]].sum().assign(size="Total")
+    rows = pd.concat([totals, rows], ignore_index=True)
+    expected = offby.inspect(rows)
+    assert expected.row_counts.left_out == {"totals row": 90}
+    found = offby.inspect(engine(rows))
+    assert (found.totals, found.case, found.time) == (expected.totals, expected.case, "day")
+
+
 def test_dask_takes_the_types_that_pandas_has(frame, client):
     frame = frame.astype({"size": "category", "w": bool}).assign(
         big=np.uint64(2**63) + (frame.w > 0).to_numpy(np.uint64)

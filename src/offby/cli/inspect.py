@@ -19,6 +19,8 @@ def inspect(files: Files, form: LayoutFormat = "text", **options: Any) -> None:
         layout = offby.inspect(files, **options)
     if form == "toml":
         show(layout.to_toml().rstrip("\n"))
+    elif form == "json":
+        show(layout.to_json())
     else:
         deliver(layout, form)
     if layout.questions:

@@ -1,0 +1,149 @@
+"""A layout can be seen, saved and stated. One that does not fit is refused with the difference."""
+
+import json
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from preparing import saved
+
+import offby
+
+STORED = Path(__file__).parents[1] / "stored" / "schema-1-layout.toml"
+
+
+@pytest.fixture
+def table(random, tmp_path, monkeypatch):
+    """Of 60 cases, the 30 held out are missed by 2 in the north and by 4 in the south."""
+    monkeypatch.chdir(tmp_path)
+    y = random.integers(50, 500, 60).astype(float)
+    frame = pd.DataFrame(
+        {
+            "id": range(60),
+            "region": ["north", "south"] * 30,
+            "split": np.repeat(["train", "test"], 30),
+            "actual": y,
+            "pred": y + np.repeat([0, 2], 30) * np.tile([1, 2], 30),
+        }
+    )
+    saved(frame, "rows.csv")
+    return frame
+
+
+@pytest.fixture
+def layout(table, cli):
+    Path("layout.toml").write_text(cli("inspect", "rows.csv", "--format", "toml").out)
+    return Path("layout.toml")
+
+
+def mae(data, **options):
+    return offby.evaluate(data, metrics="mae", **options).estimates[0].value
+
+
+def test_inspect_gives_roles_reasons_and_rows(table, cli):
+    run = cli("inspect", "rows.csv")
+    assert run.status == 0
+    assert "actual: actual (named like an actual value)" in run.out
+    assert "One case is one id." in run.out
+    assert "30 of 60 rows would be scored; left out 30 (training row)." in run.out
+    columns = json.loads(cli("inspect", "rows.csv", "--format", "json").out)["columns"]
+    assert {column["name"]: column["role"] for column in columns}["region"] == "unused"
+
+
+def test_a_result_holds_its_layout(table):
+    result = offby.evaluate(table)
+    assert result.layout.split.scored == ("test",)
+    assert offby.load(result.to_dict()).layout == result.layout
+    assert mae(table, layout=result.layout) == 3
+
+
+def test_nothing_is_guessed_with_a_layout(table, layout):
+    tomorrow = table.assign(actual=table.actual.sample(frac=1, random_state=0).to_numpy(), y=1.0)
+    expected = (tomorrow.actual - tomorrow.pred)[30:].abs().mean()
+    assert mae(tomorrow, layout=layout) == pytest.approx(expected)
+
+
+def test_keywords_override_a_layout(table, layout):
+    assert mae(table, layout=layout, split="all") == 1.5
+    assert mae(table, layout=layout, where={"region": "south"}) == 4
+    assert mae(table.assign(other=table.actual + 7), layout=layout, predicted="other") == 7
+
+
+@pytest.mark.parametrize(
+    ("change", "difference"),
+    [
+        (lambda rows: rows.rename(columns={"pred": "score"}), "it names 'pred'"),
+        (lambda rows: rows.assign(pred_2=1.0), "does not name 'pred_2'"),
+        (lambda rows: rows.assign(model="a"), "does not name 'model'"),
+        (lambda rows: rows.replace({"train": "fit"}), "does not list 'fit'"),
+        (lambda rows: pd.concat([rows, rows[-1:]]), "would count a case twice"),
+    ],
+)
+def test_a_misfit_is_refused_with_the_difference(table, layout, change, difference):
+    with pytest.raises(offby.OffbyError, match=difference):
+        offby.evaluate(change(table), layout=layout)
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "cause"),
+    [
+        ("schema = 1", "schema = 2", "needs a later offby"),
+        ("training =", "trainig =", "trainig"),
+        ('actual = "actual"', "actual = 3", "not a layout"),
+        ("[split]", "[split", "not a layout"),
+        ('training = ["train"]', 'training = ["test"]', "lists a label twice"),
+    ],
+)
+def test_a_mistake_in_the_file_is_named(layout, cli, old, new, cause):
+    assert old in layout.read_text()
+    layout.write_text(layout.read_text().replace(old, new))
+    run = cli("report", "rows.csv", "--layout", layout)
+    assert (run.status, run.out) == (2, "")
+    assert cause in run.err
+
+
+def test_a_question_is_settled_in_the_file(table, cli):
+    rows = table[30:].drop(columns=["id", "split"])
+    rows.loc[99] = ["Average", rows.actual.mean(), rows.pred.mean()]
+    run = cli("inspect", saved(rows, "mean.csv"), "--format", "toml")
+    assert run.status == 2
+    Path("open.toml").write_text(run.out)
+    with pytest.raises(offby.OffbyError, match="open question"):
+        offby.evaluate("mean.csv", layout="open.toml")
+    settled = run.out.partition("[[questions]]")[0]
+    Path("done.toml").write_text(settled + '[[totals]]\ncolumn = "region"\nlabels = ["Average"]\n')
+    assert offby.evaluate("mean.csv", layout="done.toml").rows.left_out == {"totals row": 1}
+
+
+@pytest.mark.parametrize("name", ['a "b"', "line\nbreak", "\x1b[31m", "价格 # x", "back\\slash"])
+def test_any_name_is_read_back(table, name):
+    frame = table.rename(columns={"pred": name})
+    text = offby.inspect(frame, predicted=name).to_toml()
+    assert "\x1b" not in text
+    Path("named.toml").write_text(text, encoding="utf-8")
+    assert mae(frame, layout="named.toml") == 3
+
+
+def test_where_applies_to_every_table_with_the_column(table, cli):
+    actuals = saved(table[30:][["id", "region", "actual"]], "actuals.csv")
+    predictions = saved(table[30:][["id", "region", "pred"]], "pred.csv")
+    assert mae(predictions, actuals=actuals, where={"region": "north"}) == 2
+    assert mae(table, where={"region": ["north", "south"], "id": [30, 31, 33]}) == 10 / 3
+    run = cli("report", "rows.csv", "--where", "region=nort")
+    assert (run.status, "north" in run.err) == (2, True)
+
+
+def test_a_page_never_replaces_the_layout(layout, cli):
+    before = layout.read_text()
+    assert cli("report", "rows.csv", "--layout", layout, "--html", layout).status == 2
+    assert layout.read_text() == before
+
+
+def test_a_stored_layout_opens_whole(table):
+    rows = table.assign(low=table.pred - 3, high=table.pred + 3, weight=1.0, note="")
+    rows.loc[60] = rows.loc[59].to_dict() | {"id": 60, "region": "Total"}
+    result = offby.evaluate(rows, layout=STORED)
+    assert result.rows.left_out == {"totals row": 1, "training row": 30}
+    assert [result.estimate(key).value for key in ("mae", "coverage@0.8")] == [3, 0.5]
+    assert (result.setup.weight, result.layout.case) == ("weight", ("id",))

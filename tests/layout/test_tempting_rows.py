@@ -1,0 +1,160 @@
+"""Labels that look special are scored, unless the values bear them out."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from preparing import maes, prepared, saved, shuffled
+
+import offby
+
+pytestmark = pytest.mark.usefixtures("parts")
+PART_ROWS = 37
+DAYS = pd.date_range("2024-03-01", periods=12)
+
+
+@pytest.fixture
+def cases(random, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    y = random.lognormal(4, 0.4, 90).round(1)
+    return pd.DataFrame({"actual": y, "pred": y + np.tile([1, 2, 6], 30)})
+
+
+@pytest.fixture
+def leaves(random):
+    """Two states crossed with two purposes, each day missed by 1."""
+    index = pd.MultiIndex.from_product(
+        [["NSW", "VIC"], ["work", "leisure"], DAYS], names=["state", "purpose", "ds"]
+    )
+    y = random.integers(20, 90, len(index)).astype(float)
+    return pd.DataFrame({"y": y, "ETS": y + 1}, index).reset_index()
+
+
+def series(leaves, name):
+    return leaves.assign(unique_id=name).groupby(["unique_id", "ds"])[["y", "ETS"]].sum()
+
+
+def in_any_order(frame):
+    return [frame, frame[::-1], shuffled(frame)]
+
+
+@pytest.mark.parametrize(
+    ("column", "labels"),
+    [
+        ("visibility", ["Poor", "Average", "Good"]),
+        ("grade", ["Min", "Mean", "Max"]),
+        ("shop", ["Total Wine", "Aldi", "Lidl"]),
+        ("season", ["All", "Summer", "Winter"]),
+        ("travel", ["train", "bus", "car"]),
+    ],
+)
+def test_a_label_that_is_data_is_scored(cases, column, labels):
+    for frame in in_any_order(cases.assign(**{column: labels * 30})):
+        found = prepared(frame)
+        assert (found.rows.scored, maes(found)) == (90, {"pred": pytest.approx(3)})
+
+
+def test_a_column_in_by_is_no_split(cases):
+    frame = cases.assign(dept=["Training", "Test", "Test"] * 30)
+    assert prepared(frame, by="dept").rows.scored == 90
+
+
+def test_one_hot_columns_are_no_split(cases):
+    frame = cases.assign(train=[1, 0, 0] * 30, bus=[0, 1, 0] * 30, car=[0, 0, 1] * 30)
+    assert prepared(frame).rows.scored == 90
+
+
+def test_a_file_of_trains_is_asked_about(cases):
+    files = [saved(cases[:40], "bus.csv"), saved(cases[40:], "train.csv")]
+    with pytest.raises(offby.OffbyError, match="--split all"):
+        prepared(files)
+    assert prepared(files, split="all").rows.scored == 90
+
+
+def test_models_that_hold_out_other_rows_are_refused(cases):
+    halves = np.repeat(["train", "test"], 45)
+    old, new = (
+        cases.reset_index(names="id").assign(model=name, split=split)
+        for name, split in (("old", halves), ("new", halves[::-1]))
+    )
+    with pytest.raises(offby.OffbyError, match="do not agree on which rows are held out"):
+        offby.check(pd.concat([old, new]), candidate="new", baseline="old")
+
+
+def test_a_split_that_starts_blank(cases):
+    frame = cases.assign(split=np.repeat([None, "train", "test"], [60, 18, 12]))
+    for rows in in_any_order(frame):
+        assert prepared(saved(rows, "rows.csv")).rows.scored == 12
+
+
+def test_a_crossed_hierarchy_is_scored_at_its_lowest_level(leaves):
+    state, purpose = "AU/" + leaves.state, "AU/" + leaves.purpose
+    levels = ["AU", state, purpose, state + "/" + leaves.purpose]
+    for frame in in_any_order(pd.concat(series(leaves, own) for own in levels).reset_index()):
+        found = prepared(frame)
+        assert (found.rows.scored, maes(found)) == (48, {"ETS": 1})
+
+
+def test_paths_that_add_up_nothing_are_all_scored(leaves):
+    paths = {"NSWwork": "docs", "NSWleisure": "docs/api", "VICwork": "blog", "VICleisure": "blog/x"}
+    frame = series(leaves, (leaves.state + leaves.purpose).map(paths)).reset_index()
+    frame.loc[frame.unique_id.str.contains("/"), ["y", "ETS"]] *= 0.3
+    assert prepared(frame).rows.scored == 48
+
+
+def test_a_series_of_totals_is_not_summed_again(leaves):
+    frame = pd.concat([series(leaves, leaves.state), series(leaves, "Total")]).reset_index()
+    found = prepared(frame, sum_to="ds")
+    assert (found.rows.scored, maes(found)) == (12, {"ETS": 4})
+
+
+def test_totals_in_two_columns(leaves):
+    margins = [{}, {"state": "Total"}, {"purpose": "All"}, {"state": "Total", "purpose": "All"}]
+    cube = pd.concat(
+        leaves.assign(**own).groupby(["state", "purpose", "ds"]).sum() for own in margins
+    )
+    for frame in in_any_order(cube.reset_index().rename(columns={"ETS": "pred"})):
+        found = prepared(frame)
+        assert (found.rows.left_out, maes(found)) == ({"totals row": 60}, {"pred": 1})
+
+
+@pytest.mark.parametrize("at", [0, 90])
+def test_a_sum_with_no_label_is_asked_about(cases, at):
+    frame = pd.concat([cases[:at], cases.sum().to_frame().T, cases[at:]])
+    with pytest.raises(offby.OffbyError, match=f"line {at + 2}.* is the sum of the others"):
+        prepared(saved(frame, "rows.csv"))
+
+
+def test_sums_never_cross_the_origins(leaves):
+    rows = series(leaves, leaves.state).reset_index()
+    frame = pd.concat(rows.assign(horizon=h, ETS=rows.y + h) for h in (1, 2))
+    found = prepared(frame, sum_to="ds", independent=True)
+    assert (found.rows.scored, maes(found)) == (24, {"ETS": 3})
+    with pytest.raises(offby.OffbyError, match="Rows come twice"):
+        prepared(pd.concat([rows, rows[-3:]]), sum_to="ds", last=7)
+
+
+def test_every_percentile_is_one_forecast(cases):
+    frame = pd.concat(
+        cases[:8].assign(id=range(8), quantile=q / 100, pred=cases.actual[:8] + q - 48)
+        for q in range(101)
+    )
+    found = prepared(frame)
+    assert (found.rows.scored, maes(found)) == (8, {"pred": pytest.approx(2)})
+
+
+def test_samples_are_never_pooled(cases):
+    frame = pd.concat(
+        cases.assign(id=range(90), sample_id=n, pred=cases.pred + n) for n in range(5)
+    )
+    with pytest.raises(offby.OffbyError, match="numbers the samples"):
+        prepared(frame)
+
+
+def test_stacked_targets_are_never_pooled(cases):
+    frame = pd.concat(
+        (cases * scale).assign(id=range(90), target=name)
+        for name, scale in (("fat", 1), ("water", 10))
+    )
+    with pytest.raises(offby.OffbyError, match="several targets"):
+        prepared(frame)
+    assert maes(prepared(frame, where={"target": "water"})) == {"pred": pytest.approx(30)}
