@@ -16,17 +16,19 @@ _LEARNER = re.compile(
     r"(?<![bf])ridge|lasso|elastic(?!ity)|linear|regress|forest|boost|gbm|xgb|lgb|(?<!s)tree|arima"
     r"|naive|prophet|theta|lstm|croston|baseline|ensemble|n ?beats|n ?hits|deepar|chronos"
     r"|time ?gpt|transformer|cubist|persistence|smoothing|benchmark|stacking|bagging|neural|tabnet"
-    r"|random ?walk|moving ?av|(window|historic) ?av|model"
+    r"|random ?walk|moving ?av|(window|historic) ?av|model|garch|gaussian|kriging|bayes"
     r"|\b(auto)?(ets|ces|ols|glm|gam|rf|svr|svm|knn|mlp|cnn|rnn|gru|tft|ses|holt|adida|tsb|ann|dnn"
-    r"|nn|tcn|gp|gpr|gbr|rfr|pls|lr|mlr)\b"
+    r"|nn|tcn|gp|gpr|gbr|rfr|pls|lr|mlr|ar[12]?)\b"
 )
 _CHINESE = "|".join(sorted((w for w in known.KNOWN if w >= "\u4e00"), key=len, reverse=True))
 _WORD_STARTS = re.compile(
     r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=Pred|Forecast|Actual|True)"
     r"|(?i:(?<=^predicted)(?=[a-z]{3})|(?<=^actual)(?!i[stz])(?=[a-z]{3}))"
+    r"|(?<=[a-z]{3})(?=(?:prognose|vorhersage)n?\b)"
 )
 _NUMBER = r"\d+(?:\.\d+)?%?|(?<=[qp])\.\d+"
 _USUAL_COVERAGES = ("50", "68", "70", "75", "80", "85", "90", "95", "98", "99")
+_USUAL_TAILS = ("05", "95", "025", "975")
 _ROLE_WORDS = known.ACTUAL | known.PREDICTED | known.PERHAPS_PREDICTED
 
 
@@ -51,7 +53,10 @@ class Name:
 
 @lru_cache(maxsize=1 << 15)
 def parse(name: str) -> Name:
-    return Name(_role(name), stem(name), _piece(tokens(name)))
+    parts = tokens(name)
+    if re.search(r"\w\[\d+\]$", name):  # as Stan numbers its draws
+        return Name(_role(name), stem(name), Piece("sample", parts[:-1], parts[-1]))
+    return Name(_role(name), stem(name), _piece(parts))
 
 
 @lru_cache(maxsize=1 << 15)
@@ -69,7 +74,8 @@ def words(name: str) -> tuple[str, ...]:
 @lru_cache(maxsize=1 << 15)
 def tokens(name: str) -> tuple[str, ...]:
     """Runs of letters, and numbers with their decimals and any percent sign."""
-    spaced = known.unaccented(_spaced(re.sub(r"^X(?=\d)", "", name)))  # R puts X before a digit
+    name = re.sub(r"^X(?=\d)", "", name)  # R puts X before a digit
+    spaced = known.unaccented(_spaced(re.sub(r"(?<=[qpQP]0)_(?=\d)", ".", name)))
     return tuple(re.findall(rf"{_NUMBER}|[^\W\d_]+", spaced))
 
 
@@ -84,7 +90,8 @@ def stem(name: str) -> frozenset[str]:
 
 
 def _spaced(name: str) -> str:
-    return re.sub(f"({_CHINESE})", r" \1 ", _WORD_STARTS.sub(" ", name)).casefold()
+    spaced = re.sub(f"({_CHINESE})", r" \1 ", _WORD_STARTS.sub(" ", name)).casefold()
+    return re.sub("ŷ|y\u0302", " yhat ", spaced)
 
 
 def _role(name: str) -> Role | None:
@@ -139,10 +146,13 @@ def _quantile(parts: tuple[str, ...]) -> Piece | None:
             return Piece("quantile", before + after[2:], part)
     if "median" in parts[:1] + parts[-1:]:
         return Piece("quantile", tuple(part for part in parts if part != "median"), "0.5")
+    is_ordinal = parts[-1:] == ("th",)
+    parts = parts[:-1] if is_ordinal else parts
     last = "".join(parts[-1:])
-    if not _is_number(last) or last.isdigit():
+    if not _is_number(last) or (last.isdigit() and not is_ordinal and last not in _USUAL_TAILS):
         return None
-    return Piece("quantile", parts[:-1], last, last.endswith("%") or last in ("2.5", "97.5"))
+    is_marked = (last.endswith("%") and len(parts) == 1) or last in ("2.5", "97.5")
+    return Piece("quantile", parts[:-1], last, is_marked)
 
 
 def _piece_of_a_distribution(parts: tuple[str, ...]) -> Piece | None:
@@ -175,6 +185,17 @@ def names_a_prediction(name: str) -> bool:
 
 def names_a_learner(name: str) -> bool:
     return bool(_LEARNER.search(" ".join(words(name))))
+
+
+def names_no_outcome(name: str) -> bool:
+    """Whether it is named only like a model, a goal, an earlier value or a part of a date."""
+    own = [word for word in words(name) if not word.isdigit()]
+    is_a_model = names_a_learner(name) and all(
+        names_a_learner(word) or word in known.VERSION | {"random", "gradient"} for word in own
+    )
+    is_a_goal = says(name, known.GOAL) or (words(name)[1:][-1:] == ("target",) and bool(stem(name)))
+    is_earlier = says(name, known.FROM_THE_PAST | known.EARLIER)
+    return is_a_model or is_a_goal or is_earlier or _says_only(name, known.CALENDAR)
 
 
 def names_an_error(name: str) -> bool:
@@ -234,7 +255,14 @@ def names_a_horizon(name: str) -> bool:
 
 
 def may_name_a_horizon(name: str) -> bool:
-    return words(name) in (("h",), ("step",), ("lead",), ("lead", "time"), ("lead", "days"))
+    return words(name) in [
+        ("h",),
+        ("step",),
+        ("lag",),
+        ("lead",),
+        ("lead", "time"),
+        ("lead", "days"),
+    ]
 
 
 def names_a_model(name: str) -> bool:
@@ -247,7 +275,8 @@ def names_a_setting(name: str) -> bool:
 
 
 def names_a_repeat(name: str) -> bool:
-    return _says_only(name, known.REPEAT, "cv id no number random")
+    is_a_seed = words(name) == ("random", "state")
+    return is_a_seed or _says_only(name, known.REPEAT, "cv id no number random")
 
 
 def names_a_fold(name: str) -> bool:
@@ -281,5 +310,7 @@ def names_quantile_levels(name: str) -> bool:
 
 def split_of(label: str) -> str | None:
     """'training', 'validation' or 'test', for a label such as `test_2` that says no more."""
-    bare = re.sub(r"set|data|split|fold|\d", "", "".join(words(label)))
+    own = [word for word in words(label) if word not in ("x", "y", "full", "final")]
+    bare = re.sub(r"set|data|split|fold|\d", "", "".join(own))
+    bare = re.sub("(?<=train)(ing)?(and)?val(id|idation)?$", "", bare)
     return next((split for split, labels in known.SPLITS.items() if bare in labels), None)

@@ -55,8 +55,13 @@ ACTUAL = _set(*(actual for actual, _ in _ROLES_BY_LANGUAGE.values()))
 PREDICTED = _set(*(predicted for _, predicted in _ROLES_BY_LANGUAGE.values()))
 # These may name a feature too, as in sales_target and estimated_cost.
 PERHAPS_ACTUAL = _set("y real target targets label labels")
-PERHAPS_PREDICTED = _set("estimate estimated estimado estimada estimasi estimé oof calc")
-NOT_THIS_ACTUAL = _set("is lag lagged ly py prior prev previous last ytd positive negative estate")
+PERHAPS_PREDICTED = _set(
+    "estimate estimated estimado estimada estimasi estimé oof calc fit sim simulated modelled",
+    "modeled",
+)
+EARLIER = _set("lag lagged ly py prior prev previous last ytd")
+NOT_THIS_ACTUAL = EARLIER | _set("is positive negative estate")
+GOAL = _set("budget plan planned goal quota")
 FILLER = _set(
     "value values ground test valor valores valeur valeurs wert werte nilai hasil значение "
     "значения 值"
@@ -66,8 +71,10 @@ ERROR = _set(
     "residuo erreur écart fehler abweichung selisih galat ошибка 误差 残差"
 )
 
-LOWER = _set("lower low lo lb lwr inferior inférieure untere bawah нижняя 下限 下界")
-UPPER = _set("upper high hi ub upr superior supérieure obere atas верхняя 上限 上界")
+LOWER = _set(
+    "lower low lo lb lwr lcl untergrenze inferior inférieure untere bawah нижняя 下限 下界"
+)
+UPPER = _set("upper high hi ub upr ucl obergrenze superior supérieure obere atas верхняя 上限 上界")
 OF_A_RANGE = _set(
     "bound bounds ci pi interval int conf confidence intervalo limite borne grenze batas граница"
 )
@@ -96,6 +103,7 @@ CODE = IDENTIFIER | (ROW_NUMBER - {"level"}) | _set("code zip sku")
 TIME = _set(
     "time timestamp datetime date year month week day hour ds fecha datum tanggal дата 日期 时间"
 )
+CALENDAR = TIME | _set("of quarter weekday weekend minute dayofweek dayofyear weekofyear")
 PERSONAL_DATE = _set("birth birthdate birthday born dob nacimiento nascimento naissance death")
 ORIGIN = _set(
     "cutoff cutoffdate origin origindate forecastorigin forecastdate forecasttime issuedate "
@@ -146,5 +154,5 @@ STATISTIC = MEAN | _set("median min max count std stdev")
 # The words that a name is searched for, in any spelling of their accents.
 KNOWN = frozenset().union(
     *(ACTUAL, PREDICTED, PERHAPS_PREDICTED, FILLER, ERROR, LOWER, UPPER, OF_A_RANGE, TIME, MODEL),
-    *(TOTAL, MEAN, *SPLITS.values()),
+    *({"y"}, FROM_THE_PAST, TOTAL, MEAN, *SPLITS.values()),
 )

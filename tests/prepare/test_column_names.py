@@ -76,7 +76,10 @@ def test_telling_names_need_no_naming(names, actual, models):
     [
         ("distance_km,delivery_time,prediction", ["--actual NAME"]),
         ("price,target_enc,pred", ["--actual NAME"]),
-        ("sales,actual_ly,forecast", ["--actual NAME"]),
+        ("actual_ly,forecast", ["--actual NAME"]),
+        ("budget,forecast", ["--actual NAME"]),
+        ("sales_target,forecast", ["--actual NAME"]),
+        ("xgboost,prediction", ["--actual NAME"]),
         ("cases,true_positive,pred", ["--actual NAME"]),
         ("price_index,area,pred", ["--actual NAME"]),
         (".resid,.fitted", ["--actual NAME"]),

@@ -56,8 +56,11 @@ def settled(
     else:
         fit.refuse_unusable(layout, needs_predictions)
         fit.refuse_other_columns(layout, given, request, headers)
-        evidence.read(layout, request)
+        watched = fit.watched_columns(layout, request, headers.every)
+        evidence.read(layout, request, watched)
         fit.refuse_other_labels(layout, evidence)
+        fit.refuse_new_models(layout, evidence, watched)
+        fit.refuse_new_sums(layout, request, evidence)
         reasons = dict.fromkeys(layout.roles(), "as stated")
         layout = with_unused(replace(layout, reasons=reasons), headers.every)
     if options.explore and not layout.questions:

@@ -26,7 +26,7 @@ from offby.prepare.headers import kind_of
 from offby.prepare.repeats import KeyReader, headline_rows, repeats_in
 from offby.prepare.sources import Sources
 from offby.prepare.stack import Stack, positions
-from offby.prepare.values import first_rows, numbered, plain, texts_of
+from offby.prepare.values import first_rows, hashed, numbered, plain, texts_of
 from offby.read.columns import Label, Number
 from offby.read.table import Table
 from offby.results.layout import Layout
@@ -139,6 +139,15 @@ class StackRows:
 
     def repeats(self, keys: Sequence[str]) -> Repeats:
         return repeats_in(self._stack, keys, self._actual)
+
+    def checksums(self, column: str) -> tuple[int, int]:
+        def of_part(part: Part, start: int) -> np.ndarray:
+            hashes = hashed([part[Label(column)]])
+            places = np.arange(start, start + len(hashes), dtype=np.uint64)
+            return np.array([hashed([hashes, places]).sum(), hashes.sum()])
+
+        in_order, in_any_order = self._stack.store.fold(of_part, np.add).tolist()
+        return in_order, in_any_order
 
     def place_of(self, column: str, label: str) -> str:
         def first(part: Part, start: int) -> list[int]:

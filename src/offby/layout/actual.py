@@ -53,7 +53,7 @@ def find_actual(
     measures = [name for name in candidates if not _labels_rows(name)]
     targets = targets_of(candidates, predicted, sure or hinted)
     if len(targets) > 1:
-        raise _several_targets(targets)
+        raise several_targets(targets)
     # Against a weak hint, a column wins only with a prediction that bears exactly its name.
     is_exact = any(names.measure(t) == names.measure(p) for t in targets for p in targets[t])
     rivals = sure or (hinted if targets and not is_exact else [])
@@ -68,8 +68,14 @@ def find_actual(
     named = hinted or [name for name in measures if roles[name] == "actual"]
     if named:
         return _named(_only(named, submitted, predicted), measures)
+    measures = [name for name in measures if not names.names_no_outcome(name)]
     if len(measures) == 1:
         return Candidate(measures[0], "the only other column of amounts")
+    # predicted_change may be of yield_change.
+    stems = [stem for stem in map(names.stem, predicted) if stem]
+    if len(longer := [n for n in measures if any(stem < names.stem(n) for stem in stems)]) == 1:
+        rivals = [name for name in measures if name != longer[0]]
+        return Candidate(longer[0], "a prediction bears part of its name", rivals=tuple(rivals))
     raise _unclear(candidates, submitted, predicted)
 
 
@@ -145,7 +151,7 @@ def _only(choices: list[str], submitted: list[str] | None, predicted: list[str])
     return choices[0]
 
 
-def _several_targets(targets: dict[str, list[str]]) -> UnclearColumnsError:
+def several_targets(targets: dict[str, list[str]]) -> UnclearColumnsError:
     commands = [["--actual", name, *flags("--predicted", own)] for name, own in targets.items()]
     return SeveralTargetsError(
         f"Say which column holds the actual values: there are predictions of "

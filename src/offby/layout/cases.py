@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from functools import cached_property
+from itertools import product
 
 import numpy as np
 
@@ -128,6 +129,7 @@ class CaseRules:
                 if fewer.rows < left.rows and (is_due or self._comes_again(name)):
                     repeats, left = [*repeats, name], fewer
         is_excused = self.options.independent or bool(draft.layout.cluster)
+        is_excused = is_excused and not self.options.sum_to  # a copy would be added twice
         is_explained = not self._ask_about_columns(rows, keys, repeats, left, is_excused)
         if left and left.rows and not self.stated and len(self.stacks) == 1:
             if _tell_the_actual(left) and is_explained and not is_excused:
@@ -146,6 +148,8 @@ class CaseRules:
         self._find_identifiers(rows, repeats, is_explained and not is_excused)
         if len(self.stacks) > 1:
             self._find_checks()
+        if len(self.stacks) > 1 and not (draft.layout.case or draft.layout.equal):
+            self._ask_about_renamed_keys()
 
     def _comes_again(self, column: str) -> bool:
         return self._by_value.get(column, Overlap()).bears_out_a_name
@@ -185,12 +189,38 @@ class CaseRules:
         return bool(named or others)
 
     def _ask_about_copies(self, keys: list[str], left: Repeats) -> None:
+        advice = (
+            "Give a column of models as --model-column, or one of repeats as --fold; call that of "
+            "the forecasts' origins cutoff. Otherwise remove the copies"
+        )
+        if len(self.rows.files) > 1:
+            advice = f"If they are of different models, make one file for each. {advice}"
+        elif not self.options.sum_to:
+            advice += f", or score them all with --cluster {keys[0]!r}"
         self.draft.ask(
             f"Rows come twice with the same {listed(keys)} and actual value, as at "
-            f"{' and '.join(left.places)}. Give a column of models as --model-column, or one of "
-            "repeats as --fold; call that of the forecasts' origins cutoff. Otherwise remove the "
-            f"copies, or score them all with --cluster {keys[0]!r}."
+            f"{' and '.join(left.places)}. {advice}."
         )
+
+    def _ask_about_renamed_keys(self) -> None:
+        """Tables that would pair by position may show under two names that they should not."""
+        first, last, kinds = self.stacks[0], self.rows, self.kinds
+        keys = [*kinds.identifiers, *kinds.dates, *filter(names.names_a_row_number, kinds.all)]
+        keys = [name for name in dict.fromkeys(keys) if name and not names.names_an_origin(name)]
+        ours, theirs = (
+            [name for name in keys if rows.has(name) and not other.has(name)][:_MOST_COMPARED]
+            for rows, other in ((first, last), (last, first))
+        )
+        for one, other in product(ours, theirs):
+            (order, labels), (its_order, its_labels) = first.checksums(one), last.checksums(other)
+            are_dates = first.kind(one) == last.kind(other) == "date"
+            if order != its_order and (labels == its_labels or are_dates):
+                self.draft.ask(
+                    f"{one!r} of {first.name} and {other!r} of {last.name} differ row by row, so "
+                    "the rows may not pair by position. To join on them, give them one name; if "
+                    "they are unrelated, remove one."
+                )
+                return
 
     def _find_identifiers(self, rows: Rows, repeats: list[str], may_ask: bool) -> None:
         """Where each actual value comes equally often, it tells its case as an identifier would."""

@@ -11,10 +11,11 @@ from offby.layout.actual import (
     among,
     find_actual,
     numbers_in,
+    several_targets,
     targets_of,
 )
 from offby.layout.draft import Draft, flags
-from offby.layout.evidence import Headers
+from offby.layout.evidence import Header, Headers
 from offby.layout.formats import Format, first_of
 from offby.layout.likeness import first_likeness, is_the_difference
 from offby.layout.ranges import Family, with_ranges
@@ -36,7 +37,7 @@ class ColumnRules:
         # A column in `by` or `show` has no other role, unless its name insists on one.
         insisting = {n for n in (*request.by_columns, *request.show) if names.names_a_role(n)}
         taken = {*request.named - insisting, *layout.roles()} - {*layout.numbers, layout.actual}
-        self.taken = taken | {n for n in every.names if tool.ignores(n) or _names_a_reason(n)}
+        self.taken = taken | {n for n in every.names if tool.ignores(n) or _is_a_reason(n, every)}
         self.families = families_in(every, [n for n in every.names if n not in self.taken])
 
     def propose(self, needs_predictions: bool) -> Doubts:
@@ -53,10 +54,13 @@ class ColumnRules:
         if not models and needs_predictions:
             raise self._unclear_models(actual, candidate is None or candidate.is_sure)
         self._decide_on(models, actual)
+        if candidate and not candidate.is_sure and not is_named:
+            self._refuse_another_target(actual, models)
         if not is_named:
             ranges = [model.name for model in models if model.point is None]
             foreign = [name for name in ranges if _is_foreign(name, actual)]
             doubts = replace(doubts, perhaps_features=[*doubts.perhaps_features, *foreign])
+        doubts = replace(doubts, ranges=self._ranges_in_doubt(models))
         if candidate and not candidate.is_sure and models:
             return replace(doubts, actual=replace(candidate, rivals=self._close_rivals(candidate)))
         return doubts
@@ -64,6 +68,16 @@ class ColumnRules:
     @property
     def _in_ranges(self) -> set[str]:
         return {name for family in self.families if family.is_whole for name in family.columns}
+
+    def _ranges_in_doubt(self, models: list[Forecast]) -> list[Family]:
+        """Those in use that may be settings, as ridge_0.1 may, or features, as a bare p95 may."""
+        used = {name for model in models for name in model.ends if name not in model.texts}
+        return [
+            family
+            for family in self.families
+            if used.intersection(family.columns) and used.issuperset(family.columns)
+            if not (family.is_marked and family.name)
+        ]
 
     def _actual(self) -> Candidate:
         headers, layout = self.headers, self.draft.layout
@@ -97,6 +111,23 @@ class ColumnRules:
                 raise
             found = nearest
         return replace(found, column=headers.every.find(found.column))
+
+    def _refuse_another_target(self, actual: str, models: list[Forecast]) -> None:
+        """Beside temp and temp_forecast, `prediction` and `xgboost` may be of the load."""
+        header = self.headers.every
+        numbers = numbers_in(header, {*self.taken, *self._in_ranges, actual})[:_COLUMNS_COMPARED]
+        unowned = [
+            name
+            for name in numbers
+            if (names.names_a_learner(name) and self._may_be_a_model(name, actual))
+            or (names.names_a_prediction(name) and not _is_foreign(name, ""))
+        ]
+        strays = [name for name in unowned if first_likeness(header, actual, name).is_unlike]
+        others = [n for n in numbers if n not in unowned and not names.names_a_prediction(n)]
+        for other in others if strays else ():
+            if own := [name for name in strays if first_likeness(header, other, name).follows]:
+                points = [model.name for model in models if model.name not in strays]
+                raise several_targets({other: own} | ({actual: points} if points else {}))
 
     def _refuse_periods_as_columns(self, numbers: list[str]) -> None:
         if len(periods := self.headers.actuals.are_periods(numbers)) >= _FEWEST_PERIODS:
@@ -153,9 +184,11 @@ class ColumnRules:
         is_weak = not point and all(names.parse(name).role != "predicted" for name in named)
         if named and not (is_weak and (learners or has_others)):
             decide("named like a prediction", named)
-            return _points(named), _doubts_about(
-                named, actual, bool(is_weak or learners or has_others)
-            )
+            doubts = _doubts_about(named, actual, bool(is_weak or learners or has_others))
+            beside = [] if point else learners[:_COLUMNS_COMPARED]
+            decide("named like a model, and it follows the actual values", beside)
+            models = [name for name in free if name in (*named, *beside)] if beside else named
+            return _points(models), replace(doubts, beside_named=beside)
         owners = {piece.owner for n in header.names if (piece := names.parse(n).piece)}
         if means := [
             n for n in free if (own := names.tokens(n))[-1:] == ("mean",) and own[:-1] in owners
@@ -308,11 +341,12 @@ def _points(columns: list[str]) -> list[Forecast]:
     return [Forecast(name, name) for name in columns]
 
 
-def _names_a_reason(name: str) -> bool:
-    """Whether it says why a case comes again, and so holds no amount."""
+def _is_a_reason(name: str, header: Header) -> bool:
+    """Whether it says why a case comes again, and so holds no amount. A `sim` may be either."""
     tests = [names.names_a_horizon, names.may_name_a_horizon, names.names_an_origin]
     tests += [names.names_a_repeat, names.names_a_fold, names.names_quantile_levels]
-    return any(test(name) for test in tests) or names.names_a_draw(name)
+    is_a_draw = names.names_a_draw(name) and header.kind(name) != "number"
+    return is_a_draw or any(test(name) for test in tests)
 
 
 def _is_a_sample(name: str) -> bool:

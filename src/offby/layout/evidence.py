@@ -45,6 +45,9 @@ class Header(Protocol):
 
     def holds_text(self, name: str) -> bool: ...
 
+    def writes_labels_once(self, name: str) -> bool:
+        """Whether its text comes once, and blanks stand for the label above them."""
+
     def kind(self, name: str) -> Kind: ...
 
     def kinds(self, name: str) -> list[Kind]:
@@ -167,7 +170,8 @@ class Rows(Protocol):
 
     def blanks(self, columns: Sequence[str]) -> dict[str, int]: ...
 
-    def precedes(self, earlier: str, later: str) -> bool: ...
+    def precedes(self, earlier: str, later: str) -> bool:
+        """Whether both hold dates, and no row's first is after its second."""
 
     def draw(self, columns: Sequence[str]) -> dict[str, Floats]:
         """Those of these columns that it has, in the rows whose first two hash lowest."""
@@ -177,6 +181,9 @@ class Rows(Protocol):
     def tallies(self, crossings: Sequence[Crossing]) -> list[Tally]: ...
 
     def repeats(self, keys: Sequence[str]) -> Repeats: ...
+
+    def checksums(self, column: str) -> tuple[int, int]:
+        """Of its labels in their order, and in any order."""
 
     def place_of(self, column: str, label: str) -> str:
         """Where the user finds the first row with a label."""

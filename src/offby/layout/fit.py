@@ -1,15 +1,21 @@
 """Whether a stated layout fits the tables. Where it does not, it is refused with the difference."""
 
 import math
+from dataclasses import replace
 
 from offby import names
 from offby.errors import OffbyError, listed
-from offby.layout.evidence import Evidence, Headers, Rows
+from offby.layout.evidence import Evidence, Header, Headers, Rows
 from offby.layout.hierarchy import parents_among
 from offby.layout.marks import Strength, marks_among
 from offby.layout.request import Request
+from offby.layout.shares import Share
+from offby.layout.sides import overlaps
 from offby.layout.splits import may_mark_a_split
+from offby.layout.totals import TotalsRules
+from offby.layout.unlabelled import sure_sum_rows
 from offby.results.layout import Forecast, Layout, Split, Totals
+from offby.wording import MISSING
 
 _AGAIN = "Correct the layout, or print a new one with offby inspect --format toml."
 
@@ -102,10 +108,53 @@ def refuse_other_files(layout: Layout, files: list[str]) -> None:
             )
 
 
+def watched_columns(layout: Layout, request: Request, header: Header) -> list[str]:
+    """The unused columns that are named like models. One more label there is one more model."""
+    unused = (name for name in layout.unused if header.has(name) and name not in request.named)
+    return [header.find(name) for name in unused if names.names_a_model(name)]
+
+
+def refuse_new_models(layout: Layout, evidence: Evidence, columns: list[str]) -> None:
+    """With keys, the check on repeated cases finds them."""
+    rows = evidence.rows(layout)[-1]
+    held = [name for name in columns if rows.has(name) and rows.has_actual and not layout.case]
+    given = [name for name in (*layout.sides, *layout.repeats) if rows.has(name)]
+    for column, overlap in overlaps(rows, held, [((), True)], given).items():
+        if overlap.bears_out_a_name:
+            raise _misfit(
+                f"the same cases come again for each label of {column!r}. Give it as the "
+                "model_column, or list it among the repeats"
+            )
+
+
+def refuse_new_sums(layout: Layout, request: Request, evidence: Evidence) -> None:
+    """Rows that add up others, as far as their values and the labels in use show."""
+    if layout.sums_are_data:
+        return
+    rows = evidence.rows(layout)[0]
+    keys = [name for name in layout.case if name not in layout.identifiers]
+    dates = [name for name in (layout.time, layout.cutoff) if name and rows.has(name)]
+    named = [*dates, layout.series, *layout.sides, *layout.repeats]
+    structure = [name for name in dict.fromkeys(named) if name and rows.has(name)]
+    labels = [n for n in dict.fromkeys([*structure, *keys, *request.by_columns]) if rows.has(n)]
+    labels = labels if any(rows.kind(name) == "text" for name in labels) else []
+    way_out = "List such labels under [[totals]], or set sums_are_data = true"
+    for column, finding in TotalsRules(rows, labels, dates, structure, layout.series).findings():
+        if finding.totals:
+            raise _misfit(
+                f"the rows where {column!r} is {listed(list(finding.totals.labels))} add up the "
+                f"others. {way_out}"
+            )
+    for row in () if layout.series else sure_sum_rows(rows):
+        raise _misfit(f"the row at {row.place} is the sum of the others. {way_out}")
+
+
 def refuse_other_labels(layout: Layout, evidence: Evidence) -> None:
     """A label of the split, or one like a total's, that the layout does not list."""
     if not (layout.split or layout.totals or layout.hierarchy):
         return
+    for totals in layout.totals:
+        _refuse_plain_blanks(totals, evidence.rows(replace(layout, totals=()))[0], layout.totals)
     for rows in evidence.rows(layout):
         if (split := layout.split) and rows.has(column := split.column or ""):
             known = {*split.scored, *split.training, *split.other}
@@ -119,6 +168,20 @@ def refuse_other_labels(layout: Layout, evidence: Evidence) -> None:
                     f"{totals.column!r} has {listed(new)}, which may mark totals. List each among "
                     "the labels of the totals, or as data"
                 )
+
+
+def _refuse_plain_blanks(totals: Totals, rows: Rows, every: tuple[Totals, ...]) -> None:
+    """A blank marked a total when the layout was saved, but may be a gap in a later file."""
+    if MISSING not in totals.labels or not rows.has(totals.column):
+        return
+    census = rows.census([totals.column])[totals.column]
+    share = Share.of(census, [MISSING], list(totals.labels))
+    is_plain = share.size_ratio and not (
+        share.stands_out or share.is_a_multiple or share.is_the_mean
+    )
+    if is_plain and len(every) == 1:
+        place = rows.place_of(totals.column, MISSING)
+        raise _misfit(f"it takes a blank {totals.column!r} for a total, but {place} is like none")
 
 
 def _new_totals(rows: Rows, totals: Totals, is_hierarchy: bool) -> list[str]:

@@ -15,7 +15,8 @@ from offby.layout.history import history_columns
 from offby.layout.labels import LabelKinds
 from offby.layout.request import Request
 from offby.layout.sides import labels_of
-from offby.layout.totals import TotalsRules, unlabelled_sums
+from offby.layout.totals import TotalsRules
+from offby.layout.unlabelled import outlined_sums, unlabelled_sums
 from offby.layout.witness import Doubts, bear_out
 from offby.options import Options
 from offby.results.layout import History, Layout, Split, Totals
@@ -48,6 +49,7 @@ def infer(
             f"as {tool.tool} marks a forecast", [column], where=stated.where | {column: (label,)}
         )
     times.name_forecast_keys(draft, headers.every, tool)
+    _ask_about_dittos(draft, headers.every, request)
     try:
         doubts = ColumnRules(draft, request, headers, tool).propose(needs_predictions)
         if headers.history is not None:
@@ -78,6 +80,8 @@ def _infer_rows(
     bear_out(draft, doubts, stacks)
     if not draft.layout.series:
         questions = questions or unlabelled_sums(stacks[0])
+    if not (draft.layout.totals or draft.layout.hierarchy):
+        questions = outlined_sums(headers.every, draft.layout) or questions
     for text in questions:
         draft.ask(text)
     times.find_time(draft, stacks, kinds.all, tool)
@@ -90,6 +94,16 @@ def _infer_rows(
     _ask_about_training_files(draft, evidence, options, cases.pairs_rows and not headers.apart)
     if draft.layout.history and not draft.layout.series:
         _find_history_totals(draft, draft.layout.history, evidence, past_labels)
+
+
+def _ask_about_dittos(draft: Draft, header: Header, request: Request) -> None:
+    summed = (term.column for term in request.sum_to if term.column)
+    for column in (*draft.layout.where, *request.by_columns, *summed):
+        if header.has(column) and header.writes_labels_once(column):
+            draft.ask(
+                f"{column!r} has each label once, with blanks below it, as a pivot table does. "
+                "Fill the labels down, or pass the layout of offby inspect --format toml."
+            )
 
 
 def _find_totals(

@@ -46,6 +46,7 @@ class LabelKinds:
             *self.wholes,
             *self.compared,
             *self.flags,
+            *(self._named(names.names_a_row_number) if self._pairs_files else ()),
         }
         named |= {*self._named(may_mark_a_split, names.names_a_target), *layout.roles()}
         named |= {self.tool.level or "", *self._reserved}

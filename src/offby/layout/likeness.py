@@ -54,6 +54,10 @@ class Likeness:
         return 0 < self.usual < self.median_miss
 
     @property
+    def is_unlike(self) -> bool:
+        return self.is_far or self.differs_in_size
+
+    @property
     def follows(self) -> bool:
         """Whether it plainly predicts the actual values, and is no copy of them."""
         return 0 < self.miss < 0.7 * self.guess

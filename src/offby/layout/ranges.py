@@ -10,6 +10,7 @@ from offby.names import Piece
 from offby.results.layout import Forecast
 
 _UNNAMED = "quantiles"
+_WIDEST_TAIL = 0.25
 
 
 @dataclass(frozen=True)
@@ -88,9 +89,13 @@ def _family(owner: tuple[str, ...], members: list[tuple[Piece, str]]) -> Family:
     written = [piece.digits for piece, _ in members if piece.kind == "quantile"]
     levels = levels_of(written)
     ends = {
-        kind: {_fraction(p.digits): column for p, column in members if p.kind == kind}
+        kind: {_end_level(p.digits): column for p, column in members if p.kind == kind}
         for kind in ("lower", "upper")
     }
+    numbers = [number for number in ends["lower"] if number and number in ends["upper"]]
+    are_tails = bool(numbers) and max(numbers) <= _WIDEST_TAIL  # lower_0.05 is of a 95% range
+    if are_tails and len(numbers) == 1:
+        ends = {kind: {None: own[numbers[0]]} for kind, own in ends.items()}
     quantiles = _levels_of_ends(ends["lower"], ends["upper"])
     for piece, column in members:
         if piece.kind == "quantile" and piece.digits in levels:
@@ -103,7 +108,7 @@ def _family(owner: tuple[str, ...], members: list[tuple[Piece, str]]) -> Family:
         ends["upper"].get(None),
         all(piece.is_marked for piece, _ in members),
         # q010 and q090 may be 10% and 90%, where q025 and q975 are plainly thousandths.
-        len(thousandths) > 1 and max(levels.values()) < 0.1,
+        (len(thousandths) > 1 and max(levels.values()) < 0.1) or (are_tails and len(numbers) > 1),
     )
 
 
@@ -137,6 +142,10 @@ def levels_of(written: list[str]) -> dict[str, float]:
     return {digits: rounded_level(level) for digits, level in levels.items() if 0 < level < 1}
 
 
+def _end_level(digits: str) -> float | None:
+    return int(digits) / 1000 if digits in ("025", "975", "005", "995") else _fraction(digits)
+
+
 def _fraction(digits: str) -> float | None:
     if not digits:
         return None
@@ -159,6 +168,8 @@ def with_ranges(models: list[Forecast], families: list[Family], actual: str) -> 
         own_words = set(names.tokens(family.name))
         if exact := [m for m, point in points.items() if set(names.tokens(point)) == own_words]:
             return True, exact
+        if names.parse(family.name).role == "actual" and not family.quantiles:
+            return False, []  # the bounds of a measurement
         stem = names.stem(family.name) - names.stem(actual)
         fitting = [model for model, point in points.items() if stem <= set(names.words(point))]
         return False, fitting if stem or len(points) == 1 else []

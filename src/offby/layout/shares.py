@@ -12,19 +12,24 @@ class Share:
     total: float
     others_total: float
     size_ratio: float  # of their mean absolute value to the others'
+    mean_ratio: float  # of their mean to the others'
 
     @classmethod
     def of(cls, census: Census, labels: list[str], apart: list[str]) -> "Share":
         """The labels `apart` are on neither side."""
         chosen = census.among(labels)
         others = ~chosen & ~census.among(apart)
-        ours, theirs = (
-            census.sizes[side].sum() / max(census.valued[side].sum(), 1)
-            for side in (chosen, others)
+        sizes, means = (
+            [sums[side].sum() / max(census.valued[side].sum(), 1) for side in (chosen, others)]
+            for sums in (census.sizes, census.sums)
         )
-        return cls(
-            census.sums[chosen].sum(), census.sums[others].sum(), ours / theirs if theirs else 0
-        )
+        ratios = (ours / theirs if theirs else 0 for ours, theirs in (sizes, means))
+        return cls(census.sums[chosen].sum(), census.sums[others].sum(), *ratios)
+
+    @property
+    def is_the_mean(self) -> bool:
+        """Whether their mean is the others', as that of margins of equal groups is."""
+        return abs(self.mean_ratio - 1) < 2e-4
 
     @property
     def stands_out(self) -> bool:

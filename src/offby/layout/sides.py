@@ -138,8 +138,8 @@ def _compare_files(draft: Draft, rows: Rows, bases: list[Basis], paired_rows: in
     if bases and are_models and overlap.least_shared < 0.5:
         draft.ask(
             f"Some of the files {listed(rows.files)} hold the same rows, and others do not. Leave "
-            "out any copy, and make one file per model, or add a column of models and name it "
-            "with --model-column."
+            "out any copy, and make one file per model; or add a column of models, or a cutoff "
+            "column for forecasts that were made at different times."
         )
     if are_models:
         draft.decide("", [], files="models")

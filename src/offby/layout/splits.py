@@ -1,5 +1,6 @@
 """Rule 5, for splits: a column is named like one, and all of its labels are splits."""
 
+import re
 from dataclasses import replace
 from pathlib import PurePath
 
@@ -14,6 +15,7 @@ TRAINING, VALIDATION, TEST = "training", "validation", "test"
 ALL = "all"
 _YES, _NO = ("1", "true", "yes", "y"), ("0", "false", "no", "n")
 _FLAG_WORDS = {"is", "in", "flag", "used", "for", "mask"}
+_FITTED = {"fitted": TRAINING, "forecast": TEST}  # only beside each other
 _MOST_LABELS = 200
 
 Meanings = dict[str, str | None]  # each label's split
@@ -40,6 +42,7 @@ def find_split(
     splits: list[Split] = []
     unsure: list[Split] = []  # which only the user's choice speaks for
     known: list[str] = []
+    labels = [name for name in labels if wanted or name not in draft.layout.where]
     for column, texts in _labels_by_column(stacks, labels).items():
         meanings, doubt = _meanings(column, texts), None
         is_a_split = _is_a_split(column, meanings)
@@ -87,7 +90,8 @@ def _labels_by_column(stacks: list[Rows], columns: list[str]) -> dict[str, list[
 def _flagged(column: str) -> str | None:
     """The split that a yes stands for. `is_valid` and `test_2` are about other things."""
     words = [word for word in names.words(column) if word not in _FLAG_WORDS]
-    marked = None if any(map(str.isdigit, column)) else names.split_of(" ".join(words))
+    whole = names.split_of(" ".join(word for word in names.words(column) if word != "is"))
+    marked = None if any(map(str.isdigit, column)) else whole or names.split_of(" ".join(words))
     return marked if marked in (TRAINING, TEST) else None
 
 
@@ -97,7 +101,8 @@ def _is_a_flag(column: str, labels: list[str]) -> bool:
 
 def _meanings(column: str, labels: list[str]) -> Meanings:
     if not _is_a_flag(column, labels):
-        return {label: names.split_of(label) for label in labels}
+        is_fitted = {label.lower() for label in labels} - {MISSING} == _FITTED.keys()
+        return {n: _FITTED.get(n.lower()) if is_fitted else names.split_of(n) for n in labels}
     marked = _flagged(column)
     kinds = dict.fromkeys(_YES, marked) | dict.fromkeys(
         _NO, TEST if marked == TRAINING else TRAINING
@@ -115,20 +120,24 @@ def _is_a_split(column: str, meanings: Meanings) -> bool:
         return False
     if _is_a_flag(column, list(meanings)):
         return not _FLAG_WORDS.isdisjoint(names.words(column))
-    is_whole = TRAINING in kinds and len(set(kinds)) > 1
+    is_whole = (TRAINING in kinds and len(set(kinds)) > 1) or kinds == [TEST]
     return names.names_a_split(column) or (names.may_name_a_split(column) and is_whole)
 
 
 def _may_be_one(column: str, meanings: Meanings) -> bool:
     """Where the user asks for a split, that is one witness."""
-    return names.names_a_split(column) or any(meanings.values())
+    return names.may_name_a_split(column) or any(meanings.values())
 
 
 def _may_mark_training(column: str, meanings: Meanings) -> bool:
     """Among other labels, train may be a way to travel, and test and dev may be servers."""
     kinds = _kinds(meanings)
-    if TRAINING not in kinds or len(kinds) < 2:
+    if len(kinds) < 2:
         return False
+    if TRAINING not in kinds:
+        is_named = names.names_a_split(column) and "split" in names.words(column)
+        are_folds = len(kinds) > 2 and all(re.search(r"\d", label) for label in meanings)
+        return is_named and not are_folds and (len(kinds) <= 3 or any(kinds))
     if names.names_a_split(column):
         return "split" in names.words(column) or kinds.count(None) < 2 or TEST in kinds
     return set(kinds) != {TRAINING} and kinds.count(None) <= (TEST in kinds)

@@ -166,6 +166,14 @@ def _with_models(
 def _with_own_ranges(models: list[Forecast]) -> list[Forecast]:
     """A frame of predictions may hold a model's quantiles, as sktime's and AutoGluon's do."""
     columns = {model.name: model.point or "" for model in models}
+    for name in columns if len(columns) > 1 else ():
+        is_a_key = names.names_an_identifier(name) or names.names_a_time(name)
+        is_spread = getattr(names.parse(name).piece, "kind", None) == "deviation"
+        if (is_a_key or is_spread) and not names.names_a_learner(name):
+            raise OffbyError(
+                f"The frame of predictions has {name!r}, which would be scored as a model. Leave "
+                "it out or, if it is one, pass a dict of the columns."
+            )
     families = [f for f in find_families(columns, lambda _: True, lambda _: False) if f.is_whole]
     in_ranges = {name for family in families for name in family.columns}
     ranged = with_ranges([Forecast(n, n) for n in columns if n not in in_ranges], families, "")

@@ -41,3 +41,11 @@ def find_time(draft: Draft, stacks: list[Rows], labels: list[str], tool: Format)
         if name != time and (name.lower() == names.CUTOFF or precedes_the_time(name)):
             draft.decide("named like the origin of a forecast", [name], cutoff=name)
             break
+    cutoff, last = draft.layout.cutoff, stacks[-1]
+    is_dated = all(name and last.has(name) and holds_dates(name) for name in (cutoff, time))
+    if cutoff and is_dated and not precedes_the_time(cutoff):
+        draft.ask(
+            f"In some rows {time!r} is before {cutoff!r}, so they may be fitted values and no "
+            "forecasts. Remove them, or pass the layout of offby inspect --format toml without "
+            "this question."
+        )

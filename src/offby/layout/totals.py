@@ -6,19 +6,19 @@ from functools import cached_property
 
 import numpy as np
 
+from offby import names
 from offby.errors import listed
 from offby.layout.evidence import Census, Rows, SumCheck, Supposition
 from offby.layout.hierarchy import parents_among
 from offby.layout.marks import Mark, Strength, marks_among
 from offby.layout.shares import Share, rows_with
+from offby.layout.unlabelled import FEWEST_ADDED, SURELY_ADDED, WAY_OUT
 from offby.results.layout import Totals
 from offby.wording import MISSING
 
-_FEWEST_ADDED, _SURELY_ADDED = 3, 8
 _MOST_KEYS_TRIED = 6
 _NO_SUMS = "are labelled like totals rows, but do not add up the other rows"
 _NO_LABELS = "add up the other rows, but are not labelled as totals"
-_WAY_OUT = "Remove such rows, or say what they are in a layout: offby inspect --format toml."
 
 
 @dataclass(frozen=True)
@@ -69,12 +69,12 @@ class TotalsRules:
         return marks
 
     def _has_weighty_blanks(self, column: str) -> bool:
-        if sum(self.rows.file_sizes) - self._blanks[column] < _SURELY_ADDED:  # it may be chance
+        if sum(self.rows.file_sizes) - self._blanks[column] < SURELY_ADDED:  # it may be chance
             return False
         marked = [mark.label for mark in self._marks[column]]
         share = Share.of(self.censuses[column], [MISSING], marked)
         is_weighty = share.stands_out and abs(share.total) >= 0.3 * abs(share.others_total)
-        return is_weighty or share.is_a_multiple
+        return is_weighty or share.is_a_multiple or share.is_the_mean
 
     def _hierarchy(self, column: str) -> Finding | None:
         census, marks = self.censuses[column], self._marks[column]
@@ -114,14 +114,15 @@ class TotalsRules:
         def asking(labels: list[str], cause: str) -> Finding:
             place = self.rows.place_of(column, labels[0])
             rows = f"The rows where {column!r} is {listed(labels[:3])}, as at {place},"
-            return replace(finding, question=f"{rows} {cause}. {_WAY_OUT}")
+            return replace(finding, question=f"{rows} {cause}. {WAY_OUT}")
 
         failed = [m for m in tried if m.label not in sums and m.strength != Strength.STATISTIC]
         plain = [mark.label for mark in failed if mark.strength == Strength.PLAIN]
         named = [mark.label for mark in failed if mark.label != MISSING]
         blanks = Share.of(census, [MISSING], sums)
         is_lone = lone.intersection(plain) and column != self.series
-        if plain and (sums or is_lone or Share.of(census, plain, sums).is_larger):
+        is_no_data = any(map(self._is_never_data, plain))
+        if plain and (sums or is_lone or is_no_data or Share.of(census, plain, sums).is_larger):
             return asking(plain, _NO_SUMS)
         likely = [
             mark.label for mark in failed if mark.label in named and mark.strength < Strength.FAINT
@@ -133,11 +134,22 @@ class TotalsRules:
             return asking(named, _NO_SUMS)
         if len(named) < len(failed) and blanks.is_a_multiple and blanks.stands_out:
             return asking([MISSING], _NO_LABELS)
-        if means and not sums:
+        are_few = 3 * rows_with(census, MISSING) < census.rows.sum()
+        if len(named) < len(failed) and blanks.outweighs and are_few:
+            return asking([MISSING], "outweigh the other rows, as totals would")
+        is_a_side = names.names_a_model(column) or names.names_quantile_levels(column)
+        if means and not sums and not is_a_side:  # sides share their actual values
             return asking(means, "hold the mean of other rows")
-        if not sums and (unmarked := self._unmarked_sums(column, [])):
+        if len(figures := sorted(lone.intersection(statistics))) >= FEWEST_ADDED and not sums:
+            return asking(figures, "are labelled like a summary of the other rows")
+        if not sums and (unmarked := self._unmarked_sums(column, [], mostly=True)):
             return asking(unmarked, _NO_LABELS)
         return finding
+
+    def _is_never_data(self, label: str) -> bool:
+        """A brand may be called Total, but not Subtotal, and not in two columns."""
+        columns = sum(any(mark.label == label for mark in own) for own in self._marks.values())
+        return columns > 1 or names.says(label, frozenset(["grand", "sub", "subtotal"]))
 
     def _marked_sums(self, column: str, marks: list[Mark]) -> tuple[list[str], list[str]]:
         """The labels whose rows are sums, and those whose rows are means.
@@ -152,7 +164,8 @@ class TotalsRules:
             supposed = Supposition(column, [mark.label for mark in held], members)
             statistics = [mark.label for mark in held if mark.strength == Strength.STATISTIC]
             are_sums, are_means = self._test(supposed, statistics, True)
-            means += [mark.label for mark in held if mark.is_a_mean and mark.label in are_means]
+            may_be_means = (m for m in held if m.is_a_mean or m.strength <= Strength.LIKELY)
+            means += [mark.label for mark in may_be_means if mark.label in are_means]
             sums = max(sums, are_sums, key=len)
             if len(sums) >= len(held) - len(statistics):
                 break
@@ -161,7 +174,7 @@ class TotalsRules:
     def _test(
         self, supposed: Supposition, statistics: list[str], in_place: bool
     ) -> tuple[list[str], list[str]]:
-        """The labels whose rows all are sums and, of the `statistics`, those that all are means."""
+        """The labels whose rows all are sums, as no `statistics` are; and those of means."""
         labels = np.array(supposed.labels, object)
         is_wanted = ~np.isin(labels, statistics)
         are_sums, are_means = np.zeros((2, len(labels)), bool)
@@ -170,7 +183,7 @@ class TotalsRules:
             is_checked = check.checked >= np.maximum(check.unchecked, 1)
             fits = is_checked & (check.not_sums == 0) & is_wanted
             are_sums |= fits & check.proofs[fits].any()
-            are_means |= is_checked & (check.not_means == 0) & ~is_wanted
+            are_means |= is_checked & (check.not_means == 0) & (check.not_sums > 0)
             if are_sums[is_wanted].all() and (is_wanted.any() or are_means.any()):
                 break
         return labels[are_sums].tolist(), labels[are_means].tolist()
@@ -195,30 +208,23 @@ class TotalsRules:
             if in_place and number == 0:
                 yield self.rows.sums_in_place(supposed)
 
-    def _unmarked_sums(self, column: str, known: list[str]) -> list[str]:
-        """A label such as US, whose rows add up all but the `known` totals."""
+    def _unmarked_sums(self, column: str, known: list[str], mostly: bool = False) -> list[str]:
+        """A label such as US, whose rows add up all but the `known` totals; or `mostly` do."""
         census = self.censuses[column]
         is_data = ~census.among(known)[:-1]
-        if not census.is_complete or is_data.sum() < _FEWEST_ADDED:
+        if not census.is_complete or is_data.sum() < FEWEST_ADDED:
             return []
         largest = int(np.argmax(np.where(is_data, abs(census.sums[:-1]), -1)))
         label = census.labels[largest].as_py()
-        if census.rows[largest] < 2 or not Share.of(census, [label], known).is_a_multiple:
+        share = Share.of(census, [label], known)
+        if census.rows[largest] < 2 or not (share.is_a_multiple or share.is_roughly_a_multiple):
             return []
         members = census.labels.filter(~census.among([*known, label])[:-1]).to_pylist()
-        return self._test(Supposition(column, [label], [members]), [], False)[0]
-
-
-def unlabelled_sums(rows: Rows) -> list[str]:
-    """Questions about single rows that have only their values to mark them as totals."""
-    return [
-        f"The row at {row.place} is the sum of the others"
-        + (", as a grand total over subtotals is in SQL's ROLLUP" if row.times > 1 else "")
-        + f", but is not labelled as a totals row. {_WAY_OUT}"
-        for row in rows.sum_rows()
-        if row.prediction_agrees is not False
-        if row.others >= (_FEWEST_ADDED if row.prediction_agrees else _SURELY_ADDED) * row.times**2
-    ]
+        supposed = Supposition(column, [label], [members])
+        if not mostly:
+            return self._test(supposed, [], False)[0]
+        checks = self._checks(supposed, False)
+        return [label] * any(2 * check.proofs[0] > check.checked[0] for check in checks)
 
 
 def _worth_trying(census: Census, marks: list[Mark]) -> list[Mark]:

@@ -10,10 +10,13 @@ from offby.layout.actual import Candidate, among
 from offby.layout.draft import Draft, flags
 from offby.layout.evidence import Floats, Rows
 from offby.layout.likeness import Likeness
+from offby.layout.ranges import Family
+from offby.results.layout import Forecast
 
 SAY_MODELS = "Say which columns hold predictions, with --predicted NAME (predicted= in Python)"
 _FEWEST_COUNTED = 10
 _UNRELATED = 0.3  # a correlation
+_NEARLY_ALWAYS = 0.9
 
 
 @dataclass(frozen=True)
@@ -25,6 +28,8 @@ class Doubts:
     of_another_measure: list[str] = field(default_factory=list)  # pred_wind beside pred_temp
     unnamed: list[str] = field(default_factory=list)  # they only stand where models do
     learners: list[str] = field(default_factory=list)  # one must follow the actual values
+    beside_named: list[str] = field(default_factory=list)  # learners; each must follow them
+    ranges: list[Family] = field(default_factory=list)  # they must behave as a forecast's do
     choices: list[str] = field(default_factory=list)  # the columns to offer if none does
 
 
@@ -51,11 +56,53 @@ def bear_out(draft: Draft, doubts: Doubts, stacks: list[Rows]) -> None:
     layout, candidate = draft.layout, doubts.actual
     centres = {m.name: m.point or m.quantiles.get("0.5") or m.ends[0] for m in layout.models}
     rivals = candidate.rivals if candidate else ()
-    drawn = _Drawn(stacks, [layout.actual, *centres.values(), *rivals])
-    if candidate and not _is_the_actual(draft, candidate, drawn, list(centres.values())):
-        return
+    ends = [name for family in doubts.ranges for name in family.columns]
+    drawn = _Drawn(stacks, [layout.actual, *centres.values(), *rivals, *ends])
+    for family in doubts.ranges:
+        _bear_out_a_range(draft, family, drawn)
     likeness = {name: drawn.likeness(layout.actual, column) for name, column in centres.items()}
+    idle = [name for name in doubts.beside_named if not _is_a_rival(likeness, name)]
+    _drop_models(draft, idle, "it does not follow the actual values")
+    likeness = {name: own for name, own in likeness.items() if name not in idle}
+    points = [centres[name] for name in likeness]
+    if candidate and not _is_the_actual(draft, candidate, drawn, points):
+        return
     _bear_out_models(draft, doubts, likeness, np.mean(drawn.values(layout.actual) == 0) > 0.5)
+
+
+def _is_a_rival(likeness: dict[str, Likeness], name: str) -> bool:
+    """Whether it follows the actual values, or does about as well as another model."""
+    own, others = likeness[name], [own.miss for n, own in likeness.items() if n != name]
+    return own.follows or (0 < own.miss < 1.2 * min(others) and not own.is_constant)
+
+
+def _drop_models(draft: Draft, dropped: list[str], reason: str) -> None:
+    models = draft.layout.models
+    draft.decide("", [], models=tuple(model for model in models if model.name not in dropped))
+    draft.pass_over(reason, (c for model in models if model.name in dropped for c in model.columns))
+
+
+def _bear_out_a_range(draft: Draft, family: Family, drawn: _Drawn) -> None:
+    model = next(model for model in draft.layout.models if family.columns[0] in model.ends)
+    levels = sorted(family.quantiles) or [0, 1]
+    columns = [family.quantiles[q] for q in levels] if family.quantiles else family.columns
+    lowest, highest = drawn.values(columns[0]), drawn.values(columns[-1])
+    if lowest.shape != highest.shape or not len(lowest):
+        return
+    if family.name and not family.is_marked and np.mean(lowest > highest) > 1 - _NEARLY_ALWAYS:
+        draft.ask(
+            f"{listed(columns)} may be models, or one model's quantiles that often cross. Name "
+            "models with --predicted NAME, or rename quantiles as in q10.",
+            flags("--predicted", columns),
+        )
+    elif model.point and (point := drawn.values(model.point)).shape == lowest.shape:
+        is_above = levels[-1] >= 0.5 and np.mean(point > 2 * abs(highest)) > _NEARLY_ALWAYS
+        is_below = levels[0] <= 0.5 and np.mean(2 * abs(point) < lowest) > _NEARLY_ALWAYS
+        if is_above or is_below:
+            bare = Forecast(model.name, model.point)
+            models = tuple(bare if other is model else other for other in draft.layout.models)
+            draft.decide("", [], models=models)
+            draft.pass_over("its values are nothing like the predictions", model.ends)
 
 
 def _is_the_actual(draft: Draft, candidate: Candidate, drawn: _Drawn, points: list[str]) -> bool:
@@ -116,10 +163,7 @@ def _bear_out_models(
     ]
     features += [name for name in doubts.unnamed if likeness[name].is_empty]
     if features and len(features) < len(likeness):
-        models = draft.layout.models
-        columns = [column for m in models if m.name in features for column in m.columns]
-        draft.decide("", [], models=tuple(m for m in models if m.name not in features))
-        draft.pass_over("its values are nothing like the actual values", columns)
+        _drop_models(draft, features, "its values are nothing like the actual values")
         far = [name for name in far if name not in features]
     far = [name for name in far if name not in doubts.learners]
     others = [name for name in doubts.of_another_measure if name not in features]

@@ -1,5 +1,6 @@
 """Choose rows by their labels, as a layout spells those."""
 
+import re
 from collections.abc import Collection, Mapping
 from contextlib import suppress
 from functools import partial
@@ -19,6 +20,7 @@ from offby.wording import MISSING
 
 WHERE, TOTALS = "other label", "totals row"  # reasons for leaving rows out
 _TRUTH_VALUES = ("true", "false")
+_PADDED = re.compile(r"[1-9]\d*\.\d*[1-9]0+")  # version 1.10 is not 1.1
 
 
 def has_label(column: pa.Array, labels: Collection[str]) -> Mask:
@@ -28,6 +30,7 @@ def has_label(column: pa.Array, labels: Collection[str]) -> Mask:
         return np.asarray(known.take(column.indices.fill_null(-1)))
     if is_date(column) or pa.types.is_floating(column.type):
         values = plain(column)
+        labels = [label for label in labels if is_date(column) or not _PADDED.fullmatch(label)]
         matches = np.isin(values, _parsed(labels, "M8[ns]" if is_date(column) else "f8"))
         if not is_date(column):  # a label shows a float32 without its noise
             matches |= np.isin(values, _parsed(labels, "f4"))

@@ -73,6 +73,11 @@ class Columns:
     def holds_text(self, name: str) -> bool:
         return self._holders[name].holds_text(name)
 
+    def writes_labels_once(self, name: str) -> bool:
+        head = self._head(name)
+        labels = texts_of(head.drop_null()) if self.kind(name) == "text" else []
+        return 1 < len(set(labels)) == len(labels) <= head.null_count and head[0].is_valid
+
     def kind(self, name: str) -> Kind:
         return kind_of(self._head(name))
 

@@ -10,7 +10,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from offby import wording
+from offby import names, wording
 from offby.engine import parts as engine
 from offby.engine.parts import Part, size_of
 from offby.engine.store import Store
@@ -193,7 +193,7 @@ class Pairing:
 
     def _refuse(self, found: _Found, rows: Store, place: Callable[[int], str]) -> None:
         def key_at(origin: int) -> str:
-            part = rows.take(np.array([origin]))
+            part = rows.fold(partial(_row_from, origin), list.__add__)[0]
             return ", ".join(f"{n} {texts_of(self._key(n, part))[0][:40]!r}" for n in self.on)
 
         faults = found.faults
@@ -210,10 +210,10 @@ class Pairing:
                 "--on, or name a column of models with --model-column."
             )
         for side in (side for side in range(len(self.sides)) if not found.counts[side]):
-            first = rows.fold(partial(_first_of, side), list.__add__)[0]
+            first, other = (rows.fold(partial(_first_of, n), list.__add__)[0] for n in (side, 0))
             raise OffbyError(
                 f"No key of {self.sides[side]} is in {self.sides[0]}: one has {key_at(first)} and "
-                f"the other {key_at(0)}. Write the keys the same way in both."
+                f"the other {key_at(other)}. Write the keys the same way in both."
             )
         if "actual" in faults:
             origin, value, other = faults["actual"]
@@ -236,11 +236,22 @@ class Pairing:
                         f"split, or score the rows that all hold out with --where "
                         f"{column.name}=LABEL --missing drop."
                     )
+                advice = f"Join them with --on {column.name!r} (on= in Python), and any other keys."
+                if names.names_a_row_number(column.name):
+                    advice = (
+                        "If one table was numbered afresh, remove that column from it. If both "
+                        f"kept their numbers, join them with --on {column.name!r}."
+                    )
                 raise OffbyError(
                     f"{repr(column.name) if column.name else 'The index'} differs between "
                     f"{place(other)} and {place(origin)}, so the rows cannot pair by position. "
-                    f"Join them with --on {column.name!r} (on= in Python), and any other keys."
+                    + advice
                 )
+
+
+def _row_from(origin: int, part: Part, _: int) -> list[Part]:
+    rows = np.flatnonzero(part[ORIGIN] == origin)
+    return [engine.rows_of(part, rows)] if len(rows) else []
 
 
 def _first_of(side: int, part: Part, _: int) -> list[int]:

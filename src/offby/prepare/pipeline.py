@@ -15,6 +15,7 @@ from offby.prepare import ranges, selection
 from offby.prepare.cases import Cases
 from offby.prepare.finish import finished, refuse_faults
 from offby.prepare.history import find_scales
+from offby.prepare.partners import without_partners
 from offby.prepare.repeats import refuse_repeats
 from offby.prepare.sources import Sources, carried_labels, source_of
 from offby.prepare.stack import Stack
@@ -36,7 +37,8 @@ def prepare(sources: Sources, layout: Layout, request: Request, options: Options
         with suppress(OffbyError):  # they may hold no predictions
             files = sources.named(layout.file_split.training, sources.predictions)
             known = sources.named(layout.file_split.training, sources.actuals) or truth
-            training = _cases(sources, layout, request, files, known) if files else training
+            if files:
+                training = _named_like(_cases(sources, layout, request, files, known), cases)
     if layout.history and request.sum_to:
         cases = cases.noting("The history is not summed, so there is no MASE.")
     elif layout.history and len(cases.store):
@@ -59,6 +61,21 @@ def prepare(sources: Sources, layout: Layout, request: Request, options: Options
     return predictions
 
 
+def _named_like(training: Cases, cases: Cases) -> Cases | None:
+    """With rf_train called rf_test. None unless every model has training rows."""
+
+    def unmarked(name: str) -> tuple[str, ...]:
+        return tuple(word for word in names.words(name) if not names.split_of(word))
+
+    known = {unmarked(model.name): model for model in training.models}
+    if len(known) < len(training.models) or any(
+        unmarked(m.name) not in known for m in cases.models
+    ):
+        return None
+    models = (replace(known[unmarked(model.name)], name=model.name) for model in cases.models)
+    return replace(training, models=tuple(models))
+
+
 def _scored(cases: Cases, options: Options, source: dict[str, Any]) -> Predictions:
     cases = cases if options.last is None else selection.latest(cases, options.last)
     if cases.request.sum_to:
@@ -77,6 +94,7 @@ def _cases(
     if len(stacks) == 1 and not layout.sides and layout.files == "stacked":
         cases = _plain(stacks[0], layout, request)
     else:
+        stacks = without_partners(stacks, sources.unfiltered(layout, tables, truth), layout)
         cases = widened(stacks, bool(truth), layout, request)
     store = ranges.with_middles(cases.store, cases.models)
     models = ranges.without_blank_ranges(store, cases.models)

@@ -36,6 +36,7 @@ class Sources:
         self.names = _names_of([*self.actuals, *self.predictions])
         for table in (*self.names, *self.history):
             table.among_others = len(self.names) > 1 or table in self.history
+            table.source = self.names.get(table, table.source)
         if len(self.names) > 1 and any(table.on_a_cluster for table in self.names):
             raise OffbyError("A Dask or Spark frame must be the only table. Join it there first.")
         self._headers: dict[Any, Headers] = {}
@@ -146,12 +147,16 @@ class Sources:
     def rows_in(self, tables: list[Table]) -> int:
         return sum(len(self._stores[table]) for table in tables)
 
-    def stacks(self, layout: Layout, tables: list[Table], truth: list[Table]) -> list[Stack]:
-        """Without the rows that the layout filters out or takes for totals. Any actuals lead."""
+    def unfiltered(self, layout: Layout, tables: list[Table], truth: list[Table]) -> list[Stack]:
+        """The tables that go together. Any actuals lead."""
         groups = [*filter(None, [truth]), *_by_predictions(tables, truth, layout)]
-        whole = tuple(map(tuple, groups))
+        return [Stack.of({t: self._stores[t] for t in own}, self._columns) for own in groups]
+
+    def stacks(self, layout: Layout, tables: list[Table], truth: list[Table]) -> list[Stack]:
+        """Without the rows that the layout filters out or takes for totals."""
+        stacks = self.unfiltered(layout, tables, truth)
+        whole = tuple(tuple(stack.tables) for stack in stacks)
         if whole not in self._stacks:
-            stacks = [Stack.of({t: self._stores[t] for t in own}, self._columns) for own in groups]
             self._stacks[whole] = filters.filtered(stacks, layout.where, self._shown)
         if (whole, layout.totals) not in self._stacks:
             stacks = filters.without_totals(self._stacks[whole], layout.totals, self._shown)

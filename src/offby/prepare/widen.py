@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from offby import limits, wording
-from offby.engine.parts import Part, size_of
+from offby.engine.parts import Part
 from offby.errors import Names, OffbyError, counted, listed
 from offby.layout.ranges import levels_of_labels
 from offby.layout.request import Request
@@ -77,7 +77,11 @@ def widened(stacks: list[Stack], apart: bool, layout: Layout, request: Request) 
             wanted[Number(layout.actual)] = Number(layout.actual)
         wanted = {new: old for new, old in wanted.items() if stack.has(old.name)}
         store = ranges.with_ends(split.store, [c for c in its if isinstance(c, ranges.End)])
-        stores.append(store.view(partial(_uniform, wanted, compared, len(sides), int(start))))
+        tells = {
+            own: np.array([side.table is None or side.table.has(own.name) for side in stack_sides])
+            for own in compared
+        }
+        stores.append(store.view(partial(_uniform, wanted, tells, len(sides), int(start))))
         held.append(list(wanted))
         sides, sizes = sides + stack_sides, sizes + split.sizes.tolist()
 
@@ -196,15 +200,23 @@ def _sides(stack: Stack, layout: Layout) -> tuple[Sides, list[_Side]]:
 
 
 def _uniform(
-    wanted: dict[Any, Any], compared: list[Compared], side: int, origin: int, part: Part, start: int
+    wanted: dict[Any, Any],
+    compared: dict[Compared, Mask],
+    side: int,
+    origin: int,
+    part: Part,
+    start: int,
 ) -> Part:
-    """Text is spelled out, since every piece of a shuffled part would carry its dictionary."""
+    """A part with the columns that pairing needs. `compared` says which sides have each.
+
+    Text is spelled out, since every piece of a shuffled part would carry its dictionary.
+    """
     rows: Part = {SIDE: part[SIDE] + side, POSITION: part[POSITION]}
     rows[ORIGIN] = origin + positions(part, start)
-    for column in compared:
+    for column, is_held in compared.items():
         labels = part.get(Label(column.name))
-        blank = np.zeros(size_of(part), np.uint64)
-        rows[column] = blank if labels is None else hashed([labels]) | np.uint64(1)
+        hashes = np.uint64(0) if labels is None else hashed([labels]) | np.uint64(1)
+        rows[column] = hashes * is_held[part[SIDE]]
     for column, source in wanted.items():
         values = part[source]
         is_coded = isinstance(source, Label) and not getattr(values.type, "ordered", True)
@@ -272,9 +284,8 @@ def _notes(
     if len(sides) > 1:
         what = "Rows are paired" if layout.quantile_column else "Models are paired"
         what = f"Predictions are paired with {stacks[0].name}" if apart else what
-        notes += [
-            f"{what} on {wording.joined(on)}." if on else f"{what} by position, as no key is named."
-        ]
+        keys = wording.joined(name or "the index" for name in on)
+        notes += [f"{what} on {keys}." if on else f"{what} by position, as no key is named."]
     if apart and extra:
         notes += [f"{counted(extra, 'prediction')} {'has' if extra == 1 else 'have'} no row there."]
     return notes

@@ -30,7 +30,8 @@ def open_tables(data: Any, reading: Reading, role: str = "The first argument") -
         else:
             raise OffbyError(
                 f"{role} must be a data frame or a path, not a {type(item).__name__}. Pass arrays "
-                "by keyword, as in actual=y, predicted=p."
+                "by keyword, as in actual=y, predicted=p, and a query's rows through "
+                "pandas.read_sql."
             )
     # An empty part holds no data, but any other empty file may be a model that failed to save.
     parts = [table for table in tables if not (table.is_empty and table.is_a_part)]

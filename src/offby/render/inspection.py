@@ -65,8 +65,8 @@ def _left_out(layout: Layout) -> Iterator[str]:
     for split in filter(None, [layout.file_split, layout.split]):
         yield _split(split)
     for totals in layout.totals:
-        labels = listed(list(totals.labels))
-        yield f"Left out as totals: the rows where {totals.column} is {labels}."
+        marks = listed(list(totals.labels))
+        yield f"Left out as totals: the rows where {totals.column} is {marks}."
     if hierarchy := layout.hierarchy:
         parents = listed(list(hierarchy.labels))
         yield f"Scored apart, as the higher levels of a hierarchy: {parents}."

@@ -84,9 +84,9 @@ def load(path: str | os.PathLike[str]) -> Layout:
         _refuse_unknown_keys(Layout, content)
         layout: Layout = stored.restored(Layout, content, "")
     except (OSError, ValueError, RecursionError) as problem:
-        cause = re.sub(r"\.$", "", str(getattr(problem, "strerror", None) or problem))
+        cause = re.sub(r"(?<![.?])$", ".", str(getattr(problem, "strerror", None) or problem))
         raise OffbyError(
-            f"{file.name} is not a layout: {cause}. Print one with offby inspect --format toml."
+            f"{file.name} is not a layout: {cause} Print one with offby inspect --format toml."
         ) from None
     return layout
 
@@ -111,6 +111,7 @@ def _refuse_unknown_keys(kind: Any, content: Any) -> None:
         }
         for key, value in content.items():
             if key not in kinds:
-                raise unknown_name("key", key, kinds)
+                hint = "Write it above the first [table]." * (key in Layout.__dataclass_fields__)
+                raise unknown_name("key", key, kinds, hint)
             for inner in filter(is_dataclass, get_args(kinds[key])):
                 _refuse_unknown_keys(inner, value)

@@ -46,7 +46,8 @@ def restored(kind: Any, value: Any, where: str) -> Any:
             return kind(value)
     elif type(value) is kind:
         return value
-    raise OffbyError(f"{where.lstrip('.')} cannot be {str(value)[:40]!r}")
+    form = " but a list" if origin is tuple else " but text in quotes" if kind is str else ""
+    raise OffbyError(f"{where.lstrip('.')} cannot be {str(value)[:40]!r}{form and ','}{form}")
 
 
 def json_schema() -> dict[str, Any]:

@@ -48,12 +48,12 @@ def on_outside(repair: Repair, count: int) -> str | None:
 def column_of(repair: Repair, table: Table) -> str:
     """The model's own or, as its file or label was its name, one named only `prediction`."""
     model, known = repair.setup.models[0], table.unambiguous_names()
-    if table.has(model):
-        return table.find(model)
+    if table.has(own := repair.column or model):
+        return table.find(own)
     bare = [name for name in known if names.names_a_prediction(name) and not names.stem(name)]
     if len(bare) == 1 and not any(map(names.names_a_model, known)):  # it may hold other models
         return bare[0]
     raise OffbyError(
-        f"There is no column {model!r} in {table.source}. Give that model's new predictions a "
-        "column with its name."
+        f"There is no column {own!r} in {table.source}. Give the new predictions of {model!r}, "
+        "and of no other model, a column with that name."
     )

@@ -103,7 +103,17 @@ def repair_of(
         coverage,
         widths,
         decomposed(rows),
+        _column_of(predictions),
     )
+
+
+def _column_of(predictions: Predictions) -> str | None:
+    layout = predictions.layout
+    if layout is None or layout.sides:
+        return None
+    name = predictions.setup.models[0]
+    wanted = (model for model in layout.models if model.name == layout.chosen.get(name, name))
+    return next((model.point or model.quantiles.get("0.5") for model in wanted), None)
 
 
 def _require_rows(rows: Batch, level: float) -> None:

@@ -105,6 +105,7 @@ class Repair:
     coverage: tuple[Estimate, ...]  # of all held-out rows, and then by band of the prediction
     widths: tuple[float, ...]  # the average, for each of those
     decomposition: Decomposition | None  # where float64 can hold the squares
+    column: str | None = None  # of the model's point predictions, where it had one to itself
 
     @property
     def gain(self) -> Comparison | None:

@@ -103,6 +103,7 @@ class Layout:
     file_split: Split | None = None
     totals: tuple[Totals, ...] = ()
     hierarchy: Totals | None = None  # the series above the lowest level
+    sums_are_data: bool = False  # any other row is scored, though it adds up others
     history: History | None = None
 
     passed_over: tuple[str, ...] = ()  # unused, though they look like part of a forecast
