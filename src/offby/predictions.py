@@ -94,6 +94,7 @@ class Predictions:
     training: "Predictions | None" = None  # the training rows, which were left out
     # Where the table holds a hierarchy, its levels from the top. The last is these rows.
     levels: Mapping[str, "Predictions"] = field(default_factory=dict)
+    largest_share: float = 0  # of any row in the sum of the actual values
     layout: Layout | None = None  # that the tables were read by
 
     def __len__(self) -> int:

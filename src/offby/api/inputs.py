@@ -26,7 +26,15 @@ def predictions_of(data: Any, options: Options, needs_predictions: bool = True) 
     sources, layout, request = settled(data, options, needs_predictions)
     for question in layout.questions[:1]:
         raise UnclearColumnsError(question.text, *question.commands)
-    return replace(prepare(sources, layout, request, options), layout=layout)
+    return executed(sources, layout, request, options)
+
+
+def executed(sources: Sources, layout: Layout, request: Request, options: Options) -> Predictions:
+    predictions = prepare(sources, layout, request, options)
+    if options.layout is not None:
+        share = 1 if request.sum_to else predictions.largest_share
+        fit.refuse_a_sum_row(layout, SourceEvidence(sources, options.explore), share)
+    return replace(predictions, layout=layout)
 
 
 def settled(

@@ -49,14 +49,12 @@ def inspect(
     'y'
     """
     options = Options.of(locals() | {"missing": "drop"})
-    # These are slow to import, and --help needs neither.
-    from offby.api.inputs import settled
-    from offby.prepare.pipeline import prepare
+    from offby.api.inputs import executed, settled  # slow to import, and --help needs neither
 
     sources, found, request = settled(data, options)
     if not found.questions:
         try:
-            found = replace(found, row_counts=prepare(sources, found, request, options).rows)
+            found = replace(found, row_counts=executed(sources, found, request, options).rows)
         except OffbyError as refusal:
             if layout is not None:
                 raise

@@ -8,7 +8,7 @@ import numpy as np
 
 from offby.engine.parts import Part, joined, rows_of, size_of
 from offby.engine.store import Store
-from offby.layout.evidence import Crossing, Floats, Tally
+from offby.layout.evidence import Basis, Crossing, Floats, Tally
 from offby.prepare.repeats import KeyReader, as_key
 from offby.prepare.values import Hashes, Indices, fingerprints, first_rows, numbered, plain
 from offby.read.columns import Label, Number
@@ -36,6 +36,12 @@ class _Cells:
         firsts, sums = first_rows(cells), np.bincount(cells, counts).astype(np.intp)
         order = cases[firsts].argsort()
         return cls(cases[firsts][order], sides[firsts][order], sums[order], bound).cut()
+
+    @classmethod
+    def of_one_side(cls, ordered: np.ndarray) -> "_Cells":
+        cases = _distinct(ordered)
+        counts = np.diff(ordered.searchsorted(cases), append=len(ordered))
+        return cls(cases.astype(np.uint64), np.zeros(len(cases), np.uint64), counts).cut()
 
     def cut(self) -> "_Cells":
         past = [*_distinct(self.cases)[_CASES:][:1], *self.cases[_MOST_CELLS:][:1]]
@@ -71,49 +77,60 @@ def _of_part(
     part: Part,
     start: int,
 ) -> list[_Cells]:
-    drawn: dict[tuple[tuple[str, ...], bool], tuple[Indices, Hashes]] = {}
-    bounds, cells = {}, []
+    is_scored = _scored_rows(reader, points, part)
+    hashes: dict[Basis, np.ndarray] = {}
+    drawn: dict[Basis, Indices] = {}
+    cells = []
     for crossing in crossings:
-        if (basis := (crossing.keys, crossing.with_actual)) not in drawn:
-            rows, cases, bounds[basis] = _drawn_cases(reader, *basis, part, start)
-            lacking = [np.isnan(part[point][rows]) for point in points if point in part]
-            is_predicted = ~np.all(lacking, axis=0) if lacking else slice(None)
-            drawn[basis] = rows[is_predicted], cases[is_predicted]
-        rows, cases = drawn[basis]
-        column = None if crossing.side is None else reader.column(crossing.side, part, start)
-        sides = fingerprints([] if column is None else [column.take(rows)], len(rows))
-        cells.append(_Cells.of(cases, sides, None, bounds[basis]))
+        if (basis := (crossing.keys, crossing.with_actual)) not in hashes:
+            hashes[basis] = _case_hashes(reader, *basis, part, start)
+        cases = hashes[basis]
+        if crossing.side is None:
+            cells.append(_Cells.of_one_side(_lowest(cases[is_scored], _CASES + 1)))
+            continue
+        if basis not in drawn:
+            rows = _rows_of_lowest(cases[is_scored], _CASES + 1)
+            drawn[basis] = rows if isinstance(is_scored, slice) else is_scored[rows]
+        rows = drawn[basis]
+        sides = fingerprints([reader.column(crossing.side, part, start).take(rows)], len(rows))
+        cells.append(_Cells.of(cases[rows].astype(np.uint64), sides, None, _NO_BOUND))
     return cells
 
 
-def _drawn_cases(
+def _scored_rows(reader: KeyReader, points: Sequence[Number], part: Part) -> Indices | slice:
+    values, held = reader.values(part), [part[point] for point in points if point in part]
+    with np.errstate(all="ignore"):
+        if np.isfinite([own.sum() for own in (values, *held[:1])]).all():
+            return slice(None)
+    is_unpredicted = np.all([np.isnan(own) for own in held], axis=0) if held else False
+    return np.flatnonzero(~(np.isnan(values) | is_unpredicted))
+
+
+def _case_hashes(
     reader: KeyReader, keys: tuple[str, ...], with_actual: bool, part: Part, start: int
-) -> tuple[Indices, Hashes, np.uint64]:
-    """The rows of the cases with the lowest hashes, those hashes, and a bound above them all."""
-    values = reader.values(part)
+) -> np.ndarray:
     columns = [reader.column(name, part, start) for name in keys]
     if with_actual:
         with np.errstate(over="ignore"):  # as float32, so that such a copy agrees
-            bits = np.add(values, 0, dtype=np.float32, casting="unsafe").view(np.uint32)
+            bits = np.add(reader.values(part), 0, dtype=np.float32, casting="unsafe")
+        bits = bits.view(np.uint32)
         bits ^= np.uint32(0x5BD1E995)
         bits *= np.uint32(0x9E3779B1)
         columns.append(bits)
-    hashes = bits if with_actual and not keys else fingerprints(columns, size_of(part))
-    rows = _lowest(hashes, _CASES)
-    bound = np.uint64(hashes[rows].max()) + np.uint64(1) if len(rows) < len(hashes) else _NO_BOUND
-    rows = rows[~np.isnan(values[rows])]
-    return rows, hashes[rows].astype(np.uint64), bound
+    return bits if with_actual and not keys else fingerprints(columns, size_of(part))
 
 
-def _lowest(hashes: np.ndarray, count: int) -> Indices:
-    """The rows with the `count` lowest of the different hashes."""
-    most = np.iinfo(hashes.dtype).max
-    for share in (4 * count / len(hashes), 100 * count / len(hashes)):
-        if share < 1:
-            rows = np.flatnonzero(hashes < hashes.dtype.type(most * share))
-            if len(distinct := _distinct(np.sort(hashes[rows]))) >= count:
-                return rows[hashes[rows] <= distinct[count - 1]]  # type: ignore[no-any-return]
-    return np.flatnonzero(hashes <= _distinct(np.sort(hashes))[:count][-1])
+def _lowest(hashes: np.ndarray, count: int) -> np.ndarray:
+    """In order, every copy of the `count` lowest of the different hashes."""
+    most, share = np.iinfo(hashes.dtype).max, 16 * count / max(len(hashes), 1)
+    ordered = np.sort(hashes[hashes < hashes.dtype.type(most * share)] if share < 1 else hashes)
+    if len(distinct := _distinct(ordered)) < count and share < 1:
+        distinct = _distinct(ordered := np.sort(hashes))
+    return ordered[: ordered.searchsorted(distinct[count])] if len(distinct) > count else ordered
+
+
+def _rows_of_lowest(hashes: np.ndarray, count: int) -> Indices:
+    return np.flatnonzero(hashes <= _lowest(hashes, count).max(initial=0))
 
 
 def _distinct(ordered: np.ndarray) -> np.ndarray:
@@ -135,7 +152,7 @@ def draw(store: Store, columns: dict[str, Number | Label]) -> dict[str, Floats]:
     def of_part(part: Part, _: int) -> Part:
         keys = (as_key(numbers(column, part)) for column in list(columns.values())[:2])
         hashes = fingerprints(keys, size_of(part))
-        rows = _lowest(hashes, _DRAWN_ROWS)
+        rows = _rows_of_lowest(hashes, _DRAWN_ROWS)
         chosen = rows_of({column: part[column] for column in columns.values()}, rows)
         return lowest({_HASH: hashes[rows]} | {c: numbers(c, chosen) for c in chosen})
 

@@ -10,7 +10,7 @@ from offby import names
 from offby.errors import listed
 from offby.layout import sides
 from offby.layout.draft import Draft
-from offby.layout.evidence import FILE, Crossing, Header, Repeats, Rows
+from offby.layout.evidence import FILE, Basis, Crossing, Header, Repeats, Rows
 from offby.layout.labels import LabelKinds
 from offby.layout.overlap import Overlap, times_each_comes
 from offby.options import Options
@@ -53,7 +53,7 @@ class CaseRules:
     def find_sides(self) -> None:
         """Settles the keys too, as far as they are needed to tell."""
         rows, kinds = self.rows, self.kinds
-        bases: list[sides.Basis] = [((), True)] * rows.has_actual
+        bases: list[Basis] = [((), True)] * rows.has_actual
         if self.stated:
             bases = [(tuple(self.stated), False)]
         elif len(self.stacks) > 1:
@@ -165,7 +165,7 @@ class CaseRules:
         """Whether the cases come again under the labels of a column that does not explain that."""
         known = [*keys, *repeats, *self.kinds.reasons, *self.kinds.dates]
         columns = [name for name in self._held(self.kinds.may_repeat) if name not in known]
-        bases: list[sides.Basis] = [((), True)] * rows.has_actual
+        bases: list[Basis] = [((), True)] * rows.has_actual
         if left and left.rows and (_tell_the_actual(left) or not rows.has_actual):
             bases.append((tuple(keys), False))
         found = sides.overlaps(rows, columns, bases, [*self._sides, *repeats])

@@ -15,6 +15,7 @@ from offby.results.layout import Layout
 Floats = NDArray[np.float64]
 Counts = NDArray[np.intp]
 Kind = Literal["whole", "number", "date", "text", "blank"]
+Basis = tuple[tuple[str, ...], bool]  # what tells a case: keys, and whether the actual value does
 FILE = "\0file"  # stands for a column that holds each row's file
 
 

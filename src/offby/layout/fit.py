@@ -18,6 +18,8 @@ from offby.results.layout import Forecast, Layout, Split, Totals
 from offby.wording import MISSING
 
 _AGAIN = "Correct the layout, or print a new one with offby inspect --format toml."
+_STATE_SUMS = "List such labels under [[totals]], or set sums_are_data = true"
+_LEAST_SHARE = 0.1
 
 
 def _misfit(difference: str) -> OffbyError:
@@ -128,7 +130,7 @@ def refuse_new_models(layout: Layout, evidence: Evidence, columns: list[str]) ->
 
 
 def refuse_new_sums(layout: Layout, request: Request, evidence: Evidence) -> None:
-    """Rows that add up others, as far as their values and the labels in use show."""
+    """Rows that add up others, as far as the labels in use show."""
     if layout.sums_are_data:
         return
     rows = evidence.rows(layout)[0]
@@ -138,15 +140,21 @@ def refuse_new_sums(layout: Layout, request: Request, evidence: Evidence) -> Non
     structure = [name for name in dict.fromkeys(named) if name and rows.has(name)]
     labels = [n for n in dict.fromkeys([*structure, *keys, *request.by_columns]) if rows.has(n)]
     labels = labels if any(rows.kind(name) == "text" for name in labels) else []
-    way_out = "List such labels under [[totals]], or set sums_are_data = true"
     for column, finding in TotalsRules(rows, labels, dates, structure, layout.series).findings():
         if finding.totals:
             raise _misfit(
                 f"the rows where {column!r} is {listed(list(finding.totals.labels))} add up the "
-                f"others. {way_out}"
+                f"others. {_STATE_SUMS}"
             )
-    for row in () if layout.series else sure_sum_rows(rows):
-        raise _misfit(f"the row at {row.place} is the sum of the others. {way_out}")
+
+
+def refuse_a_sum_row(layout: Layout, evidence: Evidence, largest_share: float) -> None:
+    """By its values alone. Such a row is a large share of its file, which spares most a pass."""
+    if layout.sums_are_data or layout.series:
+        return
+    rows = evidence.rows(layout)[0]
+    for row in sure_sum_rows(rows) if largest_share * len(rows.files) > _LEAST_SHARE else ():
+        raise _misfit(f"the row at {row.place} is the sum of the others. {_STATE_SUMS}")
 
 
 def refuse_other_labels(layout: Layout, evidence: Evidence) -> None:

@@ -8,7 +8,7 @@ import numpy as np
 from offby import names, vocabulary
 from offby.errors import listed
 from offby.layout.draft import Draft
-from offby.layout.evidence import FILE, Crossing, Rows
+from offby.layout.evidence import FILE, Basis, Crossing, Rows
 from offby.layout.formats import Format
 from offby.layout.labels import LabelKinds
 from offby.layout.overlap import Overlap
@@ -16,8 +16,6 @@ from offby.layout.ranges import levels_of_labels
 
 _MOST_COMMANDS = 6
 _SCORED_KINDS = ("quantile", "mean", "median")  # of a forecast hub's output
-
-Basis = tuple[tuple[str, ...], bool]  # what tells a case: keys, and whether the actual value does
 
 
 def overlaps(

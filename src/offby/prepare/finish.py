@@ -96,6 +96,7 @@ def finished(cases: Cases, options: Options, source: dict[str, Any]) -> Predicti
         first_alone
         if found.left_out["missing prediction"] > gaps.get([*models, ""][0], 0)
         else None,
+        largest_share=found.largest / abs(found.total) if found.total else 0,
     )
 
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from functools import partial
-from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -10,16 +9,16 @@ import pyarrow as pa
 
 from offby.engine import parts as engine
 from offby.engine.parts import Part, size_of
-from offby.engine.store import Store
 from offby.errors import OffbyError, listed
 from offby.layout.evidence import FILE, Repeats
 from offby.prepare import filters
+from offby.prepare.runs import are_distinct_runs
 from offby.prepare.stack import Stack, positions, tables_of
 from offby.prepare.values import Hashes, Indices, fingerprints
 from offby.read.columns import Label, Number
 from offby.results.layout import Layout
 
-_GROUPS_EXAMINED = 4096
+_GROUPS_EXAMINED = 256
 _HASH = "hash"
 
 
@@ -84,7 +83,7 @@ def repeats_in(stack: Stack, keys: Sequence[str], actual: str | None) -> Repeats
 
 def _repeats(stack: Stack, keys: list[str], reader: KeyReader) -> Repeats:
     store = stack.store
-    if any(_only_rises(store, name) for name in keys if name not in (FILE, reader.actual)):
+    if are_distinct_runs(store, [name for name in keys if name not in (FILE, reader.actual)]):
         return Repeats(0, 0, ())
     hashes = store.parts.view(partial(_hashes, reader, keys, store.starts))
     if hashes.count > 1:
@@ -105,22 +104,6 @@ def _repeats(stack: Stack, keys: list[str], reader: KeyReader) -> Repeats:
     # Zeros agree by chance, so they count only where no others repeat. A constant tells nothing.
     share = agrees.sum() / is_informative.sum() if is_informative.any() else 1
     return Repeats(rows, share if groups["lowest"] < groups["highest"] else 0, places)
-
-
-def _only_rises(store: Store, name: str) -> bool:
-    """As row numbers and the times of one series do, which spares a sort."""
-
-    def ends(part: Part, _: int) -> list[tuple[int, int] | None]:
-        column = part[Label(name)]
-        is_counted = pa.types.is_integer(column.type) or pa.types.is_timestamp(column.type)
-        if not is_counted or column.null_count:
-            return [None]
-        values = np.asarray(column)
-        rises = all((own[1:] > own[:-1]).all() for own in (values[:1000], values))
-        return [(values[0], values[-1]) if rises else None]
-
-    spans = store.fold(ends, list.__add__)
-    return None not in spans and all(a[1] < b[0] for a, b in pairwise(spans))
 
 
 def _hashes(reader: KeyReader, keys: list[str], starts: list[int], number: int, part: Part) -> Part:

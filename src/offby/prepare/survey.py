@@ -35,6 +35,8 @@ class Survey:
     times: list[Any] = field(default_factory=list)  # the first and the last scored, in each part
     latest: list[Any] = field(default_factory=list)  # the same of rows with an actual value
     distinct: dict[Reader, Distinct] = field(default_factory=dict)
+    total: float = 0  # of the actual values
+    largest: float = 0  # of their sizes
 
     def __add__(self, later: "Survey") -> "Survey":
         return Survey(
@@ -46,6 +48,8 @@ class Survey:
             self.times + later.times,
             self.latest + later.latest,
             {read: found + later.distinct[read] for read, found in self.distinct.items()},
+            self.total + later.total,
+            max(self.largest, later.largest),
         )
 
     def count(self, column: Any, problem: str) -> int:
@@ -66,6 +70,10 @@ class Sieve:
     def survey(self, part: Part, start: int) -> Survey:
         keep, known, found = self.sift(part, start)
         found.distinct = {r: Distinct.of(r(part), most) for r, most in self.collected.items()}
+        actual = part[self.actual] if known is None else part[self.actual][known]
+        with np.errstate(all="ignore"):
+            found.total = float(actual.sum(dtype=np.float64))
+        found.largest = max(float(actual.max(initial=0)), -float(actual.min(initial=0)))
         if self.time is not None and is_ordinal(part[self.time]):
             times = plain(part[self.time])
             found.times = _ends(times if keep is None else times[keep])
