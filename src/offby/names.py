@@ -187,6 +187,13 @@ def names_a_learner(name: str) -> bool:
     return bool(_LEARNER.search(" ".join(words(name))))
 
 
+def names_an_algorithm(name: str) -> bool:
+    """As `tuned_xgboost` does, where `tree_height` and `baseline` may be features."""
+    own = [word for word in words(name) if not word.isdigit()]
+    last = "".join(own[-1:])
+    return names_a_learner(last) and not re.search("model|baseline|benchmark", last)
+
+
 def names_no_outcome(name: str) -> bool:
     """Whether it is named only like a model, a goal, an earlier value or a part of a date."""
     own = [word for word in words(name) if not word.isdigit()]

@@ -131,3 +131,48 @@ def test_a_birth_date_is_in_no_result():
 def test_a_report_names_its_bounds():
     result = offby.evaluate({"actual": Y, "pred": P, "lower": LOW, "upper": HIGH})
     assert any("lower" in note and "upper" in note for note in result.setup.notes)
+
+
+@pytest.mark.parametrize("name", ["prediction", "xgboost"])
+def test_a_forecast_of_a_feature_does_not_make_it_the_target(name):
+    temp = np.linspace(2, 9, 40)
+    with pytest.raises(offby.OffbyError, match="predictions of 'load', 'temp'"):
+        prepared({"load": Y, "temp": temp, "temp_forecast": temp + 0.3, name: P})
+
+
+def test_an_algorithm_beside_a_prediction_is_a_model_if_it_follows_the_actuals():
+    found = prepared({"actual": Y, "pred": P, "tuned_xgb": P + 1, "forest": Y[::-1] / 9})
+    assert (list(maes(found)), found.layout.passed_over) == (["pred", "tuned_xgb"], ("forest",))
+
+
+def test_settings_that_cross_are_no_quantiles():
+    with pytest.raises(offby.OffbyError, match="may be models"):
+        prepared({"actual": Y, "ridge_0.1": P, "ridge_0.5": Y + 0.5, "ridge_0.9": 2 * Y - P})
+
+
+@pytest.mark.parametrize(
+    "columns",
+    [{"p50": Y / 30, "p95": Y / 20, "p99": Y / 10}, {"actual_lower": LOW, "actual_upper": HIGH}],
+)
+def test_a_range_of_something_else_is_passed_over(columns):
+    found = prepared({"actual": Y, "pred": P} | columns)
+    assert (found.layout.models[0].ends, found.layout.passed_over) == ([], tuple(columns))
+
+
+@pytest.mark.parametrize(
+    ("low", "high", "level"),
+    [
+        ("lower_0.1", "upper_0.1", 0.9),
+        ("pred_5th", "pred_95th", None),
+        ("pred_q0_05", "pred_q0_95", None),
+        ("pred_05", "pred_95", None),
+    ],
+)
+def test_other_spellings_of_a_range(low, high, level):
+    result = offby.evaluate({"actual": Y, "pred": P, low: LOW, high: HIGH}, level=level)
+    assert (result.setup.models, result.estimate("coverage@0.9").value) == (("pred",), 0.75)
+
+
+def test_a_key_in_a_frame_of_predictions_is_refused():
+    with pytest.raises(offby.OffbyError, match="has 'id'"):
+        offby.evaluate(actual=Y, predicted=pd.DataFrame({"id": range(40), "pred": P}))

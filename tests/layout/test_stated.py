@@ -1,6 +1,7 @@
 """A layout can be seen, saved and stated. One that does not fit is refused with the difference."""
 
 import json
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -147,3 +148,54 @@ def test_a_stored_layout_opens_whole(table):
     assert result.rows.left_out == {"totals row": 1, "training row": 30}
     assert [result.estimate(key).value for key in ("mae", "coverage@0.8")] == [3, 0.5]
     assert (result.setup.weight, result.layout.case) == ("weight", ("id",))
+
+
+def test_a_new_total_is_refused_unless_it_is_stated(table):
+    today = table[30:][["region", "actual", "pred"]]
+    tomorrow = pd.concat([today, today.sum().to_frame().T.assign(region="Total")]).infer_objects()
+    layout = offby.inspect(today)
+    with pytest.raises(offby.OffbyError, match="is the sum of the others"):
+        offby.evaluate(tomorrow, layout=layout)
+    assert offby.evaluate(tomorrow, layout=replace(layout, sums_are_data=True)).rows.scored == 31
+
+
+def test_a_new_parent_series_is_refused(table):
+    today = pd.DataFrame({"unique_id": "a/" + table.region, "ds": table.id // 2, "y": table.actual})
+    today["ETS"] = table.pred
+    parent = today.assign(unique_id="a").groupby(["unique_id", "ds"], as_index=False).sum()
+    with pytest.raises(offby.OffbyError, match="'a' add up the others"):
+        offby.evaluate(pd.concat([today, parent]), layout=offby.inspect(today))
+
+
+def test_an_unused_column_can_be_watched_for_totals(table, layout):
+    layout.write_text(layout.read_text() + '[[totals]]\ncolumn = "region"\n')
+    assert mae(table, layout=layout) == 3
+    with pytest.raises(offby.OffbyError, match="'Total', which may mark totals"):
+        offby.evaluate(table.replace({"south": "Total"}), layout=layout)
+
+
+def test_a_gap_is_not_taken_for_yesterday_s_total(table):
+    rows = table[30:][["region", "actual", "pred"]]
+    today = pd.concat([rows, rows[["actual", "pred"]].sum().to_frame().T])
+    layout = offby.inspect(today)
+    assert layout.totals[0].labels == ("(missing)",)
+    with pytest.raises(offby.OffbyError, match="is like none"):
+        offby.evaluate(rows.assign(region=[None, *rows.region[1:]]), layout=layout)
+
+
+@pytest.mark.parametrize(("column", "labels"), [("model", "ab"), ("type", ["test", "train"])])
+def test_a_second_label_is_not_pooled_with_yesterday_s(table, column, labels):
+    today, more = (table[["actual", "pred"]].assign(**{column: label}) for label in labels)
+    with pytest.raises(offby.OffbyError, match="does not fit"):
+        offby.evaluate(pd.concat([today, more]), layout=offby.inspect(today))
+
+
+def test_a_version_matches_only_as_it_is_written(table):
+    with pytest.raises(offby.OffbyError, match=r"no label '1\.10'"):
+        offby.evaluate(table.assign(version=[1.1, 1.2] * 30), where={"version": "1.10"})
+
+
+def test_a_calibration_corrects_the_model_s_own_column(table):
+    rows = pd.DataFrame({"actual": table.actual, "new": table.actual - 20, "old": 0.0})
+    fix = offby.calibrate(rows, predicted={"old": "new"})
+    np.testing.assert_allclose(fix.apply(rows).prediction, rows.actual)

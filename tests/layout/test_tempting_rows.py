@@ -158,3 +158,102 @@ def test_stacked_targets_are_never_pooled(cases):
     with pytest.raises(offby.OffbyError, match="several targets"):
         prepared(frame)
     assert maes(prepared(frame, where={"target": "water"})) == {"pred": pytest.approx(30)}
+
+
+@pytest.mark.parametrize(
+    ("column", "labels"),
+    [
+        ("split", ["trainval", "test"]),
+        ("split", ["X_train", "X_test"]),
+        ("split", ["full_train", "holdout"]),
+        ("in_sample", [True, False]),
+        ("type", ["fitted", "forecast"]),
+    ],
+)
+def test_other_names_for_training_rows(cases, column, labels):
+    assert prepared(cases.assign(**{column: np.repeat(labels, [60, 30])})).rows.scored == 30
+
+
+@pytest.mark.parametrize("labels", [[0, 1], ["tr", "te"], ["analysis", "assessment"]])
+def test_a_split_with_unknown_labels_is_asked_about(cases, labels):
+    with pytest.raises(offby.OffbyError, match="--split LABEL"):
+        prepared(cases.assign(split=np.repeat(labels, [60, 30])))
+
+
+def test_every_label_in_where_is_scored(cases):
+    frame = cases.assign(split=["train", "val", "test"] * 30)
+    assert prepared(frame, where={"split": ["val", "test"]}).rows.scored == 60
+
+
+def test_summaries_under_a_table_are_asked_about(cases):
+    shops = cases.assign(shop=[f"s{n % 15}" for n in range(90)])
+    margins = shops.pivot_table(index="shop", margins=True)
+    for table in (margins, pd.concat([margins[:-1], margins[:-1].describe()])):
+        with pytest.raises(offby.OffbyError, match=r"mean of other rows|like a summary"):
+            prepared(table.reset_index(names="shop"))
+
+
+def test_a_compact_pivot_table_is_asked_about(cases):
+    groups = [cases[start : start + 6] for start in range(0, 30, 6)]
+    frame = pd.concat(rows for own in groups for rows in (own.sum().to_frame().T, own))
+    with pytest.raises(offby.OffbyError, match="sum of the 6 rows below it"):
+        prepared(frame)
+
+
+def test_labels_that_are_written_once_are_asked_about(cases):
+    frame = cases[:20].assign(region=np.repeat(list("ABCD"), 5))
+    frame.loc[frame.index % 5 > 0, "region"] = None
+    with pytest.raises(offby.OffbyError, match="Fill the labels down"):
+        prepared(frame, where={"region": "A"})
+
+
+def test_rows_before_their_cutoff_are_asked_about(leaves):
+    frame = series(leaves, leaves.state).reset_index().assign(cutoff=DAYS[6])
+    with pytest.raises(offby.OffbyError, match="'ds' is before 'cutoff'"):
+        prepared(frame)
+
+
+def test_keys_under_two_names_show_that_rows_do_not_pair(cases):
+    actuals = cases[["actual"]].assign(id=range(90))
+    predictions = cases[["pred"]].assign(house_id=range(90))
+    assert maes(prepared(predictions, actuals=actuals)) == {"pred": pytest.approx(3)}
+    with pytest.raises(offby.OffbyError, match="give them one name"):
+        prepared(shuffled(predictions).reset_index(drop=True), actuals=actuals)
+
+
+@pytest.mark.parametrize("holder", [0, 1])
+def test_where_in_one_of_two_tables(cases, holder):
+    tables = [cases[[name]].assign(id=range(90)) for name in ("pred", "actual")]
+    tables[holder]["region"] = ["a", "b", "c"] * 30
+    found = prepared(shuffled(tables[0]), actuals=tables[1], where={"region": "b"})
+    assert (found.rows.left_out, maes(found)) == ({"other label": 60}, {"pred": pytest.approx(2)})
+    if holder == 0:  # a row that the model skipped may have that label
+        with pytest.raises(offby.OffbyError, match="missing in 1 row"):
+            prepared(tables[0][1:], actuals=tables[1], where={"region": "b"})
+
+
+def test_a_repeated_key_is_named_after_a_filter(cases):
+    predictions = cases[["pred"]].assign(id=[*range(89), 88], kind=["x"] * 80 + ["y"] * 10)
+    actuals = cases[["actual"]].assign(id=range(90))
+    with pytest.raises(offby.OffbyError, match="id '88' is at"):
+        prepared(predictions, actuals=actuals, on="id", where={"kind": "y"})
+
+
+def test_each_model_s_training_file_gives_its_training_error(cases):
+    files = [
+        saved(rows.assign(pred=rows.actual + miss * times), f"{model}_{split}.csv")
+        for model, miss in (("rf", 1), ("gbm", 2))
+        for split, rows, times in (("train", cases[:60], 1), ("test", cases[60:], 5))
+    ]
+    profiles = offby.evaluate(files).profiles
+    found = {name: profile.training.value for name, profile in profiles.items()}
+    assert found == pytest.approx({"rf_test": 1, "gbm_test": 2})
+
+
+@pytest.mark.parametrize("order", ["as written", "shuffled"])
+def test_a_case_that_comes_twice_is_found_in_any_order(leaves, order):
+    rows = series(leaves, leaves.state + leaves.purpose).reset_index()
+    frame = pd.concat([rows, rows[:10]])
+    layout = offby.inspect(rows)
+    with pytest.raises(offby.OffbyError, match="would count a case twice"):
+        offby.evaluate(frame if order == "as written" else shuffled(frame), layout=layout)

@@ -37,8 +37,8 @@ _MOST_COMBINATIONS = 100
 class SourceEvidence:
     def __init__(self, sources: Sources, explores: bool) -> None:
         self.sources, self._explores = sources, explores
-        self.files = [sources.names[table] for table in sources.predictions]
-        self.actual_files = [sources.names[table] for table in sources.actuals]
+        self.files = [table.source for table in sources.predictions]
+        self.actual_files = [table.source for table in sources.actuals]
         self._rows: dict[Stack, StackRows] = {}
 
     def headers(self, layout: Layout) -> Headers:
@@ -65,7 +65,7 @@ class SourceEvidence:
             if stack not in self._rows:
                 actual = None if truth and number else layout.actual
                 points = [name for name in layout.numbers if stack.has(name) and name != actual]
-                files = [self.sources.names.get(table, table.source) for table in stack.tables]
+                files = [table.source for table in stack.tables]
                 self._rows[stack] = StackRows(stack, actual, points, files)
             rows.append(self._rows[stack])
         return rows

@@ -185,7 +185,7 @@ class ColumnRules:
         if named and not (is_weak and (learners or has_others)):
             decide("named like a prediction", named)
             doubts = _doubts_about(named, actual, bool(is_weak or learners or has_others))
-            beside = [] if point else learners[:_COLUMNS_COMPARED]
+            beside = [] if point else [*filter(names.names_an_algorithm, learners)]
             decide("named like a model, and it follows the actual values", beside)
             models = [name for name in free if name in (*named, *beside)] if beside else named
             return _points(models), replace(doubts, beside_named=beside)

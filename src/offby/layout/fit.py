@@ -184,10 +184,7 @@ def _refuse_plain_blanks(totals: Totals, rows: Rows, every: tuple[Totals, ...]) 
         return
     census = rows.census([totals.column])[totals.column]
     share = Share.of(census, [MISSING], list(totals.labels))
-    is_plain = share.size_ratio and not (
-        share.stands_out or share.is_a_multiple or share.is_the_mean
-    )
-    if is_plain and len(every) == 1:
+    if share.size_ratio and not share.may_be_margins and len(every) == 1:
         place = rows.place_of(totals.column, MISSING)
         raise _misfit(f"it takes a blank {totals.column!r} for a total, but {place} is like none")
 

@@ -42,6 +42,12 @@ class Share:
         return self.size_ratio >= 1.5
 
     @property
+    def may_be_margins(self) -> bool:
+        """Whether they weigh as the sums or the means of the other rows would."""
+        is_weighty = self.stands_out and abs(self.total) >= 0.3 * abs(self.others_total)
+        return is_weighty or self.is_a_multiple or self.is_the_mean
+
+    @property
     def outweighs(self) -> bool:
         return self.is_larger and abs(self.total) >= 0.9 * abs(self.others_total)
 

@@ -12,6 +12,7 @@ from offby.layout.evidence import Census, Rows, SumCheck, Supposition
 from offby.layout.hierarchy import parents_among
 from offby.layout.marks import Mark, Strength, marks_among
 from offby.layout.shares import Share, rows_with
+from offby.layout.sides import overlaps
 from offby.layout.unlabelled import FEWEST_ADDED, SURELY_ADDED, WAY_OUT
 from offby.results.layout import Totals
 from offby.wording import MISSING
@@ -72,9 +73,7 @@ class TotalsRules:
         if sum(self.rows.file_sizes) - self._blanks[column] < SURELY_ADDED:  # it may be chance
             return False
         marked = [mark.label for mark in self._marks[column]]
-        share = Share.of(self.censuses[column], [MISSING], marked)
-        is_weighty = share.stands_out and abs(share.total) >= 0.3 * abs(share.others_total)
-        return is_weighty or share.is_a_multiple or share.is_the_mean
+        return Share.of(self.censuses[column], [MISSING], marked).may_be_margins
 
     def _hierarchy(self, column: str) -> Finding | None:
         census, marks = self.censuses[column], self._marks[column]
@@ -137,14 +136,19 @@ class TotalsRules:
         are_few = 3 * rows_with(census, MISSING) < census.rows.sum()
         if len(named) < len(failed) and blanks.outweighs and are_few:
             return asking([MISSING], "outweigh the other rows, as totals would")
-        is_a_side = names.names_a_model(column) or names.names_quantile_levels(column)
-        if means and not sums and not is_a_side:  # sides share their actual values
+        if means and not sums and not self._repeats_the_cases(column):
             return asking(means, "hold the mean of other rows")
-        if len(figures := sorted(lone.intersection(statistics))) >= FEWEST_ADDED and not sums:
+        figures = [m.label for m in marks if m.strength == Strength.STATISTIC]
+        figures = [label for label in figures if rows_with(census, label) == 1]
+        if len(figures) >= FEWEST_ADDED and not sums:
             return asking(figures, "are labelled like a summary of the other rows")
         if not sums and (unmarked := self._unmarked_sums(column, [], mostly=True)):
             return asking(unmarked, _NO_LABELS)
         return finding
+
+    def _repeats_the_cases(self, column: str) -> bool:
+        """As a column of models does. Each of its rows is then the mean of the others."""
+        return overlaps(self.rows, [column], [((), True)])[column].bears_out_a_name
 
     def _is_never_data(self, label: str) -> bool:
         """A brand may be called Total, but not Subtotal, and not in two columns."""

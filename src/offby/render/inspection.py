@@ -64,7 +64,7 @@ def _left_out(layout: Layout) -> Iterator[str]:
         yield f"Only the rows where {column} is {listed(list(labels))} are read."
     for split in filter(None, [layout.file_split, layout.split]):
         yield _split(split)
-    for totals in layout.totals:
+    for totals in (totals for totals in layout.totals if totals.labels):
         marks = listed(list(totals.labels))
         yield f"Left out as totals: the rows where {totals.column} is {marks}."
     if hierarchy := layout.hierarchy:
