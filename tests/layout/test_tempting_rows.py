@@ -241,7 +241,7 @@ def test_a_repeated_key_is_named_after_a_filter(cases):
 
 def test_each_model_s_training_file_gives_its_training_error(cases):
     files = [
-        saved(rows.assign(pred=rows.actual + miss * times), f"{model}_{split}.csv")
+        saved(rows.assign(id=rows.index, pred=rows.actual + miss * times), f"{model}_{split}.csv")
         for model, miss in (("rf", 1), ("gbm", 2))
         for split, rows, times in (("train", cases[:60], 1), ("test", cases[60:], 5))
     ]
