@@ -157,7 +157,8 @@ def _quantile(parts: tuple[str, ...]) -> Piece | None:
 
 def _piece_of_a_distribution(parts: tuple[str, ...]) -> Piece | None:
     """Such as gp_std, pred_sample_0, and y_s0 as Darts writes a sample."""
-    if len(parts) > 1 and parts[-1].isdigit() and parts[-2] in known.DRAW | {"s"}:
+    marks = known.DRAW | {"s"} if len(parts) > 2 else known.DRAW
+    if len(parts) > 1 and parts[-1].isdigit() and parts[-2] in marks:
         return Piece("sample", parts[:-2], parts[-1])
     return Piece("deviation", parts[:-1]) if known.DEVIATION & {*parts[-1:]} else None
 
@@ -317,7 +318,7 @@ def names_quantile_levels(name: str) -> bool:
 
 def split_of(label: str) -> str | None:
     """'training', 'validation' or 'test', for a label such as `test_2` that says no more."""
-    own = [word for word in words(label) if word not in ("x", "y", "full", "final")]
+    own = [word for word in words(label) if word not in ("x", "y", "full", "final", "csv")]
     bare = re.sub(r"set|data|split|fold|\d", "", "".join(own))
     bare = re.sub("(?<=train)(ing)?(and)?val(id|idation)?$", "", bare)
     return next((split for split, labels in known.SPLITS.items() if bare in labels), None)

@@ -54,10 +54,10 @@ _ROLES_BY_LANGUAGE = {
 ACTUAL = _set(*(actual for actual, _ in _ROLES_BY_LANGUAGE.values()))
 PREDICTED = _set(*(predicted for _, predicted in _ROLES_BY_LANGUAGE.values()))
 # These may name a feature too, as in sales_target and estimated_cost.
-PERHAPS_ACTUAL = _set("y real target targets label labels")
+PERHAPS_ACTUAL = _set("y real target targets label labels expected")
 PERHAPS_PREDICTED = _set(
     "estimate estimated estimado estimada estimasi estimé oof calc fit sim simulated modelled",
-    "modeled",
+    "modeled guess",
 )
 EARLIER = _set("lag lagged ly py prior prev previous last ytd")
 NOT_THIS_ACTUAL = EARLIER | _set("is positive negative estate")
@@ -127,7 +127,7 @@ SPLIT_COLUMN = _set("split set subset dataset partition part sample conjunto")
 # A column so named may mark splits, but may as well hold stages of a sale or kinds of server.
 PERHAPS_SPLIT_COLUMN = _set(
     "stage phase type kind group source category label mode usage role period fold data flag tag "
-    "segment status key tipo"
+    "segment status key tipo use validation"
 )
 SPLITS = {
     "training": _set(

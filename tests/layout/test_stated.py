@@ -199,3 +199,17 @@ def test_a_calibration_corrects_the_model_s_own_column(table):
     rows = pd.DataFrame({"actual": table.actual, "new": table.actual - 20, "old": 0.0})
     fix = offby.calibrate(rows, predicted={"old": "new"})
     np.testing.assert_allclose(fix.apply(rows).prediction, rows.actual)
+
+
+def test_a_training_file_does_not_fit_a_layout_without_one(table):
+    rows = table[["actual", "pred"]]
+    files = [saved(rows[:30], "train.csv"), saved(rows[30:], "test.csv")]
+    with pytest.raises(offby.OffbyError, match="include training files"):
+        offby.evaluate(files, layout=offby.inspect("test.csv"))
+    assert mae(files, layout=offby.inspect(files, split="all")) == 1.5
+
+
+def test_a_correction_of_one_model_is_not_applied_to_another(table):
+    long = pd.concat(table[["id", "actual", "pred"]].assign(model=name) for name in "ab")
+    with pytest.raises(offby.OffbyError, match="one label of 'model'"):
+        offby.calibrate(long, where={"model": "a"}).apply(long)

@@ -257,3 +257,51 @@ def test_a_case_that_comes_twice_is_found_in_any_order(leaves, order):
     layout = offby.inspect(rows)
     with pytest.raises(offby.OffbyError, match="would count a case twice"):
         offby.evaluate(frame if order == "as written" else shuffled(frame), layout=layout)
+
+
+@pytest.mark.parametrize("name", ["run_date", "created_at"])
+def test_a_second_date_that_leaves_the_actual_alone_is_the_cutoff(leaves, name):
+    rows = (
+        series(leaves, leaves.state).reset_index().set_axis(["store", "date", "y", "pred"], axis=1)
+    )
+    frame = pd.concat(rows.assign(**{name: rows.date - pd.Timedelta(days=n)}) for n in (1, 2, 3))
+    found = prepared(frame, sum_to="date")
+    assert (found.layout.cutoff, found.rows.scored, maes(found)) == (name, 36, {"pred": 4})
+
+
+def test_levels_with_plain_names_are_asked_about(leaves):
+    names = {"shop": leaves.state + leaves.purpose, "state": leaves.state, "top": "Australia"}
+    levels = {level: series(leaves, own).reset_index() for level, own in names.items()}
+    with pytest.raises(offby.OffbyError, match=r"'Australia'.*each of their levels"):
+        prepared(pd.concat(levels.values()))
+    frame = pd.concat(levels[level].assign(level=level) for level in ("shop", "state"))
+    with pytest.raises(offby.OffbyError, match="--where level=shop"):
+        prepared(frame)
+    assert prepared(frame, where={"level": "shop"}).rows.scored == 48
+
+
+def test_quarters_under_their_months_are_asked_about(cases):
+    groups = [cases[start : start + 3] for start in range(0, 12, 3)]
+    frame = pd.concat(rows for own in groups for rows in (own, own.sum().to_frame().T))
+    with pytest.raises(offby.OffbyError, match="Row 4 is the sum of the 3 rows above it"):
+        prepared(frame)
+
+
+def test_the_unnamed_levels_of_an_index_are_columns(cases):
+    frame = pd.concat({"train": cases[:60], "test": cases[60:]})
+    frame.to_csv("keys.csv")
+    for data in (frame, "keys.csv"):
+        with pytest.raises(offby.OffbyError, match="'level_0' may mark training rows"):
+            prepared(data)
+        assert prepared(data, split="test").rows.scored == 30
+
+
+def test_files_whose_actuals_differ_by_rounding_are_not_stacked(cases):
+    exact = cases.assign(actual=cases.actual / 7)
+    with pytest.raises(offby.OffbyError, match="nearly the same values"):
+        prepared([saved(exact, "xgb.csv"), saved(exact.round(3), "nn.csv")])
+
+
+def test_a_column_for_the_training_rows_is_no_model(cases):
+    found = prepared({"actual": cases.actual, "pred_train": cases.actual, "pred_test": cases.pred})
+    assert list(maes(found)) == ["pred_test"]

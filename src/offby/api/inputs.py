@@ -56,7 +56,7 @@ def settled(
     else:
         start = with_choice(replace(given, **reading), options.split)
         start = start if sources.history else replace(start, history=None)
-        fit.refuse_other_files(start, evidence.files)
+        fit.refuse_other_files(start, evidence.files, options.split)
     headers = sources.headers(start)
     layout, request = stated(options, headers, start, given is not None)
     if given is None:

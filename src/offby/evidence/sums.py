@@ -47,7 +47,9 @@ def are_equal(own: Terms, others: Terms, as_mean: bool = False) -> Mask:
     """A whole number may be rounded too, but counts such as 1 and 2 must stay apart."""
     times = others.known if as_mean else 1
     rounding, wholes = others.rounding + times * own.rounding, others.wholes + times * own.wholes
-    slack = rounding + np.minimum(wholes / 2, others.size / 100) + (rounding > 0) * wholes / 20
+    zeros = others.known - others.not_zero + times * (own.known - own.not_zero)
+    slack = rounding + np.minimum(wholes / 2, others.size / 100)
+    slack += (rounding > 0) * (wholes - zeros) / 20
     slack += others.size * (1e-12 if as_mean else 1e-6)  # a sum may have been made in float32
     return np.asarray(abs(times * own.total - others.total) <= slack)
 
@@ -88,6 +90,7 @@ class _Families:
     starts: Indices  # of each member's families
     families: Indices
     has_all: bool
+    times: int  # how often the members hold each total
 
     @classmethod
     def of(cls, supposed: Supposition) -> "_Families":
@@ -103,6 +106,7 @@ class _Families:
             np.append(0, np.bincount(codes).cumsum()).astype(np.intp),
             np.array([family for family, _ in listed], np.intp)[codes.argsort(kind="stable")],
             None in supposed.members,
+            supposed.times,
         )
 
     def memberships(self, part: Part, is_data: Mask) -> tuple[Indices, Indices]:
@@ -139,7 +143,7 @@ def _keyed(families: _Families, value: Number, keys: list[str], part: Part, _: i
     groups, sums = _added(fingerprints([hashes[rows], family], len(rows)), terms[:, rows])
     totals = np.flatnonzero(parent >= 0)
     own = fingerprints([hashes[totals], families.of_parent[parent[totals]]], len(totals))
-    pieces: Part = dict(enumerate(np.hstack([sums, terms[:, totals]])))
+    pieces: Part = dict(enumerate(np.hstack([sums, terms[:, totals] * families.times])))
     parents = np.append(np.full(len(groups), -1), parent[totals])
     return pieces | {_GROUP: np.append(groups, own), _PARENT: parents}
 

@@ -113,10 +113,12 @@ class CaseRules:
     def find_repeats(self, rows: Rows) -> None:
         """`rows` are those in which no case may come twice unexplained."""
         draft, keys = self.draft, [name for name in self.keys if name not in self._sides]
+        origins = self._origins_among(rows, keys)
+        keys = [name for name in keys if name not in origins]
         reasons = [name for name in self._held(self.kinds.reasons) if name not in keys]
-        reasons += [
-            n for n in self._held(self.kinds.dates) if n not in keys and self._comes_again(n)
-        ]
+        dates = [name for name in self._held(self.kinds.dates) if name not in keys]
+        reasons += [*origins, *(n for n in dates if self._comes_again(n) or not rows.has_actual)]
+        reasons = list(dict.fromkeys(reasons))
         repeats = [name for name in self._held(self.kinds.always_apart) if name not in keys]
         repeats = [n for n in repeats if not self.pairs_rows or n == draft.layout.cutoff]
         left = rows.repeats([*keys, *self._sides, *repeats]) if keys else None
@@ -142,14 +144,36 @@ class CaseRules:
         )
         draft.decide(reason, keys, case=tuple(keys))
         draft.decide("a case may come once for each of its labels", repeats, repeats=tuple(repeats))
+        self._find_cutoff(rows, keys, repeats)
         leads = [name for name in (*repeats, *keys) if names.may_name_a_horizon(name)]
         if leads and draft.layout.time and not (draft.layout.horizon or draft.layout.cutoff):
             draft.decide("", [], horizon=leads[0])
         self._find_identifiers(rows, repeats, is_explained and not is_excused)
         if len(self.stacks) > 1:
             self._find_checks()
-        if len(self.stacks) > 1 and not (draft.layout.case or draft.layout.equal):
+        if len(self.stacks) > 1 and not draft.layout.case:
             self._ask_about_renamed_keys()
+        if not self.pairs_rows and len(rows.files) > 1 and not rows.are_parts:
+            self._ask_about_rounded_copies()
+
+    def _origins_among(self, rows: Rows, keys: list[str]) -> list[str]:
+        """Of two dates, the one that the actual value does not depend on, such as a run's date."""
+        dates = [n for n in keys if rows.has(n) and rows.kind(n) == "date"]
+        for name in dates if len(dates) > 1 and rows.has_actual and not self.stated else ():
+            left = rows.repeats([*(key for key in keys if key != name), *self._sides])
+            if name != self.draft.layout.time and left.rows and _tell_the_actual(left):
+                return [name]
+        return []
+
+    def _find_cutoff(self, rows: Rows, keys: list[str], repeats: list[str]) -> None:
+        """A date that tells forecasts of one case apart, and is never after the case's own."""
+        layout = self.draft.layout
+        times = [layout.time] if layout.time else [n for n in keys if n in self.kinds.dates]
+        if layout.cutoff or len(times) != 1 or not rows.has(times[0]):
+            return
+        for name in [name for name in repeats if rows.precedes(name, times[0])][:1]:
+            is_optional = layout.time_is_optional or layout.time is None
+            self.draft.decide("", [], cutoff=name, time=times[0], time_is_optional=is_optional)
 
     def _comes_again(self, column: str) -> bool:
         return self._by_value.get(column, Overlap()).bears_out_a_name
@@ -202,9 +226,23 @@ class CaseRules:
             f"{' and '.join(left.places)}. {advice}."
         )
 
+    def _ask_about_rounded_copies(self) -> None:
+        actual, sizes = self.draft.layout.actual, self.rows.file_sizes
+        if (
+            sizes[0] == sizes[1]
+            and not self.draft.layout.repeats
+            and self.header.nearly_agree(actual)
+        ):
+            self.draft.ask(
+                f"{listed(self.rows.files[:2])} hold nearly the same values of {actual!r}, so they "
+                "may be two models of the same rows. If so, give both the very same values."
+            )
+
     def _ask_about_renamed_keys(self) -> None:
         """Tables that would pair by position may show under two names that they should not."""
         first, last, kinds = self.stacks[0], self.rows, self.kinds
+        if self.draft.layout.actual in self.draft.layout.equal:
+            return
         keys = [*kinds.identifiers, *kinds.dates, *filter(names.names_a_row_number, kinds.all)]
         keys = [name for name in dict.fromkeys(keys) if name and not names.names_an_origin(name)]
         ours, theirs = (

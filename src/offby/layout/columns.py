@@ -20,6 +20,7 @@ from offby.layout.formats import Format, first_of
 from offby.layout.likeness import first_likeness, is_the_difference
 from offby.layout.ranges import Family, with_ranges
 from offby.layout.request import Request
+from offby.layout.splits import names_a_flag
 from offby.layout.stated import families_in
 from offby.layout.witness import SAY_MODELS, Doubts
 from offby.results.layout import Forecast
@@ -38,6 +39,9 @@ class ColumnRules:
         insisting = {n for n in (*request.by_columns, *request.show) if names.names_a_role(n)}
         taken = {*request.named - insisting, *layout.roles()} - {*layout.numbers, layout.actual}
         self.taken = taken | {n for n in every.names if tool.ignores(n) or _is_a_reason(n, every)}
+        of_training = [name for name in _training_twins(every.names) if name not in request.named]
+        draft.pass_over("it has a twin for the held-out rows", of_training)
+        self.taken |= set(of_training)
         self.families = families_in(every, [n for n in every.names if n not in self.taken])
 
     def propose(self, needs_predictions: bool) -> Doubts:
@@ -122,10 +126,17 @@ class ColumnRules:
             if (names.names_a_learner(name) and self._may_be_a_model(name, actual))
             or (names.names_a_prediction(name) and not _is_foreign(name, ""))
         ]
-        strays = [name for name in unowned if first_likeness(header, actual, name).is_unlike]
+        strays = [name for name in unowned if not first_likeness(header, actual, name).follows]
         others = [n for n in numbers if n not in unowned and not names.names_a_prediction(n)]
+        others = [name for name in others if not names.names_no_outcome(name)]
+
+        def is_of(other: str, name: str) -> bool:
+            """A poor model follows the last value, too, and so must be nothing like the actual."""
+            ours, theirs = (first_likeness(header, column, name) for column in (actual, other))
+            return theirs.follows and (ours.is_unlike or ours.correlation < 0.2)
+
         for other in others if strays else ():
-            if own := [name for name in strays if first_likeness(header, other, name).follows]:
+            if own := [name for name in strays if is_of(other, name)]:
                 points = [model.name for model in models if model.name not in strays]
                 raise several_targets({other: own} | ({actual: points} if points else {}))
 
@@ -339,6 +350,20 @@ class ColumnRules:
 
 def _points(columns: list[str]) -> list[Forecast]:
     return [Forecast(name, name) for name in columns]
+
+
+def _training_twins(columns: list[str]) -> list[str]:
+    """Such as ridge_train beside ridge_test."""
+
+    def marks(name: str) -> set[str | None]:
+        return {names.split_of(word) for word in names.words(name)} - {None}
+
+    def rest(name: str) -> tuple[str, ...]:
+        return tuple(word for word in names.words(name) if not names.split_of(word))
+
+    held_out = {rest(name) for name in columns if marks(name) - {"training"}} - {()}
+    twins = [name for name in columns if marks(name) == {"training"} and rest(name) in held_out]
+    return [name for name in twins if not names_a_flag(name)]
 
 
 def _is_a_reason(name: str, header: Header) -> bool:

@@ -58,6 +58,9 @@ class Header(Protocol):
 
     def first_numbers(self, name: str) -> Floats | None: ...
 
+    def nearly_agree(self, name: str) -> bool:
+        """Whether two tables begin with the same numbers in a column, but for rounding."""
+
 
 @dataclass(frozen=True)
 class Headers:
@@ -131,6 +134,7 @@ class Supposition:
     column: str
     labels: list[str]
     members: list[list[str] | None]
+    times: int = 1  # more where the members are of several levels, each of which has the whole sum
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,7 @@ from offby.layout.marks import Strength, marks_among
 from offby.layout.request import Request
 from offby.layout.shares import Share
 from offby.layout.sides import overlaps
-from offby.layout.splits import may_mark_a_split
+from offby.layout.splits import ALL, are_plainly_split, may_mark_a_split
 from offby.layout.totals import TotalsRules
 from offby.layout.unlabelled import sure_sum_rows
 from offby.results.layout import Forecast, Layout, Split, Totals
@@ -99,7 +99,9 @@ def _may_matter(name: str) -> bool:
     return names.parse(name).piece is not None or any(test(name) for test in tests)
 
 
-def refuse_other_files(layout: Layout, files: list[str]) -> None:
+def refuse_other_files(layout: Layout, files: list[str], wanted: str | None) -> None:
+    if layout.file_split is None and wanted != ALL and are_plainly_split(files):
+        raise _misfit(f"it has no file_split, and {listed(files)} include training files")
     if split := layout.file_split:
         known = {*split.scored, *split.training, *split.other}
         if new := [file for file in files if file not in known]:

@@ -25,6 +25,8 @@ from offby.wording import MISSING
 
 def held_out_files(evidence: Evidence, wanted: str | None) -> Split | None:
     """The split that the files' names settle before any row is read."""
+    if wanted == splits.ALL and splits.are_plainly_split(evidence.files):
+        return Split(None, (*evidence.files, *evidence.actual_files))
     split = splits.split_of_files(evidence.files, evidence.actual_files, wanted)
     if split is None or not splits.lacks_held_out_files(split):
         return split

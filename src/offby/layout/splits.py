@@ -15,7 +15,8 @@ TRAINING, VALIDATION, TEST = "training", "validation", "test"
 ALL = "all"
 _YES, _NO = ("1", "true", "yes", "y"), ("0", "false", "no", "n")
 _FLAG_WORDS = {"is", "in", "flag", "used", "for", "mask"}
-_FITTED = {"fitted": TRAINING, "forecast": TEST}  # only beside each other
+# Labels of training and of held-out rows, but only beside each other.
+_PAIRS = (("fitted", "forecast"), ("calibration", "validation"), ("analysis", "assessment"))
 _MOST_LABELS = 200
 
 Meanings = dict[str, str | None]  # each label's split
@@ -101,8 +102,11 @@ def _is_a_flag(column: str, labels: list[str]) -> bool:
 
 def _meanings(column: str, labels: list[str]) -> Meanings:
     if not _is_a_flag(column, labels):
-        is_fitted = {label.lower() for label in labels} - {MISSING} == _FITTED.keys()
-        return {n: _FITTED.get(n.lower()) if is_fitted else names.split_of(n) for n in labels}
+        words = {label.lower() for label in labels} - {MISSING}
+        pair = next(
+            (dict(zip(p, (TRAINING, TEST), strict=True)) for p in _PAIRS if {*p} == words), {}
+        )
+        return {label: pair.get(label.lower()) or names.split_of(label) for label in labels}
     marked = _flagged(column)
     kinds = dict.fromkeys(_YES, marked) | dict.fromkeys(
         _NO, TEST if marked == TRAINING else TRAINING
@@ -232,6 +236,12 @@ def split_of_files(files: list[str], actual_files: list[str], wanted: str | None
         tuple(file for file in others if marks[file] == TRAINING),
         tuple(file for file in others if marks[file] != TRAINING),
     )
+
+
+def are_plainly_split(files: list[str]) -> bool:
+    """Whether their names mark both training and held-out files."""
+    marks = set(_marks(files).values()) - {None}
+    return TRAINING in marks and len(marks) > 1
 
 
 def lacks_held_out_files(split: Split) -> bool:

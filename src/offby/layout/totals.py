@@ -18,6 +18,7 @@ from offby.results.layout import Totals
 from offby.wording import MISSING
 
 _MOST_KEYS_TRIED = 6
+_FEWEST_LEVELLED = 20  # rows
 _NO_SUMS = "are labelled like totals rows, but do not add up the other rows"
 _NO_LABELS = "add up the other rows, but are not labelled as totals"
 
@@ -142,8 +143,15 @@ class TotalsRules:
         figures = [label for label in figures if rows_with(census, label) == 1]
         if len(figures) >= FEWEST_ADDED and not sums:
             return asking(figures, "are labelled like a summary of the other rows")
-        if not sums and (unmarked := self._unmarked_sums(column, [], mostly=True)):
-            return asking(unmarked, _NO_LABELS)
+        if not sums and (unmarked := self._unmarked_sums(column, [], surely=False)):
+            cause = "add up the other rows, or each of their levels, but are not labelled as totals"
+            return asking(unmarked, cause)
+        if not sums and (levels := _levels_among(census)):
+            question = (
+                f"Each of {listed(levels)} in {column!r} adds up to the same total, as the levels "
+                f"of a hierarchy do. Keep one, as with --where {column}={levels[0]}."
+            )
+            return replace(finding, question=question)
         return finding
 
     def _repeats_the_cases(self, column: str) -> bool:
@@ -212,28 +220,48 @@ class TotalsRules:
             if in_place and number == 0:
                 yield self.rows.sums_in_place(supposed)
 
-    def _unmarked_sums(self, column: str, known: list[str], mostly: bool = False) -> list[str]:
-        """A label such as US, whose rows add up all but the `known` totals; or `mostly` do."""
+    def _unmarked_sums(self, column: str, known: list[str], surely: bool = True) -> list[str]:
+        """A label such as US, whose rows add up all but the `known` totals.
+
+        Unless `surely`, most of its rows will do, and the others may be of several levels.
+        """
         census = self.censuses[column]
         is_data = ~census.among(known)[:-1]
         if not census.is_complete or is_data.sum() < FEWEST_ADDED:
             return []
-        largest = int(np.argmax(np.where(is_data, abs(census.sums[:-1]), -1)))
-        label = census.labels[largest].as_py()
-        share = Share.of(census, [label], known)
-        if census.rows[largest] < 2 or not (share.is_a_multiple or share.is_roughly_a_multiple):
-            return []
-        members = census.labels.filter(~census.among([*known, label])[:-1]).to_pylist()
-        supposed = Supposition(column, [label], [members])
-        if not mostly:
-            return self._test(supposed, [], False)[0]
-        checks = self._checks(supposed, False)
-        return [label] * any(2 * check.proofs[0] > check.checked[0] for check in checks)
+        sums = census.sums[:-1]
+        for times in (1,) if surely else (1, 2, 3):
+            gaps = np.where(is_data, abs((times + 1) * sums - sums[is_data].sum()), np.inf)
+            best = int(gaps.argmin())
+            is_near = gaps[best] < (0.05 if times == 1 else 0.005) * abs(sums[best])
+            if census.rows[best] < 2 or is_data.sum() <= 2 * times or not is_near:
+                continue
+            label = census.labels[best].as_py()
+            members = census.labels.filter(~census.among([*known, label])[:-1]).to_pylist()
+            supposed = Supposition(column, [label], [members], times)
+            if surely:
+                return self._test(supposed, [], False)[0]
+            if any(2 * own.proofs[0] > own.checked[0] for own in self._checks(supposed, False)):
+                return [label]
+        return []
+
+
+def _levels_among(census: Census) -> list[str]:
+    """The labels, finest first, if each has the same sum from another number of rows."""
+    rows, sums = census.valued[:-1], census.sums[:-1]
+    if (
+        not census.is_complete
+        or len(set(rows)) < max(len(rows), 2)
+        or rows.sum() < _FEWEST_LEVELLED
+    ):
+        return []
+    are_equal = np.ptp(sums) < 1e-5 * abs(sums).min() and rows.max() >= 1.5 * rows.min()
+    return list(census.labels.take(np.argsort(-rows)).to_pylist()) if are_equal else []
 
 
 def _worth_trying(census: Census, marks: list[Mark]) -> list[Mark]:
     """A faint mark such as Total Wine needs a surer one beside it, or rows that stand out."""
     share = Share.of(census, [m.label for m in marks if m.strength == Strength.FAINT], [])
-    if any(m.strength < Strength.FAINT for m in marks) or share.stands_out or share.is_a_multiple:
+    if any(m.strength < Strength.FAINT for m in marks) or share.is_larger or share.is_a_multiple:
         return marks
     return [mark for mark in marks if mark.is_a_mean]

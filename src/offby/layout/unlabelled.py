@@ -7,7 +7,10 @@ from offby.results.layout import Layout
 
 FEWEST_ADDED = 3
 SURELY_ADDED = 8  # where no second column bears the sum out
-WAY_OUT = "Remove such rows, or say what they are in a layout: offby inspect --format toml."
+WAY_OUT = (
+    "Remove all such rows and any subtotals, or say what they are in a layout: offby inspect "
+    "--format toml."
+)
 _FEWEST_GROUPS = 3
 
 
@@ -32,27 +35,28 @@ def sure_sum_rows(rows: Rows) -> list[SumRow]:
 
 
 def outlined_sums(header: Header, layout: Layout) -> list[str]:
-    """A question about a table that opens as a compact pivot table does: each sum over its rows."""
+    """A question about a table that opens with groups of rows, each beside its sum."""
     columns = [name for name in (layout.actual, *layout.numbers[:1]) if header.has(name)]
-    firsts = [header.first_numbers(name) for name in columns]
-    sizes = [_group_sizes(values) for values in firsts if values is not None]
-    if len(sizes) < 2 or sizes[0] != sizes[1] or len(sizes[0]) < _FEWEST_GROUPS:
-        return []
-    return [
-        f"The first row is the sum of the {sizes[0][0]} rows below it, and others follow in the "
-        f"same way, as in a pivot table's compact form. {WAY_OUT}"
-    ]
+    firsts = [values for values in map(header.first_numbers, columns) if values is not None]
+    for side in ("below", "above") if len(firsts) > 1 else ():
+        sizes, of_predictions = (_group_sizes(values, side == "below") for values in firsts)
+        if sizes == of_predictions and len(sizes) == _FEWEST_GROUPS:
+            return [
+                f"Row {1 if side == 'below' else sizes[0] + 1} is the sum of the {sizes[0]} rows "
+                f"{side} it, and others follow in the same way, as subtotals do. {WAY_OUT}"
+            ]
+    return []
 
 
-def _group_sizes(values: Floats) -> list[int]:
-    """How many rows each of the first groups has, where a group follows its sum."""
+@np.errstate(all="ignore")
+def _group_sizes(values: Floats, sum_leads: bool) -> list[int]:
+    """How many rows each of the first groups has, where a group follows or precedes its sum."""
     sizes: list[int] = []
     while len(values) > 2 and len(sizes) < _FEWEST_GROUPS:
-        total, rest = values[0], values[1:]
-        with np.errstate(all="ignore"):
-            fits = np.isclose(rest.cumsum(), total, 1e-4, 0) & ((rest != 0).cumsum() > 1)
+        members, totals = (values[1:], values[0]) if sum_leads else (values[:-1], values[1:])
+        fits = (abs(members.cumsum() - totals) < 1e-4 * abs(totals)) & ((members != 0).cumsum() > 1)
         if not fits.any():
             break
         sizes.append(int(fits.argmax()) + 1)
-        values = rest[sizes[-1] :]
+        values = values[sizes[-1] + 1 :]
     return sizes

@@ -147,10 +147,13 @@ def _bear_out_models(
         draft.ask(f"{SAY_MODELS}.{among(doubts.choices)}", ["--predicted", "NAME"])
         return
     best_miss = min((own.miss for own in likeness.values() if not own.is_empty), default=0)
+    has_leader = any(own.follows for own in likeness.values())
     far = [
         name
         for name in (*doubts.perhaps_features, *doubts.unnamed, *doubts.learners)
-        if likeness[name].differs_in_size or likeness[name].is_unrelated(best_miss)
+        if likeness[name].differs_in_size
+        or likeness[name].is_unrelated(best_miss)
+        or (name in doubts.perhaps_features and has_leader and likeness[name].correlation < 0.2)
         if not (likeness[name].is_constant and name not in doubts.perhaps_features)  # a benchmark
     ]
     # A model in the wrong unit still moves with the actual values, and one of zeros may be tiny.

@@ -76,7 +76,7 @@ class Columns:
     def writes_labels_once(self, name: str) -> bool:
         head = self._head(name)
         labels = texts_of(head.drop_null()) if self.kind(name) == "text" else []
-        return 1 < len(set(labels)) == len(labels) <= head.null_count and head[0].is_valid
+        return 1 < len(set(labels)) == len(labels) <= 2 * head.null_count and head[0].is_valid
 
     def kind(self, name: str) -> Kind:
         return kind_of(self._head(name))
@@ -90,6 +90,14 @@ class Columns:
     def first_numbers(self, name: str) -> Floats | None:
         head = self._head(name)
         return plain(head) if is_number(head.type) else None
+
+    def nearly_agree(self, name: str) -> bool:
+        heads = (_head_of(table, name) for table in self._tables[:2] if table.has(name))
+        firsts = [plain(head) for head in heads if is_number(head.type)]
+        if len(firsts) < 2 or len(firsts[0]) != len(firsts[1]) or len(np.unique(firsts[0])) < 10:
+            return False
+        with np.errstate(all="ignore"):
+            return bool((abs(firsts[0] - firsts[1]) < 0.01 * firsts[0].std()).all())
 
     def _head(self, name: str) -> Any:
         if name not in self._heads:

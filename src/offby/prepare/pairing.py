@@ -22,7 +22,7 @@ from offby.read.arrays import refusal
 from offby.read.columns import Label, Number
 
 ORIGIN = "origin"  # a row's position among the rows of all the sides
-_SAME_ACTUAL = 1e-5  # relative, so that a float32 copy agrees
+_SAME_ACTUAL = 1e-5  # of its size and of the usual size, so that a float32 copy agrees
 _RANK, _FOUND = "rank", "found"
 _FULLEST = 1 << 22  # rows in one bucket
 _MOST_CELLS = 1 << 25
@@ -136,7 +136,8 @@ class Pairing:
         cases: Part = {self.actual: _at(values, holder)}
         with np.errstate(invalid="ignore"):
             paired = cases[self.actual][case]
-            differ = np.flatnonzero(abs(values - paired) > _SAME_ACTUAL * abs(paired))
+            usual = np.median(abs(np.nan_to_num(values[:: len(values) // 1000 + 1])))
+            differ = np.flatnonzero(abs(values - paired) > _SAME_ACTUAL * (abs(paired) + usual))
         for row in differ[:1]:
             found.faults["actual"] = origin[row], float(values[row]), float(paired[row])
         for compared in self.compared:

@@ -45,7 +45,8 @@ def prepare(sources: Sources, layout: Layout, request: Request, options: Options
         scales, note = find_scales(cases, sources.past(layout), int(options.season))
         cases = cases.with_store(cases.store.assign(scales), (note,))
         training = training and training.with_store(training.store.assign(scales.of_other_rows))
-    source = {"source": source_of(tables), "input_paths": sources.paths}
+    source: dict[str, Any] = {"source": source_of(tables), "input_paths": sources.paths}
+    source["is_paired"] = bool(truth or layout.sides) or layout.files == "models"
 
     cases, higher = selection.by_level(cases)
     predictions = _scored(cases, options, source)
@@ -90,7 +91,7 @@ def _cases(
     """A row for each case and repeat, with a column for each piece of each model."""
     require_few_models(len(layout.models))
     stacks = sources.stacks(layout, tables, truth)
-    notes = [*_passed_over(layout), *_about_folds(layout)]
+    notes = [*_passed_over(layout), *_about_folds(layout), *_about_where(layout)]
     if len(stacks) == 1 and not layout.sides and layout.files == "stacked":
         cases = _plain(stacks[0], layout, request)
     else:
@@ -134,6 +135,13 @@ def _without_labels(unused: set[Label], part: Part, _: int) -> Part:
 def _passed_over(layout: Layout) -> list[str]:
     shown = wording.joined(layout.passed_over, _MOST_NAMED)
     return [f"Not scored: {shown}. Name any that is a model with --predicted."] * bool(shown)
+
+
+def _about_where(layout: Layout) -> list[str]:
+    kept = [
+        f"{name} is {' or '.join(map(wording.short, own))}" for name, own in layout.where.items()
+    ]
+    return [f"Only the rows where {wording.joined(kept)} are read."] * bool(kept)
 
 
 def _about_folds(layout: Layout) -> list[str]:

@@ -108,6 +108,10 @@ class _PandasTable(Table):
         items, index = list(frame.items()), frame.index
         levels = [name for name in index.names if name is not None and name not in frame.columns]
         items += [(name, index.get_level_values(name).to_series(index)) for name in levels]
+        for number, name in enumerate(index.names if index.nlevels > 1 else ()):
+            if name is None and (name := f"level_{number}") not in frame.columns:
+                levels.append(name)  # as reset_index would name it
+                items.append((name, index.get_level_values(number).to_series(index)))
         if list(index.names) == [None] and "" not in frame.columns:
             items.append(("", index))  # as a saved frame has it
         super().__init__((str(name) for name, _ in items), (column for _, column in items))

@@ -1,11 +1,12 @@
 """Tables whose cells are read as text, and whose rows keep their numbers in the file."""
 
 import math
+import operator
 from bisect import bisect_right
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from itertools import islice
+from itertools import islice, takewhile
 from typing import Any
 
 import numpy as np
@@ -40,6 +41,7 @@ class TextTable(Table):
 
     def __init__(self, stream: Stream, reading: Reading, names: list[str]) -> None:
         self.path, self.source = stream.path, stream.name
+        names = _with_index_levels(list(names))
         super().__init__(names)
         self._stream, self._reading, self._own_names = stream, reading, names
         # Shared with any copy, and filled in by the latest reading.
@@ -199,3 +201,10 @@ def _texts(column: Iterable[Any]) -> Any:
 def _as_number(cell: Any) -> float:
     is_exact = type(cell) is float or (type(cell) is int and abs(cell) <= EXACT_INTEGERS)
     return float(cell) if is_exact else math.nan
+
+
+def _with_index_levels(names: list[str]) -> list[str]:
+    """With the leading columns that pandas left unnamed called as `reset_index` would call them."""
+    levels = [f"level_{number}" for number, _ in enumerate(takewhile(operator.not_, names))]
+    is_an_index = 1 < len(levels) < len(names) and set(levels).isdisjoint(names)
+    return [*levels, *names[len(levels) :]] if is_an_index else names

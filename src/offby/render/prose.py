@@ -34,7 +34,9 @@ def rows_used(setup: Setup, rows: RowCounts) -> str:
     counts = f"Scored {counted(rows.scored)}{source}; none left out."
     if rows.left_out:
         reasons = wording.joined(f"{count:,} ({reason})" for reason, count in rows.left_out.items())
-        counts = f"Scored {rows.scored:,} of the {counted(rows.read)}{source}; left out {reasons}."
+        scored = f"{rows.scored:,} of the {counted(rows.read)}"
+        scored = counted(rows.scored) if setup.is_paired else scored  # no file has that many
+        counts = f"Scored {scored}{source}; left out {reasons}."
     when = [f"Period: {period(setup)}."] if setup.period else []
     return " ".join([*setup.notes, counts, *when])
 

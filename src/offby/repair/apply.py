@@ -48,6 +48,11 @@ def on_outside(repair: Repair, count: int) -> str | None:
 def column_of(repair: Repair, table: Table) -> str:
     """The model's own or, as its file or label was its name, one named only `prediction`."""
     model, known = repair.setup.models[0], table.unambiguous_names()
+    for name in filter(table.has, repair.picked_by):
+        raise OffbyError(
+            f"The correction is for one label of {name!r}, and {table.source} may hold others. "
+            "Give only that label's rows, without that column."
+        )
     if table.has(own := repair.column or model):
         return table.find(own)
     bare = [name for name in known if names.names_a_prediction(name) and not names.stem(name)]

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from offby import wording
+from offby import names, wording
 from offby.analyses.bands import banded
 from offby.analyses.case import Case
 from offby.analyses.cure import Aim, Folds
@@ -104,7 +104,12 @@ def repair_of(
         widths,
         decomposed(rows),
         _column_of(predictions),
+        tuple(filter(_picks, predictions.layout.where if predictions.layout else ())),
     )
+
+
+def _picks(column: str) -> bool:
+    return names.names_a_model(column) or names.names_a_target(column)
 
 
 def _column_of(predictions: Predictions) -> str | None:

@@ -106,6 +106,7 @@ class Repair:
     widths: tuple[float, ...]  # the average, for each of those
     decomposition: Decomposition | None  # where float64 can hold the squares
     column: str | None = None  # of the model's point predictions, where it had one to itself
+    picked_by: tuple[str, ...] = ()  # the columns whose labels chose the model or the target
 
     @property
     def gain(self) -> Comparison | None:

@@ -56,6 +56,7 @@ class Setup:
     period: tuple[str, ...] = ()  # the first and the last time scored
     fold: tuple[str, ...] = ()
     sum_to: tuple[str, ...] = ()
+    is_paired: bool = False  # a scored row was put together from several rows of the tables
 
     def metric(self, key: str | None = None) -> MetricInfo:
         """The metric with this key, or else the first."""
