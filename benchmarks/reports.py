@@ -65,6 +65,23 @@ def segments():
                 race(f"{count:,} {sizes} segments, as {kind}", ours, "Polars", bare, 3)
 
 
+def layouts():
+    print("\n| further columns | inferred | stated |\n|---|--:|--:|")
+    random, scored = np.random.default_rng(3), pd.DataFrame(make(ROWS))
+    labels = np.array([f"label {number}" for number in range(50)], object)
+    further = {
+        "none": {},
+        "an `id`, in order": {"id": np.arange(ROWS)},
+        "an `id`, shuffled": {"id": random.permutation(ROWS)},
+        "a `date`": {"date": np.datetime64("2023-01-01") + random.integers(700, size=ROWS)},
+        "four of text": {f"x{n}": labels[random.integers(50, size=ROWS)] for n in range(4)},
+    }
+    for name, columns in further.items():
+        report = partial(offby.evaluate, frame := scored.assign(**columns))
+        calls = {"inferred": report, "stated": partial(report, layout=offby.inspect(frame))}
+        print(f"| {name} |", *(f"{own:.2f} s |" for own in best_seconds(calls).values()))
+
+
 def accumulate(frame):
     y, p, running = frame.actual.to_numpy(), frame.pred_a.to_numpy(), offby.Accumulator()
     for start in range(0, len(y), 256):
@@ -102,6 +119,6 @@ def verbs():
 if __name__ == "__main__":
     print(machine("pyarrow", "polars"))
     print("\n| work | time | against | offby's speed |\n|---|--:|---|--:|")
-    for part in (whole, segments, verbs):
+    for part in (whole, segments, layouts, verbs):
         if part.__name__ in (sys.argv[1:] or [part.__name__]):
             part()

@@ -168,13 +168,14 @@ def test_stacked_targets_are_never_pooled(cases):
         ("split", ["full_train", "holdout"]),
         ("in_sample", [True, False]),
         ("type", ["fitted", "forecast"]),
+        ("split", ["analysis", "assessment"]),
     ],
 )
 def test_other_names_for_training_rows(cases, column, labels):
     assert prepared(cases.assign(**{column: np.repeat(labels, [60, 30])})).rows.scored == 30
 
 
-@pytest.mark.parametrize("labels", [[0, 1], ["tr", "te"], ["analysis", "assessment"]])
+@pytest.mark.parametrize("labels", [[0, 1], ["tr", "te"]])
 def test_a_split_with_unknown_labels_is_asked_about(cases, labels):
     with pytest.raises(offby.OffbyError, match="--split LABEL"):
         prepared(cases.assign(split=np.repeat(labels, [60, 30])))

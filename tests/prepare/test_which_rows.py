@@ -283,7 +283,7 @@ def test_what_offby_picks_never_causes_a_refusal(cases):
 
 
 def test_models_that_share_no_row_are_told_so():
-    table = {"y": [1, 2, 3], "train_pred": [1, 2, None], "test_pred": [None, None, 4]}
+    table = {"y": [1, 2, 3], "old_pred": [1, 2, None], "new_pred": [None, None, 4]}
     with pytest.raises(offby.OffbyError, match="share no row"):
         prepared(table, missing="drop")
 

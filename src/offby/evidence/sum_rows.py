@@ -15,6 +15,7 @@ _TIMES = (1, 2, 3)  # SQL's ROLLUP counts each row once more for each level of s
 _NEARLY = 0.01
 
 
+@np.errstate(all="ignore")
 def sum_rows(stack: Stack, value: Number, prediction: Number | None) -> list[SumRow]:
     """Among each table's first, last, largest and smallest row."""
     pieces = stack.store.fold(partial(_ends, stack.starts, value), list.__add__)
