@@ -28,7 +28,7 @@ _WORD_STARTS = re.compile(
 )
 _NUMBER = r"\d+(?:\.\d+)?%?|(?<=[qp])\.\d+"
 _USUAL_COVERAGES = ("50", "68", "70", "75", "80", "85", "90", "95", "98", "99")
-_USUAL_TAILS = ("05", "95", "025", "975")
+_USUAL_LEVELS = ("025", "05", "10", "50", "90", "95", "975")  # as in pred_10
 _ROLE_WORDS = known.ACTUAL | known.PREDICTED | known.PERHAPS_PREDICTED
 
 
@@ -149,7 +149,8 @@ def _quantile(parts: tuple[str, ...]) -> Piece | None:
     is_ordinal = parts[-1:] == ("th",)
     parts = parts[:-1] if is_ordinal else parts
     last = "".join(parts[-1:])
-    if not _is_number(last) or (last.isdigit() and not is_ordinal and last not in _USUAL_TAILS):
+    is_usual = last in _USUAL_LEVELS and not known.PREDICTED.isdisjoint(parts[-2:-1])
+    if not _is_number(last) or (last.isdigit() and not (is_ordinal or is_usual)):
         return None
     is_marked = (last.endswith("%") and len(parts) == 1) or last in ("2.5", "97.5")
     return Piece("quantile", parts[:-1], last, is_marked)
@@ -192,7 +193,8 @@ def names_an_algorithm(name: str) -> bool:
     """As `tuned_xgboost` does, where `tree_height` and `baseline` may be features."""
     own = [word for word in words(name) if not word.isdigit()]
     last = "".join(own[-1:])
-    return names_a_learner(last) and not re.search("model|baseline|benchmark", last)
+    is_vague = re.search("model|baseline|benchmark", last) or names_an_error(name)
+    return names_a_learner(last) and not is_vague
 
 
 def names_no_outcome(name: str) -> bool:
@@ -215,7 +217,7 @@ def describes_another(name: str, measured: frozenset[str] = frozenset()) -> bool
     rest = {re.sub(r"(?<=\D)\d+$", "", word) for word in words(name) if word not in measured}
     last = set(words(name)[-1:]) - measured
     return bool(
-        rest & (known.SPREAD | known.COUNT | known.CODE | {"vs"})
+        rest & (known.SPREAD | known.COUNT | known.CODE | known.RUNNING | {"vs"})
         or last & (known.ABOUT_A_MODEL | known.TIME | {CUTOFF})
     )
 

@@ -94,6 +94,7 @@ VERSION = _set(
     "new old baseline base candidate champion challenger current final best mean median avg raw "
     "calibrated corrected tuned v model point"
 )
+RUNNING = _set("ytd qtd mtd cum cumulative cumsum")
 FROM_THE_PAST = _set("lag lagged rolling expanding")
 
 IDENTIFIER = _set("id id2 uuid guid key email")

@@ -167,6 +167,7 @@ def test_stacked_targets_are_never_pooled(cases):
         ("split", ["X_train", "X_test"]),
         ("split", ["full_train", "holdout"]),
         ("in_sample", [True, False]),
+        ("is_val", [0, 1]),
         ("type", ["fitted", "forecast"]),
         ("split", ["analysis", "assessment"]),
     ],
@@ -306,3 +307,35 @@ def test_files_whose_actuals_differ_by_rounding_are_not_stacked(cases):
 def test_a_column_for_the_training_rows_is_no_model(cases):
     found = prepared({"actual": cases.actual, "pred_train": cases.actual, "pred_test": cases.pred})
     assert list(maes(found)) == ["pred_test"]
+
+
+def test_a_file_for_each_model_and_fold_is_not_stacked(cases):
+    files = [
+        saved(cases[fold::3].assign(pred=cases.actual + miss), f"{model}_fold{fold}.csv")
+        for model, miss in (("rf", 1), ("ridge", 2))
+        for fold in range(3)
+    ]
+    with pytest.raises(offby.OffbyError, match="one file per model"):
+        prepared(files)
+
+
+def test_runs_that_are_named_like_models_are_asked_about(cases):
+    frame = pd.concat(cases.assign(id=range(90), run=name) for name in ("ridge", "rf"))
+    with pytest.raises(offby.OffbyError, match="named like models"):
+        prepared(frame)
+
+
+@pytest.mark.parametrize(
+    ("column", "labels"), [("type", ["history", "forecast"]), ("is_forecast", [False, True])]
+)
+def test_history_beside_forecasts_is_asked_about(cases, column, labels):
+    frame = cases.assign(**{column: np.repeat(labels, [60, 30])})
+    with pytest.raises(offby.OffbyError, match="may mark training rows"):
+        prepared(frame)
+    assert prepared(frame, split=str(labels[1])).rows.scored == 30
+
+
+def test_the_mean_of_uneven_groups_is_asked_about(cases, random):
+    shops = cases.assign(shop=random.choice(list("abcdefghijkl"), 90))
+    with pytest.raises(offby.OffbyError, match="like a summary"):
+        prepared(shops.pivot_table(index="shop", margins=True).reset_index())

@@ -145,6 +145,7 @@ class CaseRules:
         draft.decide(reason, keys, case=tuple(keys))
         draft.decide("a case may come once for each of its labels", repeats, repeats=tuple(repeats))
         self._find_cutoff(rows, keys, repeats)
+        self._ask_about_named_runs(rows, repeats)
         leads = [name for name in (*repeats, *keys) if names.may_name_a_horizon(name)]
         if leads and draft.layout.time and not (draft.layout.horizon or draft.layout.cutoff):
             draft.decide("", [], horizon=leads[0])
@@ -175,6 +176,15 @@ class CaseRules:
             is_optional = layout.time_is_optional or layout.time is None
             self.draft.decide("", [], cutoff=name, time=times[0], time_is_optional=is_optional)
 
+    def _ask_about_named_runs(self, rows: Rows, repeats: list[str]) -> None:
+        for name in (name for name in repeats if name in self.kinds.free):
+            if rows.kind(name) == "text" and sides.name_models(sides.labels_of(rows, name)):
+                self.draft.ask(
+                    f"The labels of {name!r} are named like models. If they are, give it as "
+                    "--model-column. If they are repeats of one model, give it as --fold.",
+                    ["--model-column", "+".join([*self.draft.layout.model_column, name])],
+                )
+
     def _comes_again(self, column: str) -> bool:
         return self._by_value.get(column, Overlap()).bears_out_a_name
 
@@ -200,7 +210,8 @@ class CaseRules:
             self.draft.ask(
                 f"The same cases come again for each label of {listed(named)}, and would be "
                 "scored as one model. If those are models, say so with --model-column "
-                "(model_column= in Python). If not, name the column with --by.",
+                "(model_column= in Python), and if quantile levels, with --quantile-column. "
+                "Otherwise name the column with --by.",
                 ["--model-column", models],
             )
         elif others and not named:

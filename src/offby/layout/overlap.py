@@ -84,6 +84,14 @@ def _is_unlikely(tally: Tally, copies: float) -> bool:
     return tally.cases.max() + 1 >= 3 * copies and chance / copies < math.log(_CHANCE)
 
 
+def twin_sides(tally: Tally) -> bool:
+    """Whether some two sides hold the very same cases, whatever the others hold."""
+    marks = np.random.default_rng(0).integers(1 << 32, size=tally.cases.max(initial=0) + 1)
+    signatures = np.bincount(tally.sides, marks[tally.cases] * tally.counts)
+    signatures = signatures[np.bincount(tally.sides) >= _FEWEST_CASES]
+    return len(np.unique(signatures)) < len(signatures)
+
+
 def times_each_comes(tally: Tally) -> int:
     """How often every case comes, or nearly every one. 1 unless chance cannot explain it."""
     counts = tally.counts

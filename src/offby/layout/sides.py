@@ -11,7 +11,7 @@ from offby.layout.draft import Draft
 from offby.layout.evidence import FILE, Basis, Crossing, Rows
 from offby.layout.formats import Format
 from offby.layout.labels import LabelKinds
-from offby.layout.overlap import Overlap
+from offby.layout.overlap import Overlap, twin_sides
 from offby.layout.ranges import levels_of_labels
 
 _MOST_COMMANDS = 6
@@ -105,15 +105,18 @@ def find_sides(
         _compare_files(draft, rows, bases, paired_rows)
 
 
+def name_models(labels: list[str]) -> bool:
+    """Whether several labels are mostly named like learners or their versions."""
+    versions = vocabulary.VERSION - {"model"}
+    named = [names.names_a_learner(label) or names.says(label, versions) for label in labels[:100]]
+    return len(labels) > 1 and bool(np.mean(named) > 0.5)
+
+
 def _ask_about_models_apart(draft: Draft, rows: Rows, columns: list[str]) -> None:
     """Makes of car hold different rows, and are no models. Nor are the versions in a log."""
-
-    def is_a_model(label: str) -> bool:
-        return names.names_a_learner(label) or names.says(label, vocabulary.VERSION - {"model"})
-
     for column in (name for name in columns if "version" not in names.words(name)):
         labels = labels_of(rows, column)
-        if len(labels) > 1 and np.mean([*map(is_a_model, labels[:100])]) > 0.5:
+        if name_models(labels):
             draft.ask(
                 f"{column!r} names the models {listed(labels)}, but they do not seem to predict "
                 "the same cases. If they do, give it as --model-column, and the keys with --on. "
@@ -133,7 +136,9 @@ def _compare_files(draft: Draft, rows: Rows, bases: list[Basis], paired_rows: in
         are_models = paired_rows in rows.file_sizes
     else:
         are_models = overlap.is_shared or (overlap.is_same and overlap.cases > 1)
-    if bases and are_models and overlap.least_shared < 0.5:
+    has_twins = rows.has_actual and not (are_models or origins or layout.sides or layout.series)
+    has_twins = has_twins and twin_sides(rows.tallies([Crossing((), True, FILE)])[0])
+    if has_twins or (bases and are_models and overlap.least_shared < 0.5):
         draft.ask(
             f"Some of the files {listed(rows.files)} hold the same rows, and others do not. Leave "
             "out any copy, and make one file per model; or add a column of models, or a cutoff "

@@ -16,7 +16,15 @@ ALL = "all"
 _YES, _NO = ("1", "true", "yes", "y"), ("0", "false", "no", "n")
 _FLAG_WORDS = {"is", "in", "flag", "used", "for", "mask"}
 # Labels of training and of held-out rows, but only beside each other.
-_PAIRS = (("fitted", "forecast"), ("calibration", "validation"), ("analysis", "assessment"))
+_PAIRS: tuple[tuple[str, str], ...] = (
+    ("fitted", "forecast"),
+    ("calibration", "validation"),
+    ("analysis", "assessment"),
+)
+_PAIRS += (
+    ("fit", "predict"),
+    *((past, "forecast") for past in ("history", "historical", "actual")),
+)
 _MOST_LABELS = 200
 
 Meanings = dict[str, str | None]  # each label's split
@@ -53,7 +61,7 @@ def find_split(
             doubt = _question(column, meanings) if is_in_doubt and len(texts) > 1 else None
         elif wanted is None and not is_a_split and _may_mark_training(column, meanings):
             doubt = _question(column, meanings)
-        if not (is_a_split or doubt or (wanted and _may_be_one(column, meanings))):
+        if not (is_a_split or doubt or (wanted and _may_be_one(column, meanings, wanted))):
             continue
         known += texts
         if doubt:
@@ -93,7 +101,9 @@ def _flagged(column: str) -> str | None:
     words = [word for word in names.words(column) if word not in _FLAG_WORDS]
     whole = names.split_of(" ".join(word for word in names.words(column) if word != "is"))
     marked = None if any(map(str.isdigit, column)) else whole or names.split_of(" ".join(words))
-    return marked if marked in (TRAINING, TEST) else None
+    if words == ["forecast"] and names.says(column, frozenset(["is"])):
+        return TEST
+    return marked if marked != VALIDATION or words in (["val"], ["validation"]) else None
 
 
 def _is_a_flag(column: str, labels: list[str]) -> bool:
@@ -118,19 +128,27 @@ def _kinds(meanings: Meanings) -> list[str | None]:
     return [kind for label, kind in meanings.items() if label != MISSING]
 
 
+def _may_be_future(texts: list[str]) -> bool:
+    """Rows that are marked as forecasts may be held out, or may have no actual value yet."""
+    return any("forecast" in names.words(text) for text in texts)
+
+
 def _is_a_split(column: str, meanings: Meanings) -> bool:
     kinds = _kinds(meanings)
     if None in kinds or not kinds:
         return False
     if _is_a_flag(column, list(meanings)):
-        return not _FLAG_WORDS.isdisjoint(names.words(column))
+        return not _FLAG_WORDS.isdisjoint(names.words(column)) and not _may_be_future([column])
+    if _may_be_future(list(meanings)) and "fitted" not in map(str.lower, meanings):
+        return False
     is_whole = (TRAINING in kinds and len(set(kinds)) > 1) or kinds == [TEST]
     return names.names_a_split(column) or (names.may_name_a_split(column) and is_whole)
 
 
-def _may_be_one(column: str, meanings: Meanings) -> bool:
+def _may_be_one(column: str, meanings: Meanings, wanted: str) -> bool:
     """Where the user asks for a split, that is one witness."""
-    return names.may_name_a_split(column) or any(meanings.values())
+    has_the_label = names.may_name_a_split(column) and Names("split", meanings).get(wanted)
+    return bool(has_the_label) or names.names_a_split(column) or any(meanings.values())
 
 
 def _may_mark_training(column: str, meanings: Meanings) -> bool:

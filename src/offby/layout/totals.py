@@ -74,7 +74,10 @@ class TotalsRules:
         if sum(self.rows.file_sizes) - self._blanks[column] < SURELY_ADDED:  # it may be chance
             return False
         marked = [mark.label for mark in self._marks[column]]
-        return Share.of(self.censuses[column], [MISSING], marked).may_be_margins
+        share = Share.of(self.censuses[column], [MISSING], marked)
+        return share.may_be_margins or (
+            self._is_rolled_up(column) and abs(share.mean_ratio - 1) < 0.2
+        )
 
     def _hierarchy(self, column: str) -> Finding | None:
         census, marks = self.censuses[column], self._marks[column]
@@ -139,8 +142,11 @@ class TotalsRules:
             return asking([MISSING], "outweigh the other rows, as totals would")
         if means and not sums and not self._repeats_the_cases(column):
             return asking(means, "hold the mean of other rows")
+        margins = [m.label for m in failed if m.label in lone and len(names.words(m.label)) == 1]
+        if margins and not sums and (margins != [MISSING] or self._is_rolled_up(column)):
+            return asking(margins, "are labelled like a summary of the other rows")
         figures = [m.label for m in marks if m.strength == Strength.STATISTIC]
-        figures = [label for label in figures if rows_with(census, label) == 1]
+        figures = [own for own in figures if rows_with(census, own) == len(names.words(own)) == 1]
         if len(figures) >= FEWEST_ADDED and not sums:
             return asking(figures, "are labelled like a summary of the other rows")
         if not sums and (unmarked := self._unmarked_sums(column, [], surely=False)):
@@ -153,6 +159,11 @@ class TotalsRules:
             )
             return replace(finding, question=question)
         return finding
+
+    def _is_rolled_up(self, column: str) -> bool:
+        """Whether it has one blank, and another column one for each of its labels, as in ROLLUP."""
+        labels = len(self.censuses[column].labels)
+        return self._blanks[column] == 1 and labels > 2 and labels in self._blanks.values()
 
     def _repeats_the_cases(self, column: str) -> bool:
         """As a column of models does. Each of its rows is then the mean of the others."""

@@ -208,7 +208,8 @@ class Pairing:
             raise OffbyError(
                 f"Repeated keys of {self.sides[side]} would multiply rows: {key_at(again)} is at "
                 f"{place(first)} and again at {place(again)}. Remove the repeats, add a column to "
-                "--on, or name a column of models with --model-column."
+                "--on, name a column of models with --model-column, or tell forecasts that were "
+                "made at different times apart by a column named cutoff."
             )
         for side in (side for side in range(len(self.sides)) if not found.counts[side]):
             first, other = (rows.fold(partial(_first_of, n), list.__add__)[0] for n in (side, 0))
