@@ -246,6 +246,11 @@ def names_an_identifier(name: str) -> bool:
     )
 
 
+def names_a_group(name: str) -> bool:
+    """Whether its numbers may stand for places, people or batches."""
+    return _says_only(name, known.GROUP, "no nr num number code")
+
+
 def names_a_row_number(name: str) -> bool:
     return not name or name == "...1" or _says_only(name, known.ROW_NUMBER, "0 1 id number")
 

@@ -85,7 +85,7 @@ class Options:
     cluster: Any = _column(SURENESS, "Groups whose rows belong together, such as customers.")
     independent: bool = _option(False, SURENESS, "Take the rows as independent, whatever shows.")
     fold: tuple[str, ...] = _names(SURENESS, "Names a cross-validation split; the fold last.")
-    confidence: float = _option(0.95, SURENESS, "The level of the intervals.", "LEVEL", float)
+    confidence: float | None = _option(0.95, SURENESS, "The level of the intervals.", "LEVEL")
     seed: int = _option(0, SURENESS, "Seeds the random draws.", "N", int)
 
     series: Any = _column(FORECASTS, "Tells the series apart.")
@@ -129,6 +129,9 @@ class Options:
             for name in ("margin", "segment_margin")
             if given.get(name) is not None
         }
+        if isinstance(level := given.get("confidence"), str):
+            is_none = level.strip().lower() == "none"
+            given["confidence"] = None if is_none else parse_number(level, "confidence")
         given["where"] = _labels_by_column(given.get("where"))
         na = given.get("na")
         markers = na if isinstance(na, Iterable) and not isinstance(na, str) else [na]
@@ -149,6 +152,10 @@ class Options:
             raise OffbyError(f"{new!r} is both the candidate and the baseline. Name two columns.")
         return {"candidate": self.candidate, "baseline": self.baseline}
 
+    def require_confidence(self, verb: str) -> None:
+        if self.confidence is None:
+            raise OffbyError(f"{verb} needs a confidence from 0.5 to 0.999. Only check takes none.")
+
     def __post_init__(self) -> None:
         def whole(value: Any, least: int) -> bool:
             return isinstance(value, Integral) and int(value) >= least
@@ -162,7 +169,10 @@ class Options:
             "outliers": (whole(self.outliers, 1), "a whole number from 1 to the number of rows"),
             "missing": (self.missing in ("error", "drop"), "'error' or 'drop'"),
             "decimal": (self.decimal in (None, ".", ","), "'.' or ','"),
-            "confidence": (within(self.confidence, 0.5, 0.999), "from 0.5 to 0.999"),
+            "confidence": (
+                self.confidence is None or within(self.confidence, 0.5, 0.999),
+                "from 0.5 to 0.999",
+            ),
             "level": (self.level is None or within(self.level, 0.01, 0.999), "from 0.01 to 0.999"),
             "factor": (within(self.factor, -1e308, 1e308), "a finite number"),
             "under_cost": (within(self.under_cost, 1e-308, 1e308), "above 0"),

@@ -25,10 +25,23 @@ class Model:
     # It has no median either. `point` is then the finite middle of its innermost range, which
     # spares the scans a path of their own. No figure made from that may reach a result.
     only_range: bool = False
+    # The levels that the tables fill in and that they leave blank, before models are cut to those
+    # that they share. None stands for bounds with no level.
+    given_levels: frozenset[float | None] = frozenset()
+    blank_levels: frozenset[float | None] = frozenset()
 
     @property
     def columns(self) -> list[Column]:
         return list(dict.fromkeys([self.point, *self.quantiles.values(), *(self.bounds or ())]))
+
+
+@dataclass(frozen=True, eq=False)
+class Refits:
+    """The fits of the models that the rows come from."""
+
+    key: Key
+    case: Identifier  # which may come once in each fit
+    test_ratio: float | None  # of a fit's test rows to its training rows; None for seeds
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,8 +61,9 @@ class Schema:
     time: Time | None = None
     cluster: Identifier | None = None
     identifiers: tuple[Identifier, ...] = ()  # which may prove to be clusters
-    splits: Key | None = None  # of cross-validation
-    folds: int = 0  # in each of its repeats
+    groups: tuple[Identifier, ...] = ()  # other labels, which a verdict may have to allow for
+    cutoff: Key | None = None
+    refits: Refits | None = None
 
     @property
     def only_ranges(self) -> bool:
@@ -94,6 +108,9 @@ class Predictions:
     training: "Predictions | None" = None  # the training rows, which were left out
     # Where the table holds a hierarchy, its levels from the top. The last is these rows.
     levels: Mapping[str, "Predictions"] = field(default_factory=dict)
+    # With `last`, how far the predictions run past the last actual value, if too far to be due.
+    overrun: str | None = None
+    are_training_rows: bool = False  # by their split, and with no others to score
     largest_share: float = 0  # of any row in the sum of the actual values
     layout: Layout | None = None  # that the tables were read by
 

@@ -99,6 +99,12 @@ FROM_THE_PAST = _set("lag lagged rolling expanding")
 
 IDENTIFIER = _set("id id2 uuid guid key email")
 SUBJECT = _set("customer client user patient subject account member household person")
+GROUP = _set(
+    "group cluster hospital clinic ward site centre center lab school class family household farm "
+    "field plot store shop branch plant factory machine engine device sensor station well unit "
+    "batch lot study trial scaffold firm company team player driver speaker doctor country state "
+    "county district region city village zip"
+)
 ROW_NUMBER = _set("index idx unnamed row level instance")
 CODE = IDENTIFIER | (ROW_NUMBER - {"level"}) | _set("code zip sku")
 TIME = _set(

@@ -113,6 +113,11 @@ def span(low: float, high: float, percentage: bool = False, compact: bool = Fals
     return f"{first.removesuffix(suffix)}–{last}" if compact and low >= 0 else f"{first} to {last}"
 
 
+def is_far_below(metric: MetricInfo, bound: float) -> bool:
+    """Whether it is a bound on a score such as R² under −1, whose digits would mean nothing."""
+    return bound < -1 and metric.key.startswith(("r2", "explained_variance", "d2_"))
+
+
 def signed(text: str) -> str:
     return text if text.startswith("-") or not any(c in "123456789" for c in text) else "+" + text
 

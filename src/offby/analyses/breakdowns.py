@@ -9,6 +9,7 @@ from offby.analyses.segments import Breakdown, Pairing, break_down
 from offby.analyses.series import OWN_LEVEL, metric_for_series
 from offby.analyses.worsening import suspect_keys
 from offby.groups import Key
+from offby.inference.ratios import Loss
 from offby.metrics.definition import Metric
 from offby.results import Scores
 from offby.scan.batch import Indices
@@ -35,6 +36,7 @@ def break_down_all(
 ) -> Breakdowns:
     """An explored key is broken down only where a model seems worse in some of its segments."""
     predictions, schema = overall.predictions, overall.predictions.schema
+    fits = schema.refits.key if schema.refits else None
     explored = [key for key in honest if key in schema.explored]
     pairing = _pairing(overall, ranked, order)
     suspects = suspect_keys(overall, explored, pairing) if pairing else []
@@ -46,7 +48,7 @@ def break_down_all(
     sizes, found = sizes | dict(zip(suspects, counts, strict=True)), {}
     for key, own in sizes.items():
         shown = metrics if key in schema.by else [ranked] * (key in suspects)
-        further = [*metrics] if key is schema.splits else []
+        further = [*metrics] if key is fits else []
         if key is schema.series:
             further += [metric_for_series(ranked), *[OWN_LEVEL] * (schema.scale is None)]
         found[key] = break_down(overall, key, own, shown, further, pairing if shown else None)
@@ -59,7 +61,7 @@ def break_down_all(
         [table for key in schema.by if (table := found[key].estimates)],
         [own.comparisons for key, own in found.items() if is_news(own.comparisons, key)],  # type: ignore[misc]
         found[schema.series] if schema.series else None,
-        found[schema.splits] if schema.splits else None,
+        found[fits] if fits else None,
     )
 
 
@@ -69,4 +71,5 @@ def _pairing(overall: Overall, ranked: Metric, order: list[str]) -> Pairing | No
     if len(order) < 2:
         return None
     compared = [m for m in models if m != baseline] if baseline else order[:1]
-    return Pairing(ranked, tuple(map(models.index, compared)), models.index(baseline or order[1]))
+    indexes = tuple(map(models.index, compared))
+    return Pairing(ranked, indexes, models.index(baseline or order[1]), Loss.of(ranked))

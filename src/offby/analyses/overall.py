@@ -20,6 +20,7 @@ from offby.scan.grouped import Measurements
 from offby.scan.queries import Data, Steps, answers, models_of, scan, together
 from offby.scan.values import Measurement, measure
 
+_USUAL_CONFIDENCE = 0.95  # for the signs of a broken pipeline, where no interval is shown
 ByModel = dict[str, Intervals]
 
 
@@ -75,7 +76,7 @@ class Overall(Survey):
         self, weights: Floats, units: Units | None = None, shape: tuple[int, int] | None = None
     ) -> Design:
         """For some groups of these rows."""
-        confidence = self.predictions.setup.confidence
+        confidence = self.predictions.setup.confidence or _USUAL_CONFIDENCE
         return Design(weights, units or self.units, self.dependence, confidence, shape)
 
     def values(self, key: str) -> dict[str, float]:
@@ -91,6 +92,13 @@ class Overall(Survey):
         )
         each = iter(found)
         return {metric.key: {model: next(each) for model in self.models} for metric in metrics}
+
+    @property
+    def is_picked(self) -> bool:
+        """Whether offby, and not the user, took some rows to be related."""
+        units, schema = self.units, self.predictions.schema
+        has_picked_time = not units.timeline.time.named if units.timeline else self.dependence.shown
+        return has_picked_time or bool(units.clusters and schema.cluster is None)
 
     @property
     def resampling(self) -> Resampling:

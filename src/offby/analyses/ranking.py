@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from offby.analyses.overall import ByModel, Overall
+from offby.analyses.layers import Layers
+from offby.analyses.overall import Overall
 from offby.analyses.segments import Breakdown
 from offby.errors import counted
 from offby.inference.compare import Comparer, best_first
-from offby.inference.design import FEWEST_SPLITS, Splits
 from offby.metrics.definition import Metric
 from offby.results import Comparison, Ranking
 
@@ -26,7 +26,7 @@ def first_defined(overall: Overall, metrics: Sequence[Metric]) -> Metric | None:
 
 def compare_models(
     overall: Overall,
-    scores: dict[str, ByModel],
+    layers: Layers,
     metrics: Sequence[Metric],
     ranked: Metric,
     splits: Breakdown | None,
@@ -51,11 +51,8 @@ def compare_models(
         )
 
     comparer = Comparer(
-        scores, overall.design, len(predictions), identical, setup.margin, setup.seed
+        layers.scores, layers.design, len(predictions), identical, setup.margin, setup.seed
     )
-    if splits is not None and len(splits.n) >= FEWEST_SPLITS:
-        design = Splits(len(splits.n), max(predictions.schema.folds, 2), setup.confidence)
-        comparer = replace(comparer, scores=_by_split(scores, splits), design=design)
     order = best_first(ranked, overall.values(ranked.key))
     reference, named = setup.baseline or order[0], setup.baseline is not None
     found = {metric.key: comparer.against(metric, reference, named) for metric in metrics}
@@ -64,21 +61,13 @@ def compare_models(
         against_best = comparer.against(ranked, order[0], named=False)
     beaten = {own.model for own in against_best if own.verdict == "worse"}
     ranking = Ranking(ranked.key, tuple(order), tuple(m for m in order[1:] if m not in beaten))
-    return ranking, [
-        _with_time(overall, _with_splits(own, metric, overall.models, splits))
+    comparisons = [
+        _with_splits(own, metric, overall.models, splits)
         for metric in metrics
         for own in found[metric.key]
     ]
-
-
-def _by_split(scores: dict[str, ByModel], splits: Breakdown) -> dict[str, ByModel]:
-    return {
-        key: {
-            model: replace(own, influence=splits.values[key][None, :, at], grain=0.0)
-            for at, (model, own) in enumerate(by_model.items())
-        }
-        for key, by_model in scores.items()
-    }
+    is_plain = layers.design is overall.design
+    return ranking, [_with_time(overall, own) if is_plain else own for own in comparisons]
 
 
 def _with_splits(

@@ -13,6 +13,8 @@ from offby.analyses.derived import honest_keys
 from offby.analyses.diagnosis import PROFILED, FirstScan, diagnose_all
 from offby.analyses.drift import trend_of
 from offby.analyses.findings import findings_of
+from offby.analyses.layers import layers_of
+from offby.analyses.leaderboard import beside_the_verdicts, leaderboard_of
 from offby.analyses.outliers import far_out
 from offby.analyses.overall import Survey, as_scores, scores_alone
 from offby.analyses.panel import refuse_point_metrics
@@ -68,19 +70,22 @@ def report_on(survey: Survey, metrics: list[Metric], options: Options) -> Report
         profile.context_of(survey.data[0], first.median),
         diagnose_all(first, metrics, ranked, keys, groups.by_key, options.explore),
         latest_rows(survey, shown_series),
+        leaderboard_of(overall, groups.series, ranked, order[0], defined is not None),
     ]
-    scores, context, diagnoses, stretch = scan(predictions, together(steps))
+    scores, context, diagnoses, stretch, board = scan(predictions, together(steps))
 
+    layers = layers_of(overall, scores, metrics, groups.splits, options.independent)
     ranking, comparisons = (
-        compare_models(overall, scores, metrics, ranked, groups.splits) if defined else (None, [])
+        compare_models(overall, layers, metrics, ranked, groups.splits) if defined else (None, [])
     )
+    resampling = replace(overall.resampling, verdicts=layers.note)
     tables = [as_scores(scores, metrics, len(predictions)), *groups.estimates]
     tables += _levels(predictions, tables[0], metrics, options)
     infos, by = tuple(metric.info for metric in metrics), tuple(t.key for t in tables[1:])
     report = Report(
         replace(predictions.setup, metrics=infos, by=by),
         predictions.rows,
-        overall.resampling,
+        resampling,
         Cells(Estimate, tables),
         tuple(comparisons),
         ranking,
@@ -91,7 +96,8 @@ def report_on(survey: Survey, metrics: list[Metric], options: Options) -> Report
         segment_comparisons=Cells(SegmentComparison, groups.comparisons),
     )
     if groups.series is not None:
-        report = series.with_series(report, groups.series, ranked, schema.only_ranges)
+        report = series.with_series(report, groups.series, schema.only_ranges)
+        report = replace(report, leaderboard=beside_the_verdicts(board, comparisons))
     report = replace(
         report, findings=findings_of(report, diagnoses, scores["mae"], groups, metrics)
     )
@@ -100,7 +106,8 @@ def report_on(survey: Survey, metrics: list[Metric], options: Options) -> Report
 
 def _measure(survey: Survey, metrics: Sequence[Metric]) -> Steps[FirstScan]:
     schema = survey.predictions.schema
-    keys = list(dict.fromkeys(filter(None, (*schema.by, schema.series, schema.splits))))
+    fits = schema.refits.key if schema.refits else None
+    keys = list(dict.fromkeys(filter(None, (*schema.by, schema.series, fits))))
     parts = _WIS_PARTS if any(model.quantiles for model in schema.models) else ()
 
     analyses: list[Steps[Any]] = [

@@ -12,14 +12,15 @@ from offby.analyses.overall import FIGURES, Overall
 from offby.groups import Key
 from offby.inference.dependence import Dependence
 from offby.inference.design import Design
-from offby.inference.differences import Difference, relative
+from offby.inference.differences import Difference, margin_base, relative
 from offby.inference.intervals import Intervals, intervals
+from offby.inference.ratios import Loss, Ratios, UsualLoss, ratio_figures
 from offby.inference.units import Units
 from offby.metrics import terms
 from offby.metrics.definition import Floats, Mean, Metric
 from offby.metrics.errors_in_units import MAE, MBE
 from offby.results import Scores
-from offby.scan.batch import Batch, Indices
+from offby.scan.batch import Batch, Dataset, Indices
 from offby.scan.grouped import Measurements, Measurer
 from offby.scan.queries import Steps, at_once, scan, together
 from offby.scan.segments import Segments, are_large, each_block
@@ -37,6 +38,7 @@ class Pairing:
     metric: Metric
     models: tuple[int, ...]
     baseline: int
+    loss: Loss | None = None  # for the test of ratios
     family: int = 1
 
 
@@ -51,6 +53,7 @@ class Breakdown:
     values: dict[str, Floats]
     estimates: Scores | None
     comparisons: Scores | None
+    ratios: tuple[Ratios, ...] = ()  # of each paired model to the baseline
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,6 +67,7 @@ class _Scorer:
     dependence: Dependence
     confidence: float
     weighted: bool
+    usual: tuple[UsualLoss, ...]  # of each paired model and the baseline
 
     def block(self, segments: Segments) -> tuple[Indices, Arrays]:
         count = len(segments.sizes)
@@ -74,18 +78,21 @@ class _Scorer:
         measurer = Measurer(segments, units)
         models = range(len(segments.schema.models))
         measured = (measurer.measure(model, self.metrics) for model in models)
-        return segments.codes, at_once(
-            self.score(measured, measurer.weights, segments.sizes, shape)
-        )
+        design = Design(measurer.weights, self.units, self.dependence, self.confidence, shape)
+        arrays = at_once(self.score(measured, design, segments.sizes))
+        if self.pairing and self.usual:
+            old, *new = (
+                Dataset.of(segments.part, segments.schema, model).batch()
+                for model in (self.pairing.baseline, *self.pairing.models)
+            )
+            pairs = zip(self.usual, new, strict=True)
+            figures = [ratio_figures(*pair, old, segments, units, design) for pair in pairs]
+            arrays["ratios"] = np.stack(figures, axis=1)
+        return segments.codes, arrays
 
     def score(
-        self,
-        measured: Iterable[list[Measurements]],
-        weights: Floats,
-        sizes: Indices,
-        shape: tuple[int, int],
+        self, measured: Iterable[list[Measurements]], design: Design, sizes: Indices
     ) -> Steps[Arrays]:
-        design = Design(weights, self.units, self.dependence, self.confidence, shape)
         lines: dict[str, list[Any]] = {name: [] for name in ("values", *(f[0] for f in FIGURES))}
         paired = []
         for found in measured:
@@ -128,9 +135,10 @@ def break_down(
     """With intervals for `shown`, and plain values of `further`, MAE, bias and the predictions."""
     predictions, codes = overall.predictions, np.flatnonzero(sizes)
     metrics = list({m.key: m for m in (*shown, *further, MAE, MBE, MEAN_PREDICTION)}.values())
-    units, confidence = overall.units.among(len(codes)), predictions.setup.confidence
+    units, confidence = overall.units.among(len(codes)), overall.design.confidence
+    usual = tuple(_usual_losses(overall, pairing)) if pairing else ()
     scorer = _Scorer(
-        [*shown], metrics, pairing, units, overall.dependence, confidence, overall.weighted
+        [*shown], metrics, pairing, units, overall.dependence, confidence, overall.weighted, usual
     )
     pieces = each_block(predictions, key, sizes, units.carried if shown else {}, scorer.block)
     large = np.flatnonzero(are_large(sizes, predictions.schema)).tolist()
@@ -154,14 +162,46 @@ def break_down(
         figures = {"value": arrays["values"][..., : len(shown)]}
         figures |= {name: arrays[name] for name in ("low", "high", "note")}
         estimates = table(overall.models, tuple(metric.key for metric in shown), figures)
+    values = {metric.key: arrays["values"][..., at] for at, metric in enumerate(metrics)}
+    ratios: tuple[Ratios, ...] = ()
     if pairing:
         figures = {n.split()[1]: own for n, own in arrays.items() if n.startswith("paired")}
+        if loss := pairing.loss:
+            ratios = tuple(Ratios(loss.power, *own) for own in arrays["ratios"].transpose(1, 2, 0))
+        if pairing.loss == Loss.of(pairing.metric):
+            rate = (1 - confidence) / 2 * len(codes) / max(pairing.family, len(codes))
+            base = margin_base(pairing.metric, values[pairing.metric.key][:, pairing.baseline])
+            for model, of_model in enumerate(ratios):
+                columns = {name: figure[:, model, 0] for name, figure in figures.items()}
+                _add_verdicts(columns, of_model, pairing.metric, base, rate)
         baseline = np.array(overall.models[pairing.baseline], object)
         figures = {"baseline": np.broadcast_to(baseline, figures["low"].shape)} | figures
         models = tuple(overall.models[model] for model in pairing.models)
         comparisons = table(models, (pairing.metric.key,), figures)
-    values = {metric.key: arrays["values"][..., at] for at, metric in enumerate(metrics)}
-    return Breakdown(key, codes, sizes[codes], arrays["weight"], values, estimates, comparisons)
+    weights = arrays["weight"]
+    return Breakdown(key, codes, sizes[codes], weights, values, estimates, comparisons, ratios)
+
+
+@np.errstate(all="ignore")
+def _usual_losses(overall: Overall, pairing: Pairing) -> list[UsualLoss]:
+    if pairing.loss is None:
+        return []
+    old = overall.sample(pairing.baseline)
+    return [UsualLoss.of(pairing.loss.term, overall.sample(m), old) for m in pairing.models]
+
+
+def _add_verdicts(
+    columns: Arrays, ratios: Ratios, metric: Metric, base: Floats, rate: float
+) -> None:
+    """Where only the ratio decides, it also gives the end of the interval that is nearer 0."""
+    for side, verdict in ((1, "worse"), (-1, "better")):
+        sign = -side if metric.better == "higher" else side
+        near = sign * base * side * (ratios.least(0, rate, side) - 1)
+        is_new = (sign * near > 0) & (columns["verdict"] == "undecided")
+        is_new &= sign * columns["difference"] > 0
+        columns["verdict"][is_new] = verdict
+        has_ends = is_new & ~np.isnan(columns["low"])
+        columns["low" if sign > 0 else "high"][has_ends] = near[has_ends]
 
 
 def rows_in(key: Key, code: int, batch: Batch) -> Batch:
@@ -177,6 +217,7 @@ def _large(
     found = yield from together(own)
     weights = next(one.totals[-1:] for one in found[0] if one.totals is not None)
     measured = [[*map(Measurements.of, own)] for own in found]
-    return np.array([code]), (
-        yield from scorer.score(measured, weights, np.array([size]), units.shape)
-    )
+    arrays = yield from scorer.score(measured, overall.design_of(weights), np.array([size]))
+    if scorer.usual:  # so many rows need no test but that of the difference
+        arrays["ratios"] = np.full((1, len(scorer.usual), Ratios.FIGURES), np.nan)
+    return np.array([code]), arrays

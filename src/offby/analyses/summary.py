@@ -9,6 +9,7 @@ from offby.analyses import forecast_summary
 from offby.analyses.bias import is_material, leans
 from offby.analyses.case import Case
 from offby.analyses.cure import cure_for
+from offby.analyses.layers import cutoffs_in
 from offby.analyses.panel import is_mostly_zero
 from offby.analyses.pipeline import BROKEN
 from offby.metrics.definition import Metric
@@ -31,6 +32,7 @@ def with_summary(report: Report, best: Case, ranked: Metric, options: Options) -
         f for f in first("fragile-ranking", model=None) if f.numbers["order"][0] != best.model
     ]
     verdict = [] if broken and best.mae == 0 else [*filter(None, _verdict(report))]
+    verdict[:1] = [sentence + _scope(report, best) for sentence in verdict[:1]]
     ranges, told = forecast_summary.ranges(report, best)
     mostly_zero = is_mostly_zero(best.overall)
     only_ranges = best.overall.predictions.schema.only_ranges
@@ -107,6 +109,20 @@ def _verdict(report: Report) -> list[str | None]:
         more,
         f"{_several(beaten)} {'is' if len(beaten) == 1 else 'are'} worse." if beaten else None,
     ]
+
+
+def _scope(report: Report, best: Case) -> str:
+    """What a winner is the winner of, where the rows hold one fit or one cutoff."""
+    ranking, cutoffs = report.ranking, cutoffs_in(best.overall)
+    decided = ("better", "worse")
+    if not any(
+        ranking and c.metric == ranking.metric and c.verdict in decided for c in report.comparisons
+    ):
+        return ""
+    refits = best.overall.predictions.schema.refits
+    if cutoffs > 1 or (refits and len(refits.key) > 1):
+        return ""
+    return " That holds at this cutoff." if cutoffs else " That holds for these fitted models."
 
 
 def _stand_in(report: Report, ranked: Metric, mostly_zero: bool) -> str | None:

@@ -98,6 +98,7 @@ def calibrate(
     ('scale', [200.0])
     """
     options = Options.of(locals())
+    options.require_confidence("calibrate")
     # These are slow to import, and neither --help nor `load` needs them.
     from offby.analyses import overall, panel
     from offby.api.inputs import predictions_of

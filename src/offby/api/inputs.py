@@ -6,6 +6,7 @@ from typing import Any
 
 from offby.errors import OffbyError, UnclearColumnsError
 from offby.evidence.tables import SourceEvidence
+from offby.inference.grouping import related_groups
 from offby.layout import fit
 from offby.layout.infer import held_out_files, infer, with_unused
 from offby.layout.request import Request
@@ -34,7 +35,23 @@ def executed(sources: Sources, layout: Layout, request: Request, options: Option
     if options.layout is not None:
         share = 1 if request.sum_to else predictions.largest_share
         fit.refuse_a_sum_row(layout, SourceEvidence(sources, options.explore), share)
+    elif layout.groups:
+        predictions, layout = _with_related_groups(predictions, layout)
     return replace(predictions, layout=layout)
+
+
+def _with_related_groups(predictions: Predictions, layout: Layout) -> tuple[Predictions, Layout]:
+    """Only a group that the errors bear out is kept, so that a stated layout reads no other."""
+    related = tuple(filter(None, [related_groups(predictions)]))
+    kept = tuple(group.name for group in related)
+    reasons = layout.reasons | dict.fromkeys(
+        kept, "the gap between the models differs by its labels"
+    )
+    unused = {*layout.unused, *layout.groups}
+    layout = replace(layout, groups=kept, reasons=reasons)
+    unused -= layout.roles().keys()
+    layout = replace(layout, unused=tuple(name for name in reasons if name in unused))
+    return replace(predictions, schema=replace(predictions.schema, groups=related)), layout
 
 
 def settled(

@@ -54,7 +54,8 @@ def inspect(
     sources, found, request = settled(data, options)
     if not found.questions:
         try:
-            found = replace(found, row_counts=executed(sources, found, request, options).rows)
+            predictions = executed(sources, found, request, options)
+            found = replace(predictions.layout or found, row_counts=predictions.rows)
         except OffbyError as refusal:
             if layout is not None:
                 raise

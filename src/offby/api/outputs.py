@@ -115,6 +115,12 @@ class Check(_Scored, Gate):
     def _blocks(self, brief: bool) -> Iterator[Block]:
         return documents.gate(self, brief)
 
+    def to_junit(self) -> str:
+        """JUnit XML, with a test case for each condition. One that is undecided is an error."""
+        from offby.render import junit
+
+        return junit.write(self)
+
 
 class StressTest(Written, Stress):
     """What `stress` returns."""

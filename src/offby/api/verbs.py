@@ -105,6 +105,7 @@ def evaluate(
     from offby.api.inputs import predictions_of
 
     options = Options.of(locals())
+    options.require_confidence("evaluate")
     chosen = [] if metrics is None else choose_metrics(metrics)
     panel.require_history(chosen, options)
     survey = Survey.of(predictions_of(data, options), independent)
@@ -137,7 +138,7 @@ def check(
     cluster: Any = None,
     independent: bool = False,
     fold: Names = None,
-    confidence: float = 0.95,
+    confidence: float | None = 0.95,
     seed: int = 0,
     series: Any = None,
     history: Any = None,
@@ -162,11 +163,15 @@ def check(
             than the baseline by more than `margin`.
         by, segment_margin: It fails if shown to be worse by more than this in any segment.
         limit: Bounds that the candidate's intervals must keep to, such as `{"mae": 25000}`.
+            With `by`, they hold for each segment too.
+        confidence: None judges the observed values, as a service level does.
 
     The other arguments are those of `evaluate`.
     """
-    from offby.analyses import gate, limits, panel
+    from offby.analyses import panel
     from offby.api.inputs import predictions_of
+    from offby.gate import limits
+    from offby.gate.decision import gate_on
 
     options = Options.of(locals())
     bounds = list(limits.parse_limits(limit))
@@ -176,7 +181,7 @@ def check(
     predictions = predictions_of(
         data, options if baseline is not None else replace(options, margin=None)
     )
-    decision = gate.gate_on(predictions, compared, bounds, options)
+    decision = gate_on(predictions, compared, bounds, options)
     return Check(**with_layout(decision, predictions.layout))
 
 

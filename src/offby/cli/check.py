@@ -4,14 +4,14 @@ from typing import Any
 
 import offby
 from offby.cli import progress
-from offby.cli.commands import BriefFormat, Command, Exit, Files, Html, Mlflow
+from offby.cli.commands import Command, Exit, Files, GateFormat, Html, Mlflow
 from offby.cli.output import deliver, refuse_early
 from offby.options import CONDITIONS
 
 
 def check(
     files: Files,
-    form: BriefFormat = "text",
+    form: GateFormat = "text",
     html: Html = None,
     mlflow: Mlflow = False,
     **options: Any,
@@ -34,6 +34,7 @@ CHECK = Command(
             "repeats": False,
         },
         "by": {"help": "Also gate each segment of this."},
+        "confidence": {"help": "The level of the intervals, or none to judge the observed values."},
         "baseline": {"help": "The one it must match."},
         "margin": {"help": "How much worse the candidate may be."},
         "metrics": {"help": "What to compare, such as rmse.", "group": CONDITIONS},

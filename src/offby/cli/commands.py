@@ -42,6 +42,7 @@ Html = Annotated[Path | None, option(OUTPUT, "Also save the result as one page."
 Mlflow = Annotated[bool, option(OUTPUT, "Also log to MLflow.", None, "--mlflow")]
 AnyFormat = Annotated[str, _format("text", "json", "markdown", "csv")]
 BriefFormat = Annotated[str, _format("text", "json", "markdown")]
+GateFormat = Annotated[str, _format("text", "json", "markdown", "junit")]
 LayoutFormat = Annotated[str, _format("text", "toml", "json", "markdown")]
 
 

@@ -32,6 +32,8 @@ def deliver(result: Any, form: str, html: Path | None = None, mlflow: bool = Fal
         _write(data.csv_pieces(result), sys.stdout)
     elif form == "json":
         _write(chain(data.json_pieces(result), "\n"), sys.stdout)
+    elif form == "junit":
+        show(result.to_junit())
     else:
         show(str(result) if form == "text" else result.to_markdown())
     if html is not None:

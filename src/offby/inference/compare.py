@@ -7,14 +7,16 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.special import ndtri, stdtr
 
-from offby.inference.design import Design, Splits
+from offby.inference.design import Design
 from offby.inference.differences import Difference, margin_base, relative
 from offby.inference.intervals import NO_VARIATION, Intervals, is_signed
+from offby.inference.retraining import Layered, Splits
 from offby.metrics.definition import Metric
 from offby.results import Comparison
 
 _POWER = 0.8
 _DRAWS = 4000
+_TOO_FEW_GROUPS = "No interval: the cutoffs, seeds or groups are too few for this metric."
 
 
 def best_first(metric: Metric, values: Mapping[str, float]) -> list[str]:
@@ -28,7 +30,7 @@ class Comparer:
     """`scores` are by metric key, and then by model."""
 
     scores: Mapping[str, Mapping[str, Intervals]]
-    design: Design | Splits
+    design: Design | Splits | Layered
     rows: int
     identical: Callable[[str, str], bool]
     margin: float | None = None
@@ -42,6 +44,9 @@ class Comparer:
             for model, own in scores.items()
             if model != reference
         }
+        if isinstance(design := self.design, Design):
+            base = scores[reference]
+            gaps = {m: gap.with_tamed(metric, scores[m], base, design) for m, gap in gaps.items()}
         families = dict.fromkeys(gaps, float(len(gaps)))
         if not named and len(gaps) > 1:
             families = self._families_of_a_leader(metric, reference, gaps)
@@ -109,7 +114,7 @@ class Comparer:
                 result, low=0.0, high=0.0, p_value=1.0, verdict="equivalent", note=note
             )
         elif not np.isfinite(errors).all():
-            result = replace(result, note=a.notes[0] or b.notes[0])
+            result = replace(result, note=a.notes[0] or b.notes[0] or _TOO_FEW_GROUPS)
         elif abs(difference) <= 1e-12 * abs(base) and not all(errors):
             # No unit tells them apart. That shows something only if the rows themselves vary.
             varied = all(own.low[0] < own.high[0] and own.varies for own in (a, b))

@@ -22,6 +22,7 @@ _LAGS = (7, 24, 168)
 _FEWEST_CYCLES = 2.5
 _FALSE_ECHOES = 0.006  # at each lag: a score of 2.5, for one series
 _LOUDEST_ECHO = 0.9
+_WILD = 2  # times the distance that holds nine steps in ten
 
 
 @dataclass(frozen=True)
@@ -114,9 +115,18 @@ def _correlation(series: Floats, lag: int) -> tuple[Floats, Floats]:
     return products.sum(axis=1) / squares, np.sqrt(np.square(products).sum(axis=1)) / squares
 
 
+def _tamed(series: Floats) -> Floats:
+    gaps = series - np.median(series, axis=1, keepdims=True)
+    reach = _WILD * np.quantile(np.abs(gaps), 0.9, axis=1, keepdims=True)
+    return np.asarray(np.clip(gaps, -reach, reach))
+
+
 def _loudest_echo(series: Floats, lags: list[int]) -> Echo:
     least = -ndtri(_FALSE_ECHOES / max(len(series), 1))
     steps, loudest = series.shape[1], Echo()
+    series = (
+        _tamed(series) if len(series) else series
+    )  # or one wild step would echo, through the mean of its phase
     for lag in (lag for lag in lags if len(series) and steps >= _FEWEST_CYCLES * lag):
         phase = np.arange(steps) % lag
         usual = np.array([np.bincount(phase, own) for own in series]) / np.bincount(phase)

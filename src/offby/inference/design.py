@@ -10,12 +10,11 @@ from scipy.special import stdtrit
 
 from offby.errors import counted
 from offby.inference.dependence import Dependence, Echo
-from offby.inference.units import FEWEST_UNITS, Units
+from offby.inference.units import Units
 from offby.metrics.definition import Floats
 from offby.scan.batch import effective_count
 from offby.scan.grouped import Notes, worded
 
-FEWEST_SPLITS = 2
 _FEWEST_EFFECTIVE_UNITS = 3
 _FEWEST_COSINES, MOST_COSINES = 4, 12
 _SAFE_SQUARES = (1e-150, 1e150)
@@ -121,6 +120,7 @@ class Design:
         shape: tuple[int, int] | None = None,
     ) -> None:
         self.weights, self.confidence, self._dependence = weights, confidence, dependence
+        self._units = units
         self.total = np.einsum("gu->g", weights)
         self._shape = (len(weights), *(shape or units.shape))
         self.of_independent_rows = not (units.timeline or units.clusters or dependence.shown)
@@ -133,6 +133,9 @@ class Design:
             )
         if units.clusters or not self._ways:
             self._ways.append(_Draws(columns, "cluster" if units.clusters else "row"))
+
+    def with_weights(self, weights: Floats) -> "Design":
+        return Design(weights, self._units, self._dependence, self.confidence, self._shape[1:])
 
     @property
     def alpha(self) -> float:
@@ -157,15 +160,15 @@ class Design:
         notes = np.empty(len(self.weights), object)
         # Where time and clusters cross, enough of either will do: the other's few count as few.
         way = max(self._ways, key=lambda way: way.count.max())
-        notes[self.effective < _FEWEST_EFFECTIVE_UNITS] = (
+        fewest = self._units.fewest
+        notes[self.effective < min(_FEWEST_EFFECTIVE_UNITS, fewest / 2)] = (
             f"No interval: one or two {way.noun}s carry nearly all the weight."
         )
-        few = self.count < FEWEST_UNITS
+        few = self.count < fewest
         notes[few] = worded(
             self.count[few],
             lambda count: (
-                f"No interval: only {counted(count, way.noun)}, where it takes at least "
-                f"{FEWEST_UNITS}."
+                f"No interval: only {counted(count, way.noun)}, where it takes at least {fewest}."
             ),
         )
         return notes
@@ -244,24 +247,6 @@ class Design:
 
     def _echo(self, signed: bool) -> Echo:
         return self._dependence.of_errors if signed else self._dependence.of_misses
-
-
-@dataclass(frozen=True)
-class Splits:
-    """Splits of cross-validation as the units: Nadeau and Bengio's corrected resampled t."""
-
-    count: int
-    folds: int
-    confidence: float
-
-    def vectors(self, values: Floats, signed: bool = False) -> Floats:
-        share = (1 / self.count + 1 / (self.folds - 1)) / (self.count - 1)
-        vectors: Floats = (values - values.mean()) * np.sqrt(share)
-        return vectors
-
-    def spread(self, values: Floats, signed: bool = False) -> Spread:
-        error = np.linalg.norm(self.vectors(values), axis=1)
-        return Spread(error, np.zeros(1), np.array([self.count - 1.0]))
 
 
 def _cosines_for(units: Any) -> Any:

@@ -1,16 +1,19 @@
 """Paired differences between two models: Student's t, widened on the side of any skew."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 from scipy.special import ndtr, ndtri, stdtr
 
-from offby.inference.design import Design, Splits, student
-from offby.inference.intervals import Intervals, is_signed
+from offby.inference.design import Design, student
+from offby.inference.intervals import Intervals, is_signed, of_totals
+from offby.inference.retraining import Layered, Splits
 from offby.metrics.definition import Floats, Mean, Metric
 
 _ROUNDING = 1e-8
+_WILD = 5  # times the pull that four units in five stay within
+_MOST_TAMED = 0.1  # of the units
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,6 +61,8 @@ class Difference:
     freedom: Floats
     confidence: float
     rows: Any = None  # in each group, where this is a search of many
+    # By side, the difference without the wild units that pull it to that side.
+    tamed: dict[int, "Difference"] = field(default_factory=dict)
 
     @classmethod
     @np.errstate(all="ignore")
@@ -66,7 +71,7 @@ class Difference:
         metric: Metric,
         a: Intervals,
         b: Intervals,
-        design: Design | Splits,
+        design: Design | Splits | Layered,
         rows: Any = None,
     ) -> "Difference":
         """Its error is NaN where either model has no influences. A search gives its `rows`."""
@@ -89,6 +94,31 @@ class Difference:
             parts.append(Contrast(ours + sign * theirs, error, skew))
         value = np.abs(ours) - np.abs(theirs) if metric.better == "zero" else ours - theirs
         return cls(value, parts, freedom, design.confidence, rows)
+
+    @np.errstate(all="ignore")
+    def with_tamed(
+        self, metric: Metric, a: Intervals, b: Intervals, design: Design
+    ) -> "Difference":
+        """For one group. What holds even without a model's luckiest units holds with them too."""
+        if metric.better == "zero" or a.totals is None or b.totals is None:
+            return self
+        assert a.influence is not None
+        assert b.influence is not None
+        pulls, filled = a.influence - b.influence, design.weights > 0
+        pulls = pulls - np.median(pulls[filled])
+        bar = _WILD * np.quantile(np.abs(pulls[filled]), 0.8)
+        tamed: dict[int, Difference] = {}
+        for side in (1, -1):
+            kept = ~(side * pulls > bar) | ~filled
+            if 0 < (~kept).sum() <= _MOST_TAMED * filled.sum() and bar > 0:
+                rest = design.with_weights(design.weights * kept)
+                pair = (
+                    of_totals(metric, [t * kept for t in own], rest) for own in (a.totals, b.totals)
+                )
+                without = Difference.of(metric, next(pair), next(pair), rest)
+                is_cautious = side * without.value[0] < side * self.value[0]
+                tamed |= {side: without} if is_cautious and without.parts[0].error[0] > 0 else {}
+        return replace(self, tamed=tamed)
 
     @property
     @np.errstate(all="ignore")
@@ -114,7 +144,13 @@ class Difference:
             corners = [np.sign(u) * np.sign(v) * np.minimum(abs(u), abs(v)) for u, v in pairs]
         p = np.where(self.value == 0, np.where(np.isnan(p), p, 1), p)
         low, high = np.min(corners, axis=0), np.max(corners, axis=0)
-        return Test(critical, low, high, -np.expm1(family * np.log1p(-p.clip(max=1))))
+        p = -np.expm1(family * np.log1p(-p.clip(max=1)))
+        for side, without in self.tamed.items():
+            rest = without.test(family)
+            low = np.maximum(low, rest.low) if side > 0 else low
+            high = np.minimum(high, rest.high) if side < 0 else high
+            p = np.minimum(p, rest.p_value) if side * without.value[0] > 0 else p
+        return Test(critical, low, high, p)
 
     def verdicts(self, test: Test, metric: Metric, margin: Any = None) -> Any:
         improved = self.value > 0 if metric.better == "higher" else self.value < 0

@@ -20,11 +20,13 @@ _TOO_FEW_BEYOND = "No interval: too few independent rows lie beyond this quantil
 _ROUNDING = 1e-11
 _CARRIED_BY_FEW = 0.5  # the skew that four equal units would give
 _UNITS_TO_TELL_BY = 20
+_WIDEST_FALL = 9  # times. A few units can show no more than that
 # Each way to steady a metric: to that scale, back from it, and the weight of its squared skew.
 _SCALES: dict[str, tuple[Any, Any, float]] = {
     "plain": (np.asarray, np.asarray, 8),
+    "size": (np.asarray, np.asarray, 8),
     "root": (np.sqrt, lambda root: np.maximum(root, 0) ** 2, 8),
-    "log": (lambda score: np.log(1 - score), lambda log: -np.expm1(log), 4),
+    "log": (lambda score: np.sqrt(1 - score), lambda root: 1 - np.maximum(root, 0) ** 2, 8),
 }
 
 
@@ -42,6 +44,7 @@ class Intervals:
     notes: Notes
     influence: Floats | None = None
     grain: Any = 0.0
+    totals: list[Floats] | None = None  # of a mean's terms, by group and unit
 
     @classmethod
     def of(cls, value: Floats, notes: Notes) -> "Intervals":
@@ -94,38 +97,48 @@ def intervals(
     return own
 
 
-def of_totals(metric: Metric, totals: Floats, design: Design) -> Intervals:
-    """A plain mean, from its term's totals by group and unit."""
-    value = totals.sum(axis=1) / design.total
+def of_totals(metric: Metric, totals: Floats | list[Floats], design: Design) -> Intervals:
+    """A mean, from the totals of its term, or of each of its terms, by group and unit."""
+    assert isinstance(metric.recipe, Mean)
+    totals = totals if isinstance(totals, list) else [totals]
+    value = metric.recipe.of([term.sum(axis=1) / design.total for term in totals])
     own = Intervals.of(value, np.empty(len(value), object))
-    _of_means(own, metric, [totals], design)
+    _of_means(own, metric, totals, design)
     own.withhold(~design.usable, design.too_few)
     return own
 
 
 @np.errstate(all="ignore")
 def _of_means(own: Intervals, metric: Metric, totals: list[Floats], design: Design) -> None:
-    """The jackknife, reaching further on the side of any skew."""
+    """The jackknife, reaching further on the side of any skew. A size gets factors, not sums."""
     recipe, (steadied, restored, tail_weight) = metric.recipe, _SCALES[metric.steadied]
     assert isinstance(recipe, Mean)
     left_out = recipe.of([(np.einsum("gu->g", t)[:, None] - t) / design.rest for t in totals])
     own.influence = influence = own.value[:, None] - left_out
-    centre = steadied(own.value)
-    if metric.steadied != "plain":
-        influence = centre[:, None] - steadied(left_out)
+    own.totals, centre = totals, steadied(own.value)
+    is_a_size = metric.steadied == "log" or (metric.better == "lower" and metric.bounds[0] >= 0)
+    is_a_size |= metric.steadied == "size" and not (centre < 0).any()
+    if is_a_size:  # a share of the value, which stays within ±1
+        remaining = steadied(left_out)
+        larger = np.maximum(np.maximum(remaining, centre[:, None]), np.finfo(float).tiny)
+        influence = (centre[:, None] - remaining) / larger
     spread = design.spread(influence, is_signed(metric))
     t, skew = design.critical(spread), spread.skew
     further = np.abs(skew) * (2 * t * t + 1) / 6 + tail_weight * spread.tail**2
     below, above = ((t + further * (side * skew > 0)) * spread.error for side in (-1, 1))
-    ends = restored(centre - below), restored(centre + above)
+    ends = centre - below, centre + above
+    if is_a_size:
+        fall = np.maximum(1 + below, np.exp(t * spread.error)).clip(max=_WIDEST_FALL)
+        ends = centre / fall, centre * np.maximum(1 + above, np.exp((t * spread.error).clip(max=1)))
+    ends = restored(ends[0]), restored(ends[1])
     own.low, own.high = (end(*ends).clip(*metric.bounds) for end in (np.minimum, np.maximum))
 
     carried = (np.abs(skew) > _CARRIED_BY_FEW) & (design.count >= _UNITS_TO_TELL_BY)
     own.notes[carried & ~np.isnan(own.value)] = FEW_CARRY_IT
     broken = ~np.isfinite(own.high - own.low)
     own.withhold(broken, _NOT_SMOOTH)
-    unvarying = spread.error <= _ROUNDING * np.abs(centre)
-    if broken.any():  # a perfect score has no logarithm
+    unvarying = spread.error <= _ROUNDING * (1 if is_a_size else np.abs(centre))
+    if broken.any():
         unvarying = np.where(broken, (own.influence == 0).all(axis=1), unvarying)
     own.influence[unvarying] = 0
     least, most = metric.bounds

@@ -1,5 +1,7 @@
 """Which rows go together: as the user says or, failing that, as the sample shows."""
 
+from dataclasses import replace
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -30,12 +32,15 @@ def units_of(predictions: Predictions, models: list[Data], independent: bool) ->
     few = timeline and len(timeline.moments) < FEWEST_UNITS
     if timeline and few and not timeline.time.named and cluster is None:
         timeline = None
+    if cluster is None and timeline is None and schema.refits and schema.refits.test_ratio is None:
+        cluster = schema.refits.case
     if cluster is not None:
-        seen = np.unique(cluster.hashes(drawn))
-        clusters = Clusters(cluster, seen if len(seen) <= MOST_UNITS else None, seed)
+        units = replace(cluster_units(predictions, cluster), note=note)
         if timeline:
-            return Units("time and cluster", rows, seed, timeline, clusters, MOST_CROSSED, note)
-        return Units("cluster", rows, seed, None, clusters, note=note)
+            return replace(
+                units, structure="time and cluster", timeline=timeline, most=MOST_CROSSED
+            )
+        return units
     if timeline:
         return Units("time", rows, seed, timeline)
     if order := _sorted_by(predictions, samples):
@@ -45,6 +50,12 @@ def units_of(predictions: Predictions, models: list[Data], independent: bool) ->
         )
         return Units("independent", rows, seed, note=note)
     return Units("rows", rows, seed)
+
+
+def cluster_units(predictions: Predictions, cluster: Identifier) -> Units:
+    seen, seed = np.unique(cluster.hashes(predictions.store.sample)), predictions.setup.seed
+    clusters = Clusters(cluster, seen if len(seen) <= MOST_UNITS else None, seed)
+    return Units("cluster", len(predictions), seed, None, clusters)
 
 
 def _hidden_cluster(

@@ -80,6 +80,7 @@ class Units:
     clusters: Clusters | None = None
     most: int = MOST_UNITS
     note: str | None = None  # what offby concluded by itself
+    fewest: int = FEWEST_UNITS  # for an interval
 
     @cached_property
     def shape(self) -> tuple[int, int]:

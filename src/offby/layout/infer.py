@@ -93,6 +93,7 @@ def _infer_rows(
     cases = CaseRules(draft, stacks, kinds, headers.every, options)
     cases.find_sides()
     cases.find_repeats(stacks[-1] if cases.pairs_rows else evidence.rows(draft.layout, True)[-1])
+    _find_groups(draft, kinds, cases.pairs_rows, options)
     _ask_about_training_files(draft, evidence, options, cases.pairs_rows and not headers.apart)
     if draft.layout.history and not draft.layout.series:
         _find_history_totals(draft, draft.layout.history, evidence, past_labels)
@@ -159,6 +160,16 @@ def _is_dated(rows: Rows, layout: Layout, labels: tuple[str, ...]) -> bool:
         or not rows.blanks([layout.time])[layout.time]
     )
     return is_timed or min(counts[label] for label in labels) > 1
+
+
+def _find_groups(draft: Draft, kinds: LabelKinds, pairs_rows: bool, options: Options) -> None:
+    """The labels that have no other role. The errors then show whether one of them matters."""
+    layout = draft.layout
+    has_rivals = pairs_rows or len(layout.models) > 1
+    if has_rivals and not (layout.series or layout.cluster or options.independent):
+        taken = {*layout.roles(), *layout.passed_over} - {*layout.case, *layout.equal}
+        taken |= {*layout.identifiers, layout.time or ""}
+        draft.decide("", [], groups=tuple(name for name in kinds.groups if name not in taken))
 
 
 def _find_level(draft: Draft, rows: Rows, tool: Format) -> None:

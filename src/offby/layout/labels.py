@@ -46,6 +46,7 @@ class LabelKinds:
             *self.wholes,
             *self.compared,
             *self.flags,
+            *self._coded_groups,
             *(self._named(names.names_a_row_number) if self._pairs_files else ()),
         }
         named |= {*self._named(may_mark_a_split, names.names_a_target), *layout.roles()}
@@ -133,6 +134,18 @@ class LabelKinds:
         named = self._named(names.names_an_identifier)
         others = {*self.folds, *self._named(names.names_a_repeat, names.names_a_model)}
         return [name for name in named if name not in others and name != self.draft.layout.series]
+
+    @property
+    def _coded_groups(self) -> list[str]:
+        named = self._named(names.names_a_group) if len(self.draft.layout.models) > 1 else []
+        named = self._named(names.names_a_group) if self._pairs_files or self.of_sides else named
+        return [name for name in named if self._kinds.get(name) == "whole"]
+
+    @property
+    def groups(self) -> list[str]:
+        """Text, and numbers that are named like the codes of groups."""
+        texts = [name for name in self.all if self._kinds.get(name) == "text"]
+        return [name for name in (*texts, *self._coded_groups) if name not in self._reserved]
 
     @property
     def dates(self) -> list[str]:

@@ -185,8 +185,9 @@ class Metric:
     instead: str = ""  # the metric to use where this one is undefined
     ideal: float = 0  # where `better` is "zero", it is the distance from this that counts
     needs: tuple[Extra, ...] | None = None  # further columns; where empty, any quantiles
-    # Its interval is found for the value, for the root, or for the logarithm of 1 − the value.
-    steadied: Literal["plain", "root", "log"] = "plain"
+    # Its interval is found for the value; as factors of the value, which only a fault makes
+    # negative; for its root; or as factors of the root of 1 − the value.
+    steadied: Literal["plain", "size", "root", "log"] = "plain"
     gradient: Term | None = None  # of a loss, the mean of one term, with respect to the prediction
     meaning: str = ""
     formula: str = ""

@@ -74,6 +74,7 @@ def width(level: float | None) -> Metric:
     return Metric(
         **_named("width", "width", level),
         recipe=Mean(partial(width_of, level)),
+        steadied="size",
         excludes=(_open_ended(level),),
         instead="coverage",
         meaning=f"The average width of {_range(level)}.",
@@ -164,6 +165,7 @@ WIS_SPREAD = replace(
     recipe=Mean(_spread),
     label="WIS: width",
     bounds=(-np.inf, np.inf),
+    steadied="size",
     meaning="The part of WIS that comes from the width of the ranges.",
     formula="wis − wis_over − wis_under",
     use="To see whether a poor WIS comes from wide ranges, where the levels come in pairs.",

@@ -111,7 +111,7 @@ def model_legend(ax: Axes, setup: Setup, marks: list[Mark]) -> None:
 
 def level_note(setup: Setup, marks: list[Mark]) -> str:
     known = any(mark.low is not None for mark in marks)
-    return f"With {wording.percent(setup.confidence)} intervals." * known
+    return f"With {wording.percent(setup.confidence or 0)} intervals." * known
 
 
 def models_note(setup: Setup, models: Sequence[str]) -> str:

@@ -31,6 +31,7 @@ class Cases:
     place: Place
     left_out: Mapping[str, int] = field(default_factory=dict)
     notes: tuple[str, ...] = ()
+    overrun: str | None = None  # as in Predictions
 
     @cached_property
     def sieve(self) -> Sieve:

@@ -16,6 +16,8 @@ from offby.predictions import Predictions, Schema
 from offby.prepare.cases import Cases, kept
 from offby.prepare.history import SCALE, SQUARED_SCALE
 from offby.prepare.keys import Crossed, Labels, too_many
+from offby.prepare.refits import refits_of
+from offby.prepare.selection import holds_only_training_rows
 from offby.prepare.survey import REASONS
 from offby.prepare.times import require_time
 from offby.prepare.values import Hashes, hashed, plain, texts_of
@@ -63,7 +65,7 @@ def finished(cases: Cases, options: Options, source: dict[str, Any]) -> Predicti
         unit=options.unit or None,
         baseline=baseline and Names("model", models).find(baseline),
         margin=options.margin,
-        confidence=float(options.confidence),
+        confidence=options.confidence and float(options.confidence),
         seed=int(options.seed),
         title=options.title or None,
         period=tuple(texts_of(pa.array([min(found.times), max(found.times)])))
@@ -96,6 +98,8 @@ def finished(cases: Cases, options: Options, source: dict[str, Any]) -> Predicti
         first_alone
         if found.left_out["missing prediction"] > gaps.get([*models, ""][0], 0)
         else None,
+        overrun=cases.overrun,
+        are_training_rows=holds_only_training_rows(layout),
         largest_share=found.largest / abs(found.total) if found.total else 0,
     )
 
@@ -146,12 +150,9 @@ def _schema(cases: Cases, store: Store, options: Options) -> Schema:
         own = segments.exact(layout.horizon)
         if own is not None and 1 < len(own) <= _MOST_HORIZONS:
             horizon = by[own.name] = own
-    folds = [segments.exact(name) for name in layout.fold]
-    if None in folds:
-        raise too_many(layout.fold[folds.index(None)])
-    keys: list[Key] = [*filter(None, folds)]
     time = _time(cases, options)
     identifiers = [] if layout.cluster or options.independent else _identifiers(cases, store)
+    groups = () if layout.cluster or options.independent else layout.groups
     hidden = [identifier.name for identifier in identifiers] + [*by]
     explored = (segments.explored(name) for name in request.explored if name not in hidden)
     scaled = SCALE in store.sample
@@ -170,8 +171,9 @@ def _schema(cases: Cases, store: Store, options: Options) -> Schema:
         if layout.cluster
         else None,
         tuple(identifiers),
-        Crossed("+".join(layout.fold), keys, store) if len(keys) > 1 else next(iter(keys), None),
-        len(keys[-1]) if keys else 0,
+        tuple(_identifier(name, Label(name)) for name in groups if Label(name) in store.sample),
+        segments.exact(layout.cutoff),
+        refits_of(segments, options.independent),
     )
 
 

@@ -114,15 +114,17 @@ def without_blank_ranges(store: Store, models: tuple[Model, ...]) -> list[Model]
     def filled(part: Part, _: int) -> set[Column]:
         return {column for column in ends if not np.isnan(part[column]).all()}
 
-    known = store.fold(filled, set.__or__) if ends else set()
-    return [
-        replace(
-            model,
-            quantiles={q: c for q, c in model.quantiles.items() if c in known or c == model.point},
-            bounds=model.bounds if known.issuperset(model.bounds or ()) else None,
+    def filled_in(model: Model) -> Model:
+        quantiles = {q: c for q, c in model.quantiles.items() if c in known or c == model.point}
+        bounds = model.bounds if known.issuperset(model.bounds or ()) else None
+        given = frozenset([*quantiles, *[None] * bool(bounds)])
+        blank = frozenset([*model.quantiles, *[None] * bool(model.bounds)]) - given
+        return replace(
+            model, quantiles=quantiles, bounds=bounds, given_levels=given, blank_levels=blank
         )
-        for model in models
-    ]
+
+    known = store.fold(filled, set.__or__) if ends else set()
+    return list(map(filled_in, models))
 
 
 def on_shared_levels(models: list[Model], level: float | None) -> tuple[list[Model], list[str]]:
@@ -135,7 +137,12 @@ def on_shared_levels(models: list[Model], level: float | None) -> tuple[list[Mod
                 "has those. Name them so, or leave level out."
             )
         models = [
-            replace(m, quantiles={low: m.bounds[0], high: m.bounds[1]}, bounds=None)
+            replace(
+                m,
+                quantiles={low: m.bounds[0], high: m.bounds[1]},
+                bounds=None,
+                given_levels=frozenset([low, high]),
+            )
             if m.bounds
             else m
             for m in models

@@ -26,9 +26,17 @@ _MOST_HOURS = 1 << 27
 _ROWS_TO_JUDGE_BY = 2000
 
 
+def refit_columns(layout: Layout) -> list[str]:
+    """Those that tell the fits of a model apart: repeats such as a seed, and then `fold`."""
+    others = (layout.cutoff, layout.horizon, layout.split_column, *layout.fold)
+    repeats = [name for name in layout.repeats if name not in others]
+    named = [n for n in repeats if names.names_a_repeat(n) or names.names_a_split(n)]
+    return [*named, *layout.fold]
+
+
 def to_collect(layout: Layout, request: Request, store: Store) -> dict[Reader, int]:
     """The columns whose distinct values make the keys, each with the most that are of use."""
-    exact = [layout.series, layout.cutoff, layout.horizon, *layout.fold]
+    exact = [layout.series, layout.cutoff, layout.horizon, *refit_columns(layout)]
     wanted = [(Reader(name), limits.SEGMENTS) for name in exact if name]
     asked = dict.fromkeys(request.explored, MOST_EXPLORED_LABELS)
     for name, most in (asked | dict.fromkeys(request.by_columns, limits.SEGMENTS)).items():

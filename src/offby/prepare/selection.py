@@ -11,19 +11,20 @@ import pyarrow.compute as pc
 
 from offby import names, wording
 from offby.engine.parts import Part, size_of
-from offby.errors import OffbyError
+from offby.errors import OffbyError, counted
 from offby.layout.request import Term
 from offby.predictions import Model
 from offby.prepare.cases import Cases
 from offby.prepare.dates import Calendar
 from offby.prepare.filters import labelled, not_among
-from offby.prepare.values import Mask, hashed, is_date, plain
+from offby.prepare.values import Mask, hashed, is_date, plain, texts_of
 from offby.read.columns import Label
-from offby.results.layout import Split
+from offby.results.layout import Layout, Split
 from offby.wording import MISSING
 
 TRAINING, OTHER, HIGHER = "training row", "other split", "higher level"
 _SPAN = re.compile(r"([1-9]\d{0,8}) ?([hdw]?)", re.IGNORECASE)
+_MOST_HOURS = 10**6
 _HOURS = {"h": 1, "d": 24, "w": 168}
 
 
@@ -33,9 +34,8 @@ def held_out(cases: Cases) -> tuple[Cases, Cases | None]:
     if split is None:
         return cases, None
     if not split.training and not split.other:
-        is_training = all(names.split_of(label) == "training" for label in split.scored)
         note = f"By {split.column}, all these rows are training rows."
-        return cases.noting(*[note] * is_training), None
+        return cases.noting(*[note] * holds_only_training_rows(cases.layout)), None
     are_training = partial(labelled, split.column or "", split.training)
     training = cases.only(are_training, "held out") if split.training else None
     if split.training:
@@ -44,6 +44,11 @@ def held_out(cases: Cases) -> tuple[Cases, Cases | None]:
         cases = cases.only(partial(_is_wanted, split, cases.models), OTHER)
     note = f"Only the rows where {split.column} is {wording.joined(split.scored)} are scored."
     return cases.noting(f"{note} Choose others with --split."), training
+
+
+def holds_only_training_rows(layout: Layout) -> bool:
+    split = layout.split
+    return bool(split) and all(names.split_of(label) == "training" for label in split.scored)  # type: ignore[union-attr]
 
 
 def _is_wanted(split: Split, models: tuple[Model, ...], part: Part) -> Mask:
@@ -106,9 +111,46 @@ def latest(cases: Cases, last: Any) -> Cases:
             lambda a, b: newest(np.concatenate([a, b])),
         )
         bound = steps[0] if len(steps) > count else None
+    stretch = end - (min(cases.survey.latest) if bound is None else bound)
+    if span[2] and bound is None:
+        stretch = np.timedelta64(min(hours, _MOST_HOURS), "h")
+    cases = replace(cases, overrun=_overrun(cases, end, stretch))
     if bound is None:
         return cases
     return cases.only(lambda part: ~(plain(part[column]) <= bound), "earlier")
+
+
+def _overrun(cases: Cases, end: Any, stretch: Any) -> str | None:
+    """A sentence, if the predictions run past `end` by more than the stretch and any horizon."""
+    layout, sample = cases.layout, cases.store.sample
+    time, points = Label(layout.time or ""), [model.point for model in cases.models]
+    horizon = Label(layout.horizon or "")
+    counts_steps = horizon in sample and pa.types.is_integer(sample[horizon].type)
+
+    def of_part(part: Part, _: int) -> tuple[np.ndarray, float]:
+        times = plain(part[time])
+        is_later = (times > end) & ~np.all([np.isnan(part[point]) for point in points], axis=0)
+        longest = np.fmax.reduce(plain(part[horizon]), initial=0) if counts_steps else 0
+        return np.unique(times[is_later]), longest
+
+    later, longest = cases.store.fold(
+        of_part, lambda a, b: (np.union1d(a[0], b[0]), max(a[1], b[1]))
+    )
+    if not len(later) or later[-1] - end <= stretch:
+        return None
+    calendar = Calendar.of(sample[time], np.zeros(size_of(sample)))
+    ends = pa.array([end, later[-1]])
+    steps = np.diff(calendar.count(ends))[0] / calendar.step if calendar.step else len(later)
+    if steps <= longest:
+        return None
+    age = later[-1] - end
+    if isinstance(age, np.timedelta64):
+        hours = round(age / np.timedelta64(1, "h"))
+        age = counted(hours, "hour") if hours < 48 else counted(round(hours / 24), "day")
+    else:
+        age = counted(round(steps), "step")
+    first, last = texts_of(ends)
+    return f"The actual values stop at {first}, {age} before the last prediction, at {last}."
 
 
 def with_horizon(cases: Cases) -> Cases:

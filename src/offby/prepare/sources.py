@@ -184,7 +184,7 @@ def labels_in(layout: Layout) -> list[str]:
 def carried_labels(layout: Layout) -> list[str]:
     """Those that stay with the scored rows."""
     columns = [layout.time, layout.cutoff, layout.horizon, layout.cluster, layout.series]
-    columns += [*layout.fold, *layout.repeats, layout.split_column]
+    columns += [*layout.fold, *layout.repeats, *layout.groups, layout.split_column]
     columns += [name for name in layout.identifiers if name != layout.actual]
     columns += [layout.history.time if layout.history else None]
     return [name for name in dict.fromkeys(columns) if name is not None]

@@ -82,12 +82,13 @@ def summed(cases: Cases) -> Cases:
         layout,
         series=layout.series if layout.series in keys else lone,
         identifiers=tuple(name for name in layout.identifiers if name in keys),
+        groups=(),
         time=layout.time if layout.time in keys else layout.cutoff,  # its sums share their fortunes
         horizon=layout.horizon if layout.horizon in keys else None,
     )
     request = replace(request, explored=tuple(name for name in request.explored if name in keys))
     models = tuple(Model(model.name, model.point) for model in cases.models)
-    return Cases(store, layout, request, models, place, {}, (*cases.notes, *notes))
+    return Cases(store, layout, request, models, place, {}, (*cases.notes, *notes), cases.overrun)
 
 
 def _origin(cases: Cases) -> Any:

@@ -33,7 +33,7 @@ def document(repair: Repair) -> Iterator[Block]:
     yield paragraph(
         f"Corrections are fitted for the {repair.fitted_for}. The tables judge "
         f"{counted(repair.held_out_rows)}, {_HELD_OUT[repair.held_out]}. Intervals are at "
-        f"{wording.percent(setup.confidence)}.",
+        f"{wording.percent(setup.confidence or 0)}.",
         _ROW_ORDER if units.structure == "rows" and units.dependent else units.note,
     )
 

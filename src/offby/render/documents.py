@@ -31,6 +31,7 @@ def report(result: Report, brief: bool) -> Iterator[Block]:
     if not (brief and any(metric.key.startswith("coverage@") for metric in setup.metrics)):
         yield from filter(None, [forecasts.ranges(result)])
     sureness = [prose.intervals(result), "" if brief else prose.undecided(result)]
+    sureness += [forecasts.skill_note(result)] * brief
     notes = list(filter(None, [*sureness, *tables.notes(result)]))
     yield paragraph(" ".join(notes)) if brief else paragraph(*notes)
     shown = brief_findings(result) if brief else result.findings

@@ -21,7 +21,12 @@ def leaderboard(report: Report) -> Table | None:
     )
     label = next((m.label for m in report.setup.metrics if m.key == first.metric), first.metric)
     header = f"{label} in {first.series:,} series", "Win rate", "Mean rank"
-    return Table((*header, f"Skill vs {first.baseline}"), tuple(rows))
+    return Table((*header, f"Skill vs {first.baseline}"), tuple(rows), note=skill_note(report))
+
+
+def skill_note(report: Report) -> str:
+    count = report.leaderboard[0].left_out if report.leaderboard else 0
+    return f"Skill leaves out {count:,} series in which a model has no error." * bool(count)
 
 
 def standings(report: Report) -> Iterator[tuple[Cell, ...]]:

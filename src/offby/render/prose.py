@@ -49,10 +49,10 @@ def intervals(result: Report | Gate) -> str:
     """Their level and what they allow for, and then what offby concluded by itself."""
     if all(estimate.low is None for estimate in tables.overall(result).values()):
         return ""
-    units, level = result.resampling, wording.percent(result.setup.confidence)
+    units, level = result.resampling, wording.percent(result.setup.confidence or 0)
     allowed = _ALLOWED_FOR.get(units.structure, "related neighbouring rows" * units.dependent)
     how = f", and allow for {allowed}" if allowed and not units.note else ""
-    return f"Intervals are at {level}{how}. {units.note or ''}".rstrip()
+    return " ".join(filter(None, [f"Intervals are at {level}{how}.", units.note, units.verdicts]))
 
 
 def verdict(gate: Gate) -> str:

@@ -28,6 +28,10 @@ def figure(estimate: Estimate, metric: MetricInfo, unit: str | None, leans: bool
     value, low, high = estimate.value, estimate.low, estimate.high
     text = value_text(value, metric, unit, wording.digits_for(value or 0, low, high))
     cell = ranged(text, value, low, high, metric.unit == "percent")
+    if low is not None and high is not None and wording.is_far_below(metric, low):
+        end = wording.span(-1, high).partition(" to ")[2]
+        span = "below -1" + ("" if wording.is_far_below(metric, high) else f" to {end}")
+        cell = Cell(text, span, span)
     remark = wording.lean(estimate) if leans and metric.key in wording.BIASES else ""
     return Cell(text, cell.span, cell.brief_span, remark, value)
 

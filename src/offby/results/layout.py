@@ -96,6 +96,7 @@ class Layout:
     horizon: str | None = None
     cluster: str | None = None
     identifiers: tuple[str, ...] = ()  # tested for clustering
+    groups: tuple[str, ...] = ()  # tested for a gap between models that differs by label
     fold: tuple[str, ...] = ()
 
     where: dict[str, Labels] = field(default_factory=dict)
@@ -152,6 +153,7 @@ class Layout:
             "repeat": self.repeats,
             "fold": self.fold,
             "identifier": self.identifiers,
+            "group": self.groups,
             "check on pairing": (*self.equal, *self.aligned),
             "filter": tuple(self.where),
             "marks totals": tuple(totals.column for totals in self.totals),

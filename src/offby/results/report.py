@@ -70,6 +70,7 @@ class Standing:
     skill: float | None
     skill_low: float | None
     skill_high: float | None
+    left_out: int = 0  # of the series, those that skill omits as some model has no error there
 
 
 @dataclass(frozen=True)

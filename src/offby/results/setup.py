@@ -50,7 +50,7 @@ class Setup:
     unit: str | None
     baseline: str | None
     margin: float | None
-    confidence: float
+    confidence: float | None  # None where only the observed values count
     seed: int
     title: str | None = None
     period: tuple[str, ...] = ()  # the first and the last time scored
@@ -77,3 +77,4 @@ class Resampling:
     units: int
     dependent: bool
     note: str | None = None  # what offby concluded by itself, with the flag that overrides it
+    verdicts: str | None = None  # what else the overall verdicts allow for

@@ -1,12 +1,38 @@
 """The conditions that a user sets for a gate."""
 
+import math
 from collections.abc import Iterator, Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
+from offby import wording
 from offby.errors import OffbyError
 from offby.metrics.catalogue import choose_metrics
 from offby.metrics.definition import Metric
 from offby.options import Options, parse_number
+
+
+class Limit(NamedTuple):
+    """A ceiling; for a score, a floor; for bias, a distance from the ideal."""
+
+    metric: Metric
+    bound: float
+
+    @property
+    def floor(self) -> float:
+        sides = {"lower": -math.inf, "higher": self.bound, "zero": self.metric.ideal - self.bound}
+        return sides[limit_side(self.metric)]
+
+    @property
+    def ceiling(self) -> float:
+        sides = {"lower": self.bound, "higher": math.inf, "zero": self.metric.ideal + self.bound}
+        return sides[limit_side(self.metric)]
+
+    def name(self, unit: str | None) -> str:
+        metric, side = self.metric, limit_side(self.metric)
+        bound, ideal = (wording.measured(v, metric.unit, unit) for v in (self.bound, metric.ideal))
+        relation = {"lower": "at most ", "higher": "at least ", "zero": "within ±"}[side]
+        around = f" of {ideal}" if metric.ideal and side == "zero" else ""
+        return f"{metric.key} {relation}{bound}{around}"
 
 
 def parse_limits(given: Any) -> Iterator[tuple[Metric, float]]:
@@ -43,8 +69,6 @@ def require_conditions(options: Options, limits: list[tuple[Metric, float]]) -> 
         raise OffbyError("There is nothing to check. Give a baseline, a limit, or both.")
     if options.metrics is not None:
         raise OffbyError("A metric is compared with a baseline. Give one, or use only limits.")
-    if options.by is not None:
-        raise OffbyError("Segments are compared with a baseline. Give one, or leave out by.")
 
 
 def limit_side(metric: Metric) -> str:
