@@ -18,13 +18,14 @@ SHAPES = ("normal", "lognormal", *populations())
 
 
 def draw(shape, size, random):
-    """Predictions, and two errors for each that are equally large in the long run."""
-    if shape not in populations():
-        level = random.uniform(50, 150, size)
-        errors = random.standard_normal((2, size))
-        return level, errors * (random.lognormal(0, 1, (2, size)) if shape == "lognormal" else 1)
+    """Actual values, and two errors for each that are equally large in the long run."""
+    if shape == "normal":
+        return random.uniform(50, 150, size), random.standard_normal((2, size))
+    if shape == "lognormal":  # in proportion to lognormal values, and related between the models
+        y, shared = random.lognormal(4, 1, size), random.standard_normal(size)
+        return y, 0.07 * y * (shared + random.standard_normal((2, size)))
     y, *predicted = populations()[shape][random.integers(len(populations()[shape]), size=size)].T
-    errors = np.array([y - predicted[0], y - predicted[1]])
+    errors = np.array([y - predicted[0], y - predicted[1]], float)
     return y, np.where(random.random(size) < 0.5, errors, errors[::-1])
 
 

@@ -167,9 +167,10 @@ def break_down(
     if pairing:
         figures = {n.split()[1]: own for n, own in arrays.items() if n.startswith("paired")}
         if loss := pairing.loss:
-            ratios = tuple(Ratios(loss.power, *own) for own in arrays["ratios"].transpose(1, 2, 0))
+            by_model = zip(usual, arrays["ratios"].transpose(1, 2, 0), strict=True)
+            ratios = tuple(Ratios(loss.power, one.tilt, *own) for one, own in by_model)
         if pairing.loss == Loss.of(pairing.metric):
-            rate = (1 - confidence) / 2 * len(codes) / max(pairing.family, len(codes))
+            rate = (1 - confidence) * len(codes) / max(pairing.family, len(codes))
             base = margin_base(pairing.metric, values[pairing.metric.key][:, pairing.baseline])
             for model, of_model in enumerate(ratios):
                 columns = {name: figure[:, model, 0] for name, figure in figures.items()}
@@ -194,9 +195,10 @@ def _add_verdicts(
     columns: Arrays, ratios: Ratios, metric: Metric, base: Floats, rate: float
 ) -> None:
     """Where only the ratio decides, it also gives the end of the interval that is nearer 0."""
-    for side, verdict in ((1, "worse"), (-1, "better")):
+    # To miss a segment that got worse costs more, so it gets more of the false discovery rate.
+    for side, verdict, share in ((1, "worse", 0.7), (-1, "better", 0.3)):
         sign = -side if metric.better == "higher" else side
-        near = sign * base * side * (ratios.least(0, rate, side) - 1)
+        near = sign * base * side * (ratios.least(0, share * rate, side) - 1)
         is_new = (sign * near > 0) & (columns["verdict"] == "undecided")
         is_new &= sign * columns["difference"] > 0
         columns["verdict"][is_new] = verdict

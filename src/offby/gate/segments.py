@@ -148,7 +148,7 @@ class SegmentGate:
         """The segments that fail, and by their cause those that leave the gate undecided."""
         assert self.pairing is not None
         (ratios,), metric = self.breakdown.ratios, self.pairing.metric
-        rate = self.overall.design.alpha / 2 * len(failed) / self.pairing.family
+        rate = self.overall.design.alpha * len(failed) / self.pairing.family
         is_own = Loss.of(metric) is not None
         is_shown, is_shown_by_rows = (
             is_past & ~np.isnan(ratios.least(margin, rate, as_independent=plainly))

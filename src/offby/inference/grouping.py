@@ -9,7 +9,7 @@ from offby.predictions import Predictions
 from offby.scan.queries import models_of
 
 _FEWEST_GROUPS = 6
-_CHANCE = 0.001
+_CHANCE = 0.005
 _DESIGN_EFFECT = 1.5
 _MOST_MODELS = 10
 

@@ -55,6 +55,7 @@ class UsualLoss:
     term: Term
     edges: Floats
     losses: Floats
+    tilt: float = 0  # how far dividing by them moves the log of the models' ratio, over all rows
 
     @classmethod
     def of(cls, term: Term, new: Batch, old: Batch) -> "UsualLoss":
@@ -65,7 +66,14 @@ class UsualLoss:
         bands, losses = edges.searchsorted(sizes), np.nan_to_num(losses, posinf=0)
         rows = np.bincount(bands, minlength=len(edges) + 1)
         means = np.bincount(bands, losses, len(rows)) / np.maximum(rows, 1)
-        return cls(term, edges, np.where(means > 0, means, losses.mean() or 1))
+        usual = np.where(means > 0, means, losses.mean() or 1)
+        scaled, raw = (
+            np.sum(new.weighted(new[term] / scale)) / np.sum(old.weighted(old[term] / scale))
+            for scale in (usual[bands], 1)
+        )
+        return cls(
+            term, edges, usual, float(np.nan_to_num(np.log(scaled / raw), posinf=0, neginf=0))
+        )
 
     def at(self, new: Batch, old: Batch) -> Floats:
         sizes, bands = new.predicted / 2 + old.predicted / 2, np.zeros(len(new), np.uint8)
@@ -82,7 +90,7 @@ def ratio_figures(
     units: Runs | Codes,
     design: Design,
 ) -> Floats:
-    """For each segment of a block, the fields of `Ratios` after `power`."""
+    """For each segment of a block, the fields of `Ratios` after `tilt`."""
     sizes, weight = segments.sizes, new.weight
     losses = [batch.weighted(batch[usual.term]) for batch in (new, old)]
     raw, raw_shares, _ = _log_ratio(segments, *losses)
@@ -116,6 +124,7 @@ class Ratios:
     """Of one model's loss to another's, by segment. NaN where a segment has no figure."""
 
     power: float  # that turns a ratio of losses into one of the metric
+    tilt: float  # as in UsualLoss
     log: Floats  # of the scaled losses
     variance: Floats  # of that, were the rows independent
     rows: Floats  # effective
@@ -145,7 +154,9 @@ class Ratios:
         step = len(halves) // 1000 + 1  # the trigamma function is slow
         prior = 1 + 2 / max(logs.var(ddof=1) - polygamma(1, halves[::step]).mean(), 0.001)
         usual = np.exp(logs.mean() + digamma(prior / 2) - np.log(prior / 2))
-        return (prior * usual + freedom * squares) / (prior + freedom) / self.rows, prior + freedom
+        shrunk = (prior * usual + freedom * squares) / (prior + freedom)
+        # A large variance is kept, since it shows that a row or two carry the ratio.
+        return np.maximum(shrunk, squares) / self.rows, prior + freedom
 
     @np.errstate(all="ignore")
     def least(self, margin: float, rate: float, side: int = 1, as_independent: bool = False) -> Any:
@@ -157,7 +168,8 @@ class Ratios:
         if not as_independent:
             variance = np.maximum(variance, self.grouped_variance)
             freedom = np.minimum(freedom, self.grouped_freedom)
-        error, excess = np.sqrt(variance), side * self.log - allowed
+        log = side * self.log - max(side * self.tilt, 0)
+        error, excess = np.sqrt(variance), log - allowed
         # Scaling weighs the rows differently, so the plain losses must lean the same way.
         agrees = side * self.raw_log - allowed > np.sqrt(self.raw_variance)
         suspects = np.flatnonzero(agrees & (excess > error))
@@ -167,6 +179,6 @@ class Ratios:
         bar = bars[ordered <= bars].max(initial=0)
         shown, bounds = suspects[chances <= bar if bar else []], np.full(len(self.log), np.nan)
         reach = student(freedom[shown].round(1), bar) * error[shown] if bar else 0
-        logs = np.minimum(side * self.log[shown] - reach, side * self.raw_log[shown])
+        logs = np.minimum(log[shown] - reach, side * self.raw_log[shown])
         bounds[shown] = np.exp(side * self.power * np.maximum(logs, allowed))
         return bounds
