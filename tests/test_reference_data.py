@@ -171,3 +171,10 @@ def test_the_leaderboard_as_fev_publishes_it(reference):
     board = offby.evaluate(scores, actual="zero", predicted="MASE", **options).leaderboard
     assert [own.win_rate for own in board] == pytest.approx([0.722222, 0.648148, 0.12963], abs=5e-7)
     assert [own.skill for own in board] == pytest.approx([0.204508, 0.130551, 0], abs=5e-7)
+
+
+@pytest.mark.parametrize("name", ["seeds_a", "seeds_b", "same_recipe"])
+@pytest.mark.parametrize("fold", [None, "seed"])
+def test_five_seeds_of_deliveries_have_no_winner(reference, name, fold):
+    result = offby.evaluate(reference / "deliveries" / f"{name}.csv", fold=fold, metrics="mae")
+    assert result.comparisons[0].verdict == "undecided"

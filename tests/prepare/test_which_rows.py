@@ -246,8 +246,9 @@ def test_repeated_cross_validation_is_scored_with_no_flags(cases, with_id):
     assert len(np.unique(identifier.hashes(rows(found)))) == 60
     assert "--fold repeat --fold fold" in found.setup.notes[0]
     found = prepared(table, fold=["repeat", "fold"])
-    assert (len(found.schema.splits), found.schema.folds, found.setup.notes) == (6, 3, ())
-    assert labels(found, found.schema.splits)[61] == ("1", "1")
+    refits = found.schema.refits
+    assert (len(refits.key), refits.test_ratio, found.setup.notes) == (6, 0.5, ())
+    assert labels(found, refits.key)[61] == ("1", "1")
 
 
 def test_no_identifier_is_picked_where_the_user_has_spoken(cases):

@@ -11,6 +11,7 @@ from offby.analyses.segments import Breakdown
 from offby.engine.parts import Part
 from offby.errors import counted
 from offby.groups import Identifier, Key
+from offby.inference.compare import Basis
 from offby.inference.design import Design
 from offby.inference.grouping import related_groups
 from offby.inference.retraining import FEWEST_SPLITS, Layered, Splits
@@ -26,11 +27,13 @@ ByMetric = dict[str, ByModel]
 
 @dataclass(frozen=True)
 class Layers:
-    """`scores` have the influences that `design` takes."""
-
-    design: Design | Splits | Layered
-    scores: ByMetric
+    usual: Basis
     note: str | None = None
+    grouped: Basis | None = None  # which also allows for the groups of a label column
+    pairs: frozenset[tuple[str, str]] = frozenset()  # of the models whose gap differs by those
+
+    def basis_of(self, model: str, baseline: str) -> Basis:
+        return self.grouped if self.grouped and (model, baseline) in self.pairs else self.usual
 
 
 def layers_of(
@@ -43,27 +46,36 @@ def layers_of(
     schema = overall.predictions.schema
     refits, fits = schema.refits, 0 if splits is None else len(splits.n)
     if len(overall.models) == 1:
-        return Layers(overall.design, scores)
+        return Layers(Basis(overall.design, scores))
     if refits and refits.test_ratio is not None and splits and fits >= FEWEST_SPLITS:
         design = Splits(fits, refits.test_ratio, overall.design.confidence)
         note = f"Verdicts allow for retraining, over {fits:,} splits by {refits.key.name}."
-        return Layers(design, _by_split(scores, splits), note)
+        return Layers(Basis(design, _by_split(scores, splits)), note)
 
-    groups: dict[str, Identifier] = {}
+    ways: dict[str, Identifier] = {}
+    notes = []
     if schema.cutoff and 1 < cutoffs_in(overall) <= _MOST_CUTOFFS and not independent:
-        groups["the forecasts of one cutoff"] = _identifier(schema.cutoff)
+        ways["cutoffs"] = _identifier(schema.cutoff)
+        notes += ["Verdicts take the forecasts of one cutoff together."]
     if related := related_groups(overall.predictions):
-        groups[f"rows with the same {related.name}"] = related
-    seeds = [_identifier(refits.key)] if refits and fits >= FEWEST_SPLITS else []
-    if not (groups or seeds):
-        return Layers(overall.design, scores)
-    units = [_few_units(overall, identifier) for identifier in (*groups.values(), *seeds)]
-    others = scan(overall.predictions, together(_scored(overall, own, metrics) for own in units))
-    designs = [design for design, _ in others]
-    layered = Layered(overall.design, tuple(designs[: len(groups)]), designs[-1] if seeds else None)
-    notes = [f"Verdicts take {' and '.join(groups)} together."] * bool(groups)
-    notes += [f"Verdicts allow for {counted(fits, 'fit')}, by {own.name}." for own in seeds]
-    return Layers(layered, _side_by_side([scores, *(own for _, own in others)]), " ".join(notes))
+        ways["groups"] = related.group
+        notes += [f"Verdicts allow for a gap that differs by {related.group.name}."]
+    if refits and fits >= FEWEST_SPLITS:
+        ways["seeds"] = _identifier(refits.key)
+        notes += [f"Verdicts allow for {counted(fits, 'fit')}, by {refits.key.name}."]
+    steps = (_scored(overall, _few_units(overall, way), metrics) for way in ways.values())
+    found = dict(zip(ways, scan(overall.predictions, together(steps)), strict=True))
+
+    def layered(*names: str) -> Basis:
+        groups, seeds = [found[name] for name in names if name in found], found.get("seeds")
+        if not (groups or seeds):
+            return Basis(overall.design, scores)
+        design = Layered(overall.design, tuple(own for own, _ in groups), seeds and seeds[0])
+        layers = [own for _, own in (*groups, *filter(None, [seeds]))]
+        return Basis(design, _side_by_side([scores, *layers]))
+
+    pairs = related.pairs if related else frozenset()
+    return Layers(layered("cutoffs"), " ".join(notes) or None, layered("cutoffs", "groups"), pairs)
 
 
 def cutoffs_in(survey: Survey) -> int:

@@ -51,7 +51,7 @@ def compare_models(
         )
 
     comparer = Comparer(
-        layers.scores, layers.design, len(predictions), identical, setup.margin, setup.seed
+        layers.usual, layers.basis_of, len(predictions), identical, setup.margin, setup.seed
     )
     order = best_first(ranked, overall.values(ranked.key))
     reference, named = setup.baseline or order[0], setup.baseline is not None
@@ -66,8 +66,12 @@ def compare_models(
         for metric in metrics
         for own in found[metric.key]
     ]
-    is_plain = layers.design is overall.design
-    return ranking, [_with_time(overall, own) if is_plain else own for own in comparisons]
+    return ranking, [
+        _with_time(overall, own)
+        if layers.basis_of(own.model, own.baseline).design is overall.design
+        else own
+        for own in comparisons
+    ]
 
 
 def _with_splits(

@@ -32,7 +32,6 @@ def with_summary(report: Report, best: Case, ranked: Metric, options: Options) -
         f for f in first("fragile-ranking", model=None) if f.numbers["order"][0] != best.model
     ]
     verdict = [] if broken and best.mae == 0 else [*filter(None, _verdict(report))]
-    verdict[:1] = [sentence + _scope(report, best) for sentence in verdict[:1]]
     ranges, told = forecast_summary.ranges(report, best)
     mostly_zero = is_mostly_zero(best.overall)
     only_ranges = best.overall.predictions.schema.only_ranges
@@ -42,6 +41,7 @@ def with_summary(report: Report, best: Case, ranked: Metric, options: Options) -
         _stand_in(report, ranked, mostly_zero),
         *forecast_summary.disagreements(report, best),
         *(finding.text for finding in fragile + worse),
+        _scope(report, best) if verdict else None,
         _misses(report),
         _context(report, mostly_zero),
         _lean(report),
@@ -122,7 +122,7 @@ def _scope(report: Report, best: Case) -> str:
     refits = best.overall.predictions.schema.refits
     if cutoffs > 1 or (refits and len(refits.key) > 1):
         return ""
-    return " That holds at this cutoff." if cutoffs else " That holds for these fitted models."
+    return f"The verdict is about {'this cutoff' if cutoffs else 'these fitted models'} alone."
 
 
 def _stand_in(report: Report, ranked: Metric, mostly_zero: bool) -> str | None:

@@ -42,7 +42,7 @@ def executed(sources: Sources, layout: Layout, request: Request, options: Option
 
 def _with_related_groups(predictions: Predictions, layout: Layout) -> tuple[Predictions, Layout]:
     """Only a group that the errors bear out is kept, so that a stated layout reads no other."""
-    related = tuple(filter(None, [related_groups(predictions)]))
+    related = tuple(found.group for found in filter(None, [related_groups(predictions)]))
     kept = tuple(group.name for group in related)
     reasons = layout.reasons | dict.fromkeys(
         kept, "the gap between the models differs by its labels"

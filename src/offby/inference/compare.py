@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 from scipy.special import ndtri, stdtr
@@ -25,32 +26,46 @@ def best_first(metric: Metric, values: Mapping[str, float]) -> list[str]:
     return sorted(known, key=known.__getitem__)
 
 
+class Basis(NamedTuple):
+    """A design, and scores with the influences that it takes: by metric key, and then by model."""
+
+    design: Design | Splits | Layered
+    scores: Mapping[str, Mapping[str, Intervals]]
+
+
 @dataclass(frozen=True)
 class Comparer:
-    """`scores` are by metric key, and then by model."""
+    """`basis_of` gives what the verdict on two models rests on."""
 
-    scores: Mapping[str, Mapping[str, Intervals]]
-    design: Design | Splits | Layered
+    usual: Basis
+    basis_of: Callable[[str, str], Basis]
     rows: int
     identical: Callable[[str, str], bool]
     margin: float | None = None
     seed: int = 0
 
+    @property
+    def design(self) -> Design | Splits | Layered:
+        return self.usual.design
+
+    @property
+    def scores(self) -> Mapping[str, Mapping[str, Intervals]]:
+        return self.usual.scores
+
     def against(self, metric: Metric, reference: str, named: bool) -> list[Comparison]:
         """Every other model. A reference that is not `named` was picked for leading."""
-        scores = self.scores[metric.key]
-        gaps = {
-            model: Difference.of(metric, own, scores[reference], self.design)
-            for model, own in scores.items()
-            if model != reference
-        }
-        if isinstance(design := self.design, Design):
-            base = scores[reference]
-            gaps = {m: gap.with_tamed(metric, scores[m], base, design) for m, gap in gaps.items()}
+        others = [model for model in self.scores[metric.key] if model != reference]
+        gaps = {model: self._gap(metric, model, reference) for model in others}
         families = dict.fromkeys(gaps, float(len(gaps)))
         if not named and len(gaps) > 1:
             families = self._families_of_a_leader(metric, reference, gaps)
         return [self._compare(metric, m, reference, gaps[m], families[m]) for m in gaps]
+
+    def _gap(self, metric: Metric, model: str, reference: str) -> Difference:
+        design, scores = self.basis_of(model, reference)
+        a, b = scores[metric.key][model], scores[metric.key][reference]
+        gap = Difference.of(metric, a, b, design)
+        return gap.with_tamed(metric, a, b, design) if isinstance(design, Design) else gap
 
     def _families_of_a_leader(
         self, metric: Metric, leader: str, gaps: dict[str, Difference]
@@ -130,7 +145,7 @@ class Comparer:
             if (
                 verdict == "undecided"
                 and 1e-3 < score < math.inf
-                and isinstance(self.design, Design)
+                and isinstance(self.basis_of(model, baseline).design, Design)
             ):
                 needed = self.rows * ((test.critical[0] + ndtri(_POWER)) / score) ** 2
                 result = replace(result, rows_to_decide=int(float(f"{needed:.2g}")))

@@ -22,7 +22,7 @@ _LAGS = (7, 24, 168)
 _FEWEST_CYCLES = 2.5
 _FALSE_ECHOES = 0.006  # at each lag: a score of 2.5, for one series
 _LOUDEST_ECHO = 0.9
-_WILD = 2  # times the distance that holds nine steps in ten
+_WILD = 5  # times the distance that holds nine steps in ten
 
 
 @dataclass(frozen=True)

@@ -23,6 +23,7 @@ from offby.scan.totals import Codes, Runs
 _BANDS = 20
 _ROWS_PER_BAND = 25
 _ROWS_PER_FREEDOM = 4  # for heavy tails
+_UNITS_PER_FREEDOM = 2  # likewise, of a stretch of time or a cluster
 _FEWEST_TO_SHRINK = 5  # segments
 _LARGEST_RATIO = 1e6
 
@@ -106,7 +107,7 @@ def ratio_figures(
         # A segment that is one unit is compared with itself, so its rows are all that can vary.
         is_several = design.count > 1
         grouped[is_several] = np.where(design.usable, spread.error**2, np.nan)[is_several]
-        freedom[is_several] = spread.freedom[is_several]
+        freedom[is_several] = spread.freedom[is_several] / _UNITS_PER_FREEDOM
     level = total / design.total
     return np.column_stack([log, variance, rows, grouped, freedom, raw, raw_variance, level])
 

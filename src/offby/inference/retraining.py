@@ -1,6 +1,6 @@
 """Designs for verdicts that allow for more than the choice of rows: folds, seeds and groups."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -58,6 +58,8 @@ class Layered:
         spreads = [design.spread(own, signed) for design, own in self._pieces(influence)]
         if not (self.rows.usable.all() and np.isfinite([own.error for own in spreads]).all()):
             return Spread(np.full(1, np.nan), np.zeros(1), np.ones(1))
+        # One group with most of the weight still leaves one degree of freedom.
+        spreads = [replace(own, freedom=np.maximum(own.freedom, 1)) for own in spreads]
         seeds = spreads.pop() if self.seeds else None
         tail = self.rows.alpha / 2
         widest = max(spreads, key=lambda own: (own.error * student(own.freedom, tail)).item())

@@ -15,7 +15,7 @@ from offby.analyses.panel import require_points
 from offby.engine.parts import Part, rows_of
 from offby.engine.store import Store
 from offby.errors import OffbyError, counted
-from offby.inference.compare import Comparer
+from offby.inference.compare import Basis, Comparer
 from offby.inference.differences import margin_base
 from offby.inference.units import FEWEST_UNITS
 from offby.metrics import ranges, terms
@@ -68,8 +68,9 @@ def repair_of(
     held_out = scan(judged.predictions, judged.measure(shown))
     scores = scan(judged.predictions, held_out.intervals(shown))
     count = len(judged.predictions)
+    basis = Basis(held_out.design, scores)
     comparer = Comparer(
-        scores, held_out.design, count, lambda a, b: np.array_equal(corrected[a], corrected[b])
+        basis, lambda *_: basis, count, lambda a, b: np.array_equal(corrected[a], corrected[b])
     )
     gains = [_against(comparer, metrics[0], m, "none") for m in corrected if m != "none"]
     least = _WORTHWHILE * margin_base(metrics[0], held_out.values(metrics[0].key)["none"])
@@ -148,7 +149,8 @@ def _judged(overall: Overall, chosen: Mask, columns: Part, models: list[Model]) 
 
 def _against(comparer: Comparer, metric: Metric, method: str, simpler: str) -> Comparison:
     pair = {name: comparer.scores[metric.key][name] for name in (method, simpler)}
-    return replace(comparer, scores={metric.key: pair}).against(metric, simpler, named=True)[0]
+    basis = Basis(comparer.design, {metric.key: pair})
+    return replace(comparer, usual=basis).against(metric, simpler, named=True)[0]
 
 
 def _simplest(comparer: Comparer, metric: Metric, methods: list[str]) -> Any:

@@ -1,0 +1,159 @@
+"""Status 0 means that every condition was tested, on the rows that the user meant."""
+
+from xml.etree import ElementTree
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import offby
+
+DAY = np.datetime64("2024-01-01")
+
+
+@pytest.fixture
+def rows(random):
+    """The candidate has half the baseline's error."""
+    y = random.uniform(100, 200, 4000)
+    new, old = y + random.normal(0, [[5], [10]], (2, 4000))
+    return pd.DataFrame({"y": y, "new": new, "old": old})
+
+
+def gate(rows, **options):
+    return offby.check(rows, actual="y", **({"candidate": "new", "baseline": "old"} | options))
+
+
+def worse_in(rows, chosen, times):
+    return rows.assign(new=np.where(chosen, rows.y + 2 * times * (rows.new - rows.y), rows.new))
+
+
+def with_ranges(rows, **reaches):
+    for model, (level, reach) in reaches.items():
+        ends = {f"{model}_q{50 + side * level}": rows[model] + side * reach for side in (-1, 1)}
+        rows = rows.assign(**ends)
+    return rows
+
+
+@pytest.mark.parametrize(
+    ("new", "outcome"),
+    [((40, 6.4), "pass"), ((40, np.nan), "undecided"), ((45, 8), "undecided"), ((40, 900), "fail")],
+)
+def test_ranges_are_gated_whole(rows, new, outcome):
+    table = with_ranges(rows, new=new, old=(40, 12.8))
+    assert gate(table).outcome == outcome
+    assert gate(table, metrics="mae").outcome == "pass"
+
+
+def test_bounds_with_no_level_do_not_pass_unjudged(rows):
+    for model, reach in (("new", 900), ("old", 15)):
+        rows[f"{model}_lower"], rows[f"{model}_upper"] = rows[model] - reach, rows[model] + reach
+    assert (gate(rows).outcome, gate(rows, level=0.9).outcome) == ("undecided", "fail")
+
+
+@pytest.mark.parametrize(
+    ("late", "horizon", "outcome"), [(3, 1, "pass"), (30, 1, "undecided"), (30, 30, "pass")]
+)
+def test_actual_values_that_have_stopped(rows, late, horizon, outcome):
+    rows = rows.assign(unique_id=np.arange(4000) % 40, ds=DAY + np.arange(4000) // 40)
+    rows = rows.assign(y=rows.y.where(rows.ds <= DAY + 99 - late), horizon=horizon)
+    result = gate(rows, last="7d")
+    assert result.outcome == outcome
+    assert outcome == "pass" or "2024-03-10, 30 days before" in result.conditions[0].reason
+    assert gate(rows, last="7d", missing="drop")
+
+
+def test_training_rows_alone_do_not_pass(rows):
+    assert gate(rows.assign(split="train")).outcome == "undecided"
+    assert gate(rows.assign(split="train"), split="all")
+
+
+@pytest.mark.parametrize("by", ["store_id", "ds:day"])
+def test_a_key_that_became_the_unit_hides_no_failure(rows, by, random):
+    key = np.arange(4000) // 40
+    rows["new"] += random.normal(0, 3, 100)[key]
+    table = worse_in(rows, key == 7, 5).assign(**{"ds": DAY + key} if ":" in by else {by: key})
+    result = gate(table, by=by)
+    assert result.resampling.structure in ("cluster", "time")
+    assert result.conditions[-1].outcome == "fail"
+
+
+def test_a_cluster_that_offby_picked_turns_no_failure_into_a_pass(rows, random):
+    customer = np.arange(4000) // 20
+    rows["new"] += random.normal(0, 3, 200)[customer]
+    table = worse_in(rows, customer < 3, 1.5).assign(customer_id=customer, region=customer // 3)
+    table["region"] = "r" + table.region.astype(str)
+    assert gate(table, by="region", independent=True).outcome == "fail"
+    assert gate(table, by="region").outcome != "pass"
+
+
+@pytest.mark.parametrize(("times", "outcome"), [(0.5, "pass"), (20, "undecided")])
+def test_a_segment_too_small_to_test(rows, times, outcome):
+    table = worse_in(rows, rows.index < 3, times).assign(kind=np.where(rows.index < 3, "a", "b"))
+    assert gate(table, by="kind").outcome == outcome
+
+
+@pytest.mark.parametrize(("metric", "outcome"), [("mae", "fail"), ("wape", "undecided")])
+def test_a_segment_where_only_the_baseline_knows_that_nothing_sells(rows, metric, outcome):
+    rows.loc[:39, ["y", "new", "old"]] = 0, 25, 0
+    table = rows.assign(shop=np.where(rows.index < 40, "closed", "open"))
+    assert gate(table, by="shop", metrics=metric).outcome == outcome
+
+
+@pytest.mark.parametrize("by", [None, "unique_id"])
+def test_a_broken_total_fails(rows, by):
+    leaves = rows.assign(unique_id=np.tile([*"abcd"], 1000), ds=DAY + np.arange(4000) // 4)
+    total = leaves.assign(unique_id="Total").groupby(["unique_id", "ds"], as_index=False).sum()
+    assert gate(pd.concat([leaves, total]), by=by)
+    assert gate(pd.concat([leaves, total.assign(new=3 * total.new)]), by=by).outcome == "fail"
+
+
+@pytest.mark.parametrize(("times", "outcome"), [(0.5, "pass"), (0.66, "undecided"), (2, "fail")])
+def test_a_limit_holds_in_each_segment(rows, times, outcome):
+    rows["new"] = rows.y + np.tile([-1, 1], 2000) * np.tile(np.linspace(0, 8, 100), 40)
+    table = worse_in(rows, rows.index < 100, times).assign(
+        shop="s" + (rows.index // 100).astype(str)
+    )
+    result = gate(table, baseline=None, by="shop", limit="mae=5.2")
+    assert [condition.outcome for condition in result.conditions] == ["pass", outcome]
+
+
+@pytest.mark.parametrize(("limit", "status"), [("mae=2", 0), ("mae=1.9", 1)])
+def test_with_no_confidence_the_observed_values_decide(write, cli, limit, status):
+    path = write("y,pred\n10,11\n20,23\n")
+    assert cli("check", path, "--candidate", "pred", "--limit", limit).status == 3
+    run = cli("check", path, "--candidate", "pred", "--limit", limit, "--confidence", "none")
+    assert (run.status, "interval" in run.out.lower()) == (status, False)
+
+
+def test_with_no_confidence_every_segment_counts(rows):
+    table = worse_in(rows, rows.index < 2, 9).assign(kind=np.where(rows.index < 2, "a", "b"))
+    result = gate(table, by="kind", confidence=None)
+    assert [condition.outcome for condition in result.conditions] == ["pass", "fail"]
+    assert offby.load(result.to_dict()) == result
+    assert all(estimate.low is None for estimate in result.estimates)
+    assert "FAILED" in result.to_html()
+
+
+def test_junit_has_a_test_for_each_condition(rows, write, cli):
+    path = write(rows.rename(columns={"new": "<new\x1b&>"}).to_csv(index=False))
+    flags = ["--baseline", "old", "--limit", "mae=1", "--limit", "max_error=999"]
+    run = cli("check", path, "--candidate", "<new\x1b&>", *flags, "--format", "junit")
+    suite = ElementTree.fromstring(run.out).find("testsuite")
+    assert [case[0].tag for case in suite.iter("testcase")] == ["system-out", "failure", "error"]
+    assert (run.status, suite.get("failures"), suite.get("errors")) == (1, "1", "1")
+
+
+@pytest.mark.parametrize("both", [False, True])
+def test_one_wild_day_hides_no_gain_that_every_day_shows(rows, both):
+    rows["ds"] = DAY + np.arange(4000) * 60 // 4000
+    for model in ["old", "new"][: 1 + both]:
+        rows[model] += (rows[model] - rows.y) * 30 * (rows.ds == DAY)
+    result = gate(rows)
+    assert (result.outcome, result.resampling.note) == ("pass", None)
+    assert gate(rows, candidate="old", baseline="new").outcome == "fail"
+
+
+def test_one_wild_day_of_the_baseline_excuses_no_other(rows):
+    rows["ds"] = DAY + np.arange(4000) * 60 // 4000
+    rows["new"] += (rows.new - rows.y) * 300 * (rows.ds == DAY)
+    assert gate(rows, candidate="old", baseline="new").outcome != "pass"
