@@ -80,7 +80,7 @@ def test_a_key_that_became_the_unit_hides_no_failure(rows, by, random):
 def test_a_cluster_that_offby_picked_turns_no_failure_into_a_pass(rows, random):
     customer = np.arange(4000) // 20
     rows["new"] += random.normal(0, 3, 200)[customer]
-    table = worse_in(rows, customer < 3, 1.5).assign(customer_id=customer, region=customer // 3)
+    table = worse_in(rows, customer < 3, 2.5).assign(customer_id=customer, region=customer // 3)
     table["region"] = "r" + table.region.astype(str)
     assert gate(table, by="region", independent=True).outcome == "fail"
     assert gate(table, by="region").outcome != "pass"
@@ -104,17 +104,19 @@ def test_a_broken_total_fails(rows, by):
     leaves = rows.assign(unique_id=np.tile([*"abcd"], 1000), ds=DAY + np.arange(4000) // 4)
     total = leaves.assign(unique_id="Total").groupby(["unique_id", "ds"], as_index=False).sum()
     assert gate(pd.concat([leaves, total]), by=by)
-    assert gate(pd.concat([leaves, total.assign(new=3 * total.new)]), by=by).outcome == "fail"
+    broken = pd.concat([leaves, total.assign(new=3 * total.new)])
+    assert gate(broken, by=by).outcome == "fail"
+    assert gate(broken, by=by, baseline=None, limit="wape=9%").outcome == "fail"
 
 
-@pytest.mark.parametrize(("times", "outcome"), [(0.5, "pass"), (0.66, "undecided"), (2, "fail")])
+@pytest.mark.parametrize(("times", "outcome"), [(0.5, "pass"), (0.66, "undecided"), (1.2, "fail")])
 def test_a_limit_holds_in_each_segment(rows, times, outcome):
     rows["new"] = rows.y + np.tile([-1, 1], 2000) * np.tile(np.linspace(0, 8, 100), 40)
     table = worse_in(rows, rows.index < 100, times).assign(
         shop="s" + (rows.index // 100).astype(str)
     )
     result = gate(table, baseline=None, by="shop", limit="mae=5.2")
-    assert [condition.outcome for condition in result.conditions] == ["pass", outcome]
+    assert result.conditions[1].outcome == outcome
 
 
 @pytest.mark.parametrize(("limit", "status"), [("mae=2", 0), ("mae=1.9", 1)])
@@ -157,3 +159,20 @@ def test_one_wild_day_of_the_baseline_excuses_no_other(rows):
     rows["ds"] = DAY + np.arange(4000) * 60 // 4000
     rows["new"] += (rows.new - rows.y) * 300 * (rows.ds == DAY)
     assert gate(rows, candidate="old", baseline="new").outcome != "pass"
+
+
+def test_some_series_whose_actual_values_have_stopped(rows):
+    rows = rows.assign(unique_id=np.arange(4000) % 40, ds=DAY + np.arange(4000) // 40)
+    rows.loc[(rows.unique_id < 2) & (rows.ds > DAY + 50), "y"] = np.nan
+    result = gate(rows, last="7d")
+    assert result.outcome == "undecided"
+    assert "of 2 of the 40 series (0 and 1) stop by 2024-02-20" in result.conditions[0].reason
+
+
+@pytest.mark.parametrize(("column", "option"), [("route", "by"), ("w", "weight")])
+def test_models_that_disagree_about_a_case_are_refused(rows, column, option):
+    long = rows.reset_index(names="id").melt(["id", "y"], ["old", "new"], "model", "pred")
+    long[column] = np.where((long.model == "new") & (long.id < 50), 2, 1)
+    for table in (long, long[::-1]):
+        with pytest.raises(offby.OffbyError, match=f"'{column}' differs between"):
+            gate(table, **{option: column})

@@ -70,6 +70,7 @@ def test_only_a_group_that_matters_is_in_the_layout(random, as_text):
     result = verdicts.report(frame)
     assert (result.layout.groups, result.layout.unused) == (("hospital",), ("colour",))
     assert verdicts.report(frame, layout=result.layout).comparisons == result.comparisons
+    assert verdicts.report(frame, by="hospital").comparisons == result.comparisons
     assert result.estimates == verdicts.report(frame.drop(columns="hospital")).estimates
 
 

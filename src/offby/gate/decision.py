@@ -62,7 +62,9 @@ def gate_on(
         limited = segment_gates(replace(alone, levels=predictions.levels), bounded, [], options)
     for metric, bound in limits:
         conditions.append(overall.within_limit(metric, _defined(scores, new, metric), bound, setup))
-        conditions += [gate.within_limit(metric, bound) for gate in limited if gate.is_asked_for]
+        conditions += [
+            gate.within_limit(metric, bound) for gate in limited if gate.is_bound_by(metric)
+        ]
 
     shown = [gate for gate in gates if gate.is_shown]
     faults = (f for f in report.findings if f.model == new and f is not copy and f.code in _WARNED)

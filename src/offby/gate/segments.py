@@ -57,7 +57,7 @@ def segment_gates(
     uppers = list(predictions.levels.items())[:-1]
     gates = []
     for label, level in (("", predictions), *uppers):
-        keys = list(level.schema.by) or [_WholeLevel(label)] * bool(label and compared)
+        keys = list(level.schema.by) or [_WholeLevel(label)] * bool(label)
         if not keys:
             continue
         survey = Survey.of(level, options.independent)
@@ -88,6 +88,10 @@ class SegmentGate:
     @property
     def is_asked_for(self) -> bool:
         return not isinstance(self.breakdown.key, _WholeLevel)
+
+    def is_bound_by(self, metric: Metric) -> bool:
+        """Unasked, an upper level is not held to a limit in units, as its values are sums."""
+        return self.is_asked_for or metric.unit in ("percent", "none")
 
     @property
     def is_shown(self) -> bool:
@@ -158,7 +162,7 @@ class SegmentGate:
         is_tested = ratios.is_testable if is_own else ~np.isnan(least)
         times = np.fmin(1 + excess, ratios.level**ratios.power)
         is_far = times >= np.where(is_tested | ~np.isnan(least), _WILDLY_WORSE, _FAR_WORSE)
-        is_far = (is_far & is_past) | (is_shown_by_rows & ~is_tested)
+        is_far = (is_far & is_past) | (is_shown_by_rows & (~is_tested | (1 + excess >= _FAR_WORSE)))
         # What offby picked by itself may widen an interval, but must not let a failure through.
         is_masked = is_shown_by_rows & self.overall.is_picked
         related = "Worse if its rows are independent, which --time or --cluster would settle:"

@@ -12,7 +12,7 @@ from offby.predictions import Predictions
 from offby.scan.batch import effective_count
 from offby.scan.queries import models_of
 
-_FEWEST_GROUPS = 5  # of equal size. Fewer are kinds of case, and no sample of groups
+_FEWEST_GROUPS = 5  # Fewer are kinds of case, and no sample of groups
 _CHANCE = 0.005
 _DESIGN_EFFECT = 1.5
 
@@ -44,7 +44,8 @@ def _design_effects(hashes: NDArray[np.uint64], misses: Floats, rows: int) -> Fl
     """
     _, groups, sizes = np.unique(hashes, return_inverse=True, return_counts=True)
     count, sampled = len(sizes), len(hashes)
-    if min(np.count_nonzero(sizes > 1), effective_count(sizes.astype(np.float64))) < _FEWEST_GROUPS:
+    worth = effective_count(sizes.astype(np.float64))
+    if np.count_nonzero(sizes > 1) < _FEWEST_GROUPS or worth < _FEWEST_GROUPS - 1:
         return np.zeros((len(misses), len(misses)))
 
     def of_gaps(values: Floats) -> Floats:

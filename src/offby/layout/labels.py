@@ -145,7 +145,7 @@ class LabelKinds:
     def groups(self) -> list[str]:
         """Text, and numbers that are named like the codes of groups."""
         texts = [name for name in self.all if self._kinds.get(name) == "text"]
-        return [name for name in (*texts, *self._coded_groups) if name not in self._reserved]
+        return [*texts, *self._coded_groups]
 
     @property
     def dates(self) -> list[str]:

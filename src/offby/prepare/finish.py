@@ -120,6 +120,8 @@ def refuse_faults(cases: Cases, options: Options) -> None:
             "with --predicted NAME and --missing drop."
         )
     advice = _NO_PREDICTION
+    if any(len(model.columns) > 1 for model in cases.models if model.name in lacking):
+        advice = f"A row that lacks one of its quantiles counts as missing. {advice}"
     if layout.model_column and not layout.chosen and len(lacking) < len(models):
         advice += " Or name the complete models with --predicted."
     rules += [(model, "missing", advice) for model in lacking if options.missing != "drop"]

@@ -44,6 +44,7 @@ class Compared:
     name: str
     is_key: bool  # it must be equal. Any other may differ, but not in its order alone
     is_split: bool = False
+    is_carried: bool = False  # a case has one value of it, which a blank does not contradict
 
 
 @dataclass(frozen=True)
@@ -237,6 +238,12 @@ class Pairing:
                         f"differs between {place(other)} and {place(origin)}. Give them one "
                         f"split, or score the rows that all hold out with --where "
                         f"{column.name}=LABEL --missing drop."
+                    )
+                if column.is_carried:
+                    raise OffbyError(
+                        f"{column.name!r} differs between {place(other)} and {place(origin)}, "
+                        "which are one case. Give each case one value of it, or score one model "
+                        "at a time with --where."
                     )
                 advice = f"Join them with --on {column.name!r} (on= in Python), and any other keys."
                 if names.names_a_row_number(column.name):

@@ -78,7 +78,8 @@ def _named_like(training: Cases, cases: Cases) -> Cases | None:
 
 
 def _scored(cases: Cases, options: Options, source: dict[str, Any]) -> Predictions:
-    cases = cases if options.last is None else selection.latest(cases, options.last)
+    if options.last is not None:
+        cases = selection.latest(cases, options.last, options.candidate is not None)
     if cases.request.sum_to:
         refuse_faults(cases, replace(options, missing="drop"))
         cases = summed(cases)

@@ -11,13 +11,14 @@ import pyarrow.compute as pc
 
 from offby import names, wording
 from offby.engine.parts import Part, size_of
-from offby.errors import OffbyError, counted
+from offby.errors import OffbyError
 from offby.layout.request import Term
 from offby.predictions import Model
 from offby.prepare.cases import Cases
 from offby.prepare.dates import Calendar
 from offby.prepare.filters import labelled, not_among
-from offby.prepare.values import Mask, hashed, is_date, plain, texts_of
+from offby.prepare.overrun import overrun_of
+from offby.prepare.values import Mask, hashed, is_date, plain
 from offby.read.columns import Label
 from offby.results.layout import Layout, Split
 from offby.wording import MISSING
@@ -85,7 +86,7 @@ def by_level(cases: Cases) -> tuple[Cases, list[Cases]]:
     return cases.only(not_among([hierarchy]), HIGHER).noting(*[note] * bool(higher)), higher
 
 
-def latest(cases: Cases, last: Any) -> Cases:
+def latest(cases: Cases, last: Any, is_gated: bool) -> Cases:
     """The stretch that ends with the last actual value."""
     time, span = cases.layout.time, _SPAN.fullmatch(str(last).strip())
     if span is None:
@@ -114,43 +115,10 @@ def latest(cases: Cases, last: Any) -> Cases:
     stretch = end - (min(cases.survey.latest) if bound is None else bound)
     if span[2] and bound is None:
         stretch = np.timedelta64(min(hours, _MOST_HOURS), "h")
-    cases = replace(cases, overrun=_overrun(cases, end, stretch))
+    cases = replace(cases, overrun=overrun_of(cases, stretch) if is_gated else None)
     if bound is None:
         return cases
     return cases.only(lambda part: ~(plain(part[column]) <= bound), "earlier")
-
-
-def _overrun(cases: Cases, end: Any, stretch: Any) -> str | None:
-    """A sentence, if the predictions run past `end` by more than the stretch and any horizon."""
-    layout, sample = cases.layout, cases.store.sample
-    time, points = Label(layout.time or ""), [model.point for model in cases.models]
-    horizon = Label(layout.horizon or "")
-    counts_steps = horizon in sample and pa.types.is_integer(sample[horizon].type)
-
-    def of_part(part: Part, _: int) -> tuple[np.ndarray, float]:
-        times = plain(part[time])
-        is_later = (times > end) & ~np.all([np.isnan(part[point]) for point in points], axis=0)
-        longest = np.fmax.reduce(plain(part[horizon]), initial=0) if counts_steps else 0
-        return np.unique(times[is_later]), longest
-
-    later, longest = cases.store.fold(
-        of_part, lambda a, b: (np.union1d(a[0], b[0]), max(a[1], b[1]))
-    )
-    if not len(later) or later[-1] - end <= stretch:
-        return None
-    calendar = Calendar.of(sample[time], np.zeros(size_of(sample)))
-    ends = pa.array([end, later[-1]])
-    steps = np.diff(calendar.count(ends))[0] / calendar.step if calendar.step else len(later)
-    if steps <= longest:
-        return None
-    age = later[-1] - end
-    if isinstance(age, np.timedelta64):
-        hours = round(age / np.timedelta64(1, "h"))
-        age = counted(hours, "hour") if hours < 48 else counted(round(hours / 24), "day")
-    else:
-        age = counted(round(steps), "step")
-    first, last = texts_of(ends)
-    return f"The actual values stop at {first}, {age} before the last prediction, at {last}."
 
 
 def with_horizon(cases: Cases) -> Cases:

@@ -18,6 +18,7 @@ from offby.prepare import ranges
 from offby.prepare.cases import Cases
 from offby.prepare.filters import labelled
 from offby.prepare.pairing import ORIGIN, Cell, Compared, Origin, Pairing
+from offby.prepare.repeats import as_key
 from offby.prepare.sides import MOST_SIDES, POSITION, SIDE, Sides
 from offby.prepare.sources import carried_labels
 from offby.prepare.stack import Stack, positions, stacked
@@ -60,7 +61,7 @@ def widened(stacks: list[Stack], apart: bool, layout: Layout, request: Request) 
     stacks = [_without_bare_actuals(stack, layout) for stack in stacks]
     bases = [ranges.model_of(forecast) for forecast in layout.models]
     pieces = list(dict.fromkeys(piece for base in bases for piece in _pieces(base)))
-    compared, carried = _compared(layout), _carried(stacks, layout, request)
+    compared, carried = _compared(layout, request), _carried(stacks, layout, request)
     sides: list[_Side] = []
     sizes, stores, held, cells = list[int](), [], [], {}
     starts = np.cumsum([0, *(stack.input_starts[-1] for stack in stacks)])
@@ -144,10 +145,15 @@ def _left_out(stacks: list[Stack]) -> dict[str, int]:
     return dict(counts)
 
 
-def _compared(layout: Layout) -> list[Compared]:
+def _compared(layout: Layout, request: Request) -> list[Compared]:
     compared = [Compared(name, True) for name in layout.equal if name != layout.actual]
     if layout.split and layout.split.column not in (*layout.case, *layout.repeats):
         compared.insert(0, Compared(layout.split.column or "", True, is_split=True))
+    keys = {*layout.case, *layout.repeats, layout.actual, *(column.name for column in compared)}
+    carried = dict.fromkeys([*request.by_columns, layout.weight, layout.horizon])
+    compared += [
+        Compared(name, True, is_carried=True) for name in carried if name and name not in keys
+    ]
     return compared + [Compared(name, False) for name in layout.aligned]
 
 
@@ -215,8 +221,12 @@ def _uniform(
     rows[ORIGIN] = origin + positions(part, start)
     for column, is_held in compared.items():
         labels = part.get(Label(column.name))
+        if column.is_carried and Number(column.name) in part:
+            labels = as_key(part[Number(column.name)].astype(np.float32))
         hashes = np.uint64(0) if labels is None else hashed([labels]) | np.uint64(1)
         rows[column] = hashes * is_held[part[SIDE]]
+        if column.is_carried and labels is not None and labels.null_count:
+            rows[column] *= np.asarray(labels.is_valid())
     for column, source in wanted.items():
         values = part[source]
         is_coded = isinstance(source, Label) and not getattr(values.type, "ordered", True)

@@ -68,7 +68,8 @@ def _table(
                 cell = replace(cell, remark=_verdict(found[model], metric))
             cells.append(cell)
         for c in found.values() if paired else ():
-            cells.insert(verdict_at, Cell(_verdict(c, metric), value=c.relative_difference))
+            words = _verdict(c, metric) if setup.confidence else tables.change(c, metric).text
+            cells.insert(verdict_at, Cell(words, value=c.relative_difference))
             cells += [] if brief else [tables.difference(c, metric, setup.unit)]
         return tuple(cells)
 
