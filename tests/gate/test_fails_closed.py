@@ -110,8 +110,9 @@ def test_a_broken_total_fails(rows, by):
 
 
 @pytest.mark.parametrize(("times", "outcome"), [(0.5, "pass"), (0.66, "undecided"), (1.2, "fail")])
-def test_a_limit_holds_in_each_segment(rows, times, outcome):
-    rows["new"] = rows.y + np.tile([-1, 1], 2000) * np.tile(np.linspace(0, 8, 100), 40)
+def test_a_limit_holds_in_each_segment(rows, times, outcome, random):
+    sizes = np.concatenate([random.permutation(np.linspace(0, 8, 100)) for _ in range(40)])
+    rows["new"] = rows.y + random.choice([-1, 1], 4000) * sizes
     table = worse_in(rows, rows.index < 100, times).assign(
         shop="s" + (rows.index // 100).astype(str)
     )

@@ -51,7 +51,9 @@ def overrun_of(cases: Cases, stretch: Any) -> str | None:
     stop, last = texts_of(pa.array([stops[newest], lasts[newest]]))
     whose = ""
     if series and len(late) < len(series):
-        labels = wording.joined([wording.short(series.label(at)) for at in late], _MOST_NAMED)
+        labels = wording.joined(
+            [wording.short(series.label(at)) for at in late.tolist()], _MOST_NAMED
+        )
         whose = f" of {len(late):,} of the {len(series):,} series ({labels})"
     age = _duration(lasts[newest] - stops[newest])
     return f"The actual values{whose} stop by {stop}, {age} before the last prediction, at {last}."
