@@ -134,7 +134,8 @@ def test_with_no_confidence_every_segment_counts(rows):
     assert [condition.outcome for condition in result.conditions] == ["pass", "fail"]
     assert offby.load(result.to_dict()) == result
     assert all(estimate.low is None for estimate in result.estimates)
-    assert "FAILED" in result.to_html()
+    page = result.to_html()
+    assert "FAILED" in page and ">undecided<" not in page
 
 
 def test_junit_has_a_test_for_each_condition(rows, write, cli):

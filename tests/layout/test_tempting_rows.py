@@ -339,3 +339,12 @@ def test_the_mean_of_uneven_groups_is_asked_about(cases, random):
     shops = cases.assign(shop=random.choice(list("abcdefghijkl"), 90))
     with pytest.raises(offby.OffbyError, match="like a summary"):
         prepared(shops.pivot_table(index="shop", margins=True).reset_index())
+
+
+@pytest.mark.parametrize("flagged", [1, 2, 4])
+def test_a_rare_label_on_tied_actual_values_is_no_second_model(flagged):
+    actual = np.arange(200.0)
+    actual[:30] = 7
+    table = pd.DataFrame({"y": actual, "pred": actual + np.sin(np.arange(200))})
+    table["flag"] = np.where(table.index < flagged, "stuck", "fine")
+    assert offby.evaluate(table).rows.scored == 200

@@ -16,6 +16,7 @@ _SURE = 4  # standard deviations
 _CHANCE = 0.05
 _MOSTLY = 0.8
 _FEWEST_CASES = 12
+_FEWEST_SHARED = 5  # cases. With fewer the statistic is far from normal, and one tie decides
 
 
 @dataclass(frozen=True)
@@ -46,11 +47,13 @@ class Overlap:
         # A side may hold each case more often than another does, as a model of more levels would.
         is_same = statistic < 1e-9 * rows and (cases > copies or np.ptp(by_side) == 0)
         in_largest = np.isin(tally.cases, tally.cases[tally.sides == by_side.argmax()])
+        shared_cases = np.count_nonzero(fullest < by_case)
+        is_far_below = shared_cases >= _FEWEST_SHARED and mean - statistic > _SURE * deviation
         return cls(
             sides,
             cases,
             0 if is_same else max(statistic / mean, 1e-9) if mean > 0 else 1,
-            bool(mean - statistic > _SURE * deviation or (is_same and _is_unlikely(tally, copies))),
+            bool(is_far_below or (is_same and _is_unlikely(tally, copies))),
             1 - fullest.sum() / rows,
             (np.bincount(tally.sides, in_largest) / np.bincount(tally.sides)).min(),
         )

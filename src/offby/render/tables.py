@@ -101,6 +101,7 @@ def notes(result: Report | Gate) -> list[str]:
 def comparisons(setup: Setup, chosen: Sequence[Comparison]) -> Table:
     several = len({comparison.metric for comparison in chosen}) > 1
     folded = any(comparison.splits for comparison in chosen)
+    tested = setup.confidence is not None
     keys, rows = [metric.key for metric in setup.metrics], []
     for c in sorted(chosen, key=lambda c: (keys.index(c.metric), c.difference or 0)):
         metric = setup.metric(c.metric)
@@ -108,18 +109,18 @@ def comparisons(setup: Setup, chosen: Sequence[Comparison]) -> Table:
         p = Cell("" if c.p_value is None else wording.p_value(c.p_value), value=c.p_value)
         won = [Cell(f"{c.splits_won} of {c.splits}" if c.splits else "")] * folded
         gap = difference(c, metric, setup.unit), change(c, metric)
-        rows.append((Cell(name), *gap, p, *won, Cell(c.verdict)))
+        rows.append((Cell(name), *gap, *[p] * tested, *won, *[Cell(c.verdict)] * tested))
     header = (
         f"Against {chosen[0].baseline}",
         "Difference"
         if several
         else f"{wording.compared(setup.metric(chosen[0].metric))} difference",
         "Change",
-        "p",
+        *["p"] * tested,
         *["Splits won"] * folded,
-        "Verdict",
+        *["Verdict"] * tested,
     )
-    return Table(header, tuple(rows), (0, len(header) - 1))
+    return Table(header, tuple(rows), (0, len(header) - 1) if tested else (0,))
 
 
 def difference(c: Comparison | SegmentComparison, metric: MetricInfo, unit: str | None) -> Cell:
