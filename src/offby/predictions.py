@@ -87,6 +87,16 @@ class Schema:
         return {name: column for name, column in named.items() if column is not None}
 
 
+@dataclass(frozen=True)
+class Unjudged:
+    """The labels of a column that have rows in the tables, and none that is scored."""
+
+    column: str
+    labels: tuple[str, ...]
+    of: int  # labels in all
+    is_asked_for: bool  # in `by`, and not only as the series
+
+
 @dataclass(frozen=True, eq=False)
 class Predictions:
     """`store` holds the scored rows and no others, in the order of the input.
@@ -110,6 +120,7 @@ class Predictions:
     levels: Mapping[str, "Predictions"] = field(default_factory=dict)
     # With `last`, how far the predictions run past the last actual value, if too far to be due.
     overrun: str | None = None
+    unjudged: tuple[Unjudged, ...] = ()  # found only for a gate
     are_training_rows: bool = False  # by their split, and with no others to score
     largest_share: float = 0  # of any row in the sum of the actual values
     layout: Layout | None = None  # that the tables were read by

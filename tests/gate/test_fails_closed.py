@@ -135,7 +135,8 @@ def test_with_no_confidence_every_segment_counts(rows):
     assert offby.load(result.to_dict()) == result
     assert all(estimate.low is None for estimate in result.estimates)
     page = result.to_html()
-    assert "FAILED" in page and ">undecided<" not in page
+    assert "FAILED" in page
+    assert ">undecided<" not in page
 
 
 def test_junit_has_a_test_for_each_condition(rows, write, cli):
@@ -178,3 +179,63 @@ def test_models_that_disagree_about_a_case_are_refused(rows, column, option):
     for table in (long, long[::-1]):
         with pytest.raises(offby.OffbyError, match=f"'{column}' differs between"):
             gate(table, **{option: column})
+
+
+@pytest.fixture
+def shops(rows):
+    """Eight series of 500 days, each twice the size of the one before."""
+    shop = np.arange(4000) % 8
+    names = {"unique_id": np.char.add("s", shop.astype(str)), "ds": DAY + np.arange(4000) // 8}
+    return rows.mul(2.0**shop, axis=0).assign(**names)
+
+
+@pytest.mark.parametrize("factor", [0, 10, 30])
+def test_a_wrong_unit_for_some_days_in_a_small_series_does_not_pass(shops, factor):
+    assert gate(shops, by="unique_id")
+    shops.loc[(shops.unique_id == "s0") & (shops.ds > DAY + 420), "new"] *= factor
+    assert gate(shops, by="unique_id", time="ds").conditions[-1].outcome != "pass"
+
+
+@pytest.mark.parametrize("cause", ["no rows", "no actual values"])
+@pytest.mark.parametrize("by", [None, "unique_id"])
+def test_a_stretch_that_most_series_lack_does_not_pass(shops, cause, by):
+    is_lacking = (shops.unique_id != "s0") & (shops.ds > DAY + 469)
+    table = shops[~is_lacking] if cause == "no rows" else shops.assign(y=shops.y.mask(is_lacking))
+    result = gate(table, last=30, by=by)
+    assert result.outcome == "undecided"
+    assert "7 of the 8 labels of unique_id" in result.conditions[0].reason
+    accepted = gate(table, last=30, by=by, missing="drop", baseline=None, limit="wape=9%")
+    assert accepted.passed
+    assert "s1, s2" in accepted.warnings[0]
+
+
+def test_series_that_ended_long_ago_and_days_to_come_block_nothing(shops):
+    table = shops[(shops.unique_id < "s4") | (shops.ds < DAY + 100)]
+    table = table.assign(y=table.y.mask(table.ds > DAY + 497))
+    for by in ("unique_id", "ds:month"):
+        result = gate(table, last=90, by=by)
+        assert (result.outcome, result.warnings) == ("pass", ())
+
+
+def test_a_segment_without_a_scored_row_is_named(rows):
+    rows["region"] = np.where(rows.index < 400, "North", "South")
+    assert gate(rows.assign(y=rows.y.mask(rows.index < 400)), by="region").outcome == "undecided"
+    result = gate(rows.assign(old=rows.old.mask(rows.index < 400)), by="region", missing="drop")
+    assert "Not judged: North" in result.warnings[0]
+
+
+@pytest.mark.parametrize(("worst", "outcome"), [(1, "pass"), (3, "undecided")])
+def test_a_limit_allows_for_seeds(rows, worst, outcome):
+    fits = (
+        rows.assign(id=rows.index, seed=seed, new=rows.y + times * (rows.new - rows.y))
+        for seed, times in enumerate([1, 1.01, 0.99, 1, worst])
+    )
+    result = gate(pd.concat(fits), baseline=None, limit="mae=6.2")
+    assert result.outcome == outcome
+    assert "1 in 1,300 rows" in result.notes[0]
+
+
+def test_a_level_with_no_forecasts_is_named(shops):
+    total = shops.assign(unique_id="Total").groupby(["unique_id", "ds"], as_index=False).sum()
+    with pytest.raises(offby.OffbyError, match="At the level of 'Total'"):
+        gate(pd.concat([shops, total.assign(new=np.nan)]), missing="drop")

@@ -11,6 +11,7 @@ from offby.analyses.pipeline import BROKEN
 from offby.analyses.report import report_on
 from offby.errors import OffbyError, UndefinedMetricError
 from offby.gate import overall, soundness
+from offby.gate.seeds import over_seeds
 from offby.gate.segments import SegmentGate, segment_gates
 from offby.metrics.definition import Metric
 from offby.metrics.ranges import WIS
@@ -61,7 +62,8 @@ def gate_on(
         scores = scores_alone(alone, bounded, options.independent)
         limited = segment_gates(replace(alone, levels=predictions.levels), bounded, [], options)
     for metric, bound in limits:
-        conditions.append(overall.within_limit(metric, _defined(scores, new, metric), bound, setup))
+        estimate = over_seeds(survey, metric, _defined(scores, new, metric))
+        conditions.append(overall.within_limit(metric, estimate, bound, setup))
         conditions += [
             gate.within_limit(metric, bound) for gate in limited if gate.is_bound_by(metric)
         ]
@@ -74,11 +76,11 @@ def gate_on(
         report.resampling,
         new,
         tuple(conditions),
-        tuple(finding.text for finding in faults),
+        (*soundness.accepted_gaps(predictions, options), *(finding.text for finding in faults)),
         Cells(Estimate, [report.estimates.tables[0], *_tables(shown, "estimates")]),
         tuple(comparisons[metric.key] for metric in held),
         Cells(SegmentComparison, _tables(shown, "comparisons")),
-        () if is_observed else _unseen(report.rows.scored),
+        () if is_observed else _unseen(predictions),
     )
     return _without_intervals(gate) if is_observed else gate
 
@@ -111,8 +113,12 @@ def _tables(gates: list[SegmentGate], name: str) -> list[Scores]:
     return list(filter(None, (getattr(gate.breakdown, name) for gate in gates)))
 
 
-def _unseen(rows: int) -> tuple[str, ...]:
+def _unseen(predictions: Predictions) -> tuple[str, ...]:
     """The rule of three: rarer events are absent from one sample in twenty, or more."""
+    rows = float(len(predictions))
+    if refits := predictions.schema.refits:  # a case that comes again shows no new kind of miss
+        cases = refits.case.hashes(predictions.store.sample)
+        rows *= len(np.unique(cases)) / len(cases)
     one_in = int(float(f"{rows / 3:.2g}"))
     note = f"A kind of miss rarer than about 1 in {one_in:,} rows may be absent from these rows."
     return (note,) * (one_in > 1)

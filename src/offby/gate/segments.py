@@ -131,7 +131,8 @@ class SegmentGate:
         is_open &= ~(most <= margin * base) & (not self._is_observed)
         is_worse = figures["verdict"] == "worse"
         untold = {"Worse, perhaps by less:": is_open & is_worse}
-        untold |= {"Too small to tell:": is_open & ~is_worse}
+        untold |= {"Worse, perhaps by chance:": is_open & ~is_worse & is_past}
+        untold |= {"Too small to tell:": is_open & ~is_worse & ~is_past}
 
         def against(at: int) -> str:
             return " against ".join(self._shown(metric, own[at]) for own in (new, old))
@@ -163,11 +164,12 @@ class SegmentGate:
         times = np.fmin(1 + excess, ratios.level**ratios.power)
         is_far = times >= np.where(is_tested | ~np.isnan(least), _WILDLY_WORSE, _FAR_WORSE)
         is_far = (is_far & is_past) | (is_shown_by_rows & (~is_tested | (1 + excess >= _FAR_WORSE)))
+        is_far |= ratios.is_plainly_past(margin, rate) & (1 + excess >= _FAR_WORSE)
         # What offby picked by itself may widen an interval, but must not let a failure through.
         is_masked = is_shown_by_rows & self.overall.is_picked
         related = "Worse if its rows are independent, which --time or --cluster would settle:"
         return failed, {
-            "Far worse, but with too little to test:": is_far & ~failed,
+            "Far worse, though the test cannot rule out chance:": is_far & ~failed,
             related: is_masked & ~is_far & ~failed,
         }
 

@@ -6,8 +6,11 @@ from offby import wording
 from offby.errors import counted
 from offby.metrics.definition import Metric
 from offby.options import Options
-from offby.predictions import Predictions
+from offby.predictions import Predictions, Unjudged
 from offby.results import Condition, Finding, Report
+
+_ENDED_SERIES = 0.1  # of all. A few always end, as products do
+_MOST_NAMED = 5
 
 
 def of_the_rows(
@@ -28,9 +31,31 @@ def of_the_rows(
     if predictions.overrun and options.missing != "drop":
         advice = "Bring them up to date, or accept rows of that age with --missing drop."
         yield Condition("recent actual values", "undecided", f"{predictions.overrun} {advice}")
+    for own in predictions.unjudged:
+        if _blocks(own, options):
+            advice = "Complete their rows, or accept that with --missing drop."
+            yield Condition(f"every {own.column} judged", "undecided", f"{_unjudged(own)} {advice}")
     if predictions.are_training_rows and options.split is None:
         reason = "All these rows are marked as training rows. To gate them, add --split all."
         yield Condition("held-out rows", "undecided", reason)
+
+
+def accepted_gaps(predictions: Predictions, options: Options) -> tuple[str, ...]:
+    """A note for each column with labels that are not judged, where that blocks nothing."""
+    return tuple(_unjudged(own) for own in predictions.unjudged if not _blocks(own, options))
+
+
+def _blocks(unjudged: Unjudged, options: Options) -> bool:
+    is_many = len(unjudged.labels) > _ENDED_SERIES * unjudged.of
+    return (unjudged.is_asked_for or is_many) and options.missing != "drop"
+
+
+def _unjudged(own: Unjudged) -> str:
+    labels = wording.joined(map(wording.short, own.labels), _MOST_NAMED)
+    return (
+        f"No row is scored for {len(own.labels):,} of the {own.of:,} labels of "
+        f"{wording.short(own.column)}. Not judged: {labels}."
+    )
 
 
 def of_the_ranges(

@@ -141,6 +141,16 @@ class Ratios:
     def is_testable(self) -> Mask:
         return np.asarray((self.rows >= FEWEST_UNITS) & ~np.isnan(self.grouped_variance))
 
+    @np.errstate(all="ignore")
+    def is_plainly_past(self, margin: float, rate: float) -> Mask:
+        """On the unscaled losses, as independent rows, by Bonferroni's rule.
+
+        Scaling can hide a fault such as a wrong unit, which moves rows to a band of its own.
+        """
+        score = (self.raw_log - math.log1p(margin) / self.power) / np.sqrt(self.raw_variance)
+        chances = stdtr((self.rows - 1) / _ROWS_PER_FREEDOM, -score)
+        return np.asarray((self.rows >= FEWEST_UNITS) & (chances < rate / len(self.log)))
+
     @cached_property
     @np.errstate(all="ignore")
     def _shrunk(self) -> tuple[Floats, Floats]:

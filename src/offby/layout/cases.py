@@ -211,7 +211,7 @@ class CaseRules:
                 f"The same cases come again for each label of {listed(named)}, and would be "
                 "scored as one model. If those are models, say so with --model-column "
                 "(model_column= in Python), and if quantile levels, with --quantile-column. "
-                "Otherwise name the column with --by.",
+                "Give repeated fits of one model as --fold, and anything else as --by.",
                 ["--model-column", models],
             )
         elif others and not named:

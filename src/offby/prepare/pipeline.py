@@ -20,6 +20,8 @@ from offby.prepare.repeats import refuse_repeats
 from offby.prepare.sources import Sources, carried_labels, source_of
 from offby.prepare.stack import Stack
 from offby.prepare.sums import summed
+from offby.prepare.unjudged import unjudged_in
+from offby.prepare.values import texts_of
 from offby.prepare.widen import chosen_models, require_few_models, widened
 from offby.read.columns import Label
 from offby.read.table import Table
@@ -51,7 +53,7 @@ def prepare(sources: Sources, layout: Layout, request: Request, options: Options
     cases, higher = selection.by_level(cases)
     predictions = _scored(cases, options, source)
     if higher and not request.sum_to:
-        levels = [*(_scored(level, options, source) for level in higher), predictions]
+        levels = [*(_upper_level(level, options, source) for level in higher), predictions]
         numbered = {f"level {number}": level for number, level in enumerate(levels, 1)}
         predictions = replace(predictions, levels=numbered)
     if training is not None:
@@ -78,12 +80,27 @@ def _named_like(training: Cases, cases: Cases) -> Cases | None:
 
 
 def _scored(cases: Cases, options: Options, source: dict[str, Any]) -> Predictions:
+    is_gated, recent = options.candidate is not None, cases
     if options.last is not None:
-        cases = selection.latest(cases, options.last, options.candidate is not None)
+        recent = selection.latest(cases, options.last, False, 2) if is_gated else cases
+        cases = selection.latest(cases, options.last, is_gated)
+    whole = cases
     if cases.request.sum_to:
         refuse_faults(cases, replace(options, missing="drop"))
         cases = summed(cases)
-    return finished(cases, options, source)
+    predictions = finished(cases, options, source)
+    return replace(predictions, unjudged=(*unjudged_in(whole, recent),) if is_gated else ())
+
+
+def _upper_level(cases: Cases, options: Options, source: dict[str, Any]) -> Predictions:
+    if not cases.survey.kept and cases.layout.hierarchy:
+        column = cases.layout.hierarchy.column
+        label = texts_of(cases.store.sample[Label(column)][:1])[0]
+        raise OffbyError(
+            f"At the level of {label!r} in {column!r}, no row has an actual value and every "
+            "prediction. Fill those rows in, or remove them."
+        )
+    return _scored(cases, options, source)
 
 
 def _cases(

@@ -86,14 +86,14 @@ def by_level(cases: Cases) -> tuple[Cases, list[Cases]]:
     return cases.only(not_among([hierarchy]), HIGHER).noting(*[note] * bool(higher)), higher
 
 
-def latest(cases: Cases, last: Any, is_gated: bool) -> Cases:
-    """The stretch that ends with the last actual value."""
+def latest(cases: Cases, last: Any, is_gated: bool, stretches: int = 1) -> Cases:
+    """The stretch that ends with the last actual value, or several of its length."""
     time, span = cases.layout.time, _SPAN.fullmatch(str(last).strip())
     if span is None:
         raise OffbyError(f"last must be such as 36h, 10d or 4w, or a count of steps, not {last!r}.")
     if time is None or not cases.survey.latest:
         raise OffbyError("last needs to know when each row is. Name that column with --time.")
-    column, end, count = Label(time), max(cases.survey.latest), int(span[1])
+    column, end, count = Label(time), max(cases.survey.latest), int(span[1]) * stretches
     dated = is_date(cases.store.sample[column])
     if span[2] and not dated:
         raise OffbyError(f"{time!r} holds no dates, so give last as a count of steps, such as 28.")
