@@ -1,6 +1,6 @@
 """Write the parts of the docs that come from the code.
 
-python scripts/make_docs.py             the metric reference, the flowchart and the schema
+python scripts/make_docs.py             the metrics, the claims, the flowchart and the schema
 python scripts/make_docs.py --pictures  also the pictures (needs Chromium on PATH)
 """
 
@@ -14,6 +14,7 @@ from itertools import count
 from pathlib import Path
 
 from offby.analyses.advice_tree import QUESTIONS, TREE, Fork
+from offby.claims.catalogue import CLAIMS
 from offby.metrics.catalogue import CATALOGUE
 from offby.render import markdown, reference, stored
 
@@ -24,6 +25,17 @@ GENERATED = re.compile(r"(?<=<!-- generated -->\n).*(?=<!-- end -->)", re.DOTALL
 def metric_reference():
     pages = (reference.explanation(entry, entry.example) for entry in CATALOGUE.values())
     return markdown.write(block for page in pages for block in page)
+
+
+def claim_tables():
+    lines = []
+    for title, is_statement in (("finding", False), ("statement", True)):
+        lines += [f"| {title} | made when | `numbers` |", "|---|---|---|"]
+        for claim in (own for own in CLAIMS.values() if (own.kind == "statement") == is_statement):
+            numbers = ", ".join(f"`{name}`" for name in claim.numbers.split(", ") if name)
+            lines.append(f"| `{claim.code}` | {claim.test.format(least=claim.least)} | {numbers} |")
+        lines.append("")
+    return "\n".join(lines).rstrip()
 
 
 def flowchart():
@@ -47,7 +59,8 @@ def flowchart():
 
 def pages():
     """Each page's path, and its text with the generated part brought up to date."""
-    for name, part in (("metrics.md", metric_reference()), ("choosing.md", flowchart())):
+    parts = {"metrics.md": metric_reference(), "choosing.md": flowchart()}
+    for name, part in (parts | {"findings.md": claim_tables()}).items():
         text = (DOCS / name).read_text(encoding="utf-8")
         yield DOCS / name, GENERATED.sub(lambda _, part=part: part + "\n", text)
     yield DOCS / "result.schema.json", json.dumps(stored.json_schema(), indent=1) + "\n"

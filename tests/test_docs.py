@@ -15,6 +15,7 @@ import pytest
 from conftest import needed
 
 import offby
+from offby.claims.catalogue import CLAIMS
 
 ROOT = make_docs.DOCS.parent
 PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted(make_docs.DOCS.glob("*.md"))]
@@ -73,12 +74,12 @@ def test_generated_parts_are_current():
         assert path.read_text(encoding="utf-8") == text, "run scripts/make_docs.py"
 
 
-def test_every_finding_code_is_documented():
-    sources = "".join(p.read_text(encoding="utf-8") for p in ROOT.glob("src/offby/analyses/*.py"))
-    documented = re.findall(
-        r"^\| `([a-z-]+)` \|", (make_docs.DOCS / "findings.md").read_text("utf-8"), re.M
-    )
-    assert set(re.findall(r'Finding\(\s*"([a-z-]+)"', sources)) == set(documented)
+def test_every_finding_comes_from_a_declared_claim():
+    sources = {path: path.read_text("utf-8") for path in ROOT.glob("src/offby/**/*.py")}
+    makers = {path.name for path, text in sources.items() if re.search(r"[ (]Finding\(", text)}
+    assert makers == {"definition.py"}
+    used = set(re.findall(r"(\w+)\.found\(", "".join(sources.values())))
+    assert used == {code.replace("-", "_") for code in CLAIMS}
 
 
 def test_docstring_examples():

@@ -25,6 +25,11 @@ class Key(ABC):
     name: str
 
     @property
+    def grouping(self) -> str:
+        """The word for a group, where it holds many of a column's values."""
+        return ""
+
+    @property
     @abstractmethod
     def labels(self) -> dict[str, NDArray[np.object_]]:
         """For each column behind the key, every group's label. A group may have no rows."""
@@ -134,5 +139,4 @@ def _band_edges(values: NDArray[Any], slack: float) -> list[float]:
 def _edge_name(edge: float, unit: str | None) -> str:
     if not unit and edge.is_integer() and abs(edge) < 10_000:  # it may be a year
         return str(int(edge))
-    digits = next(d for d in range(1, 18) if float(f"{edge:.{d}g}") == edge)
-    return wording.amount(edge, unit, digits)
+    return wording.in_full(edge, unit)

@@ -79,6 +79,11 @@ def tokens(name: str) -> tuple[str, ...]:
     return tuple(re.findall(rf"{_NUMBER}|[^\W\d_]+", spaced))
 
 
+def names_a_logarithm(name: str) -> bool:
+    """As log_price, log1p(sales) and the chemists' logP do."""
+    return bool({"log", "ln", "logs", "logp", "logd", "logarithm"} & {*tokens(name)})
+
+
 def measure(name: str) -> frozenset[str]:
     """What is measured or who predicts it: the name without the words for its role."""
     return frozenset(words(name)) - _ROLE_WORDS - known.FILLER - {"real"}
@@ -248,7 +253,7 @@ def names_an_identifier(name: str) -> bool:
 
 def names_a_group(name: str) -> bool:
     """Whether its numbers may stand for places, people or batches."""
-    return _says_only(name, known.GROUP, "no nr num number code")
+    return _says_only(name, known.GROUP, "no nr nbr num number code")
 
 
 def names_a_row_number(name: str) -> bool:

@@ -42,6 +42,7 @@ class Refits:
     key: Key
     case: Identifier  # which may come once in each fit
     test_ratio: float | None  # of a fit's test rows to its training rows; None for seeds
+    repeat: Key | None = None  # where cross-validation is repeated
 
 
 @dataclass(frozen=True, eq=False)

@@ -103,7 +103,7 @@ GROUP = _set(
     "group cluster hospital clinic ward site centre center lab school class family household farm "
     "field plot store shop branch plant factory machine engine device sensor station well unit "
     "batch lot study trial scaffold firm company team player driver speaker doctor country state "
-    "county district region city village zip"
+    "county district region city village zip dept department"
 )
 ROW_NUMBER = _set("index idx unnamed row level instance")
 CODE = IDENTIFIER | (ROW_NUMBER - {"level"}) | _set("code zip sku")

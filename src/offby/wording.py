@@ -1,8 +1,10 @@
 """Numbers and names as people read them."""
 
 import math
+import re
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from itertools import takewhile
 
 import numpy as np
 
@@ -45,6 +47,11 @@ def amount(value: float, unit: str | None, digits: int = _SIGNIFICANT) -> str:
         digits = max(digits, 4) if 10 <= abs(value) < 100 else digits  # $12.70, never $12.7
         return ("-" if value < 0 else "") + unit + number(abs(value), digits)
     return number(value, digits) + ("" if unit == "%" else " ") + unit
+
+
+def in_full(value: float, unit: str | None) -> str:
+    """An amount with every digit that it has."""
+    return amount(value, unit, next(d for d in range(1, 18) if float(f"{value:.{d}g}") == value))
 
 
 def rough(value: float, unit: str | None) -> str:
@@ -127,10 +134,10 @@ def direction(bias: float) -> str:
 
 
 def lean(bias: Estimate) -> str:
-    """A direction only where the interval leaves zero out, or there is no interval."""
-    if bias.value and bias.low is not None and bias.high is not None and bias.low <= 0 <= bias.high:
-        return "no clear lean"
-    return "" if bias.value is None else direction(bias.value)
+    """A direction only where the interval leaves zero out."""
+    if bias.value is None or bias.low is None or bias.high is None:
+        return ""
+    return "no clear lean" if bias.low <= 0 <= bias.high else direction(bias.value)
 
 
 def compared(metric: MetricInfo) -> str:
@@ -160,14 +167,17 @@ def described(segment: Segment) -> str:
     return " and ".join(f"{short(column)} is {short(label)}" for column, label in segment.items())
 
 
+def where(segment: Segment) -> str:
+    """Such as "where region is North", or "in store 100" for a label that names its own column."""
+    whole = {c: own for c, own in segment.items() if re.match(rf"(?i){re.escape(c)}[\W_\d]", own)}
+    others = {column: label for column, label in segment.items() if column not in whole}
+    parts = [f"in {labelled(whole)}" * bool(whole), f"where {described(others)}" * bool(others)]
+    return " ".join(filter(None, parts))
+
+
 def labelled(segment: Segment, most: int = _LONGEST_NAME) -> str:
     """A segment as a table or an axis names it."""
     return ", ".join(short(label, most) for label in segment.values())
-
-
-def subject(model: str, models: int) -> str:
-    """A model at the start of a sentence. A lone one may be named only `y_pred`."""
-    return "The model" if models == 1 else short(model)
 
 
 def short(name: str, most: int = _LONGEST_NAME) -> str:
@@ -178,10 +188,22 @@ def short(name: str, most: int = _LONGEST_NAME) -> str:
     return name[: most - 1 - tail] + "…" + name[-tail:]
 
 
-def without_command(text: str) -> tuple[str, str]:
-    """A sentence up to its colon, and the command to repair a model that follows, if one does."""
-    words, start, rest = text.partition(": offby calibrate ")
-    return words, start.removeprefix(": ") + rest
+def distinct(names: Sequence[str], most: int = _LONGEST_NAME) -> list[str]:
+    """Each name cut short. Where two would then look alike, they keep the part that differs."""
+    shown = [short(name, most) for name in names]
+    alike: dict[str, dict[str, None]] = {}
+    for text, name in zip(shown, names, strict=True):
+        alike.setdefault(text, {})[name] = None
+    apart: dict[str, str] = {}
+    for group in (list(group) for group in alike.values() if len(group) > 1):
+        head = most // 3
+        same = [*takewhile(lambda letters: len({*letters}) == 1, zip(*group, strict=False))]
+        start = max(len(same) - head, head)
+        cuts = [f"{name[:head]}…{name[start : start + most - head - 2]}…" for name in group]
+        if len(set(cuts)) < len(group):
+            cuts = [f"{short(name, most - 4)} ({n})" for n, name in enumerate(group, 1)]
+        apart |= dict(zip(group, cuts, strict=True))
+    return [apart.get(name, text) for text, name in zip(shown, names, strict=True)]
 
 
 def visible(text: str) -> str:

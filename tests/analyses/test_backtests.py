@@ -24,6 +24,11 @@ def found(result, code):
     return [finding for finding in result.findings if finding.code == code]
 
 
+def stated(result, code):
+    (numbers,) = (own.numbers for own in result.statements if own.code == code)
+    return numbers
+
+
 def test_the_leaderboard_matches_pandas(random):
     frame = panel(random, 40, 21)
     for model in "bc":
@@ -54,17 +59,29 @@ def test_the_summary_says_where_the_series_disagree_with_the_pool(random):
     assert "b leads instead: it wins 90% of the 10 series" in " ".join(result.summary)
 
 
-def test_the_yardstick_is_each_series_own_level_or_its_naive_forecast(random):
-    frame = panel(random)
-    summary = " ".join(offby.evaluate(frame).summary)
+def test_the_yardstick_is_the_last_value_that_was_known(random):
+    frame = panel(random).sample(frac=1, random_state=0)
+    result = offby.evaluate(frame)
     own = (frame.y - frame.groupby("unique_id").y.transform("median")).abs().mean()
-    assert offby.evaluate(frame).context.series_guess_mae == pytest.approx(own)
-    assert "always guessing each series' own median" in summary
+    assert result.context.series_guess_mae == pytest.approx(own)
+    assert "median" not in " ".join(result.summary)
+    steps = frame.sort_values("ds").groupby("unique_id").y.diff().abs()
+    assert stated(result, "beats-naive")["naive_mae"] == pytest.approx(steps.mean())
+
+    ahead = (frame.ds - frame.ds.min()).dt.days % 10 + 1
+    frame["cutoff"] = frame.ds - pd.to_timedelta(ahead, "D")
+    known = frame.merge(frame, left_on=["unique_id", "cutoff"], right_on=["unique_id", "ds"])
+    naive = stated(offby.evaluate(frame), "beats-naive")
+    assert (naive["yardstick"], naive["rows"]) == ("cutoff", len(known))
+    assert naive["naive_mae"] == pytest.approx((known.y_x - known.y_y).abs().mean())
+
+
+def test_the_history_gives_the_naive_miss(random):
+    frame = panel(random)
     late = frame.ds >= "2024-06-01"
     result = offby.evaluate(frame[late], history=frame[~late].drop(columns="a"), season=7)
     naive = frame[~late].groupby("unique_id").y.diff(7).abs().mean()
     assert result.context.naive_mae == pytest.approx(naive)
-    assert "the seasonal naive forecast" in " ".join(result.summary)
 
 
 def test_a_weak_series_is_found_among_thousands(random):
@@ -81,7 +98,8 @@ def test_the_summary_says_where_the_ranking_changes_with_the_horizon(random):
     frame["b"] = frame.a * np.where(ahead <= 3, 1, 1.2)
     frame["a"] *= 1.05
     result = offby.evaluate(frame)
-    assert "b is ahead at horizons 1 to 3." in " ".join(result.summary)
+    assert "It is shown to be worse in 3 of 10 horizons." in " ".join(result.summary)
+    assert {own["horizon"] for own in found(result, "got-worse")[0].numbers["segments"]} == {*"123"}
     assert not found(result, "drift")
 
 
@@ -114,14 +132,14 @@ def test_periods_add_up_to_the_whole(random):
     assert total == pytest.approx((frame.y - frame.a).abs().sum())
 
 
-def test_time_is_counted_in_weeks_and_a_place_is_a_series_and_a_date(random):
+def test_no_time_is_projected_and_a_place_is_a_series_and_a_date(random):
     frame = panel(random, 3, 70, 0)
     frame["b"] = frame.a * random.normal(1, 0.006, len(frame))
     frame.loc[80, "y"] *= 3
     result = offby.evaluate(frame)
     (close,) = (own for own in result.comparisons if own.metric == "mae")
     assert close.verdict == "undecided"
-    assert close.time_to_decide.split()[-1] in ("weeks", "months", "years", "data")
+    assert (close.rows_to_decide, close.time_to_decide) == (None, None)
     assert "the worst is s1 at 2024-01-11" in found(result, "outliers")[0].text
 
 

@@ -43,9 +43,9 @@ def test_a_wins_and_over_predicts_while_the_errors_of_b_cancel(price, random):
     b = fitted(random.normal(size=ROWS), 500, 40_000)
     result = offby.evaluate(actual=price, predicted={"B": price - b, "A": price - a}, unit="$")
     assert result.summary[0] == "A is the better model: B is $15,000 (60%) worse on MAE."
-    assert "It over-predicts, by $5,000 on average." in result.summary
+    assert "A over-predicts by $5,000 on average." in result.summary
     assert [f.model for f in found(result, "bias") + found(result, "errors-cancel")] == ["A", "B"]
-    assert "B has a bias of only $500 because its errors cancel" in str(result)
+    assert "B has a bias of only $500 because its errors cancel" in " ".join(str(result).split())
 
 
 @pytest.mark.parametrize(("fault", "code"), [("dear homes", "band-error"), ("rare", "outliers")])
@@ -198,7 +198,7 @@ def test_the_summary_gives_context_and_claims_no_more_than_it_can(houses):
     summary = " ".join(explore(houses, unit="$").summary)
     miss = (houses.price - houses.model).abs().mean()
     guess = (houses.price - houses.price.median()).abs().mean()
-    assert f"{miss / houses.price.mean():.1%} of an average-sized actual value" in summary
+    assert f"{miss / houses.price.mean():.1%} of an average actual value" in summary
     assert f"{1 - miss / guess:.0%} less than always guessing the median" in summary
     assert "no clear lean" in summary
     few = offby.evaluate(actual=[1, 2, 3], predicted={"a": [2, 3, 5], "b": [5, 9, 9]})

@@ -122,7 +122,8 @@ def test_where_most_values_are_zero_the_right_mean_wins(claims):
 
 def test_premiums_15_percent_too_low_are_a_finding(claims):
     result = offby.evaluate(actual=claims.y, predicted=claims.live * 0.85)
-    assert "of the average actual value" in found(result, "bias")[0].text
+    short = 1 - 0.85 * claims.live.sum() / claims.y.sum()
+    assert f"its total is {short:.0%} short" in found(result, "bias")[0].text
     assert "slight" not in " ".join(result.summary)
 
 

@@ -107,7 +107,9 @@ def test_all_models_are_scored_on_the_same_rows():
 def test_an_undefined_metric_costs_one_cell():
     result = offby.evaluate(actual=[0, 50, 80], predicted=[5, 55, 72], metrics=["mape", "mae"])
     assert (result.estimate("mape").value, result.estimate("mae").value) == (None, 6)
-    assert "MAPE is undefined: 1 row has an actual value of 0. Use WAPE" in str(result)
+    assert "MAPE is undefined: 1 row has an actual value of 0. Use WAPE" in " ".join(
+        str(result).split()
+    )
 
 
 def test_a_metric_of_your_own_gets_an_interval_and_a_comparison(frame):

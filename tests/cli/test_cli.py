@@ -24,15 +24,13 @@ GATE = [offby.demo_path(), "--actual", "price", "--candidate", "forest", "--limi
 DEMO += ["--predicted", "ridge", "--predicted", "forest", "--predicted", "boosting"]
 
 
-def test_the_report_starts_with_columns_and_rows_and_says_the_direction(write, cli):
-    lines = cli("report", write(SMALL)).out.splitlines()
-    assert lines[:2] == [
-        "Actual: y_true. Predicted: y_pred.",
-        "Scored 4 rows of data.csv; none left out.",
-    ]
+def test_the_report_names_its_columns_and_rows_and_no_untested_direction(write, cli):
+    text = cli("report", write(SMALL)).out
+    lines, used = text.splitlines(), "none left out. Actual: y_true. Predicted: y_pred."
+    assert f"Scored 4 rows of data.csv; {used}" in " ".join(text.split())
     rows = [line.split() for line in lines]
     assert ["MAE", "0.500"] in rows
-    assert rows[rows.index(["Bias", "-0.250"]) + 1] == ["over-predicts"]
+    assert (["Bias", "-0.250"] in rows, "-predicts" in text) == (True, False)
 
 
 def test_three_models_fit_one_screen(cli):
@@ -189,7 +187,7 @@ def test_each_suggestion_is_a_command_that_runs(write, cli):
     run = cli("report", write("x,y,x_pred,y_pred\n1,20,2,21\n2,30,2,33\n3,40,4,41\n"))
     commands = [shlex.split(line) for line in run.err.splitlines() if line.startswith("  offby ")]
     assert (run.status, len(commands)) == (2, 2)
-    assert {cli(*words[1:]).out.partition(".")[0] for words in commands} == {
+    assert {re.search(r"Actual: \w", cli(*words[1:]).out)[0] for words in commands} == {
         "Actual: x",
         "Actual: y",
     }

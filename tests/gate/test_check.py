@@ -75,7 +75,7 @@ def test_each_condition_gets_a_line_and_the_worst_decides(frame, write, cli):
     assert [c["outcome"] for c in json.loads(run.out)["conditions"]] == ["pass", "pass", "fail"]
     assert run.status == 1
     lines = cli("check", path, *flags, "--format", "markdown").out.splitlines()
-    assert [line[:6] for line in lines if line.startswith("- ")] == ["- PASS", "- PASS", "- FAIL"]
+    assert [line[:6] for line in lines if line.startswith("- ")] == ["- FAIL", "- PASS", "- PASS"]
 
 
 @pytest.mark.parametrize("condition", [{"baseline": "live"}, {"limit": "mae=9"}])

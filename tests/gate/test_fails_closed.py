@@ -239,3 +239,81 @@ def test_a_level_with_no_forecasts_is_named(shops):
     total = shops.assign(unique_id="Total").groupby(["unique_id", "ds"], as_index=False).sum()
     with pytest.raises(offby.OffbyError, match="At the level of 'Total'"):
         gate(pd.concat([shops, total.assign(new=np.nan)]), missing="drop")
+
+
+def with_total(shops):
+    total = shops.assign(unique_id="Total").groupby(["unique_id", "ds"], as_index=False).sum()
+    return pd.concat([shops, total], ignore_index=True)
+
+
+@pytest.mark.parametrize(
+    "options", [{"by": "ds:month"}, {"last": 4}, {"last": 60, "by": "ds:week"}]
+)
+def test_a_wholly_broken_total_is_not_its_own_yardstick(shops, options):
+    table = with_total(shops)
+    table.loc[table.unique_id == "Total", "new"] *= 1000
+    assert any(
+        "level 1" in c.name and c.outcome != "pass" for c in gate(table, **options).conditions
+    )
+
+
+def test_every_level_is_judged_on_the_same_dates(shops):
+    table = with_total(shops)
+    with pytest.raises(offby.OffbyError, match=r"'Total' .* no row of the last stretch"):
+        gate(table[(table.unique_id != "Total") | (table.ds < DAY + 300)], last=60)
+
+
+def test_a_stray_late_row_is_not_the_whole_test(shops):
+    table = pd.concat([shops, shops[-1:].assign(ds=DAY + 600)])
+    assert gate(table, last="7d", confidence=None).outcome == "undecided"
+
+
+def test_a_segment_with_no_weight_is_named(shops):
+    result = gate(shops.assign(w=(shops.unique_id != "s3") + 0), weight="w", by="unique_id")
+    assert "Not judged: s3" in result.conditions[0].reason
+
+
+def test_a_condition_says_what_its_segments_are(rows):
+    table = rows.assign(
+        store=rows.index % 200, size=rows.index % 200, day=DAY + np.arange(4000) % 90
+    )
+    names = [
+        c.name.partition("any ")[2] for c in gate(table, by=["store", "size", "day"]).conditions
+    ]
+    assert names[1:] == ["store", "band of size", "period of day"]
+
+
+def test_a_limit_counts_the_rows_that_the_baseline_lacks_at_every_level(shops):
+    table = with_total(shops)
+    is_late = (table.unique_id == "Total") & (table.ds > DAY + 250)
+    table = table.assign(new=table.new.mask(is_late, 3 * table.new), old=table.old.mask(is_late))
+    assert gate(table, limit="wape=10%", missing="drop").outcome == "fail"
+
+
+@pytest.mark.parametrize("kept", [2000, 3900])
+def test_a_seed_may_not_leave_rows_out(rows, kept):
+    fits = [
+        rows[: kept if seed else None].assign(id=lambda t: t.index, seed=seed) for seed in range(3)
+    ]
+    result = gate(pd.concat(fits), baseline=None, limit="mae=9")
+    assert (result.outcome, "others have fewer: 1 and 2" in result.conditions[0].reason) == (
+        "undecided",
+        True,
+    )
+
+
+def test_a_limit_allows_for_repeats_of_cross_validation(rows):
+    fits = (
+        rows.assign(
+            id=rows.index,
+            repeat=at,
+            fold=(rows.index + at) % 7,
+            new=rows.y + times * (rows.new - rows.y),
+        )
+        for at, times in enumerate([1, 1, 1, 1, 3])
+    )
+    table = pd.concat(fits).sample(frac=1, random_state=0)
+    result = gate(table, baseline=None, limit="mae=6.2", fold=["repeat", "fold"])
+    assert [(own.name, own.outcome) for own in result.conditions] == [
+        ("mae at most 6.20", "undecided")
+    ]

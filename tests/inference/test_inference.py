@@ -4,6 +4,7 @@ import pytest
 from scipy import stats
 
 import offby
+from offby import wording
 
 
 def codes(result):
@@ -61,7 +62,7 @@ def test_no_honest_interval_means_none_and_a_reason(errors, key, options, why):
     found = result.estimate(key)
     assert (found.low, found.high) == (None, None)
     assert why in found.note
-    assert "No interval" in str(result)
+    assert "No interval" in " ".join(str(result).split())
 
 
 def test_copies_of_a_row_add_no_certainty_within_a_cluster(random):
@@ -186,15 +187,13 @@ def test_equivalent_within_a_margin(random):
     assert of_errors(*pair, margin=0.0001).comparisons[0].verdict != "equivalent"
 
 
-def test_rows_to_decide_follows_the_power_formula(random):
+def test_a_close_pair_is_told_the_gap_that_is_still_possible(random):
     a, b = random.normal(size=(2, 300))
     result = of_errors(a, b * 1.06 * np.abs(a).mean() / np.abs(b).mean(), 3 * b, baseline="m0")
     close = result.comparisons[0]
-    error = (close.high - close.low) / 2 / 2.25
     assert close.verdict == "undecided"
-    assert close.rows_to_decide == pytest.approx(
-        300 * ((2.25 + 0.84) * error / close.difference) ** 2, rel=0.06
-    )
+    better, worse = (wording.percent(abs(end)) for end in (close.relative_low, close.relative_high))
+    assert f"m1 could be up to {better} better than m0, or {worse} worse." in result.summary
     assert result.ranking.tied_with_best == ("m1",)
     assert "m0 leads on MAE, but cannot be told from m1" in " ".join(str(result).split())
 

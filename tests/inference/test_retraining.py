@@ -93,7 +93,7 @@ def test_skill_omits_series_with_no_error(random):
     standing = next(own for own in result.leaderboard if own.model == "new")
     assert (standing.series, standing.left_out) == (20, 5)
     assert standing.skill == pytest.approx(1 - stats.gmean(maes[0] / maes[1]))
-    assert "leaves out 5 series" in " ".join(str(result).split())
+    assert "leaves out 5 series" in result.to_markdown()
 
 
 def test_skill_does_not_contradict_the_verdict(random):

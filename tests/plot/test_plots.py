@@ -14,11 +14,12 @@ from offby import plot
 
 OF_A_RESULT = [name for name in plot.__all__ if name not in ("stress", "tiles")]
 OF_A_BACKTEST = {"coverage": "%", "worst_series": "%"}
-OF_A_BACKTEST |= dict.fromkeys(("coverage_by_band", "fan", "horizon", "over_time"), "(kg)")
+OF_A_BACKTEST |= dict.fromkeys(("coverage_by_band", "drift", "fan", "horizon", "over_time"), "(kg)")
 
 
 @pytest.fixture(autouse=True)
 def _close_figures():
+    plt.close("all")
     yield
     plt.close("all")
 

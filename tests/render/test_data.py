@@ -102,7 +102,7 @@ def test_many_segments_stream_or_stay_readable(random):
     for pieces in (data.csv_pieces(result), data.json_pieces(result)):
         sizes = list(map(len, pieces))
         assert max(sizes) < sum(sizes) / 10
-    assert "the worst 30 of 30,000" in str(result)
+    assert ": 30 of 30,000" in str(result)
     assert str(result).count("\n") < 130
     assert len(result.to_markdown()) < 50_000
     assert len(result.to_html().encode()) < 600_000

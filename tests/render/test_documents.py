@@ -1,7 +1,7 @@
 """What the terminal and Markdown say."""
 
 import re
-from dataclasses import replace
+import shlex
 from html import unescape
 
 import numpy as np
@@ -38,8 +38,9 @@ def test_a_segment_that_got_worse_is_shown_among_many_larger_errors(random):
         baseline="old",
         by={"shop_id": shop},
     )
-    table = str(result).partition("the worst 30 of 100\n")[2].splitlines()
+    table = str(result).partition(": 30 of 100\n")[2].splitlines()
     assert (table[1].split()[0], table[1].split()[-1]) == ("0", "worse")
+    assert "These are the 1 that got worse, and then those with the worst MAE" in str(result)
 
 
 def test_a_lean_is_named_only_where_it_is_clear(random):
@@ -61,18 +62,15 @@ def test_by_the_actual_names_no_direction(random):
         assert not re.search("(over|under)-predict", table)
 
 
-def test_a_backtest_fits_about_one_screen():
+def test_a_backtest_fits_one_screen():
     result, text = backtest(), str(backtest())
-    assert len(text.splitlines()) <= 52
+    assert len(text.splitlines()) <= 30
     assert max(map(len, text.splitlines())) <= 80
     assert "Period: 2024-01-01 to 2024-04-21." in " ".join(text.split())
-    assert line_of("MAE by horizon", text).split()[3:] == list("1234567")
-    assert line_of("Win rate", text).split()[2:] == [
-        wording.percent(own.win_rate) for own in result.leaderboard
-    ]
+    assert line_of("95% coverage", text)
+    assert "MAE by horizon" in result.to_markdown()
     assert "| MAE in 40 series | Win rate | Mean rank | Skill vs stale |" in result.to_markdown()
-    assert result.worst_series[0].label in text
-    assert "shop 0" in text
+    assert result.worst_series[0].label in result.to_markdown()
 
 
 def test_markdown_has_the_ranges_and_names_rows_by_series_and_date():
@@ -99,9 +97,8 @@ def test_the_training_error_is_beside_the_held_out_one():
 
 def test_splits_won_and_the_structure_are_told(random):
     rows = release_rows().assign(fold=np.arange(3000) % 5)
-    assert "5 of 5" in str(
-        offby.evaluate(rows, predicted=["old", "new"], baseline="old", fold="fold")
-    )
+    folded = offby.evaluate(rows, predicted=["old", "new"], baseline="old", fold="fold")
+    assert "5 of 5" in folded.to_markdown()
     customer = random.integers(0, 50, 2000)
     y = random.normal(size=50)[customer] + random.normal(size=2000)
     rows = pd.DataFrame({"y": y, "pred": 0, "customer_id": customer})
@@ -124,16 +121,35 @@ def test_long_labels_are_cut_before_a_table_is_split():
     assert (line.count("$"), line.endswith("worse"), len(line) <= 80) == (2, True, True)
 
 
-def test_a_command_in_a_finding_can_be_pasted(demo):
-    command = "offby calibrate " + "long/" * 20 + "past.csv --actual price --predicted 'a b'"
-    told = replace(
-        demo.findings[0], text=f"It leans. A shift gains 9%: {command}", in_summary=False
-    )
-    result = replace(demo, findings=(told,))
-    assert f"gains 9%:\n    {command}\n" in str(result)
+def test_a_command_can_be_pasted(tmp_path):
+    path = tmp_path / ("long " * 20 + "past.csv")
+    release_rows().eval("new = 0.9 * new").to_csv(path, index=False)
+    result = offby.evaluate(path, predicted="new")
+    command = f"offby calibrate {shlex.quote(str(path))} --predicted new --metric mae"
+    assert f"\n  {command}\n" in str(result)
+    assert f"```sh\n{command}\n```" in result.to_markdown()
     prose, _, method = unescape(result.to_html()).partition("<h2>Method")
-    assert ("A shift gains 9%." in prose, command in prose, command in method) == (
-        True,
-        False,
-        True,
-    )
+    assert ("on held-out rows" in prose, command in prose, command in method) == (True, False, True)
+
+
+def test_shortened_names_stay_distinct(random):
+    names = [
+        f"gradient_boosting_with_many_trees_depth_{depth}_learning_rate_0.05_and_early_stop"
+        for depth in "468"
+    ]
+    y = random.normal(100, 10, 500)
+    predicted = {name: y + random.normal(0, at, 500) for at, name in enumerate(names, 1)}
+    result = offby.evaluate(actual=y, predicted=predicted, by=random.choice(names, 500))
+    assert len(set(line_of("Metric", str(result)).split())) == 4
+    labels = [
+        line.split()[0]
+        for line in str(result).partition("MAE by")[2].splitlines()
+        if line.startswith("gradient_b…")
+    ]
+    assert len(set(labels)) == 3
+    assert ("depth_4" in result.summary[0], "depth_6" in result.summary[0]) == (True, True)
+
+
+def test_a_label_that_names_its_column_is_said_once():
+    assert wording.where({"store": "store 100"}) == "in store 100"
+    assert wording.where({"store": "storey", "day": "3"}) == "where store is storey and day is 3"

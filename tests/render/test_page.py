@@ -1,5 +1,6 @@
 """The HTML report in a real browser, and the compact form in a real notebook."""
 
+import io
 import os
 import re
 import shutil
@@ -15,6 +16,7 @@ import numpy as np
 import pytest
 from nbclient import NotebookClient
 from playwright.sync_api import sync_playwright
+from pypdf import PdfReader
 from simulated import backtest, claims, release, release_rows
 
 import offby
@@ -143,9 +145,44 @@ def test_a_long_table_sorts_and_filters_by_keyboard(width, shops, browser):
     assert (shown(), page.locator("[aria-sort=ascending]").inner_text()) == (by_error, "MAE")
     for _ in range(4):
         page.keyboard.press("Shift+Tab")
-    page.keyboard.type("2")
-    assert shown() == [shop for shop in by_error if "2" in str(shop)]
-    assert page.locator("output").inner_text() == "7 of 25 rows"
+    figure = page.locator(".long tbody tr").nth(3).locator("td").nth(1).inner_text().split()[0]
+    texts = page.locator(".long tbody tr").all_inner_texts()
+    page.keyboard.type(figure)
+    assert shown() == [shop for shop, text in zip(by_error, texts, strict=True) if figure in text]
+    assert page.locator("output").inner_text() == f"{len(shown())} of 25 rows"
+    assert 0 < len(shown()) < 25
+
+
+def test_a_printed_table_repeats_its_heading(browser, random):
+    y = random.normal(size=5000)
+    page = browser.new_page(offline=True)
+    page.set_content(
+        offby.evaluate(actual=y, predicted=y[::-1], by={"shop_id": np.arange(5000) % 60}).to_html()
+    )
+    texts = [sheet.extract_text() for sheet in PdfReader(io.BytesIO(page.pdf(format="A4"))).pages]
+    with_rows = [text for text in texts if re.search(r"^\d+ 8[34] ", text, re.M)]
+    assert len(with_rows) > 2
+    assert all("Rows" in text for text in with_rows)
+
+
+def test_negative_labels_sort_as_numbers(browser, random):
+    y, level = random.normal(size=2000), np.arange(2000) % 25 - 12
+    page = browser.new_page(offline=True)
+    page.set_content(offby.evaluate(actual=y, predicted=y[::-1], by=level).to_html())
+    page.locator(".long thead button").first.click()
+    assert page.locator(".long tbody th").all_inner_texts() == [*map(str, range(-12, 13))]
+
+
+def test_the_outcomes_of_a_gate_look_different_and_a_failure_comes_first(browser):
+    page, looks = browser.new_page(offline=True), {}
+    for bound in (9, 6.45, 1):
+        gate = offby.check(release_rows(), candidate="new", baseline="old", limit={"mae": bound})
+        page.set_content(gate.to_html())
+        looks[gate.outcome] = page.locator("h1").evaluate(
+            "h => getComputedStyle(h).backgroundColor"
+        )
+        assert page.locator(".points b").first.text_content() == gate.outcome
+    assert len(set(looks.values())) == 3
 
 
 def test_the_page_reads_and_prints_without_its_script(shops, browser):
@@ -171,6 +208,9 @@ def test_the_policy_stops_any_other_script(browser, tmp_path):
 def test_the_page_leads_with_the_decision_and_the_ranking_metric():
     header = unescape(claims().to_html().partition("<header>")[2].partition("</header>")[0])
     assert all(sentence[:40] in header for sentence in claims().decision)
+    assert f"<h1>{claims().decision[0]}</h1>" in header
+    opening = release().to_html().partition("</header>")[0]
+    assert opening.count(f"{release().profiles['new'].mae:.2f}") == 1
     ranking = claims().setup.metric(claims().ranking.metric)
     assert re.findall("<dt>(.*?)</dt>", header)[0] == ranking.label != "MAE"
     stored = replace(release(), decision=())
@@ -178,11 +218,9 @@ def test_the_page_leads_with_the_decision_and_the_ranking_metric():
 
 
 def test_flags_are_only_in_the_last_section(demo):
-    told = replace(demo.findings[0], text="It leans. Pass --time to see since when. It is sure.")
-    for result in (replace(demo, findings=(told,)), backtest(), claims()):
+    for result in (demo, backtest(), claims()):
         prose = re.sub(r"<img .*?>", "", result.to_html().partition("<main>")[2])
         assert "--" not in prose.partition("<h2>Method")[0]
-    assert "Pass --time" in replace(demo, findings=(told,)).to_html()
 
 
 def test_no_identifier_leaves_unless_it_is_shown():
@@ -260,5 +298,5 @@ def test_in_a_notebook(tmp_path, monkeypatch):
     assert "<table>" in shown["text/html"]
     assert "mathjax_ignore" in shown["text/html"]
     assert len(shown["text/html"]) < 20_000
-    assert shown["text/plain"].startswith("Actual: price.")
+    assert shown["text/plain"].startswith("Choose from forest and ridge")
     assert "image/png" in drawn

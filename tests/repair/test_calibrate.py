@@ -307,11 +307,13 @@ def test_the_cure_in_a_report_is_a_command_that_runs(random, layout, cli, tmp_pa
         files = ["a.csv", "b.csv"]
         for model, name in zip("ab", files, strict=True):
             frame[["id", "sold for"]].assign(pred=frame[model]).to_csv(name, index=False)
-    cure = json.loads(cli("report", *files, *flags, "--format", "json").out)["summary"][-1]
-    assert "Multiplying its predictions by 1.1" in cure
-    typed = shlex.split(cure.partition(": offby ")[2])
-    run = cli(*(word for own in typed for word in (files if own == "FILE" else [own])))
-    assert "Scale the predictions" in run.out, run.err
+    statements = json.loads(cli("report", *files, *flags, "--format", "json").out)["statements"]
+    (remedy,) = (own["numbers"] for own in statements if own["code"] == "remedy")
+    run = cli(*shlex.split(remedy["command"])[1:], "--format", "json")
+    fix = offby.load(json.loads(run.out))
+    values = {own.model: own.value for own in fix.estimates if own.metric == "mae"}
+    assert (fix.method, remedy["slope"]) == ("scale", pytest.approx(1 / 0.88, abs=0.02))
+    assert (remedy["before"], remedy["after"]) == (values["none"], values["scale"])
 
 
 def test_a_bias_that_no_shift_mends_has_no_cure(random):
@@ -321,3 +323,15 @@ def test_a_bias_that_no_shift_mends_has_no_cure(random):
         found = offby.evaluate(actual=actual, predicted=predicted, metrics=metric)
         assert "bias" in [finding.code for finding in found.findings]
         assert ("calibrate" in found.summary[-1]) == is_cured
+        assert ("Correct" in found.decision[0]) == is_cured
+
+
+def test_a_cost_of_ones_own_gets_the_advice_of_its_twin(random):
+    actual, centre = prices(random, 3000)
+    cost = offby.Metric("cost", offby.Mean(lambda rows: np.maximum(3 * rows.error, -rows.error)))
+    own, twin = (
+        offby.evaluate(actual=actual, predicted=centre, metrics=metric).statements[-1].numbers
+        for metric in (cost, "pinball@0.75")
+    )
+    assert (own["method"], own["slope"]) == (twin["method"], pytest.approx(twin["slope"]))
+    assert own["after"] == pytest.approx(4 * twin["after"])

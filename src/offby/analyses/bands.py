@@ -10,8 +10,8 @@ from typing import Any
 
 import numpy as np
 
-from offby import wording
 from offby.analyses.case import FEWEST_ROWS, Case
+from offby.claims.faults import band_bias, band_error
 from offby.groups import Bands
 from offby.inference.design import Design
 from offby.inference.intervals import of_totals
@@ -25,8 +25,6 @@ from offby.scan.queries import Steps
 from offby.scan.totals import Codes
 
 _FEWEST_ROWS_TO_BAND = 50
-_MATERIAL_BIAS = 0.25  # of the band's MAE
-_MATERIAL_ERROR = 1.3  # times the expected MAE
 _PAST_NEIGHBOUR = 1.1
 
 
@@ -125,15 +123,11 @@ def _band_bias(bands: Banded) -> Finding | None:
     gap = np.maximum(bias - explained.max(axis=0), explained.min(axis=0) - bias)
     usual, stakes = mae / np.sqrt(bands.rows), shares * gap / case.mae / 2
     sure = case.is_sure(gap, bands.totals[error], bands.design, shares, len(mae), usual)
-    if (at := _most_at_stake(bands, stakes, sure & (gap > _MATERIAL_BIAS * mae))) is None:
+    if (at := _most_at_stake(bands, stakes, sure & (gap > band_bias.least * mae))) is None:
         return None
     found = bands.estimates(MBE, error)[at]
-    text = (
-        f"{case.name} {wording.direction(bias[at])} by {case.amount(abs(bias[at]))} on average "
-        f"where it predicts {bands.labels[at]}."
-    )
     numbers = {"rows": found.n, "bias": found.value, "low": found.low, "high": found.high}
-    return Finding("band-bias", case.model, text, float(stakes[at]), numbers, found.segment)
+    return band_bias.found(case.model, numbers, stakes[at], found.segment)
 
 
 def _band_error(bands: Banded) -> Finding | None:
@@ -150,18 +144,12 @@ def _band_error(bands: Banded) -> Finding | None:
     smaller = np.where((sizes > 0) & (sizes < sizes[:, None]), sizes, 0)
     in_step = np.where(smaller.any(axis=1), (mae / sizes)[smaller.argmax(axis=1)] * sizes, 0)
     large = (expected > 0) & (
-        mae >= np.maximum(_MATERIAL_ERROR * expected, _PAST_NEIGHBOUR * in_step)
+        mae >= np.maximum(band_error.least * expected, _PAST_NEIGHBOUR * in_step)
     )
     totals, stakes = bands.totals[terms.absolute_error], shares * (mae - expected) / case.mae
     sure = case.is_sure(mae - expected, totals, bands.design, shares, len(mae))
     if (at := _most_at_stake(bands, stakes, large & sure)) is None:
         return None
     own, usual, label = float(mae[at]), float(expected[at]), bands.labels[at]
-    text = (
-        f"{case.name} misses by {case.amount(own)} on average where it predicts {label}: "
-        f"{wording.times(own / usual)} its miss elsewhere, even allowing for size."
-    )
     numbers = {"rows": int(bands.rows[at]), "mae": own, "expected_mae": usual, "ratio": own / usual}
-    return Finding(
-        "band-error", case.model, text, float(stakes[at]), numbers, {"prediction": label}
-    )
+    return band_error.found(case.model, numbers, stakes[at], {"prediction": label})

@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 
-from offby import wording
 from offby.analyses.overall import Overall
 from offby.inference.design import Design, student
 from offby.metrics.definition import Floats
@@ -27,10 +26,6 @@ class Case:
         return self.overall.models[self.index]
 
     @property
-    def name(self) -> str:
-        return wording.subject(self.model, len(self.overall.data))
-
-    @property
     def data(self) -> Data:
         return self.overall.data[self.index]
 
@@ -44,9 +39,6 @@ class Case:
 
     def value(self, key: str) -> float:
         return self.overall.measured[self.index][key].value
-
-    def amount(self, value: float) -> str:
-        return wording.rough(float(value), self.overall.predictions.setup.unit)
 
     @np.errstate(all="ignore")
     def is_sure(

@@ -7,20 +7,22 @@ import numpy as np
 
 from offby.analyses import profile, ranges
 from offby.analyses.bands import Banded, banded, find_band_faults
+from offby.analyses.caps import find_cap
 from offby.analyses.case import Case
-from offby.analyses.drift import Trend, find_drift
+from offby.analyses.drift import find_drift
 from offby.analyses.outliers import FarOut, Outliers, find_outliers
 from offby.analyses.overall import ByModel, Overall, scores_alone
 from offby.analyses.pipeline import find_breakage
 from offby.analyses.screening import screen
 from offby.analyses.segments import Breakdown
+from offby.analyses.trends import Trend
 from offby.analyses.weak_segments import find_segment_faults
 from offby.analyses.zeros import find_zeros
 from offby.groups import Key
 from offby.metrics.catalogue import find_metric
 from offby.metrics.definition import Metric
 from offby.metrics.errors_in_units import MAE
-from offby.results import Estimate, Finding, Profile, Range, Scores
+from offby.results import Estimate, Finding, Period, Profile, Range, Scores
 from offby.scan.batch import Indices
 from offby.scan.queries import Steps, together
 
@@ -49,10 +51,12 @@ class Diagnosis:
     trend: Trend | None
     worst: Indices
     zeros: list[int]  # where runs of zeros start
+    drift_periods: tuple[Period, ...] = ()
 
     @property
     def is_sound(self) -> bool:
-        return not self.broken or (self.broken.code == "copied-actuals" and self.case.mae > 0)
+        """A model that copies only some rows is judged on the others."""
+        return not self.broken or 0 < self.broken.numbers.get("rows", 0) < self.case.data.size
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,11 +66,13 @@ class Diagnoses:
     outliers: list[Outliers]
     flip: Finding | None
     zeros: tuple[Finding, int] | None  # in the actual values
+    cap: Finding | None
 
     @property
     def positions(self) -> Indices:
         """Of the rows that the findings and the tables name."""
         named = [at for own in self.of_models for at in (*own.worst, *own.zeros)]
+        named += [at for own in self.outliers for at in own.worst]
         return np.array([*named, *(self.zeros[1:] if self.zeros else ())], np.intp)
 
     def profiles(self, biases: ByModel, independent: bool) -> dict[str, Profile]:
@@ -90,6 +96,7 @@ class Diagnoses:
                 training.cell(Estimate, 0, model, "mae") if training else None,
                 own.trend.periods() if own.trend else (),
                 own.ranges,
+                own.drift_periods,
             )
         return found
 
@@ -114,14 +121,15 @@ def diagnose_all(
     tables = [found.estimates for key in keys if (found := breakdowns.get(key)) and found.estimates]
     if first.overall.predictions.schema.only_ranges:
         of_models = yield from together(_diagnose_ranges(case, tables) for case in cases)
-        return Diagnoses(first.overall, of_models, [], None, None)
+        return Diagnoses(first.overall, of_models, [], None, None, None)
     checks: list[Steps[Any]] = [
         find_outliers(cases, first.far_out, metrics, ranked),
         find_zeros(min(cases, key=lambda case: case.mae), in_actuals=True),
+        find_cap(first.overall.data[0]),
         *(_diagnose(case, first, keys, breakdowns, tables, pairs) for case in cases),
     ]
-    (outliers, flip), zeros, *of_models = yield from together(checks)
-    return Diagnoses(first.overall, of_models, outliers, flip, zeros)
+    (outliers, flip), zeros, cap, *of_models = yield from together(checks)
+    return Diagnoses(first.overall, of_models, outliers, flip, zeros, cap)
 
 
 def _diagnose_ranges(case: Case, tables: list[Scores]) -> Steps[Diagnosis]:
@@ -149,10 +157,15 @@ def _diagnose(
         find_zeros(case, in_actuals=False),
         find_drift(case, trend),
     ]
+    # It is no news that a forecast misses by more further ahead.
+    keys = [key for key in keys if key is not case.overall.predictions.schema.horizon]
     if keys and case.mae > 0:
         checks.append(find_segment_faults(case, screen(case, keys, breakdowns, pairs)))
-    broken, bands, (sums, crossed), worst, zeros, drift, *weak = yield from together(checks)
+    broken, bands, (sums, crossed), worst, zeros, (drift, periods), *weak = yield from together(
+        checks
+    )
     own = ranges.ranges_of(case, sums, bands)
     faults = [*filter(None, [zeros and zeros[0], drift]), *find_band_faults(bands)]
     faults += [*ranges.find_range_faults(case, own, crossed, tables), *(f for w in weak for f in w)]
-    return Diagnosis(case, broken, faults, bands, own, trend, worst, [zeros[1]] if zeros else [])
+    starts = [zeros[1]] if zeros else []
+    return Diagnosis(case, broken, faults, bands, own, trend, worst, starts, periods)

@@ -59,7 +59,8 @@ def layers_of(
         notes += ["Verdicts take the forecasts of one cutoff together."]
     if related := related_groups(overall.predictions):
         ways["groups"] = related.group
-        notes += [f"Verdicts allow for a gap that differs by {related.group.name}."]
+        name = related.group.name
+        notes += [f"Verdicts allow for a gap that differs by {name}; --independent overrides that."]
     if refits and fits >= FEWEST_SPLITS:
         ways["seeds"] = _identifier(refits.key)
         notes += [f"Verdicts allow for {counted(fits, 'fit')}, by {refits.key.name}."]

@@ -4,13 +4,14 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import compress
 
 import numpy as np
 
-from offby import wording
+from offby.analyses import tails
 from offby.analyses.case import Case
 from offby.analyses.yardstick import Yardstick
-from offby.errors import counted
+from offby.claims.faults import fragile_ranking, outliers
 from offby.inference.compare import best_first
 from offby.metrics.definition import Floats, Metric
 from offby.metrics.terms import absolute_error
@@ -18,6 +19,7 @@ from offby.results import Finding, WorstRow
 from offby.scan.batch import Batch, Indices, mostly_zero
 from offby.scan.queries import Data, Steps, answers, together
 from offby.scan.selection import Bracket
+from offby.scan.totals import largest
 from offby.scan.values import measure
 
 _FAR_OUT = 4  # times the nine-in-ten miss: 6.6 standard deviations of normal errors
@@ -26,7 +28,6 @@ _FEW_ROWS = 30
 _PAST_USUAL = 6  # times the usual miss at that size
 _ROWS_FOR_A_YARDSTICK = 200
 _LARGEST_HANDFUL = 10_000
-_MATERIAL_SHARE = 0.2  # of the squared error
 _MOST_TRIED = 5  # models whose huge misses are taken from all the others too
 
 
@@ -42,10 +43,22 @@ class _Test:
         rows = np.flatnonzero(batch[absolute_error] >= self.least)
         if self.yardstick is None or len(rows) == 0:
             return rows
-        actual, predicted = batch.actual[rows], batch.predicted[rows]
-        # Either value may be the wild one.
+        return rows[self._relative(batch.actual[rows], batch.predicted[rows]) > _PAST_USUAL]
+
+    def squares(self, batch: Batch) -> Floats:
+        """What each huge miss adds to the squared error, in the bar's squares; 0 for other rows."""
+        rows, squares = self.rows(batch), np.zeros(len(batch))
+        squares[rows] = np.square(batch[absolute_error][rows] / self.least)
+        return batch.weighted(squares)
+
+    def relative_misses(self, batch: Batch) -> Floats:
+        return self._relative(batch.actual, batch.predicted)
+
+    def _relative(self, actual: Floats, predicted: Floats) -> Floats:
+        """Each miss over the usual one at that size. Either value may be the wild one."""
         smaller = np.where(np.abs(actual) < np.abs(predicted), actual, predicted)
-        return rows[np.abs(actual - predicted) > _PAST_USUAL * self.yardstick.miss_at(smaller)]
+        usual = self.yardstick.miss_at(smaller) if self.yardstick else 1
+        return np.nan_to_num(np.abs(actual - predicted) / usual)
 
 
 @dataclass(frozen=True)
@@ -71,17 +84,13 @@ class Outliers:
     case: Case
     rows: int
     share: float
+    worst: Indices  # the position of the one that adds most
     without: dict[str, float | None]
 
     def finding(self, worst: WorstRow, place: str) -> Finding:
-        case = self.case
-        text = (
-            f"{case.name} has {self.rows:,} huge {'miss' if self.rows == 1 else 'misses'} holding "
-            f"{wording.percent(self.share)} of its squared error; the worst is {place}, predicted "
-            f"{case.amount(worst.predicted)} against an actual {case.amount(worst.actual)}."
-        )
-        numbers = {"rows": self.rows, "share_of_squared_error": self.share, "without": self.without}
-        return Finding("outliers", case.model, text, self.share**2 / 2, numbers)
+        numbers = {"rows": self.rows, "share_of_squared_error": self.share, "worst": place}
+        numbers |= {"actual": worst.actual, "predicted": worst.predicted, "without": self.without}
+        return outliers.found(self.case.model, numbers, self.share**2 / 2)
 
 
 def far_out(data: Data) -> Steps[FarOut | None]:
@@ -124,8 +133,14 @@ def find_outliers(
     material = []
     for case, own in zip(cases, found, strict=True):
         scale = own and (own.test.least / case.value("rmse")) ** 2 / case.overall.design.total[0]
-        if own and scale and own.squares * scale >= _MATERIAL_SHARE:
+        if own and scale and own.squares * scale >= outliers.least:
             material.append((case, own, min(float(own.squares * scale), 1)))
+    apart = yield from together(_stand_apart(case, own.test) for case, own, _ in material)
+    material = list(compress(material, apart))
+    least = float(np.finfo(float).tiny)
+    worst = yield [
+        case.data.ask(largest(own.test.squares, 1, least))[0] for case, own, _ in material
+    ]
     order = best_first(ranked, cases[0].overall.values(ranked.key))
     tried = sorted(material, key=lambda found: order.index(found[0].model) if order else 0)
     # One model's outliers at a time, fewest first, and then those of all together.
@@ -138,16 +153,35 @@ def find_outliers(
             *(_without(case, [ranked], tests) for tests in choices for case in cases),
         ]
     )
-    outliers = [
-        Outliers(case, rows, share, {m.key: v for m, v in zip(metrics, values, strict=True)})
-        for (case, _, share), (rows, values) in zip(material, states, strict=False)
+    huge = [
+        Outliers(
+            case, rows, share, top.rows, {m.key: v for m, v in zip(metrics, values, strict=True)}
+        )
+        for (case, _, share), top, (rows, values) in zip(material, worst, states, strict=False)
     ]
     rest = states[len(material) :]
     flips = (
         _flip(ranked, order, rest[at][0], {c.model: rest[at + c.index][1][0] for c in cases})
         for at in range(0, len(rest), len(cases))
     )
-    return outliers, max(filter(None, flips), key=lambda flip: flip.importance, default=None)
+    return huge, max(filter(None, flips), key=lambda flip: flip.importance, default=None)
+
+
+def _stand_apart(case: Case, test: _Test) -> Steps[bool]:
+    """Where most actual values are 0, the tail is that of the other rows."""
+    data = case.data.through(_not_zero) if mostly_zero(case.sample.actual) else case.data
+    sample = data.sample()
+    if test.yardstick:  # the suspects must not raise the usual miss
+        others = sample.where(~np.isin(np.arange(len(sample)), test.rows(sample)))
+        test = replace(test, yardstick=Yardstick.of(others))
+    drawn = np.sort(test.relative_misses(sample))
+    least = drawn[-tails.LARGEST :][0]
+    top, rows = yield data.ask(largest(test.relative_misses, tails.LARGEST, least), len)
+    return tails.stand_apart(top.values, drawn, rows)
+
+
+def _not_zero(batch: Batch) -> Batch:
+    return batch.where(batch.actual != 0)
 
 
 def _without(
@@ -177,11 +211,7 @@ def _flip(
     order = best_first(metric, {m: math.nan if v is None else v for m, v in values.items()})
     for place, (before, after) in enumerate(zip(ranked, order, strict=False)):
         if values[before] != values[after]:
-            text = (
-                f"The ranking rests on {counted(rows)} with huge misses: without "
-                f"{'it' if rows == 1 else 'them'}, {wording.short(after)} moves ahead of "
-                f"{wording.short(before)} on {metric.label}{' and leads' if place == 0 else ''}."
-            )
             numbers = {"rows": rows, "metric": metric.key, "order": order, "without": values}
-            return Finding("fragile-ranking", after, text, 1.0 if place == 0 else 0.05, numbers)
+            importance = 1.0 if place == 0 else 0.05
+            return fragile_ranking.found(after, numbers | {"overtaken": before}, importance)
     return None

@@ -5,25 +5,28 @@ from collections.abc import Callable
 import numpy as np
 from numpy.typing import NDArray
 
-from offby import wording
 from offby.analyses.case import Case
+from offby.claims.pipeline import constant_predictions, copied_actuals, wrong_scale
 from offby.engine.store import sample_positions
+from offby.metrics import terms
 from offby.metrics.definition import Floats, Rows
 from offby.results import Finding
+from offby.scan.batch import Batch
 from offby.scan.queries import Steps
-from offby.scan.totals import count
+from offby.scan.totals import count, extent
 
+URGENT = 10.0
 _FEWEST_ROWS = 5
 _SAMPLE_ROWS = 1000
-_COPIED_SHARE = 0.2  # of measured values, which a model hits exactly only by copying
-URGENT = 10.0
-BROKEN = ("constant-predictions", "copied-actuals", "wrong-scale")
+_FEWEST_VALUES = 10
+_MOST_DECIMALS = 6
+_UNSEEN = 0.01  # of the actual values' last digit: no model can know them more closely
 
 _REPAIRS: dict[str, Callable[[Floats], Floats]] = {
-    "logarithms of the actual values: apply exp": np.exp,
-    "log(1 + x) of the actual values: apply expm1": np.expm1,
-    "base-10 logarithms of the actual values: raise 10 to them": lambda p: 10**p,
-    "plain values while the actual values are logarithms: apply log": np.log,
+    "exp": np.exp,
+    "expm1": np.expm1,
+    "exp10": lambda predicted: 10**predicted,
+    "log": np.log,
 }
 _FACTORS = (10, 60, 100, 1000, 3600, 1_000_000, 1_000_000_000)
 
@@ -34,49 +37,64 @@ def find_breakage(case: Case, median: float) -> Steps[Finding | None]:
     if case.data.size < _FEWEST_ROWS or (drawn.actual == median).all():
         return None
     sample = drawn.where(np.isin(np.arange(len(drawn)), sample_positions(len(drawn), _SAMPLE_ROWS)))
-    first, equal = float(drawn.predicted[0]), 0
-    others = np.count_nonzero(drawn.predicted != first)
-    if not others or np.mean(drawn[_is_exact]) >= _COPIED_SHARE / 2:  # only then can either hold
-        others, equal = yield case.data.ask(
-            count(lambda rows: rows.predicted != first), count(_is_exact)
-        )
-    if not others:
-        text = (
-            f"{case.name} predicts {case.amount(first)} for every row: "
-            "check that it was fitted and given its inputs."
-        )
-        return Finding("constant-predictions", case.model, text, URGENT, {"value": first})
-    share = equal / case.data.size
-    copied = sample.actual[_is_exact(sample)]
-    finely_measured = len(np.unique(copied[copied != copied.round()])) > max(0.9 * len(copied), 20)
-    varied = len(np.unique(copied)) > max(0.5 * len(copied), 20)
-    if case.mae == 0 or (finely_measured and share >= _COPIED_SHARE) or (varied and share >= 0.99):
-        where = "every row" if share == 1 else f"{wording.percent(share)} of the rows"
-        text = (
-            f"{case.name} equals the actual value in {where}: check for a leak or a copied column."
-        )
-        return Finding("copied-actuals", case.model, text, URGENT, {"rows": int(equal)})
-    return _wrong_scale(case, sample.actual, sample.predicted, median)
-
-
-def _wrong_scale(case: Case, actual: Floats, predicted: Floats, median: float) -> Finding | None:
-    with np.errstate(all="ignore"):
-        repaired = {advice: repair(predicted) for advice, repair in _REPAIRS.items()}
-        for factor in _FACTORS:
-            repaired[f"{factor:,} times too small: check the unit"] = predicted * factor
-            repaired[f"{factor:,} times too large: check the unit"] = predicted / factor
-        misses = {advice: np.abs(actual - p).mean() for advice, p in repaired.items()}
-    advice = min(misses, key=lambda advice: np.nan_to_num(misses[advice], nan=np.inf))
-    # Shrinking nonsense also helps, so the repair must beat a constant guess too.
-    guess = np.abs(actual - median).mean()
-    now = np.abs(actual - predicted).mean()
-    if not (misses[advice] < min(now / 2, guess) and now > guess):
-        return None
-    text = (
-        f"{case.name} gives predictions that look {'' if 'times' in advice else 'like '}{advice}."
+    return (
+        (yield from _constant(case, median))
+        or (yield from _copied(case, sample))
+        or _wrong_scale(case, sample.actual, sample.predicted, median)
     )
-    numbers = {"mae": case.mae, "sampled_mae_after_repair": float(misses[advice])}
-    return Finding("wrong-scale", case.model, text, URGENT, numbers)
+
+
+def _constant(case: Case, median: float) -> Steps[Finding | None]:
+    drawn = case.sample
+    value = float(drawn.predicted[0])
+    room = constant_predictions.least * min(abs(value), np.abs(drawn.actual - median).mean())
+    if np.ptp(drawn.predicted) > room:
+        return None
+    (ends,) = yield case.data.ask(extent(terms.predicted))
+    low, high = float(ends.low), float(ends.high)
+    numbers = {"value": low + (high - low) / 2, "low": low, "high": high}
+    return constant_predictions.found(case.model, numbers, URGENT) if high - low <= room else None
+
+
+def _copied(case: Case, sample: Batch) -> Steps[Finding | None]:
+    equal, rows = 0, case.data.size
+    if np.mean(case.sample[_is_exact]) >= copied_actuals.least / 2:
+        (equal,) = yield case.data.ask(count(_is_exact))
+    copied = sample.actual[_is_exact(sample)]
+    is_finely_measured = len(np.unique(copied[copied != copied.round()])) > max(
+        0.9 * len(copied), 20
+    )
+    is_varied = len(np.unique(copied)) > max(0.5 * len(copied), 20)
+    least = copied_actuals.least if is_finely_measured else 0.99 if is_varied else np.inf
+    if case.mae == 0 or equal / rows >= least:
+        return copied_actuals.found(case.model, {"rows": int(equal), "is_exact": True}, URGENT)
+    has_noise = equal < rows / 2 and len(np.unique(sample.actual)) >= _FEWEST_VALUES
+    if has_noise and case.mae < _UNSEEN * _last_digit(sample.actual):
+        return copied_actuals.found(case.model, {"rows": rows, "is_exact": False}, URGENT)
+    return None
+
+
+def _last_digit(values: Floats) -> float:
+    """The place of the last digit that some values are written to, or 0 where they have many."""
+    places = (d for d in range(_MOST_DECIMALS + 1) if (values == values.round(d)).all())
+    return next((10.0**-decimals for decimals in places), 0)
+
+
+@np.errstate(all="ignore")
+def _wrong_scale(case: Case, actual: Floats, predicted: Floats, median: float) -> Finding | None:
+    repaired = {(name, 1): repair(predicted) for name, repair in _REPAIRS.items()}
+    for factor in _FACTORS:
+        repaired["multiply", factor] = predicted * factor
+        repaired["divide", factor] = predicted / factor
+    misses = {repair: np.abs(actual - own).mean() for repair, own in repaired.items()}
+    best = min(misses, key=lambda repair: np.nan_to_num(misses[repair], nan=np.inf))
+    # Shrinking nonsense also helps, so the repair must beat a constant guess too, and a shift.
+    guess, now = np.abs(actual - median).mean(), np.abs(actual - predicted).mean()
+    shifted = np.abs(actual - predicted - np.median(actual - predicted)).mean()
+    if not (misses[best] < min(now / 2, guess, shifted) and now > guess):
+        return None
+    numbers = {"mae": case.mae, "sampled_mae_after_repair": float(misses[best])}
+    return wrong_scale.found(case.model, numbers | {"repair": best[0], "factor": best[1]}, URGENT)
 
 
 def _is_exact(rows: Rows) -> NDArray[np.bool_]:

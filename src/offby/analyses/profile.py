@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from offby import names
 from offby.analyses.case import Case
 from offby.engine.store import ROW
 from offby.metrics import terms
@@ -15,14 +16,16 @@ from offby.scan.totals import Totals, largest
 WORST_ROWS = 10
 
 
-def context_of(data: Data, median: float) -> Steps[Context]:
-    wanted: list[Term] = [terms.absolute_actual, lambda rows: np.abs(rows.actual - median)]
+def context_of(data: Data, median: float, actual_name: str) -> Steps[Context]:
+    wanted: list[Term] = [terms.actual, terms.absolute_actual]
+    wanted += [lambda rows: np.abs(rows.actual - median)]
     wanted += [lambda rows: rows.columns["scale"]] * ("scale" in data.extras)
     wanted += [lambda rows: rows.columns["scale"] == 0] * ("scale" in data.extras)
     (sums,) = yield data.ask(Totals(tuple(wanted)))
-    size, guess, *naive = (sums[:-1, 0] / sums[-1, 0]).tolist()
+    mean, size, guess, *naive = (sums[:-1, 0] / sums[-1, 0]).tolist()
     # A series with no history has no naive miss to add, which is fair only where such are few.
-    return Context(median, size, guess, naive_mae=naive[0] if naive and naive[1] < 0.05 else None)
+    naive_mae = naive[0] if naive and naive[1] < 0.05 else None
+    return Context(median, size, guess, None, naive_mae, mean, names.names_a_logarithm(actual_name))
 
 
 def worst_positions(case: Case) -> Steps[Indices]:

@@ -1,7 +1,7 @@
 """Whether a model's ranges hold as often as they say: overall, by band and by segment."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import pairwise
 from typing import Any
@@ -9,19 +9,18 @@ from typing import Any
 import numpy as np
 from scipy.special import betainc, ndtri
 
-from offby import wording
 from offby.analyses.bands import Banded
 from offby.analyses.case import FEWEST_ROWS, Case
-from offby.errors import counted
+from offby.claims.ranges import crossed_quantiles, narrow_range, range_verdict, wide_range
+from offby.groups import BANDS
 from offby.inference.intervals import of_totals
 from offby.metrics import ranges
 from offby.metrics.definition import Floats, Mean, Rows, Term, central_levels
 from offby.results import Estimate, Finding, Range, Scores, Segment
+from offby.results.profile import RangeVerdict
 from offby.scan.queries import Steps
 from offby.scan.totals import Totals, count
 
-_TOO_MANY_MISSES = 1.3  # times those that the level allows
-_TOO_FEW_MISSES = 0.6
 _LEAST_GAP = 0.02
 _MOST_LEVELS_TRIED = 3  # more are so alike that they add few false alarms
 
@@ -72,7 +71,28 @@ def ranges_of(case: Case, sums: Floats, bands: Banded | None) -> tuple[Range, ..
         by_band = tuple(bands.estimates(metric, term)) if bands else ()
         finite_width = float(width) if np.isfinite(width) else None
         found.append(Range(level, overall, finite_width, float(under), float(over), by_band))
-    return tuple(found)
+    return tuple(replace(own, verdict=_verdict(case, own, found)) for own in found)
+
+
+def _verdict(case: Case, own: Range, every: list[Range]) -> RangeVerdict | None:
+    if own.level is None:
+        return None
+    sides, levels = _sides(case, every), sum(other.level is not None for other in every)
+    for side in sides:
+        if _scores(case, _Places.of(own.level, [own.coverage]), side, 2, levels).any():
+            return "too narrow" if side < 0 else "too wide"
+    room = min(range_verdict.least, max(_LEAST_GAP, (1 - own.level) / 2))
+    is_wide_enough = (own.coverage.low or 0) >= own.level - room
+    is_narrow_enough = 1 not in sides or (own.coverage.high or 1) <= own.level + room
+    return "sound" if is_wide_enough and is_narrow_enough else "too few rows to tell"
+
+
+def _sides(case: Case, every: Iterable[Range]) -> tuple[int, ...]:
+    """Counts often lie on an end of their range, and then a sound one covers more than it says."""
+    sample = case.sample
+    ends = [end for own in every if own.level is not None for end in sample.range(own.level)]
+    has_ties = bool(ends) and np.mean(np.equal(ends, sample.actual).any(axis=0)) > _LEAST_GAP / 2
+    return (-1,) if has_ties else (-1, 1)
 
 
 def find_range_faults(
@@ -80,12 +100,8 @@ def find_range_faults(
 ) -> Iterator[Finding]:
     """Of each kind, the surest overall. Failing that, the surest band and the surest segment."""
     if crossed:
-        text = (
-            f"{case.name} has crossed quantiles in {counted(crossed)}: a lower one lies above a "
-            "higher one. They are scored as given; sort them before use."
-        )
-        share = crossed / case.data.size
-        yield Finding("crossed-quantiles", case.model, text, 0.02 + share / 4, {"rows": crossed})
+        importance = 0.02 + crossed / case.data.size / 4
+        yield crossed_quantiles.found(case.model, {"rows": int(crossed)}, importance)
     stated = {own.level: own for own in found if own.level is not None}
     whole = [_Places.of(level, [own.coverage]) for level, own in stated.items()]
     bands = [_Places.of(level, [*own.bands]) for level, own in stated.items() if len(own.bands) > 1]
@@ -100,68 +116,64 @@ def find_range_faults(
         for table in tables
         if own.coverage.metric in table.metrics
     ]
-    sample = case.sample
-    ends = [end for level in stated for end in sample.range(level)]
-    # Counts often lie on an end of their range, and then the right range covers more than it says.
-    ties = bool(ends) and np.mean(np.equal(ends, sample.actual).any(axis=0)) > _LEAST_GAP / 2
-    for side in (-1,) if ties else (-1, 1):
+    for side in _sides(case, found):
         overall = _surest(case, whole, side, 2)
         parts = [] if overall else [_surest(case, places, side, 4) for places in (bands, segments)]
-        for places, at in filter(None, [overall, *parts]):
-            yield _finding(case, stated[places.level], places, at)
+        for places, scores in filter(None, [overall, *parts]):
+            yield _finding(case, stated[places.level], places, scores)
+
+
+def _surest(
+    case: Case, tables: list[_Places], side: int, share: int
+) -> tuple[_Places, Floats] | None:
+    scored = [(own, _scores(case, own, side, share, len(tables))) for own in tables]
+    return max((own for own in scored if own[1].any()), key=lambda own: own[1].max(), default=None)
 
 
 @np.errstate(all="ignore")
-def _surest(case: Case, tables: list[_Places], side: int, share: int) -> tuple[_Places, int] | None:
-    """`side` is -1 for too little coverage. The search gets one `share` of the false alarms."""
-    alpha, best, found = case.overall.design.alpha, 0.0, None
-    for own in tables:
-        level, levels = own.level, min(len(tables), _MOST_LEVELS_TRIED)
-        chance = alpha / (2 * share * levels * len(own.value) * len(case.overall.data))
-        misses, gap = (1 - own.value) / (1 - level), side * (own.value - level)
-        material = misses >= _TOO_MANY_MISSES if side < 0 else misses <= _TOO_FEW_MISSES
-        # The interval tells how many independent rows these are worth, for an exact binomial test.
-        variance = np.maximum(own.value * (1 - own.value), 1 / own.rows)
-        error = (own.high - own.value if side < 0 else own.value - own.low) / -ndtri(alpha / 2)
-        rows = np.minimum(own.rows, variance / error**2)
-        hits, rest = (own.value * rows, (1 - own.value) * rows)[::side]
-        p = betainc(np.maximum(hits, 1e-9), rest + 1, level if side > 0 else 1 - level)
-        sure = material & (gap >= _LEAST_GAP) & (p < chance) & (own.rows >= FEWEST_ROWS)
-        scores = np.where(sure, gap * np.sqrt(own.rows / (level * (1 - level))), 0)
-        if scores.max() > best:
-            best, found = scores.max(), (own, int(scores.argmax()))
-    return found
+def _scores(case: Case, places: _Places, side: int, share: int, tried: int) -> Floats:
+    """How far each group's coverage is off, in standard errors; 0 unless that is sure and material.
+
+    `side` is -1 for too little coverage. The `tried` searches get one `share` of the false alarms.
+    """
+    alpha, level, value = case.overall.design.alpha, places.level, places.value
+    searches = 2 * share * min(tried, _MOST_LEVELS_TRIED) * len(value) * len(case.overall.data)
+    misses, gap = (1 - value) / (1 - level), side * (value - level)
+    is_material = misses >= narrow_range.least if side < 0 else misses <= wide_range.least
+    is_material = (is_material & (gap >= _LEAST_GAP)) | (gap >= range_verdict.least)
+    # The interval tells how many independent rows these are worth, for an exact binomial test.
+    variance = np.maximum(value * (1 - value), 1 / places.rows)
+    error = (places.high - value if side < 0 else value - places.low) / -ndtri(alpha / 2)
+    rows = np.minimum(places.rows, variance / error**2)
+    hits, rest = (value * rows, (1 - value) * rows)[::side]
+    chance = betainc(np.maximum(hits, 1e-9), rest + 1, level if side > 0 else 1 - level)
+    is_sure = is_material & (chance < alpha / searches) & (places.rows >= FEWEST_ROWS)
+    return np.where(is_sure, gap * np.sqrt(places.rows / (level * (1 - level))), 0)
 
 
-def _finding(case: Case, whole: Range, places: _Places, at: int) -> Finding:
+def _finding(case: Case, whole: Range, places: _Places, scores: Floats) -> Finding:
+    at, *others = np.argsort(-scores, kind="stable")[: np.count_nonzero(scores)].tolist()
     level, held, rows = places.level, float(places.value[at]), int(places.rows[at])
     segment: Segment = places.segments(at)
-    start = f"{case.name} has {wording.percent(level, 3)} ranges that"
-    if segment:
-        band = segment.get("prediction") if any(b.segment is segment for b in whole.bands) else None
-        where = f"it predicts {band}" if band else f"{wording.described(segment)} ({counted(rows)})"
-        text = (
-            f"{start} hold {wording.percent(whole.coverage.value or 0)} of the actual values "
-            f"overall, but {wording.percent(held)} where {where}."
-        )
-    elif held < level:
-        side = (
-            "above"
-            if whole.above > 2 * whole.below
-            else "below"
-            if whole.below > 2 * whole.above
-            else ""
-        )
-        why = f"most of the rest lie {side} them" if side else "they are too narrow"
-        text = f"{start} hold only {wording.percent(held)} of the actual values: {why}."
-    else:
-        text = f"{start} hold {wording.percent(held)} of the actual values: they could be narrower."
-    numbers = {"level": level, "rows": rows, "coverage": held}
+    sides = {"above": whole.above > 2 * whole.below, "below": whole.below > 2 * whole.above}
+    numbers: dict[str, Any] = {"level": level, "rows": rows, "coverage": held}
     numbers |= {"low": float(places.low[at]), "high": float(places.high[at])}
+    numbers |= {"overall": whole.coverage.value or 0.0, "fifth": fifth_of(whole, segment)}
+    numbers |= {"side": next((side for side, holds in sides.items() if holds), None)}
+    if segment and "prediction" not in segment:
+        numbers |= {"segments": [*map(places.segments, [at, *others])], "of": len(scores)}
     stake = rows / case.data.size * min(abs(held - level) / (1 - level), 2)
     if held < level:
-        return Finding("narrow-range", case.model, text, stake / 2, numbers, segment)
-    return Finding("wide-range", case.model, text, stake / 8, numbers, segment)
+        return narrow_range.found(case.model, numbers, stake / 2, segment)
+    return wide_range.found(case.model, numbers, stake / 8, segment)
+
+
+def fifth_of(whole: Range, segment: Segment) -> str | None:
+    """Whether a band is the lowest or the highest of five."""
+    bands = [band.segment for band in whole.bands]
+    if len(bands) != BANDS or segment not in bands:
+        return None
+    return {0: "lowest", BANDS - 1: "highest"}.get(bands.index(segment))
 
 
 def _under(level: float | None, rows: Rows) -> Any:

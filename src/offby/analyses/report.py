@@ -11,16 +11,18 @@ from offby.analyses.breakdowns import break_down_all
 from offby.analyses.case import Case
 from offby.analyses.derived import honest_keys
 from offby.analyses.diagnosis import PROFILED, FirstScan, diagnose_all
-from offby.analyses.drift import trend_of
 from offby.analyses.findings import findings_of
 from offby.analyses.layers import layers_of
 from offby.analyses.leaderboard import beside_the_verdicts, leaderboard_of
+from offby.analyses.naive import against_naive
 from offby.analyses.outliers import far_out
 from offby.analyses.overall import Survey, as_scores, scores_alone
+from offby.analyses.overview import overview_of
 from offby.analyses.panel import refuse_point_metrics
 from offby.analyses.ranking import compare_models, first_defined
 from offby.analyses.sample import latest_rows, sample_of
-from offby.analyses.summary import with_summary
+from offby.analyses.trends import trend_of
+from offby.analyses.verdicts import verdicts_of
 from offby.inference.compare import best_first
 from offby.metrics import ranges, terms
 from offby.metrics.definition import Metric
@@ -42,6 +44,7 @@ _WIS_PARTS = (ranges.WIS, ranges.WIS_OVER, ranges.WIS_UNDER)
 
 
 def report_on(survey: Survey, metrics: list[Metric], options: Options) -> Report:
+    """Its statements have no sentences yet: `claims.summary` gives them those."""
     predictions, schema = survey.predictions, survey.predictions.schema
     refuse_point_metrics(schema, metrics)
     first = scan(predictions, _measure(survey, metrics))
@@ -58,6 +61,9 @@ def report_on(survey: Survey, metrics: list[Metric], options: Options) -> Report
         order = best_first(ranked, overall.values(ranked.key))
     best = Case(overall, survey.models.index(order[0]))
 
+    names = filter(None, [best.model, predictions.setup.baseline])
+    contenders = {name: Case(overall, survey.models.index(name)) for name in names}
+
     asked = [*dict.fromkeys(filter(None, (*schema.by, schema.series)))]
     keys = honest_keys(survey, asked, list(schema.explored))
     groups = break_down_all(overall, first.sizes, metrics, ranked, order, keys)
@@ -67,12 +73,13 @@ def report_on(survey: Survey, metrics: list[Metric], options: Options) -> Report
 
     steps: list[Steps[Any]] = [
         overall.intervals(list({metric.key: metric for metric in (*metrics, MAE, MBE)}.values())),
-        profile.context_of(survey.data[0], first.median),
+        profile.context_of(survey.data[0], first.median, predictions.setup.actual),
+        together(against_naive(case, first.median) for case in contenders.values()),
         diagnose_all(first, metrics, ranked, keys, groups.by_key, options.explore),
         latest_rows(survey, shown_series),
         leaderboard_of(overall, groups.series, ranked, order[0], defined is not None),
     ]
-    scores, context, diagnoses, stretch, board = scan(predictions, together(steps))
+    scores, context, naive, diagnoses, stretch, board = scan(predictions, together(steps))
 
     layers = layers_of(overall, scores, metrics, groups.splits, options.independent)
     ranking, comparisons = (
@@ -82,8 +89,9 @@ def report_on(survey: Survey, metrics: list[Metric], options: Options) -> Report
     tables = [as_scores(scores, metrics, len(predictions)), *groups.estimates]
     tables += _levels(predictions, tables[0], metrics, options)
     infos, by = tuple(metric.info for metric in metrics), tuple(t.key for t in tables[1:])
+    is_named = options.metrics is not None
     report = Report(
-        replace(predictions.setup, metrics=infos, by=by),
+        replace(predictions.setup, metrics=infos, by=by, are_metrics_named=is_named),
         predictions.rows,
         resampling,
         Cells(Estimate, tables),
@@ -101,7 +109,10 @@ def report_on(survey: Survey, metrics: list[Metric], options: Options) -> Report
     report = replace(
         report, findings=findings_of(report, diagnoses, scores["mae"], groups, metrics)
     )
-    return with_summary(report, best, ranked, options)
+    chosen = contenders[report.recommended]
+    statements = *verdicts_of(report, overall), *overview_of(report, chosen)
+    statements += tuple(own for own in naive if own and own.model == chosen.model)
+    return replace(report, statements=statements)
 
 
 def _measure(survey: Survey, metrics: Sequence[Metric]) -> Steps[FirstScan]:

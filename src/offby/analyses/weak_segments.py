@@ -5,12 +5,11 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from offby import wording
 from offby.analyses.case import FEWEST_ROWS, Case
 from offby.analyses.screening import Candidate, Shortlist
 from offby.analyses.yardstick import Yardstick
+from offby.claims.faults import segment_bias, weak_segment
 from offby.engine.store import sample_positions
-from offby.errors import counted
 from offby.inference.design import Design
 from offby.inference.intervals import of_totals
 from offby.inference.units import Units
@@ -22,9 +21,7 @@ from offby.scan.batch import Batch, Dataset
 from offby.scan.queries import Steps, together
 from offby.scan.totals import Totals
 
-_MATERIAL_ERROR = 1.3  # times the usual MAE
 _ALLOWANCE = 1.1  # the usual MAE is itself only an estimate
-_MATERIAL_BIAS = 0.35  # of the segment's MAE
 _MATERIAL_STAKE = 0.005  # of all the error
 _MOST_FOUND = 3
 _FINE_UNITS = 4096  # so that a small segment of a sorted file has several
@@ -44,10 +41,6 @@ class _Suspect:
     error: Floats
     usual: Floats
     unusual: Floats
-
-    @property
-    def where(self) -> str:
-        return f"{wording.described(self.segment)} ({counted(self.rows)})"
 
     def mean(self, totals: Floats) -> float:
         return float(totals.sum() / self.design.total[0])
@@ -125,7 +118,7 @@ def _units_for(candidate: Candidate, units: Units) -> Units:
 def _weak_segment(case: Case, suspect: _Suspect) -> Finding | None:
     mae, usual = suspect.mean(suspect.miss), suspect.mean(suspect.usual)
     at_stake = suspect.share * (mae - usual) / case.mae
-    if mae < _MATERIAL_ERROR * usual or at_stake < _MATERIAL_STAKE:
+    if mae < weak_segment.least * usual or at_stake < _MATERIAL_STAKE:
         return None
     surplus = suspect.miss - _ALLOWANCE * suspect.usual
     # On the scale of logarithms, since the noise in a miss grows with its size.
@@ -133,18 +126,12 @@ def _weak_segment(case: Case, suspect: _Suspect) -> Finding | None:
     if not case.is_sure(gap, surplus, suspect.design, suspect.share, suspect.tried):
         return None
     ratio = mae / usual if usual > 1e-6 * mae else None
-    against = (
-        f"{wording.times(ratio)} the usual for predictions of that size"
-        if ratio
-        else "the other rows are exact"
-    )
-    text = f"{case.name} misses by {case.amount(mae)} on average where {suspect.where}: {against}."
     miss = of_totals(MAE, suspect.miss, suspect.design).estimate(
         case.model, "mae", {}, suspect.rows
     )
     numbers = {"rows": suspect.rows, "mae": mae, "low": miss.low, "high": miss.high}
     numbers |= {"expected_mae": usual, "ratio": ratio}
-    return Finding("weak-segment", case.model, text, float(at_stake), numbers, suspect.segment)
+    return weak_segment.found(case.model, numbers, at_stake, suspect.segment)
 
 
 def _segment_bias(case: Case, suspect: _Suspect) -> Finding | None:
@@ -152,17 +139,13 @@ def _segment_bias(case: Case, suspect: _Suspect) -> Finding | None:
     # It must lean, and lean further that way than other rows with such predictions do.
     gap = min(abs(bias), abs(unusual)) if (bias > 0) == (unusual > 0) else 0
     at_stake = suspect.share * gap / case.mae / 2
-    if gap < _MATERIAL_BIAS * mae or at_stake < _MATERIAL_STAKE:
+    if gap < segment_bias.least * mae or at_stake < _MATERIAL_STAKE:
         return None
     usual = suspect.mean(suspect.usual) / np.sqrt(suspect.rows)
     if not case.is_sure(gap, suspect.error, suspect.design, suspect.share, suspect.tried, usual):
         return None
-    text = (
-        f"{case.name} {wording.direction(bias)} by {case.amount(abs(bias))} on average "
-        f"where {suspect.where}."
-    )
     found = of_totals(MBE, suspect.error, suspect.design).estimate(
         case.model, "mbe", {}, suspect.rows
     )
     numbers = {"rows": suspect.rows, "bias": bias, "low": found.low, "high": found.high}
-    return Finding("segment-bias", case.model, text, float(at_stake), numbers, suspect.segment)
+    return segment_bias.found(case.model, numbers, at_stake, suspect.segment)

@@ -4,10 +4,10 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from offby import wording
 from offby.analyses.overall import Overall
 from offby.analyses.segments import Breakdown, Pairing
-from offby.errors import counted
+from offby.claims.changes import got_worse
+from offby.claims.faults import overfit
 from offby.groups import Key
 from offby.metrics.definition import Centred, Mean, Metric
 from offby.metrics.terms import absolute_error
@@ -16,9 +16,7 @@ from offby.scan.totals import Codes
 
 _SUSPECT_SCORE = 2.5
 _MOST_SUSPECT_KEYS = 3
-_MATERIAL_WORSENING = 0.05
 _MOST_FOUND = 3
-_OVERFIT = 1.5  # times the training error
 
 
 @np.errstate(all="ignore")
@@ -49,44 +47,27 @@ def find_worsening(
             table.column(name, model, metric.key)
             for name in ("difference", "relative_difference", "verdict")
         )
-        worse = np.flatnonzero((verdicts == "worse") & ~(np.abs(shares) < _MATERIAL_WORSENING))
+        worse = np.flatnonzero((verdicts == "worse") & ~(np.abs(shares) < got_worse.least))
         stakes = np.abs(gaps[worse]) * own.weight[worse] / own.weight.sum()
-        for stake, at in sorted(zip(stakes, worse, strict=True), reverse=True)[:_MOST_FOUND]:
+        order = np.argsort(-stakes, kind="stable")
+        segments = [table.segment(at) for at in worse[order].tolist()]
+        for stake, at in zip(stakes[order], worse[order][:_MOST_FOUND], strict=False):
             cell = table.cell(SegmentComparison, int(at), model, metric.key)
             values = dict(zip(setup.models, own.values[metric.key][at].tolist(), strict=True))
-            found.append((stake, cell, values[model], values[cell.baseline]))
+            numbers = {"baseline": cell.baseline, "metric": metric.key, "rows": cell.n}
+            numbers |= {"value": values[model], "baseline_value": values[cell.baseline]}
+            numbers |= {"difference": cell.difference, "low": cell.low, "high": cell.high}
+            found.append((stake, cell.segment, numbers | {"segments": segments, "of": len(own.n)}))
     found.sort(key=lambda one: -one[0])
-    for place, (_, cell, new, old) in enumerate(found[:_MOST_FOUND]):
-        share = cell.relative_difference if metric.better == "lower" else None
-        shown = [wording.measured(value, metric.unit, setup.unit) for value in (new, old)]
-        text = (
-            f"{wording.short(model)} is {f'{wording.percent(share)} ' if share else ''}worse than "
-            f"{wording.short(cell.baseline)} where {wording.described(cell.segment)} "
-            f"({counted(cell.n)}): {metric.label} is {shown[0]} against {shown[1]}."
-        )
-        numbers = {"baseline": cell.baseline, "metric": metric.key, "rows": cell.n, "value": new}
-        numbers |= {"baseline_value": old, "difference": cell.difference}
-        numbers |= {"low": cell.low, "high": cell.high}
-        yield Finding("got-worse", model, text, 0.8 - place / 10, numbers, cell.segment)
+    for place, (_, segment, numbers) in enumerate(found[:_MOST_FOUND]):
+        yield got_worse.found(model, numbers, 0.8 - place / 10, segment)
 
 
-def find_overfit(held_out: Estimate, training: Estimate | None, setup: Setup) -> Iterator[Finding]:
+def find_overfit(held_out: Estimate, training: Estimate | None) -> Iterator[Finding]:
     if training is None or held_out.value is None or held_out.low is None or training.value is None:
         return
     ceiling = 0 if training.value == 0 else training.high
-    if (
-        ceiling is not None
-        and held_out.low > ceiling
-        and held_out.value >= _OVERFIT * training.value
-    ):
-        new, old = (wording.rough(value, setup.unit) for value in (held_out.value, training.value))
-        text = (
-            f"{wording.subject(held_out.model, len(setup.models))} misses by {new} on average on "
-            f"held-out rows, against {old} on its training rows: it is overfitted."
-        )
-        numbers = {
-            "mae": held_out.value,
-            "training_mae": training.value,
-            "training_rows": training.n,
-        }
-        yield Finding("overfit", held_out.model, text, 0.15, numbers)
+    is_apart = ceiling is not None and held_out.low > ceiling
+    if is_apart and held_out.value >= overfit.least * training.value:
+        numbers = {"mae": held_out.value, "training_mae": training.value}
+        yield overfit.found(held_out.model, numbers | {"training_rows": training.n}, 0.15)

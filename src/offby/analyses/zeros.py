@@ -7,13 +7,13 @@ import numpy as np
 from offby.analyses.case import Case
 from offby.analyses.pipeline import URGENT
 from offby.analyses.profile import named
+from offby.claims.pipeline import zero_run
 from offby.engine.store import ROW
 from offby.metrics.terms import absolute_error
 from offby.results import Finding
 from offby.scan.batch import Batch
 from offby.scan.queries import Steps
 
-_FEWEST_ZEROS = 3
 _SUSPECT_SHARE = 0.9
 _LONG_RUN = 20
 
@@ -61,7 +61,7 @@ def find_zeros(case: Case, in_actuals: bool) -> Steps[tuple[Finding, int] | None
         return _Zeros(len(zeros), len(rows), sizes[sizes > bar].sum(), runs)
 
     (found,) = yield case.data.ask(far_off)
-    if found.far < _FEWEST_ZEROS:
+    if found.far < zero_run.least:
         return None
     position, longest = max(found.runs, key=lambda run: run[1])
     # Where zeros are part of life, as in sparse demand, only a long run is suspect.
@@ -74,13 +74,6 @@ def find_zeros(case: Case, in_actuals: bool) -> Steps[tuple[Finding, int] | None
         {c: own[0] for c, own in predictions.labels(part).items()},
     )
     place = named(predictions, labels, predictions.place(first_row, model)).removeprefix("at ")
-    where = f"{found.far:,} consecutive rows" if longest == found.far else f"{found.far:,} rows"
-    run = f"{'from' if longest == found.far else 'such as'} {place}"
-    size = case.amount(found.other_size / found.far)
-    text = (
-        f"The actual value is exactly 0 in {where}, {run}, where about {size} was predicted"
-        if in_actuals
-        else f"{case.name} predicts exactly 0 for {where}, {run}, where the actual is about {size}"
-    ) + ": check for gaps filled with zeros."
-    numbers = {"rows": found.far, "longest_run": longest, "first_row": first_row}
-    return Finding("zero-run", model, text, URGENT / 2, numbers), position
+    numbers = {"rows": found.far, "longest_run": longest, "first_row": first_row, "place": place}
+    numbers["other_side"] = float(found.other_size / found.far)
+    return zero_run.found(model, numbers, URGENT / 2), position

@@ -102,7 +102,7 @@ def calibrate(
     # These are slow to import, and neither --help nor `load` needs them.
     from offby.analyses import overall, panel
     from offby.api.inputs import predictions_of
-    from offby.repair.choice import repair_of
+    from offby.repair.learn import repair_of
 
     chosen = [] if metrics is None else choose_metrics(metrics)
     if unfit := [metric.key for metric in chosen if metric.needs is not None]:

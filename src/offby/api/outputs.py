@@ -7,7 +7,17 @@ from dataclasses import replace
 from typing import Any, cast
 
 from offby.errors import OffbyError
-from offby.render import data, documents, files, inspection, layout_file, markdown, text, tracking
+from offby.render import (
+    data,
+    documents,
+    files,
+    inspection,
+    layout_file,
+    markdown,
+    terminal,
+    text,
+    tracking,
+)
 from offby.render.blocks import Block
 from offby.results import Gate, Recommendation, Report, Stress
 from offby.results.layout import Layout
@@ -101,7 +111,7 @@ class Evaluation(_Scored, Report):
     """What `evaluate` returns. Print it for the report; a notebook shows it as HTML."""
 
     def _blocks(self, brief: bool) -> Iterator[Block]:
-        return documents.report(self, brief)
+        return terminal.report(self) if brief else documents.report(self)
 
     def _repr_html_(self) -> str:
         from offby.render import html

@@ -103,13 +103,17 @@ def evaluate(
     from offby.analyses.overall import Survey
     from offby.analyses.report import report_on
     from offby.api.inputs import predictions_of
+    from offby.claims.summary import summarised
+    from offby.repair.remedy import remedy_for
 
     options = Options.of(locals())
     options.require_confidence("evaluate")
     chosen = [] if metrics is None else choose_metrics(metrics)
     panel.require_history(chosen, options)
     survey = Survey.of(predictions_of(data, options), independent)
-    report = report_on(survey, chosen or panel.default_panel(survey), options)
+    chosen = chosen or panel.default_panel(survey)
+    report = report_on(survey, chosen, options)
+    report = summarised(report, remedy_for(report, survey, chosen, data, options))
     return Evaluation(**with_layout(report, survey.predictions.layout))
 
 

@@ -7,11 +7,11 @@ import numpy as np
 
 from offby.analyses.overall import Survey, scores_alone
 from offby.analyses.panel import is_mostly_zero, ranking_metric
-from offby.analyses.pipeline import BROKEN
 from offby.analyses.report import report_on
+from offby.claims.catalogue import kind_of
 from offby.errors import OffbyError, UndefinedMetricError
 from offby.gate import overall, soundness
-from offby.gate.seeds import over_seeds
+from offby.gate.seeds import on_the_same_cases, over_seeds
 from offby.gate.segments import SegmentGate, segment_gates
 from offby.metrics.definition import Metric
 from offby.metrics.ranges import WIS
@@ -19,8 +19,6 @@ from offby.metrics.relative import RELATIVE_BIAS
 from offby.options import Options
 from offby.predictions import Predictions
 from offby.results import Cells, Comparison, Estimate, Gate, Scores, SegmentComparison
-
-_WARNED = (*BROKEN, "zero-run", "drift")
 
 
 def gate_on(
@@ -43,6 +41,7 @@ def gate_on(
     conditions = [
         *soundness.of_the_rows(predictions, bool(limits), options),
         *soundness.of_the_ranges(predictions, metrics, bool(old) and compared is None),
+        *(on_the_same_cases(survey) if options.missing != "drop" else ()),
         *([] if copy is None else [soundness.copies(copy)]),
     ]
     comparisons = {comparison.metric: comparison for comparison in report.comparisons}
@@ -56,11 +55,15 @@ def gate_on(
     conditions += [gate.no_worse(options.segment_margin) for gate in gates if held]
 
     limited = gates
-    if limits and old and predictions.gaps.get(old[0]) and predictions.first_alone:
+    notes: tuple[str, ...] = ()
+    levels = (predictions, *predictions.levels.values())
+    if limits and any(_lacks_only_the_baseline(level) for level in levels):
         # The baseline's gaps must not excuse the candidate from a limit on those rows.
-        alone, bounded = predictions.first_alone(), _distinct(metric for metric, _ in limits)
+        alone, bounded = _alone(predictions), _distinct(metric for metric, _ in limits)
         scores = scores_alone(alone, bounded, options.independent)
-        limited = segment_gates(replace(alone, levels=predictions.levels), bounded, [], options)
+        uppers = {label: _alone(level) for label, level in predictions.levels.items()}
+        limited = segment_gates(replace(alone, levels=uppers), bounded, [], options)
+        notes = ("The limits also count the rows that the baseline lacks.",)
     for metric, bound in limits:
         estimate = over_seeds(survey, metric, _defined(scores, new, metric))
         conditions.append(overall.within_limit(metric, estimate, bound, setup))
@@ -69,7 +72,8 @@ def gate_on(
         ]
 
     shown = [gate for gate in gates if gate.is_shown]
-    faults = (f for f in report.findings if f.model == new and f is not copy and f.code in _WARNED)
+    own = (finding for finding in report.findings if finding.model == new and finding is not copy)
+    faults = (f for f in own if kind_of(f) in ("broken", "data") or f.code == "drift")
     gate = Gate(
         replace(report.setup, by=tuple(own.breakdown.key.name for own in shown)),
         report.rows,
@@ -80,9 +84,19 @@ def gate_on(
         Cells(Estimate, [report.estimates.tables[0], *_tables(shown, "estimates")]),
         tuple(comparisons[metric.key] for metric in held),
         Cells(SegmentComparison, _tables(shown, "comparisons")),
-        () if is_observed else _unseen(predictions),
+        notes if is_observed else (*notes, *_unseen(predictions)),
     )
     return _without_intervals(gate) if is_observed else gate
+
+
+def _lacks_only_the_baseline(predictions: Predictions) -> bool:
+    baselines = predictions.setup.models[1:]
+    return any(map(predictions.gaps.get, baselines)) and predictions.first_alone is not None
+
+
+def _alone(predictions: Predictions) -> Predictions:
+    """With every row that the candidate predicts."""
+    return predictions.first_alone() if predictions.first_alone else predictions
 
 
 def _usual_metrics(survey: Survey) -> list[Metric]:
@@ -143,5 +157,8 @@ def _without_intervals(gate: Gate) -> Gate:
         estimates=Cells(Estimate, map(bare, gate.estimates.tables)),
         comparisons=tuple(map(observed, gate.comparisons)),
         segment_comparisons=Cells(SegmentComparison, map(bare, gate.segment_comparisons.tables)),
-        notes=("The observed values are judged, with no allowance for chance.",),
+        notes=(
+            *gate.notes,
+            "The observed values are judged, with no allowance for chance.",
+        ),
     )

@@ -24,27 +24,25 @@ def no_worse(
         comparison = replace(comparison, relative_difference=None)
     facts = f"{metric.label} is {candidate} against {baseline}"
 
-    def change(worsening: float) -> str:
-        size = wording.difference(abs(worsening), metric.unit, unit)
-        return f"{size} {'worse' if worsening > 0 else 'better'}" if worsening else "no change"
+    def size(change: float) -> str:
+        return wording.difference(abs(change), metric.unit, unit)
 
     least = most = sign * (comparison.difference or 0)
     share = None if metric.ideal else comparison.relative_difference
     facts += f", {wording.percent(abs(share))} {'worse' if most > 0 else 'better'}" if share else ""
-    if setup.confidence is None:
-        facts += f", where the margin allows {change(allowed)}"
-    elif comparison.low is not None and comparison.high is not None:
+    if comparison.low is not None and comparison.high is not None and setup.confidence:
         least, most = sorted((sign * comparison.low, sign * comparison.high))
-        if least < most:
-            facts += f": from {change(least)} to {change(most)}"
-            facts += f", where the margin allows {change(allowed)}"
-    elif comparison.verdict == "undecided":
+        if most < 0:
+            facts += f". The gain is between {size(most)} and {size(least)}" * (least < most)
+        elif least > 0:
+            facts += f". The loss is between {size(least)} and {size(most)}" * (least < most)
+        elif least < most:
+            facts += f". It could be up to {size(least)} better, or {size(most)} worse"
+    elif comparison.verdict == "undecided" and setup.confidence:
         return Condition(name, "undecided", f"{facts}. {comparison.note}")
-    if most <= allowed:
-        return Condition(name, "pass", f"{facts}.")
-    if least > allowed:
-        return Condition(name, "fail", f"{facts}.")
-    return Condition(name, "undecided", f"{facts}. That spans the margin.")
+    facts += f". The margin allows a loss of {size(allowed)}" * (most > 0)
+    outcome: Outcome = "pass" if most <= allowed else "fail" if least > allowed else "undecided"
+    return Condition(name, outcome, f"{facts}.")
 
 
 def within_limit(metric: Metric, found: Estimate, bound: float, setup: Setup) -> Condition:
@@ -57,7 +55,8 @@ def within_limit(metric: Metric, found: Estimate, bound: float, setup: Setup) ->
     name, floor, ceiling = limit.name(setup.unit), limit.floor, limit.ceiling
     facts = f"{metric.label} is {shown(found.value)}"
     if metric.key in ("mbe", "relative_bias"):
-        facts += f", so the model {wording.direction(found.value)}" if found.value else ""
+        is_shown = setup.confidence is None or (found.low or 0) * (found.high or 0) > 0
+        facts += f", so the model {wording.direction(found.value)}" * bool(found.value and is_shown)
     if setup.confidence is None:
         return Condition(name, "pass" if floor <= found.value <= ceiling else "fail", f"{facts}.")
     if found.low is None or found.high is None:

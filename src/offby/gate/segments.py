@@ -53,11 +53,11 @@ class _WholeLevel(Key):
 def segment_gates(
     predictions: Predictions, metrics: list[Metric], compared: list[Metric], options: Options
 ) -> list["SegmentGate"]:
-    """One for each key in `by` at each level. Without `by`, each upper level is one segment."""
+    """One for each key in `by` at each level, and one for each upper level as a whole."""
     uppers = list(predictions.levels.items())[:-1]
     gates = []
     for label, level in (("", predictions), *uppers):
-        keys = list(level.schema.by) or [_WholeLevel(label)] * bool(label)
+        keys = [*[_WholeLevel(label)] * bool(label), *level.schema.by]
         if not keys:
             continue
         survey = Survey.of(level, options.independent)
@@ -67,12 +67,9 @@ def segment_gates(
         pairing = None
         for metric in compared:
             pairing = Pairing(metric, (0,), 1, Loss.of(metric) or Loss(absolute_error, 1), family)
-        gates += [
-            SegmentGate(
-                overall, break_down(overall, key, own, metrics, (), pairing), label, pairing
-            )
-            for key, own in zip(keys, sizes, strict=True)
-        ]
+        for key, own in zip(keys, sizes, strict=True):
+            breakdown = break_down(overall, key, own, metrics, (), pairing)
+            gates.append(SegmentGate(overall, breakdown, label, pairing))
     return gates
 
 
@@ -102,11 +99,14 @@ class SegmentGate:
         return self.overall.predictions.setup.confidence is None
 
     @property
+    def _none(self) -> str:
+        return "No segment is" if self.is_asked_for else "It is not"
+
+    @property
     def _scope(self) -> str:
-        where = f" of {self.level}" * bool(self.level)
-        return (
-            f"in any {self.breakdown.key.name}{where}" if self.is_asked_for else f"at {self.level}"
-        )
+        key, where = self.breakdown.key, f" of {self.level}" * bool(self.level)
+        kind = f"{key.grouping} of " * bool(key.grouping and ":" not in key.name)
+        return f"in any {kind}{key.name}{where}" if self.is_asked_for else f"at {self.level}"
 
     @np.errstate(all="ignore")
     def no_worse(self, margin: float) -> Condition:
@@ -139,7 +139,7 @@ class SegmentGate:
 
         return self._condition(
             f"{metric.key} at most {wording.percent(margin)} worse {self._scope}",
-            f"No segment is {'' if self._is_observed else 'shown to be '}worse than that.",
+            f"{self._none} {'' if self._is_observed else 'shown to be '}worse than that.",
             {f"{metric.label} is worse in": failed},
             blocking,
             untold,
@@ -164,9 +164,10 @@ class SegmentGate:
         times = np.fmin(1 + excess, ratios.level**ratios.power)
         is_far = times >= np.where(is_tested | ~np.isnan(least), _WILDLY_WORSE, _FAR_WORSE)
         is_far = (is_far & is_past) | (is_shown_by_rows & (~is_tested | (1 + excess >= _FAR_WORSE)))
-        is_far |= ratios.is_plainly_past(margin, rate) & (1 + excess >= _FAR_WORSE)
+        is_plain = ratios.is_plainly_past(margin, rate) & is_past
+        is_far |= is_plain & (1 + excess >= _FAR_WORSE)
         # What offby picked by itself may widen an interval, but must not let a failure through.
-        is_masked = is_shown_by_rows & self.overall.is_picked
+        is_masked = (is_shown_by_rows | is_plain) & self.overall.is_picked
         related = "Worse if its rows are independent, which --time or --cluster would settle:"
         return failed, {
             "Far worse, though the test cannot rule out chance:": is_far & ~failed,
@@ -190,13 +191,13 @@ class SegmentGate:
         is_shown = ((low >= limit.floor) & (high <= limit.ceiling)) | self._is_observed
         return self._condition(
             f"{limit.name(self.overall.predictions.setup.unit)} {self._scope}",
-            "No segment is beyond the limit.",
+            f"{self._none} beyond the limit.",
             {f"{metric.label} is beyond the limit in": failed},
             {
                 f"{metric.label} is undefined in": np.isnan(value),
                 "Beyond it, perhaps by chance:": (excess > 0) & ~failed,
             },
-            {"Too small to tell:": (excess <= 0) & ~is_shown},
+            {"Within it, perhaps by chance:": (excess <= 0) & ~is_shown},
             excess,
             lambda at: self._shown(metric, value[at]),
         )

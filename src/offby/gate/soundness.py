@@ -31,7 +31,7 @@ def of_the_rows(
     if predictions.overrun and options.missing != "drop":
         advice = "Bring them up to date, or accept rows of that age with --missing drop."
         yield Condition("recent actual values", "undecided", f"{predictions.overrun} {advice}")
-    for own in predictions.unjudged:
+    for own in _all_unjudged(predictions):
         if _blocks(own, options):
             advice = "Complete their rows, or accept that with --missing drop."
             yield Condition(f"every {own.column} judged", "undecided", f"{_unjudged(own)} {advice}")
@@ -42,7 +42,12 @@ def of_the_rows(
 
 def accepted_gaps(predictions: Predictions, options: Options) -> tuple[str, ...]:
     """A note for each column with labels that are not judged, where that blocks nothing."""
-    return tuple(_unjudged(own) for own in predictions.unjudged if not _blocks(own, options))
+    return tuple(_unjudged(own) for own in _all_unjudged(predictions) if not _blocks(own, options))
+
+
+def _all_unjudged(predictions: Predictions) -> list[Unjudged]:
+    levels = (predictions, *predictions.levels.values())
+    return list(dict.fromkeys(own for level in levels for own in level.unjudged))
 
 
 def _blocks(unjudged: Unjudged, options: Options) -> bool:

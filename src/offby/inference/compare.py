@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import ndtri, stdtr
+from scipy.special import stdtr
 
 from offby.inference.design import Design
 from offby.inference.differences import Difference, margin_base, relative
@@ -15,7 +15,6 @@ from offby.inference.retraining import Layered, Splits
 from offby.metrics.definition import Metric
 from offby.results import Comparison
 
-_POWER = 0.8
 _DRAWS = 4000
 _TOO_FEW_GROUPS = "No interval: the cutoffs, seeds or groups are too few for this metric."
 
@@ -39,7 +38,6 @@ class Comparer:
 
     usual: Basis
     basis_of: Callable[[str, str], Basis]
-    rows: int
     identical: Callable[[str, str], bool]
     margin: float | None = None
     seed: int = 0
@@ -136,19 +134,12 @@ class Comparer:
             result = replace(result, p_value=1.0, note=NO_VARIATION)
             result = replace(result, verdict="equivalent") if varied else result
         else:
-            verdict, score = gap.verdicts(test, metric, margin)[0], float(gap.score[0])
+            verdict = gap.verdicts(test, metric, margin)[0]
             result = replace(result, p_value=float(test.p_value[0]), verdict=verdict)
             if test.low[0] == test.high[0]:
                 result = replace(result, note="No interval: no row changes the difference.")
             else:
                 result = replace(result, low=float(test.low[0]), high=float(test.high[0]))
-            if (
-                verdict == "undecided"
-                and 1e-3 < score < math.inf
-                and isinstance(self.basis_of(model, baseline).design, Design)
-            ):
-                needed = self.rows * ((test.critical[0] + ndtri(_POWER)) / score) ** 2
-                result = replace(result, rows_to_decide=int(float(f"{needed:.2g}")))
         ends = np.array([result.difference, result.low, result.high], np.float64)
         share, low, high = (None if v != v else v for v in relative(metric, ends, base).tolist())
         return replace(result, relative_difference=share, relative_low=low, relative_high=high)

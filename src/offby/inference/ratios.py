@@ -56,31 +56,38 @@ class UsualLoss:
     term: Term
     edges: Floats
     losses: Floats
+    baseline_edges: Floats  # the same for the baseline alone, in bands of its own prediction
+    baseline_losses: Floats
     tilt: float = 0  # how far dividing by them moves the log of the models' ratio, over all rows
 
     @classmethod
     def of(cls, term: Term, new: Batch, old: Batch) -> "UsualLoss":
         """From a sample of each model."""
         sizes, losses = new.predicted / 2 + old.predicted / 2, new[term] / 2 + old[term] / 2
-        count = int(np.clip(len(sizes) // _ROWS_PER_BAND, 1, _BANDS))
-        edges = np.unique(np.quantile(sizes, np.arange(1, count) / count))
-        bands, losses = edges.searchsorted(sizes), np.nan_to_num(losses, posinf=0)
-        rows = np.bincount(bands, minlength=len(edges) + 1)
-        means = np.bincount(bands, losses, len(rows)) / np.maximum(rows, 1)
-        usual = np.where(means > 0, means, losses.mean() or 1)
+        edges, usual = _by_band(sizes, losses)
+        bands = edges.searchsorted(sizes)
         scaled, raw = (
             np.sum(new.weighted(new[term] / scale)) / np.sum(old.weighted(old[term] / scale))
             for scale in (usual[bands], 1)
         )
-        return cls(
-            term, edges, usual, float(np.nan_to_num(np.log(scaled / raw), posinf=0, neginf=0))
-        )
+        tilt = float(np.nan_to_num(np.log(scaled / raw), posinf=0, neginf=0))
+        return cls(term, edges, usual, *_by_band(old.predicted, old[term]), tilt)
 
     def at(self, new: Batch, old: Batch) -> Floats:
         sizes, bands = new.predicted / 2 + old.predicted / 2, np.zeros(len(new), np.uint8)
         for edge in self.edges:
             bands += sizes > edge
         return self.losses.take(bands)
+
+
+def _by_band(sizes: Floats, losses: Floats) -> tuple[Floats, Floats]:
+    """The edges of some bands of the sizes, and the mean loss in each."""
+    count = int(np.clip(len(sizes) // _ROWS_PER_BAND, 1, _BANDS))
+    edges = np.unique(np.quantile(sizes, np.arange(1, count) / count))
+    bands, losses = edges.searchsorted(sizes), np.nan_to_num(losses, posinf=0)
+    rows = np.bincount(bands, minlength=len(edges) + 1)
+    means = np.bincount(bands, losses, len(rows)) / np.maximum(rows, 1)
+    return edges, np.where(means > 0, means, losses.mean() or 1)
 
 
 def ratio_figures(
@@ -94,9 +101,9 @@ def ratio_figures(
     """For each segment of a block, the fields of `Ratios` after `tilt`."""
     sizes, weight = segments.sizes, new.weight
     losses = [batch.weighted(batch[usual.term]) for batch in (new, old)]
-    raw, raw_shares, _ = _log_ratio(segments, *losses)
+    raw, raw_shares, total = _log_ratio(segments, *losses)
     scale = usual.at(new, old)
-    log, shares, total = _log_ratio(segments, losses[0] / scale, losses[1] / scale)
+    log, shares, _ = _log_ratio(segments, losses[0] / scale, losses[1] / scale)
     rows = sizes if weight is None else design.total**2 / segments.sums(weight * weight)
     variance, raw_variance = (
         segments.sums(own * own) * sizes / (sizes - 1) for own in (shares, raw_shares)
@@ -108,7 +115,8 @@ def ratio_figures(
         is_several = design.count > 1
         grouped[is_several] = np.where(design.usable, spread.error**2, np.nan)[is_several]
         freedom[is_several] = spread.freedom[is_several] / _UNITS_PER_FREEDOM
-    level = total / design.total
+    bands = usual.baseline_edges.searchsorted(segments.sums(old.predicted) / sizes)
+    level = total / design.total / usual.baseline_losses[bands]
     return np.column_stack([log, variance, rows, grouped, freedom, raw, raw_variance, level])
 
 
@@ -133,7 +141,7 @@ class Ratios:
     grouped_freedom: Floats
     raw_log: Floats  # of the losses as they are
     raw_variance: Floats
-    level: Floats  # the first model's mean loss, in usual losses
+    level: Floats  # the first model's mean loss, over the baseline's usual one at that size
 
     FIGURES = 8
 

@@ -24,7 +24,7 @@ _NO_LABELS = "add up the other rows, but are not labelled as totals"
 
 
 @dataclass(frozen=True)
-class Finding:
+class Summing:
     """What one column's labels show."""
 
     totals: Totals | None = None
@@ -49,7 +49,7 @@ class TotalsRules:
         columns = [name for name in labels if rows.kind(name) == "text" or self._blanks[name]]
         self.censuses = rows.census(columns)
 
-    def findings(self) -> Iterator[tuple[str, Finding]]:
+    def findings(self) -> Iterator[tuple[str, Summing]]:
         """Column by column, and blanks last, since a total's row is blank in many columns."""
         for column in sorted(self.censuses, key=lambda name: name != self.series):
             finding = self._hierarchy(column) or self._marked(column, self._marks[column])
@@ -79,7 +79,7 @@ class TotalsRules:
             self._is_rolled_up(column) and abs(share.mean_ratio - 1) < 0.2
         )
 
-    def _hierarchy(self, column: str) -> Finding | None:
+    def _hierarchy(self, column: str) -> Summing | None:
         census, marks = self.censuses[column], self._marks[column]
         parents: dict[str, list[str] | None] = {}
         if census.is_complete and self.rows.kind(column) == "text":
@@ -101,9 +101,9 @@ class TotalsRules:
             )
         sums += self._unmarked_sums(column, sums) if sums else []
         totals = Totals(column, tuple(sorted(sums)), tuple(sorted(failed))) if sums else None
-        return Finding(totals, True, question) if sums or question else None
+        return Summing(totals, True, question) if sums or question else None
 
-    def _marked(self, column: str, marks: list[Mark]) -> Finding:
+    def _marked(self, column: str, marks: list[Mark]) -> Summing:
         census = self.censuses[column]
         tried = _worth_trying(census, marks)
         sums, means = self._marked_sums(column, tried)
@@ -112,9 +112,9 @@ class TotalsRules:
         if sums:  # beside a total, a Count or an Average is no data either
             sums += [label for label in statistics if label in lone or label in means]
         data = sorted(mark.label for mark in marks if mark.label not in (*sums, MISSING))
-        finding = Finding(Totals(column, tuple(sorted(sums)), tuple(data)) if sums else None)
+        finding = Summing(Totals(column, tuple(sorted(sums)), tuple(data)) if sums else None)
 
-        def asking(labels: list[str], cause: str) -> Finding:
+        def asking(labels: list[str], cause: str) -> Summing:
             place = self.rows.place_of(column, labels[0])
             rows = f"The rows where {column!r} is {listed(labels[:3])}, as at {place},"
             return replace(finding, question=f"{rows} {cause}. {WAY_OUT}")

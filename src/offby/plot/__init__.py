@@ -4,7 +4,7 @@ Each takes an optional `ax`, returns what it drew on, and leaves the global styl
 """
 
 from offby.plot.curves import error_distribution, stress
-from offby.plot.forecasts import horizon, over_time, worst_series
+from offby.plot.forecasts import drift, horizon, over_time, worst_series
 from offby.plot.intervals import (
     bands,
     differences,
@@ -14,18 +14,26 @@ from offby.plot.intervals import (
     segments,
 )
 from offby.plot.ranges import coverage, coverage_by_band, fan
-from offby.plot.rows import error_against_predicted, predicted_against_actual, series, tiles
+from offby.plot.rows import (
+    error_against_predicted,
+    outliers,
+    predicted_against_actual,
+    series,
+    tiles,
+)
 
 __all__ = [
     "bands",
     "coverage",
     "coverage_by_band",
     "differences",
+    "drift",
     "error_against_predicted",
     "error_distribution",
     "fan",
     "found_segments",
     "horizon",
+    "outliers",
     "over_time",
     "predicted_against_actual",
     "reliability",

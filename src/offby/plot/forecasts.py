@@ -80,7 +80,7 @@ def over_time(
             f"{since}" + f" in {wording.labelled(drift.segment, 18)}" * bool(drift.segment)
         )
     if starts:
-        notes.append(f"Dashes mark drift since {wording.joined(dict.fromkeys(starts))}.")
+        notes.append(f"Dashes mark drift from {wording.joined(dict.fromkeys(starts))}.")
     ax.set_xlabel(style.label(setup.time or "Time", 40))
     style.amount_axis(ax.yaxis, "MAE" if error else "Bias", setup.unit)
     unseen = int(across.outside(np.array([p.at for p in points[: len(periods)]])).sum())
@@ -90,12 +90,49 @@ def over_time(
     return ax
 
 
+def drift(result: Report, model: str | None = None, *, ax: Axes | None = None) -> Axes:
+    """What a model's `drift` finding is about, by period: in its series, if it names one."""
+    setup, model = result.setup, result.best if model is None else result.setup.model(model)
+    finding = next((f for f in result.findings if (f.code, f.model) == ("drift", model)), None)
+    profile = result.profiles[model]
+    periods = finding and (profile.drift_periods if finding.segment else profile.periods)
+    if finding is None or not periods:
+        raise OffbyError(f"{model!r} has no drift to plot. Use over_time.")
+    numbers, is_error = finding.numbers, finding.numbers["metric"] == "mae"
+    points = [
+        Mark(model, (_at(p.first) + _at(p.last)) / 2, p.mae if is_error else p.bias)
+        for p in periods
+    ]
+    ax = style.new_axes(ax)
+    marks.draw(ax, setup, points, clipped=False)
+    span_axis(ax, np.array([point.at for point in points]), _is_date(periods[0].first))
+    first, last = _at(numbers.get("compared_from") or periods[0].first), _at(periods[-1].last)
+    since, until = _at(numbers["since"]), _at(numbers.get("until") or periods[-1].last)
+    ax.axvspan(since, until, color=style.colour(setup, model), alpha=0.1, linewidth=0)
+    ax.axhline(0, color=style.INK, linewidth=0.8)
+    for name, ends in {
+        "before": (first, since),
+        "after": (since, until),
+        "now": (until, last),
+    }.items():
+        if (level := numbers.get(name if is_error else f"bias_{name}")) is not None:
+            ax.hlines(level, *ends, color=style.INK, linestyle="--", linewidth=1.1, zorder=3)
+    ax.set_xlabel(style.label(setup.time or "Time", 40))
+    style.amount_axis(ax.yaxis, "MAE" if is_error else "Bias", setup.unit)
+    whose = [*[model] * (len(setup.models) > 1), *finding.segment.values()]
+    title = "Drift" + f" of {' on '.join(style.label(name, 16) for name in whose)}" * bool(whose)
+    style.titled(
+        ax, title, "The drift is shaded, and dashes are averages.", BELOW_ZERO * (not is_error)
+    )
+    return ax
+
+
 def worst_series(result: Report, *, ax: Axes | None = None) -> Axes:
     """The series that hold the most of the best model's absolute error."""
     marks.require_points(result)
     if not (shown := result.worst_series[:_MOST_SERIES]):
         raise OffbyError("The result has no series. Evaluate with series='column' first.")
-    labels, shares = [style.label(own.label) for own in shown], [own.share for own in shown]
+    labels, shares = style.labels(own.label for own in shown), [own.share for own in shown]
     ax = style.new_axes(ax, marks.height(labels))
     ax.barh(range(len(shown)), shares, 0.65, color=style.colour(result.setup, result.best))
     marks.listed(ax, labels)

@@ -66,9 +66,9 @@ def segments(
     scores = _of_key(result.estimates.tables[1:], by, "Evaluate with by='column' first")
     cut = len(scores.n) > _MOST_SEGMENTS
     shown = result.worst_segments(scores.key, info.key, _MOST_SEGMENTS) if cut else None
-    points, labels = [], []
-    for row, at in enumerate(shown or range(len(scores.n))):
-        labels.append(style.label(wording.labelled(scores.segment(at))))
+    places, points = shown or range(len(scores.n)), []
+    labels = style.labels(", ".join(scores.segment(at).values()) for at in places)
+    for row, at in enumerate(places):
         for e in (scores.cell(Estimate, at, model, info.key) for model in models):
             points.append(
                 Mark(e.model, row + marks.offset(e.model, models), e.value, e.low, e.high)
@@ -137,7 +137,8 @@ def differences(result: Report, metric: str | None = None, *, ax: Axes | None = 
     cut = f"The best {_MOST_DIFFERENCES} of {len(chosen)}." * (len(chosen) > _MOST_DIFFERENCES)
     chosen, margin = chosen[:_MOST_DIFFERENCES], chosen[0].margin or 0
     points = [Mark(c.model, row, c.difference, c.low, c.high) for row, c in enumerate(chosen)]
-    labels = [f"{style.label(c.model)}\n{c.verdict}" for c in chosen]
+    names = style.labels(c.model for c in chosen)
+    labels = [f"{name}\n{c.verdict}" for name, c in zip(names, chosen, strict=True)]
     shading = f"Shading is the {wording.percent(setup.margin or 0)} margin." if margin else ""
     title = f"Against {style.label(chosen[0].baseline)}"
     ax = _differences(result, info.key, points, labels, ax, (-margin, margin), title, cut, shading)
@@ -168,7 +169,7 @@ def segment_differences(result: Report, by: str | None = None, *, ax: Axes | Non
         for row, c in found
     ]
     in_view = (0, *(c.difference or 0 for _, c in found if c.verdict == "worse"))
-    labels = [style.label(wording.labelled(scores.segment(at))) for at in shown]
+    labels = style.labels(", ".join(scores.segment(at).values()) for at in shown)
     baseline = style.label(scores.figures["baseline"].flat[0], 12)
     title = f"Against {baseline}, by {style.label(scores.key, 14)}"
     note = f"The worst {_MOST_SEGMENTS} of {len(scores.n):,}." * cut

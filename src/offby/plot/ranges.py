@@ -26,11 +26,7 @@ def coverage(result: Report, *, ax: Axes | None = None) -> Axes:
     if not found:
         raise OffbyError("The ranges state no level. Evaluate with level=0.9, or whichever it is.")
     ends = min(level for _, level, _ in found) - 0.05, 1.0
-    room = 0.05 * (ends[1] - ends[0])
-    points = [
-        Mark(model, level + marks.offset(model, models, room), e.value, e.low, e.high)
-        for model, level, e in found
-    ]
+    points = [Mark(model, level, e.value, e.low, e.high) for model, level, e in found]
     ax = style.new_axes(ax)
     marks.draw(ax, setup, points, holding=ends, clipped=False)
     ax.plot(ends, ends, color=style.INK, linewidth=0.8)

@@ -65,6 +65,32 @@ def error_against_predicted(
     return ax
 
 
+def outliers(result: Report, model: str | None = None, *, ax: Axes | None = None) -> Axes:
+    """One model's errors on a scale that holds them all, with a ring round its worst rows."""
+    model, ax, setup = _model(result, model), style.new_axes(ax), result.setup
+    predicted = result.plotted.predicted[model]
+    _dots(ax, predicted, result.plotted.actual - predicted, style.colour(setup, model))
+    ax.axhline(0, color=style.INK, linewidth=0.8, zorder=3)
+    found = [f.numbers for f in result.findings if (f.code, f.model) == ("outliers", model)]
+    rows = result.profiles[model].worst_rows[: found[0]["rows"] if found else 1]
+    worst = {(row.predicted, row.error) for row in rows if not (found and setup.weight)}
+    worst |= {(own["predicted"], own["actual"] - own["predicted"]) for own in found}
+    x, y = [point[0] for point in sorted(worst)], [point[1] for point in sorted(worst)]
+    ax.plot(x, y, "o", color=style.INK, fillstyle="none", markersize=10, markeredgewidth=1.1)
+    ax.margins(0.08)
+    style.amount_axis(ax.xaxis, "Predicted", setup.unit)
+    style.amount_axis(ax.yaxis, "Actual − predicted", setup.unit)
+    rings = (
+        f"Rings mark the {len(worst)} worst rows."
+        if len(worst) > 1
+        else "A ring marks the worst row."
+    )
+    style.titled(
+        ax, _title(result, model, "The largest misses"), rings * bool(worst), _sampled(result)
+    )
+    return ax
+
+
 def series(
     result: Report, model: str | None = None, *, along: Any = None, ax: Axes | None = None
 ) -> Axes:

@@ -2,7 +2,7 @@
 
 import math
 import textwrap
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any, cast
 
 import numpy as np
@@ -52,6 +52,11 @@ def literal(text: str) -> str:
 
 def label(name: str, most: int = _LONGEST_LABEL) -> str:
     return literal(wording.short(wording.visible(name), most))
+
+
+def labels(names: Iterable[str], most: int = _LONGEST_LABEL) -> list[str]:
+    """Several labels that stay distinct."""
+    return [*map(literal, wording.distinct([*map(wording.visible, names)], most))]
 
 
 def with_unit(name: str, unit: str | None) -> str:
@@ -126,7 +131,7 @@ def titled(ax: Axes, title: str, *notes: str) -> None:
 
 def legend(ax: Axes, entries: dict[str, Any]) -> None:
     """Between the title and the plot, where it hides nothing. Call it after `titled`."""
-    names = [label(name, 18) for name in entries]
+    names = labels(entries, 18)
     fits_one_line = sum(len(name) + 4 for name in names) <= 44
     columns = (
         len(names) if fits_one_line else max(1, min(len(names), 44 // (max(map(len, names)) + 4)))

@@ -73,6 +73,7 @@ def finished(cases: Cases, options: Options, source: dict[str, Any]) -> Predicti
         else (),
         fold=layout.fold,
         sum_to=tuple(term.name for term in request.sum_to),
+        is_horizon_unasked=schema.horizon is not None and schema.horizon.name not in request.by,
     )
     shown = {request.shown(c): c for c in (layout.series, layout.time) if c}
     shown = {name: c for name, c in shown.items() if name in (setup.series, setup.time)}

@@ -145,6 +145,10 @@ class Labels(Key):
         kept = {k: v for k, v in vars(self).items() if k not in ("labels", "_table")}
         return kept | {"_seen": deque(maxlen=_CACHED_DICTIONARIES)}
 
+    @property
+    def grouping(self) -> str:
+        return "period" * (isinstance(self.read, Reader) and self.read.in_hours)
+
     @cached_property
     def labels(self) -> dict[str, NDArray[np.object_]]:
         return {self.name: self.texts.to_numpy(zero_copy_only=False)}
@@ -214,6 +218,10 @@ class Banded(Key):
     name: str
     column: str
     bands: Bands
+
+    @property
+    def grouping(self) -> str:
+        return "band"
 
     @property
     def labels(self) -> dict[str, NDArray[np.object_]]:

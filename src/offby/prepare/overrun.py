@@ -24,6 +24,7 @@ def overrun_of(cases: Cases, stretch: Any) -> str | None:
     layout, sample = cases.layout, cases.store.sample
     time, horizon = Label(layout.time or ""), Label(layout.horizon or "")
     actual, points = Number(layout.actual), [model.point for model in cases.models]
+    weight = layout.weight
     series, start = cases.segments.exact(layout.series), min(cases.survey.latest)
     counts_steps = horizon in sample and pa.types.is_integer(sample[horizon].type)
 
@@ -32,7 +33,8 @@ def overrun_of(cases: Cases, stretch: Any) -> str | None:
         times, ends = plain(part[time]), np.full((2, len(series) if series else 1), start)
         codes = series.codes(part) if series else np.zeros(size_of(part), np.intp)
         lacks_all = np.all([np.isnan(part[point]) for point in points], axis=0)
-        for end, is_lacking in zip(ends, (np.isnan(part[actual]), lacks_all), strict=True):
+        is_unscored = np.isnan(part[actual]) | (bool(weight) and part[Number(weight or "")] == 0)
+        for end, is_lacking in zip(ends, (is_unscored, lacks_all), strict=True):
             rows = ~(is_lacking | np.isnan(times))
             np.maximum.at(end, codes[rows], times[rows].astype(end.dtype))
         return ends, np.fmax.reduce(plain(part[horizon]), initial=0) if counts_steps else 0

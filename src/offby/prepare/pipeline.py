@@ -15,6 +15,7 @@ from offby.prepare import ranges, selection
 from offby.prepare.cases import Cases
 from offby.prepare.finish import finished, refuse_faults
 from offby.prepare.history import find_scales
+from offby.prepare.overrun import overrun_of
 from offby.prepare.partners import without_partners
 from offby.prepare.repeats import refuse_repeats
 from offby.prepare.sources import Sources, carried_labels, source_of
@@ -53,7 +54,7 @@ def prepare(sources: Sources, layout: Layout, request: Request, options: Options
     cases, higher = selection.by_level(cases)
     predictions = _scored(cases, options, source)
     if higher and not request.sum_to:
-        levels = [*(_upper_level(level, options, source) for level in higher), predictions]
+        levels = [*(_scored(level, options, source, cases) for level in higher), predictions]
         numbered = {f"level {number}": level for number, level in enumerate(levels, 1)}
         predictions = replace(predictions, levels=numbered)
     if training is not None:
@@ -79,28 +80,35 @@ def _named_like(training: Cases, cases: Cases) -> Cases | None:
     return replace(training, models=tuple(models))
 
 
-def _scored(cases: Cases, options: Options, source: dict[str, Any]) -> Predictions:
-    is_gated, recent = options.candidate is not None, cases
+def _scored(
+    cases: Cases, options: Options, source: dict[str, Any], lowest: Cases | None = None
+) -> Predictions:
+    """An upper level of a hierarchy has the same stretch of time as the `lowest`."""
+    is_gated, every, recent = options.candidate is not None, cases, cases
     if options.last is not None:
-        recent = selection.latest(cases, options.last, False, 2) if is_gated else cases
-        cases = selection.latest(cases, options.last, is_gated)
-    whole = cases
+        stretch = selection.latest(lowest or cases, options.last)
+        if is_gated:
+            recent = selection.latest(lowest or cases, options.last, 2).of(cases)
+            cases = replace(cases, overrun=None if lowest else overrun_of(cases, stretch.length))
+        cases = stretch.of(cases)
+    if lowest and not cases.survey.kept:
+        raise _empty_level(every, options)
+    unjudged = (*unjudged_in(cases, recent, every),) if is_gated else ()
     if cases.request.sum_to:
         refuse_faults(cases, replace(options, missing="drop"))
         cases = summed(cases)
-    predictions = finished(cases, options, source)
-    return replace(predictions, unjudged=(*unjudged_in(whole, recent),) if is_gated else ())
+    return replace(finished(cases, options, source), unjudged=unjudged)
 
 
-def _upper_level(cases: Cases, options: Options, source: dict[str, Any]) -> Predictions:
-    if not cases.survey.kept and cases.layout.hierarchy:
-        column = cases.layout.hierarchy.column
-        label = texts_of(cases.store.sample[Label(column)][:1])[0]
-        raise OffbyError(
-            f"At the level of {label!r} in {column!r}, no row has an actual value and every "
-            "prediction. Fill those rows in, or remove them."
-        )
-    return _scored(cases, options, source)
+def _empty_level(cases: Cases, options: Options) -> OffbyError:
+    assert cases.layout.hierarchy is not None
+    column = cases.layout.hierarchy.column
+    label = texts_of(cases.store.sample[Label(column)][:1])[0]
+    rows = "row" if options.last is None else "row of the last stretch"
+    return OffbyError(
+        f"At the level of {label!r} in {column!r}, no {rows} has an actual value and every "
+        "prediction. Fill those rows in, or remove that level."
+    )
 
 
 def _cases(

@@ -36,7 +36,8 @@ def refits_of(segments: Segments, independent: bool) -> Refits | None:
         share /= len(np.unique(fits))
     if share > _SAME_CASES:
         return Refits(key, case, None)
-    return Refits(key, case, max(share / (1 - share), 1 / max(len(keys[-1]) - 1, 1)))
+    test_ratio = max(share / (1 - share), 1 / max(len(keys[-1]) - 1, 1))
+    return Refits(key, case, test_ratio, keys[0] if keys[1:] else None)
 
 
 def _case_hashes(actual: Number, labels: list[Label], part: Part) -> Hashes:

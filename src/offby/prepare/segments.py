@@ -116,7 +116,7 @@ def _most_labels(sample: Any, name: str, most: int) -> int:
         return most
     values = plain(_thinned(sample))
     is_whole = bool((values == np.round(values)).all())
-    if is_whole and names.names_a_code(name):
+    if is_whole and (names.names_a_code(name) or names.names_a_group(name)):
         return most
     most = _MOST_INTEGERS_AS_LABELS if is_whole else _MOST_NUMBERS_AS_LABELS
     return most if len(np.unique(values)) <= most else 0

@@ -3,7 +3,7 @@
 import re
 from dataclasses import replace
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -17,7 +17,6 @@ from offby.predictions import Model
 from offby.prepare.cases import Cases
 from offby.prepare.dates import Calendar
 from offby.prepare.filters import labelled, not_among
-from offby.prepare.overrun import overrun_of
 from offby.prepare.values import Mask, hashed, is_date, plain
 from offby.read.columns import Label
 from offby.results.layout import Layout, Split
@@ -86,7 +85,20 @@ def by_level(cases: Cases) -> tuple[Cases, list[Cases]]:
     return cases.only(not_among([hierarchy]), HIGHER).noting(*[note] * bool(higher)), higher
 
 
-def latest(cases: Cases, last: Any, is_gated: bool, stretches: int = 1) -> Cases:
+class Stretch(NamedTuple):
+    """The times after `bound`, or all of them."""
+
+    bound: Any
+    length: Any
+
+    def of(self, cases: Cases) -> Cases:
+        column, bound = Label(cases.layout.time or ""), self.bound
+        if bound is None:
+            return cases
+        return cases.only(lambda part: ~(plain(part[column]) <= bound), "earlier")
+
+
+def latest(cases: Cases, last: Any, stretches: int = 1) -> Stretch:
     """The stretch that ends with the last actual value, or several of its length."""
     time, span = cases.layout.time, _SPAN.fullmatch(str(last).strip())
     if span is None:
@@ -115,10 +127,7 @@ def latest(cases: Cases, last: Any, is_gated: bool, stretches: int = 1) -> Cases
     stretch = end - (min(cases.survey.latest) if bound is None else bound)
     if span[2] and bound is None:
         stretch = np.timedelta64(min(hours, _MOST_HOURS), "h")
-    cases = replace(cases, overrun=overrun_of(cases, stretch) if is_gated else None)
-    if bound is None:
-        return cases
-    return cases.only(lambda part: ~(plain(part[column]) <= bound), "earlier")
+    return Stretch(bound, stretch)
 
 
 def with_horizon(cases: Cases) -> Cases:

@@ -11,13 +11,16 @@ from offby.prepare.cases import Cases
 from offby.prepare.keys import Labels
 from offby.prepare.survey import Sieve
 from offby.prepare.values import Mask, is_date, spelled
-from offby.read.columns import Label, Number
+from offby.read.columns import Label
 
 
-def unjudged_in(cases: Cases, recent: Cases) -> Iterator[Unjudged]:
-    """`recent` also has the stretch before that of `last`, which shows the series that are due."""
+def unjudged_in(cases: Cases, recent: Cases, every: Cases) -> Iterator[Unjudged]:
+    """With `last`, `recent` also has the stretch before, and `every` has all the rows.
+
+    The series of `recent` are due. So are all of them, where most would otherwise be missed.
+    """
     layout, sample = cases.layout, cases.store.sample
-    if len(recent.store) == cases.survey.kept:
+    if len(every.store) == cases.survey.kept or not cases.survey.kept:
         return
     asked = {term.column: term for terms in cases.request.by.values() for term in terms}
     # The latest dates and horizons have no actual values yet.
@@ -28,15 +31,17 @@ def unjudged_in(cases: Cases, recent: Cases) -> Iterator[Unjudged]:
         is_series = column == layout.series
         if not is_series and not isinstance(cases.segments.by(column, (asked[column],)), Labels):
             continue
-        due = _labels(recent if is_series else cases, column, partial(_counts, layout.weight))
         scored = _labels(cases, column, partial(_is_scored, cases.sieve))
+        due = _labels(every if is_series else cases, column, _all_rows)
+        if is_series and len(due) <= 2 * len(scored):
+            due = _labels(recent, column, _all_rows)
         if lacking := sorted(due - scored):
             name = cases.request.shown(column)
             yield Unjudged(name, tuple(lacking), len(due | scored), column in asked)
 
 
-def _counts(weight: str | None, part: Part, _: int) -> Mask | None:
-    return part[Number(weight)] != 0 if weight else None
+def _all_rows(part: Part, start: int) -> None:
+    return None
 
 
 def _is_scored(sieve: Sieve, part: Part, start: int) -> Mask | None:

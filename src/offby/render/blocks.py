@@ -1,6 +1,6 @@
 """A document as plain blocks. Their text is raw: each writer escapes it for its own medium."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 
 @dataclass(frozen=True)
@@ -21,6 +21,13 @@ class Bullets:
 
 
 @dataclass(frozen=True)
+class Command:
+    """A line to paste into a shell."""
+
+    text: str
+
+
+@dataclass(frozen=True)
 class Cell:
     """A figure, with its interval in full and in brief, and a word about it."""
 
@@ -29,6 +36,7 @@ class Cell:
     brief_span: str = ""
     remark: str = ""
     value: float | None = None  # to sort by
+    is_worded: bool = False  # words stand in the place of its interval
 
 
 @dataclass(frozen=True)
@@ -42,8 +50,17 @@ class Table:
     note: str = ""
     of_metrics: bool = False  # a row for each, from the one that ranks
 
+    def with_one_interval(self) -> "Table":
+        """Only the first row keeps its intervals."""
+        first, *rest = self.rows
 
-Block = Heading | Paragraph | Bullets | Table
+        def bare(cell: Cell) -> Cell:
+            return cell if cell.is_worded else replace(cell, span="", brief_span="")
+
+        return replace(self, rows=(first, *(tuple(map(bare, row)) for row in rest)))
+
+
+Block = Heading | Paragraph | Bullets | Command | Table
 
 
 def paragraph(*lines: str | None) -> Paragraph:

@@ -13,15 +13,11 @@ from offby.results import Estimate, Gate, MetricInfo, Report, Scores, SegmentCom
 HORIZON = "horizon"
 _METRICS_PER_SEGMENT = 4
 _MOST_MODELS = 10
-_BRIEF_HORIZONS = 7
 
 
 def of_each_key(result: Report | Gate, most: int, brief: bool = False) -> Iterator[Table]:
     for scores in result.estimates.tables[1:]:
-        if brief and scores.key == HORIZON and isinstance(result, Report):
-            yield _across(result, scores)
-        else:
-            yield from of_key(result, scores, most, brief)
+        yield from of_key(result, scores, most, brief)
 
 
 def of_key(
@@ -35,13 +31,16 @@ def of_key(
 
 def chosen(result: Report | Gate, scores: Scores, metric: MetricInfo, most: int) -> list[int]:
     """All the segments, or else those that got worse and then the leading model's worst."""
-    if len(scores.n) <= most or scores.key == HORIZON:
-        return _spread(len(scores.n), most)
+    if len(scores.n) <= most:
+        return [*range(len(scores.n))]
     values = scores.column("value", tables.models_in_order(result)[0], metric.key)
     order = [-metric.badness(values)]
+    if scores.key == HORIZON:
+        order = [~np.isin(np.arange(len(values)), _spread(len(values), most))]
     if compared := result.segment_comparisons.table(scores.key):
         order.append(~compared.any_worse())
-    return list(np.lexsort(order)[:most].tolist())
+    places: list[int] = np.lexsort(order)[:most].tolist()
+    return sorted(places) if scores.key == HORIZON else places
 
 
 def _table(
@@ -52,15 +51,17 @@ def _table(
     artefact = setup.actual in scores.labels
     columns = {model: (model, metric) for model in models}
     if len(models) == 1:
-        columns = {m.label: (models[0], m) for m in setup.metrics[:_METRICS_PER_SEGMENT]}
+        columns = {
+            m.label: (models[0], m) for m in tables.shown_metrics(result)[:_METRICS_PER_SEGMENT]
+        }
     header = ["" if brief else key, "Rows", *columns]
     paired = len(setup.models) == 2  # so that the comparison has room for columns of its own
     verdict_at = len(header) if brief else 2  # where a phone still shows it
 
-    def row(at: int) -> tuple[Cell, ...]:
+    def row(at: int, label: str) -> tuple[Cell, ...]:
         own = [m for m in compared.models if m in models] if compared else []
         found = {m: compared.cell(SegmentComparison, at, m, metric.key) for m in own if compared}
-        cells = [Cell(wording.labelled(scores.segment(at))), tables.count(int(scores.n[at]))]
+        cells = [Cell(label), tables.count(int(scores.n[at]))]
         for model, info in columns.values():
             estimate = scores.cell(Estimate, at, model, info.key)
             cell = tables.figure(estimate, info, setup.unit, leans=not artefact)
@@ -73,7 +74,9 @@ def _table(
             cells += [] if brief else [tables.difference(c, metric, setup.unit)]
         return tuple(cells)
 
-    rows, wordy, notes = tuple(map(row, chosen(result, scores, metric, most))), [0], []
+    places = chosen(result, scores, metric, most)
+    labels = wording.distinct([", ".join(scores.segment(at).values()) for at in places])
+    rows, wordy, notes = tuple(map(row, places, labels)), [0], []
     if compared:
         baseline = wording.short(compared.figures["baseline"].flat[0])
         if paired:
@@ -88,21 +91,22 @@ def _table(
         notes.append(f"These are the best {len(models)} of {len(setup.models):,} models.")
     title = f"{metric.label} by {key}" if len(models) > 1 else f"By {key}"
     if len(rows) < len(scores.n):
-        title += f": {'the worst ' * (scores.key != HORIZON)}{len(rows):,} of {len(scores.n):,}"
+        title += f": {len(rows):,} of {len(scores.n):,}"
+        notes.append(_how_cut(result, scores, metric, len(rows)))
     return Table(tuple(header), rows, tuple(wordy), title, " ".join(notes))
 
 
-def _across(report: Report, scores: Scores) -> Table:
-    """A few horizons side by side, without their intervals."""
-    metric, shown = tables.ranking_metric(report), _spread(len(scores.n), _BRIEF_HORIZONS)
-
-    def cells(model: str) -> Iterator[Cell]:
-        for at in shown:
-            value = scores.cell(Estimate, at, model, metric.key).value
-            yield Cell(tables.value_text(value, metric, report.setup.unit))
-
-    rows = ((Cell(model), *cells(model)) for model in tables.models_in_order(report)[:_MOST_MODELS])
-    return Table((f"{metric.label} by horizon", *scores.labels[HORIZON][shown]), tuple(rows))
+def _how_cut(result: Report | Gate, scores: Scores, metric: MetricInfo, shown: int) -> str:
+    compared, best = result.segment_comparisons.table(scores.key), tables.models_in_order(result)[0]
+    worse = int(compared.any_worse().sum()) if compared else 0
+    whose = f" of {wording.short(best)}" * (len(result.setup.models) > 1)
+    rest = (
+        "an even spread" if scores.key == HORIZON else f"those with the worst {metric.label}{whose}"
+    )
+    first = f"the {worse:,} that got worse, and then " * bool(worse)
+    chosen = f"{shown:,} of the {worse:,} that got worse" if worse > shown else first + rest
+    form = "csv" if isinstance(result, Report) else "json"
+    return f"These are {chosen}. --format {form} has every segment."
 
 
 def got_worse(result: Report | Gate, most: int) -> Table | None:
@@ -110,7 +114,7 @@ def got_worse(result: Report | Gate, most: int) -> Table | None:
     found: list[SegmentComparison] = []
     for scores in result.segment_comparisons.tables:
         if result.estimates.table(scores.key) is None:
-            for at, m, k in np.argwhere(scores.figures["verdict"] == "worse")[:most].tolist():
+            for at, m, k in np.argwhere(scores.figures["verdict"] == "worse").tolist():
                 found.append(
                     scores.cell(SegmentComparison, at, scores.models[m], scores.metrics[k])
                 )
@@ -129,7 +133,8 @@ def got_worse(result: Report | Gate, most: int) -> Table | None:
     name = wording.compared(result.setup.metric(found[0].metric))
     header = ("Where", "Model", "Rows", f"{name} difference", "Change")
     title = f"Other segments that are worse than with {wording.short(found[0].baseline)}"
-    return Table(header, tuple(rows), (0, 1), title)
+    note = f"These are the {most:,} largest changes of {len(found):,}." * (len(found) > most)
+    return Table(header, tuple(rows), (0, 1), title, note)
 
 
 def _verdict(comparison: SegmentComparison, metric: MetricInfo) -> str:

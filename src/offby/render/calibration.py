@@ -7,7 +7,7 @@ from offby.errors import counted
 from offby.render import prose, tables
 from offby.render.blocks import Block, Cell, Table, paragraph
 from offby.results import MetricInfo
-from offby.results.calibration import Decomposition, Repair
+from offby.results.calibration import Repair
 
 _ROW_ORDER = (
     "Neighbouring rows have related errors, so their order is taken as time; --time, --cluster or "
@@ -27,8 +27,6 @@ def document(repair: Repair) -> Iterator[Block]:
     yield paragraph(" ".join(filter(None, [*_verdict(repair), *_ranges(repair)])))
     yield _methods(repair)
     yield _coverage(repair)
-    if repair.decomposition and repair.decomposition.mse:
-        yield paragraph(_decomposition(repair.decomposition))
     units = repair.resampling
     yield paragraph(
         f"Corrections are fitted for the {repair.fitted_for}. The tables judge "
@@ -122,12 +120,3 @@ def _coverage(repair: Repair) -> Table:
         for own, width in zip(repair.coverage, repair.widths, strict=True)
     )
     return Table(("Prediction", "Rows", "Coverage", "Average width"), tuple(rows))
-
-
-def _decomposition(parts: Decomposition) -> str:
-    mse, lost, gained, base = map(wording.number, vars(parts).values())
-    return (
-        f"Before correction, the mean squared error of {mse} is miscalibration {lost} − "
-        f"discrimination {gained} + uncertainty {base}. So a rising curve could remove at most "
-        f"{wording.percent(parts.miscalibration / parts.mse)} of it, and less on new rows."
-    )

@@ -1,86 +1,52 @@
 """What each result says, and in which order, for the terminal and for Markdown."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 
 from offby import wording
 from offby.errors import counted
 from offby.render import breakdowns, forecasts, prose, tables
-from offby.render.blocks import Block, Bullets, Cell, Heading, Table, paragraph
-from offby.results import Finding, Gate, MetricInfo, Recommendation, Report, Shift, Stress
+from offby.render.blocks import Block, Bullets, Cell, Command, Heading, Table, paragraph
+from offby.render.terminal import MOST_SEGMENTS
+from offby.results import Gate, MetricInfo, Recommendation, Report, Shift, Stress
 
-_BRIEF_FINDINGS = 3
-BRIEF_SEGMENTS, _MOST_SEGMENTS = 30, 200
+_MOST_SEGMENTS = 200
 
 
-def report(result: Report, brief: bool) -> Iterator[Block]:
-    """`brief` keeps to about one screen."""
-    setup, first = result.setup, tables.ranking_metric(result).key
+def report(result: Report) -> Iterator[Block]:
+    """The whole of it, for Markdown."""
+    setup = result.setup
     if setup.title:
         yield Heading(setup.title)
+    yield paragraph(" ".join([*result.decision[: bool(result.statements)], *result.summary]))
+    yield from map(Command, prose.commands(result))
     yield paragraph(prose.columns_used(setup), prose.rows_used(setup, result.rows))
-    yield paragraph(" ".join(result.summary))
-    headline = tables.headline(result)
-    if brief:
-        headline = replace(headline, rows=(*headline.rows, *forecasts.standings(result)))
-    yield headline
-    if chosen := [c for c in result.comparisons if not brief or c.metric == first]:
-        yield tables.comparisons(setup, chosen)
-    if not brief:
-        yield from filter(None, [forecasts.leaderboard(result)])
-    if not (brief and any(metric.key.startswith("coverage@") for metric in setup.metrics)):
-        yield from filter(None, [forecasts.ranges(result)])
-    sureness = [prose.intervals(result), "" if brief else prose.undecided(result)]
-    sureness += [forecasts.skill_note(result)] * brief
-    notes = list(filter(None, [*sureness, *tables.notes(result)]))
-    yield paragraph(" ".join(notes)) if brief else paragraph(*notes)
-    shown = brief_findings(result) if brief else result.findings
-    more = sum(not finding.in_summary for finding in result.findings) - len(shown)
-    texts = [finding.text for finding in shown] + [forecasts.series_in_brief(result)] * brief
-    if any(texts):
-        yield Heading("Findings" + f" ({more} more in --format markdown or --html)" * (more > 0))
-        yield Bullets(tuple(filter(None, texts)))
-    yield from _segments(result, brief)
-    if not brief:
-        yield from forecasts.series(result)
-        yield from filter(None, [forecasts.coverage_by_band(result)])
-        if result.profiles[result.best].worst_rows:
-            yield tables.worst_rows(result, result.best)
-        yield from filter(None, [tables.without_outliers(result)])
+    yield tables.headline(result)
+    if result.comparisons:
+        yield tables.comparisons(setup, result.comparisons)
+    yield from filter(None, [forecasts.leaderboard(result), forecasts.ranges(result)])
+    yield paragraph(prose.intervals(result), prose.undecided(result), *tables.notes(result))
+    if result.findings:
+        yield Heading("Findings")
+        yield Bullets(tuple(finding.text for finding in result.findings))
+    yield from filter(None, [forecasts.drift(result)])
+    yield from _segments(result, brief=False)
+    yield from forecasts.series(result)
+    yield from filter(None, [forecasts.coverage_by_band(result)])
+    if result.profiles[result.best].worst_rows:
+        yield tables.worst_rows(result, result.best)
+    yield from filter(None, [tables.without_outliers(result)])
 
 
 def _segments(result: Report | Gate, brief: bool) -> Iterator[Block]:
-    most = BRIEF_SEGMENTS if brief else _MOST_SEGMENTS
+    most = MOST_SEGMENTS if brief else _MOST_SEGMENTS
     yield from breakdowns.of_each_key(result, most, brief)
-    if any(len(scores.n) > most for scores in result.estimates.tables):
-        form = "csv" if isinstance(result, Report) else "json"
-        yield paragraph(f"--format {form} has every segment.")
     if not brief:
         yield from filter(None, [breakdowns.got_worse(result, most)])
 
 
-def brief_findings(result: Report) -> list[Finding]:
-    """The most important ones that the summary leaves out, without repeats for other models."""
-    said = [finding for finding in result.findings if finding.in_summary]
-    chosen: list[Finding] = []
-    most = _BRIEF_FINDINGS - (len(result.worst_series) > 1)  # the series need the room
-    for finding in (finding for finding in result.findings if not finding.in_summary):
-        repeats = any(
-            finding.segment == other.segment
-            and (
-                finding.segment
-                or (finding.code == other.code and finding.importance <= other.importance)
-            )
-            for other in said + chosen
-        )
-        if finding.code == "serial-dependence" or (not repeats and len(chosen) < most):
-            chosen.append(finding)
-    return chosen
-
-
 def gate(result: Gate, brief: bool) -> Iterator[Block]:
     yield Heading(prose.verdict(result))
-    yield Bullets(tuple(f"{c.outcome.upper()}: {c.name}. {c.reason}" for c in result.conditions))
+    yield Bullets(tuple(f"{word.upper()}: {text}" for word, text in prose.conditions(result)))
     yield from map(paragraph, result.warnings)
     yield tables.headline(result)
     if any(comparison.splits for comparison in result.comparisons):

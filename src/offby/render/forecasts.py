@@ -7,8 +7,6 @@ from offby.render import tables
 from offby.render.blocks import Cell, Table
 from offby.results import Report, SeriesError, Standing
 
-_SERIES_NAMED = 3
-
 
 def leaderboard(report: Report) -> Table | None:
     if not report.leaderboard:
@@ -21,21 +19,12 @@ def leaderboard(report: Report) -> Table | None:
     )
     label = next((m.label for m in report.setup.metrics if m.key == first.metric), first.metric)
     header = f"{label} in {first.series:,} series", "Win rate", "Mean rank"
-    return Table((*header, f"Skill vs {first.baseline}"), tuple(rows), note=skill_note(report))
+    return Table((*header, f"Skill vs {first.baseline}"), tuple(rows), note=_skill_note(report))
 
 
-def skill_note(report: Report) -> str:
+def _skill_note(report: Report) -> str:
     count = report.leaderboard[0].left_out if report.leaderboard else 0
     return f"Skill leaves out {count:,} series in which a model has no error." * bool(count)
-
-
-def standings(report: Report) -> Iterator[tuple[Cell, ...]]:
-    """The leaderboard as two more rows under the metrics."""
-    found = {own.model: own for own in report.leaderboard}
-    ranked = [found.get(model) for model in tables.models_in_order(report)]
-    if found:
-        yield Cell("Win rate"), *(tables.share(s.win_rate) if s else Cell("") for s in ranked)
-        yield Cell("Skill"), *(_skill(s) if s else Cell("") for s in ranked)
 
 
 def _skill(own: Standing) -> Cell:
@@ -59,7 +48,7 @@ def _series(report: Report, listed: Sequence[SeriesError], title: str) -> Table:
     unit, rival = report.setup.unit, listed[0].rival
     rows = (
         (
-            Cell(wording.short(own.label)),
+            Cell(label),
             tables.count(own.n),
             tables.share(own.share),
             tables.amount(own.bias, unit),
@@ -67,23 +56,32 @@ def _series(report: Report, listed: Sequence[SeriesError], title: str) -> Table:
             *[Cell("") if own.rival_mae is None else tables.amount(own.rival_mae, unit)]
             * bool(rival),
         )
-        for own in listed
+        for own, label in zip(listed, wording.distinct([own.label for own in listed]), strict=True)
     )
     header = (report.setup.series or "Series", "Rows", "Share of error", "Bias", "MAE")
     return Table((*header, *[f"MAE of {rival}"] * bool(rival)), tuple(rows), title=title)
 
 
-def series_in_brief(report: Report) -> str:
-    sentences = []
-    if len(report.worst_series) > 1:
-        worst = report.worst_series[:_SERIES_NAMED]
-        named = (f"{wording.short(own.label)} ({wording.percent(own.share)})" for own in worst)
-        sentences.append(f"Most error is in {wording.joined(named)}.")
-    if lost := report.lost_series[:_SERIES_NAMED]:
-        best, rival = wording.short(report.best), wording.short(lost[0].rival or "")
-        names = wording.joined(wording.short(own.label) for own in lost)
-        sentences.append(f"{best} loses most to {rival} in {names}.")
-    return " ".join(sentences)
+def drift(report: Report) -> Table | None:
+    """Each `drift` finding's figures before the change, while it lasted, and since its end."""
+    rows, unit = [], report.setup.unit
+    for finding in (own for own in report.findings if own.code == "drift"):
+        numbers, whose = (
+            finding.numbers,
+            ", ".join([finding.model or "", *finding.segment.values()]),
+        )
+        since, until = numbers["since"], numbers.get("until")
+        first = numbers.get("compared_from")
+        spans = {
+            "before": f"from {first}, " * bool(first) + f"before {since}",
+            "after": f"from {since}",
+        }
+        spans |= {"after": f"{since} to {until}", "now": f"after {until}"} if until else {}
+        for name, span in spans.items():
+            figures = (tables.amount(numbers[own], unit) for own in (name, f"bias_{name}"))
+            rows.append((Cell(whose), Cell(span), *figures))
+    header = ("Drift of", "When", "MAE", "Bias")
+    return Table(header, tuple(rows), (0, 1), "Before and after") if rows else None
 
 
 def ranges(report: Report) -> Table | None:
@@ -91,7 +89,7 @@ def ranges(report: Report) -> Table | None:
         (
             Cell(model),
             Cell("not given") if own.level is None else tables.share(own.level),
-            tables.figure(own.coverage, tables.SHARE, None),
+            tables.coverage(own),
             tables.share(own.below),
             tables.share(own.above),
             Cell("undefined", remark="(infinite ends)")

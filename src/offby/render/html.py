@@ -34,7 +34,7 @@ def page(report: Report) -> str:
     figures = layout.key_figures(report)
     these = "These four figures are" if len(figures) == 4 else "These figures are"
     is_named = figures and (report.ranking or len(setup.models) > 1)
-    whose = f"{these} for {wording.short(report.best)}." if is_named else ""
+    whose = f"{these} for {wording.short(report.recommended)}." if is_named else ""
     context = {
         "title": setup.title or name,
         "kicker": [name, prose.period(setup)],
@@ -44,6 +44,7 @@ def page(report: Report) -> str:
         "figures": figures,
         "scope": f"{whose} {_scope(report)}".strip(),
         "points": None,
+        "outcome": "",
     }
     for most in _SEGMENTS:
         sections = layout.sections(report, most)
@@ -69,7 +70,7 @@ def page(report: Report) -> str:
 
 
 def gate_page(gate: Gate) -> str:
-    points = [(c.outcome, f"{c.name}. {c.reason}") for c in gate.conditions]
+    points = prose.conditions(gate)
     context = {
         "title": gate.setup.title or "Model check",
         "kicker": ["Model check", prose.period(gate.setup)],
@@ -78,6 +79,7 @@ def gate_page(gate: Gate) -> str:
         "lead": [],
         "figures": [],
         "scope": _scope(gate),
+        "outcome": gate.outcome,
         "points": Points(points + [("warning", warning) for warning in gate.warnings]),
     }
     compared = [tables.comparisons(gate.setup, gate.comparisons)] if gate.comparisons else []

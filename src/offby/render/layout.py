@@ -1,6 +1,5 @@
 """What the page of a report holds, and in which order."""
 
-import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -8,16 +7,16 @@ from typing import Any
 import numpy as np
 
 from offby import wording
+from offby.claims import verdicts
 from offby.render import breakdowns, forecasts, prose, tables
-from offby.render.blocks import Table, paragraph
+from offby.render.blocks import Command, Table, paragraph
 from offby.results import Finding, Report
 
 _FEW_ROWS = 100  # few enough to draw one by one, even in no special order
 _VISIBLE_BARS = 0.015
 _MOST_KEYS_PLOTTED, _MOST_FINDINGS, _MOST_MODELS, _MOST_MODELS_WITH_ROWS = 2, 40, 10, 3
 _MOST_MODELS_ACROSS = 5
-_SENTENCE_END = re.compile(r"(?<=\.) (?=[A-Z]|--|offby )")
-_FLAG = re.compile(r"(?<![^ (])--[a-z]|offby\.calibrate")
+_ON_MODELS = tuple(claim.code for claim in verdicts.CLAIMS)
 _ON_METHOD = ("serial-dependence",)
 
 
@@ -26,7 +25,7 @@ class Plot:
     """A function of `offby.plot`, and its arguments after the result."""
 
     name: str
-    arguments: tuple[str, ...] = ()
+    arguments: tuple[Any, ...] = ()
     along: str | None = None
 
 
@@ -56,19 +55,27 @@ class Points:
 
 
 def lead(report: Report) -> list[str]:
-    return [_split(sentence)[0] for sentence in report.decision or report.summary]
+    """The average miss is left to the key figures."""
+    average = [
+        own.text for own in report.statements if own.code == "average" and own.numbers["mae"]
+    ]
+    return [sentence for sentence in report.decision or report.summary if sentence not in average]
 
 
 def key_figures(report: Report) -> list[tuple[str, str, str]]:
     """The ranking metric first."""
-    profile, unit = report.profiles[report.best], report.setup.unit
+    profile, unit = report.profiles[report.recommended], report.setup.unit
     metric = tables.ranking_metric(report)
     if profile.mae is None or profile.medae is None or profile.nine_in_ten is None:
-        estimates = ((m, report.estimate(m.key, report.best)) for m in report.setup.metrics[:4])
+        estimates = (
+            (m, report.estimate(m.key, report.recommended)) for m in report.setup.metrics[:4]
+        )
         return [(m.label, tables.figure(e, m, unit).text, "") for m, e in estimates]
-    figures = [("Average miss", wording.rough(profile.mae, unit), "MAE")]
+    shares = [own.numbers["share"] for own in report.statements if own.code == "average"]
+    remark = f"{wording.percent(shares[0])} of an average value" if any(shares) else "MAE"
+    figures = [("Average miss", wording.rough(profile.mae, unit), remark)]
     if metric.key != "mae":
-        cell = tables.figure(report.estimate(metric.key, report.best), metric, unit)
+        cell = tables.figure(report.estimate(metric.key, report.recommended), metric, unit)
         figures.insert(0, (metric.label, cell.text, "ranks the models" * bool(report.ranking)))
     if metric.key != "medae":
         figures.append(("Typical miss", wording.rough(profile.medae, unit), "half are closer"))
@@ -76,10 +83,14 @@ def key_figures(report: Report) -> list[tuple[str, str, str]]:
         ("Nine in ten within", wording.rough(profile.nine_in_ten, unit), "90th percentile")
     ]
     if profile.ranges:
-        own = min(profile.ranges, key=lambda own: abs((own.level or 0) - 0.9))
+        own = profile.main_range
         held = wording.percent(own.coverage.value or 0)
-        figures[2] = (f"{wording.range_name(own.level)} holds", held, "of actual values")
-    if share := tables.overall(report).get((report.best, "relative_bias")):
+        figures[2] = (
+            f"{wording.range_name(own.level)} holds",
+            held,
+            own.verdict or "of actual values",
+        )
+    if share := tables.overall(report).get((report.recommended, "relative_bias")):
         text = tables.value_text(share.value, tables.SHARE, None, 2)
         return [*figures, ("Bias of the total", text, wording.lean(share))]
     bias = wording.rough(profile.bias.value or 0, unit)
@@ -97,7 +108,7 @@ def sections(report: Report, most: int) -> dict[str, list[Any]]:
         "How far off": [
             paragraph(*_rest_of_summary(report)),
             *narrowed(tables.headline(report), 1),
-            *(Note(_split(note)[0]) for note in tables.notes(report)),
+            *map(Note, tables.notes(report)),
         ],
         "Which model": list(_which_model(report)),
         "Findings": list(_findings(report)),
@@ -116,21 +127,26 @@ def sections(report: Report, most: int) -> dict[str, list[Any]]:
         "Segments": list(_segments(report, first, most)),
         "The worst rows": list(_worst_rows(report)),
         "Method": [
-            *map(Note, [*prose.method(report), *_asides(report)]),
+            *map(Note, prose.method(report)),
+            *(Note(finding.text) for finding in report.findings if finding.code in _ON_METHOD),
+            *[Note("This command makes the correction.")] * bool(prose.commands(report)),
+            *map(Command, prose.commands(report)),
             Points([(m.label, m.meaning) for m in setup.metrics if m.meaning]),
         ],
     }
 
 
 def _rest_of_summary(report: Report) -> list[str]:
-    """What neither the page's opening, a finding nor the comparison's note says."""
+    """What neither the page's opening nor a finding says."""
     said = [*(report.decision or report.summary), *(finding.text for finding in report.findings)]
-    rest = (own for own in report.summary if not any(text[-40:] in own for text in said))
-    return [_split(sentence)[0] for sentence in rest if " decide" not in sentence]
+    said += [own.text for own in report.statements if own.code in ("average", *_ON_MODELS)]
+    return [sentence for sentence in report.summary if sentence not in said]
 
 
 def _which_model(report: Report) -> Iterator[Any]:
     first, best = tables.ranking_metric(report).key, tables.models_in_order(report)[:_MOST_MODELS]
+    stated = (own.text for own in report.statements if own.code in _ON_MODELS)
+    yield paragraph(*(text for text in stated if text not in report.decision))
     if compared := [c for c in report.comparisons if c.metric == first]:
         yield Pair([tables.comparisons(report.setup, compared), Plot("differences", (first,))])
         yield Note(prose.undecided(report))
@@ -144,19 +160,17 @@ def _findings(report: Report) -> Iterator[Any]:
     findings = [finding for finding in report.findings if finding.code not in _ON_METHOD]
     grouped: dict[Plot, list[tuple[str, str]]] = {}
     for finding in findings[:_MOST_FINDINGS]:
-        point = finding.code.replace("-", " "), _split(finding.text)[0]
+        point = finding.code.replace("-", " "), finding.text
         grouped.setdefault(_plot_of(report, finding), []).append(point)
     yield from (Pair([Points(points), plot]) for plot, points in grouped.items())
+    yield forecasts.drift(report)
     if len(findings) > _MOST_FINDINGS:
         yield Note(f"These are the {_MOST_FINDINGS} most important of {len(findings):,}.")
     if not findings:
         few = " So few rows can reveal only gross faults." * (report.rows.scored < _FEW_ROWS)
-        if report.profiles[report.best].mae is None:
-            yield paragraph(f"Nothing stands out in the ranges.{few}")
-        else:
-            yield paragraph(
-                f"Nothing stands out: no clear bias, weak spot or sign of a broken pipeline.{few}"
-            )
+        yield paragraph(
+            f"Nothing stands out: no fault is both sure and large enough to matter.{few}"
+        )
 
 
 def _plot_of(report: Report, finding: Finding) -> Plot:
@@ -171,14 +185,22 @@ def _plot_of(report: Report, finding: Finding) -> Plot:
         case "got-worse":
             return Plot("segment_differences", ("+".join(finding.segment),))
         case "narrow-range" | "wide-range":
-            return Plot("coverage_by_band" if "prediction" in finding.segment else "coverage")
+            level, key = finding.numbers["level"], "+".join(finding.segment)
+            if key == "prediction":
+                return Plot("coverage_by_band", (level,))
+            return Plot("segments", (key, f"coverage@{level:g}")) if key else Plot("coverage")
+        case "drift":
+            return Plot("drift", (model,))
+        case "mix-shift":
+            return Plot("over_time", ("mae",))
+        case "capped-actuals":
+            return Plot("predicted_against_actual", (model,))
         case "zero-run":
             return Plot("series", (model,), report.setup.time)
         case "constant-predictions" | "copied-actuals" | "wrong-scale":
             return Plot("predicted_against_actual", (model,))
-        case "outliers" | "fragile-ranking":
-            first = next((f.model for f in report.findings if f.code == "outliers"), None)
-            return Plot("error_against_predicted", (first or model,))
+        case "outliers":
+            return Plot("outliers", (model,))
     return Plot("")
 
 
@@ -227,23 +249,6 @@ def _worst_rows(report: Report) -> Iterator[Any]:
         yield Folded(table.title, [untitled]) if index else first
     if without := tables.without_outliers(report):
         yield from narrowed(without, 1)
-
-
-def _asides(report: Report) -> list[str]:
-    """What the sections above leave out, since it is for whoever runs offby."""
-    findings = report.findings[:_MOST_FINDINGS]
-    texts = [*report.decision, *report.summary, *tables.notes(report)]
-    asides = [f.text if f.code in _ON_METHOD else _split(f.text)[1] for f in findings]
-    return list(dict.fromkeys(filter(None, [*(_split(text)[1] for text in texts), *asides])))
-
-
-def _split(text: str) -> tuple[str, str]:
-    """What is for any reader; and any command, with the later sentences that name a flag."""
-    words, command = wording.without_command(text)
-    first, *rest = _SENTENCE_END.split(words + "." * bool(command))
-    plain = (sentence for sentence in rest if not _FLAG.search(sentence))
-    flagged = [*filter(_FLAG.search, rest), *[f"To correct a lean, run: {command}"] * bool(command)]
-    return " ".join([first, *plain]), " ".join(flagged)
 
 
 def narrowed(table: Table, fixed: int) -> Iterator[Table]:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable
 
 from offby import wording
-from offby.render.blocks import Block, Bullets, Cell, Heading, Paragraph, Table
+from offby.render.blocks import Block, Bullets, Cell, Command, Heading, Paragraph, Table
 
 # Besides Markdown's own marks: $ opens mathematics, and www. or :// would become a link.
 _ACTIVE = re.compile(r"[\\`*\[\]<>|~$&#]|(?<![^\W_])_|_(?![^\W_])|:(?=//)|(?<=www)\.|^[-+=]\s")
@@ -29,6 +29,8 @@ def _block(block: Block) -> str:
             return "\n\n".join(map(escaped, texts))
         case Bullets(items):
             return "\n".join(f"- {escaped(item)}" for item in items)
+        case Command(text):
+            return f"```sh\n{wording.visible(text)}\n```"
         case Table(header, rows, wordy, title, note):
             rule = [":--" if index in wordy else "--:" for index in range(len(header))]
             lines = [[*map(escaped, header)], rule, *([*map(_cell, row)] for row in rows)]

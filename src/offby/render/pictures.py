@@ -36,6 +36,8 @@ _ALTERNATIVES = {
     "segment_differences": "The difference from the baseline by {about}, with intervals.",
     "horizon": "{name} by horizon, with intervals. The table below has the figures.",
     "over_time": "{name} in each period of the time covered, for each model.",
+    "drift": "The error of {about} in each period, with the stretch of its drift shaded.",
+    "outliers": "Every error of {about} against its prediction, with the worst rows ringed.",
     "worst_series": "Each series' share of the error. The table below has the figures.",
     "coverage": "Observed against stated coverage. The table of ranges has the figures.",
     "coverage_by_band": "How often the range holds the actual value, by size of prediction.",
@@ -95,7 +97,7 @@ def _described(report: Report, wanted: Plot) -> str:
         f"{name} {wording.rough(size, unit)}" for name, size in sizes.items() if size is not None
     ]
     text = _ALTERNATIVES[wanted.name].format(
-        about=wording.short(wanted.arguments[0] if wanted.arguments else report.best),
+        about=wording.short(str(wanted.arguments[0]) if wanted.arguments else report.best),
         name="Bias" if bias else "Error" if measures else "The score",
         best=wording.short(report.best),
         bands="; ".join(f"{wording.rough(v, unit)} at {label}" for label, v in values.items()),

@@ -24,7 +24,9 @@ def columns_used(setup: Setup) -> str:
         "Season": setup.season,
         "Fold": ", ".join(setup.fold),
         "Summed to": ", ".join(setup.sum_to),
-        "By": ", ".join(setup.by),
+        "By": ", ".join(
+            key for key in setup.by if key != "horizon" or not setup.is_horizon_unasked
+        ),
     }
     return " ".join(f"{role}: {names}." for role, names in roles.items() if names)
 
@@ -65,22 +67,19 @@ def facts(gate: Gate) -> list[str]:
     return list(filter(None, [*found, *tables.notes(gate), *gate.notes]))
 
 
+def conditions(gate: Gate) -> list[tuple[str, str]]:
+    """Each outcome and its reason, from those that fail."""
+    ordered = sorted(gate.conditions, key=lambda c: ("fail", "undecided", "pass").index(c.outcome))
+    return [(own.outcome, f"{own.name}. {own.reason}") for own in ordered]
+
+
+def commands(report: Report) -> list[str]:
+    return [command for own in report.statements if (command := own.numbers.get("command"))]
+
+
 def undecided(report: Report) -> str:
-    """Which models cannot be told from the best, and what would settle each open comparison."""
-    ranking, lines = report.ranking, []
-    if ranking and ranking.tied_with_best:
-        tied = wording.joined(_few(ranking.tied_with_best))
-        lines.append(f"{tied} cannot be told from the best.")
-    needs: dict[str, list[str]] = {}
-    for c in report.comparisons:
-        if ranking and c.metric == ranking.metric and (c.time_to_decide or c.rows_to_decide):
-            needs.setdefault(c.time_to_decide or f"about {c.rows_to_decide:,} rows", []).append(
-                c.model
-            )
-    for need, models in list(needs.items())[:_MOST_MODELS_NAMED]:
-        names = wording.joined(_few(tuple(models)))
-        lines.append(f"{need.capitalize()} would settle the case of {names}, if the gap holds.")
-    return " ".join(lines)
+    tied = report.ranking.tied_with_best if report.ranking else ()
+    return f"{wording.joined(_few(tied))} cannot be told from the best." * bool(tied)
 
 
 def method(report: Report) -> list[str]:
@@ -111,7 +110,7 @@ def method(report: Report) -> list[str]:
 
 
 def _few(models: tuple[str, ...]) -> list[str]:
-    names = [wording.short(model) for model in models]
+    names = wording.distinct(models)
     if len(names) > _MOST_MODELS_NAMED:
         names[_MOST_MODELS_NAMED - 1 :] = [f"{len(names) - _MOST_MODELS_NAMED + 1} more"]
     return names

@@ -1,11 +1,21 @@
 """The tables of a report over all rows, shared by the terminal, Markdown and HTML."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from offby import wording
 from offby.errors import counted
 from offby.render.blocks import Cell, Table
-from offby.results import Comparison, Estimate, Gate, MetricInfo, Report, SegmentComparison, Setup
+from offby.results import (
+    Comparison,
+    Estimate,
+    Gate,
+    MetricInfo,
+    Range,
+    Report,
+    SegmentComparison,
+    Setup,
+)
 
 AMOUNT = MetricInfo("", "", "target", "lower", "")
 SHARE = MetricInfo("", "", "percent", "higher", "")
@@ -65,26 +75,49 @@ def overall(result: Report | Gate) -> dict[tuple[str, str], Estimate]:
     return {(m, k): table.cell(Estimate, 0, m, k) for m in table.models for k in table.metrics}
 
 
-def headline(result: Report | Gate) -> Table:
+def coverage(own: Range) -> Cell:
+    """With the verdict on the range."""
+    return replace(figure(own.coverage, SHARE, None), remark=own.verdict or "")
+
+
+def shown_metrics(result: Report | Gate) -> list[MetricInfo]:
+    """Unasked, no percentage is given of logarithms, or of values with both signs."""
+    is_plain = (
+        isinstance(result, Gate) or result.setup.are_metrics_named or result.context.has_shares
+    )
+    return [metric for metric in result.setup.metrics if is_plain or metric.key != "wape"]
+
+
+def headline(result: Report | Gate, metrics: Sequence[MetricInfo] = ()) -> Table:
     setup, models, found = result.setup, models_in_order(result), overall(result)
-    rows = [
-        (Cell(m.label), *(figure(found[model, m.key], m, setup.unit) for model in models))
-        for m in setup.metrics
-    ]
+    metrics, profiles = metrics or shown_metrics(result), getattr(result, "profiles", {})
+    ranges = {
+        (model, own.coverage.metric): own for model in profiles for own in profiles[model].ranges
+    }
+
+    def cell(model: str, metric: MetricInfo) -> Cell:
+        plain, own = (
+            figure(found[model, metric.key], metric, setup.unit),
+            ranges.get((model, metric.key)),
+        )
+        return replace(plain, remark=own.verdict or "") if own else plain
+
+    rows = [(Cell(m.label), *(cell(model, m) for model in models)) for m in metrics]
     training = [result.profiles[m].training for m in models] if isinstance(result, Report) else []
     if any(training):
         cells = (figure(own, AMOUNT, setup.unit) if own else Cell("") for own in training)
-        after = next((at for at, m in enumerate(setup.metrics, 1) if m.key == "mae"), len(rows))
+        after = next((at for at, m in enumerate(metrics, 1) if m.key == "mae"), len(rows))
         rows.insert(after, (Cell("Training MAE"), *cells))
     return Table(("Metric", *models), tuple(rows), of_metrics=True)
 
 
-def notes(result: Report | Gate) -> list[str]:
+def notes(result: Report | Gate, metrics: Sequence[MetricInfo] = ()) -> list[str]:
     """Each reason for a missing value, or a missing or doubtful interval, once."""
     setup, lines = result.setup, []
+    keys = [metric.key for metric in metrics or shown_metrics(result)]
     affected: dict[str, list[Estimate]] = {}
     for estimate in overall(result).values():
-        if estimate.note:
+        if estimate.note and estimate.metric in keys:
             affected.setdefault(estimate.note, []).append(estimate)
     for note, group in affected.items():
         models = list(dict.fromkeys(wording.short(e.model) for e in group))
@@ -93,7 +126,7 @@ def notes(result: Report | Gate) -> list[str]:
         if group[0].value is None:  # then the note names the metric
             lines.append(". ".join([*subjects, note]))
             continue
-        subjects[:0] = [wording.joined(labels)] * (len(labels) < len(setup.metrics))
+        subjects[:0] = [wording.joined(labels)] * (len(labels) < len(keys))
         lines.append(f"{note.rstrip('.')} ({' of '.join(subjects)})." if subjects else note)
     return lines
 
@@ -176,7 +209,9 @@ def without_outliers(report: Report) -> Table | None:
         return Cell(after, remark=f"(was {before})")
 
     header = ("Metric", *(f"{model} without {counted(found[model]['rows'])}" for model in found))
-    known = [m for m in setup.metrics if all(m.key in own["without"] for own in found.values())]
+    known = [
+        m for m in shown_metrics(report) if all(m.key in own["without"] for own in found.values())
+    ]
     rows = ((Cell(m.label), *(cell(model, m) for model in found)) for m in known)
     note = "For comparison only: every other figure includes them."
     return Table(header, tuple(rows), title="Without the huge misses", note=note, of_metrics=True)

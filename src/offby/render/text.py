@@ -2,16 +2,15 @@
 
 import textwrap
 from collections.abc import Iterable, Sequence
-from dataclasses import replace
 
 from rich.cells import cell_len
 
 from offby import wording
-from offby.render.blocks import Block, Bullets, Cell, Heading, Paragraph, Table
+from offby.render.blocks import Block, Bullets, Cell, Command, Heading, Paragraph, Table
 
 WIDTH = 80
 _GAP = 2
-_LONGEST_LABEL, _SHORTEST_LABEL = 30, 20
+_LONGEST_LABEL, _SHORTEST_LABEL, _SHORTEST_HEADING = 30, 20, 18
 _MOST_STACKED = 8
 _MORE_INTERVALS = "--format markdown has every interval."
 
@@ -20,7 +19,7 @@ def write(blocks: Iterable[Block]) -> str:
     lines: list[str] = []
     after_heading = True
     for block in (block for block in blocks if block != Paragraph(())):
-        lines += [] if after_heading else [""]
+        lines += [] if after_heading or isinstance(block, Command) else [""]
         after_heading = isinstance(block, Heading)
         match block:
             case Heading(text):
@@ -29,23 +28,21 @@ def write(blocks: Iterable[Block]) -> str:
                 lines += (line for text in texts for line in _wrapped(text))
             case Bullets(items):
                 lines += (line for item in items for line in _wrapped(item, "- "))
+            case Command(text):
+                lines.append(f"  {wording.visible(text)}")
             case Table():
                 lines += [*_wrapped(block.title), *_table(block), *_wrapped(block.note)]
     return "\n".join(line.rstrip() for line in lines)
 
 
 def _wrapped(text: str, bullet: str = "") -> list[str]:
-    """A command at the end keeps one line of its own, so that it can be pasted."""
-    indent = " " * len(bullet)
-    words, command = wording.without_command(wording.visible(text))
-    lines = textwrap.wrap(
-        words + ":" * bool(command),
+    return textwrap.wrap(
+        wording.visible(text),
         WIDTH,
         initial_indent=bullet,
-        subsequent_indent=indent,
+        subsequent_indent=" " * len(bullet),
         break_on_hyphens=False,
     )
-    return lines + [f"{indent}  {command}"] * bool(command)
 
 
 def _table(table: Table) -> list[str]:
@@ -55,16 +52,15 @@ def _table(table: Table) -> list[str]:
     widest = sorted(range(count), key=lambda row: -sizes[row])
     for below in (*range(count // 3 + 1), count):
         if below == count > _MOST_STACKED and table.of_metrics:  # which would fill the screen
-            first, *rest = table.rows
-            bare = (tuple(replace(cell, span="", brief_span="") for cell in row) for row in rest)
-            table, note = replace(table, rows=(first, *bare)), [_MORE_INTERVALS]
+            table, note = table.with_one_interval(), [_MORE_INTERVALS]
         labels, *columns = _columns(table, set(widest[:below]))
         if _width([labels, *columns]) <= WIDTH:
             break
     else:  # shorter labels cost less than a table in two parts
         room = WIDTH - _GAP - _width(columns)
         if room >= _SHORTEST_LABEL:
-            labels = [_padded(wording.short(own.rstrip(), room), room, left=True) for own in labels]
+            shortened = wording.distinct([label.rstrip() for label in labels], room)
+            labels = [_padded(label, room, left=True) for label in shortened]
     groups: list[list[list[str]]] = [[]]
     for column in columns:
         if groups[-1] and _width([labels, *groups[-1], column]) > WIDTH:
@@ -80,11 +76,15 @@ def _table(table: Table) -> list[str]:
 def _columns(table: Table, stacked: set[int]) -> list[list[str]]:
     """Each column as padded lines: the header, then three per row, of which blank ones vanish."""
     columns = []
-    for index, name in enumerate(table.header):
+    share = (WIDTH - _SHORTEST_LABEL) // max(len(table.header) - 1, 1) - _GAP
+    room = (
+        min(max(share, _SHORTEST_HEADING), _LONGEST_LABEL) if table.of_metrics else _LONGEST_LABEL
+    )
+    for index, name in enumerate(_labels(table.header, room)):
         cells = [row[index] for row in table.rows]
         wordy = index in table.wordy
         lines = _words(cells, index == 0) if wordy else _figures(cells, stacked)
-        lines = [_label(name), *lines]
+        lines = [name, *lines]
         centred = not wordy and len(stacked) < len(cells) and any(cell.span for cell in cells)
         width = max(map(cell_len, lines))
         columns.append([_padded(line, width, left=wordy or centred) for line in lines])
@@ -92,7 +92,8 @@ def _columns(table: Table, stacked: set[int]) -> list[list[str]]:
 
 
 def _words(cells: Sequence[Cell], is_label: bool) -> list[str]:
-    texts = (_label(cell.text) if is_label else wording.visible(cell.text) for cell in cells)
+    texts = [cell.text for cell in cells]
+    texts = _labels(texts) if is_label else [*map(wording.visible, texts)]
     return [line for text in texts for line in (text, "", "")]
 
 
@@ -110,8 +111,8 @@ def _figures(cells: Sequence[Cell], stacked: set[int]) -> list[str]:
     return lines
 
 
-def _label(text: str) -> str:
-    return wording.short(wording.visible(text), _LONGEST_LABEL)
+def _labels(texts: Sequence[str], most: int = _LONGEST_LABEL) -> list[str]:
+    return wording.distinct([*map(wording.visible, texts)], most)
 
 
 def _padded(text: str, width: int, left: bool) -> str:

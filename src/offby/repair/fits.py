@@ -8,8 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.optimize import isotonic_regression
 
-from offby.analyses.cure import Aim, scale, shift
 from offby.metrics.definition import Floats
+from offby.repair.aim import Aim
 from offby.results.calibration import Correction, Decomposition, Method, Spread
 from offby.scan.batch import Batch, Indices, effective_count
 
@@ -17,6 +17,18 @@ _STEPS = 30  # of reweighted least squares, towards a quantile's line
 _FEWEST_IN_A_BIN, _ROWS_FOR_A_WIDTH = 3, 20
 _LOG_VARIANCE = 0.6  # over n, about that of the logarithm of the average of n misses
 _MEAN = Aim(None, "")
+
+
+def shift(rows: Batch, aim: Aim) -> Correction:
+    return Correction(intercept=aim.centre(rows.error, aim.weights(rows)))
+
+
+def scale(rows: Batch, aim: Aim) -> Correction:
+    """For the mean it is the ratio of the totals, which a few large rows cannot decide."""
+    if not len(rows := rows.where(rows.predicted != 0)):
+        return Correction()
+    weights = aim.weights(rows) * np.abs(rows.predicted)
+    return Correction(slope=aim.centre(rows.actual / rows.predicted, weights, rows.predicted < 0))
 
 
 def line(rows: Batch, aim: Aim) -> Correction:

@@ -1,7 +1,7 @@
 """What the summary and the plots need of each model, whichever metrics were asked for."""
 
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,6 +10,8 @@ from offby.results.scores import Estimate
 from offby.results.setup import Segment
 
 Floats = NDArray[np.float64]
+_ONE_SIGN = 0.95  # of the mean size, as a few returns among sales leave it
+RangeVerdict = Literal["too narrow", "too wide", "sound", "too few rows to tell"]
 
 
 @dataclass(frozen=True)
@@ -55,6 +57,7 @@ class Range:
     below: float  # the share of rows whose actual value lies under the range
     above: float
     bands: tuple[Estimate, ...]  # the coverage in each of the model's bands
+    verdict: RangeVerdict | None = None  # None where it states no level
 
 
 @dataclass(frozen=True)
@@ -72,6 +75,12 @@ class Profile:
     training: Estimate | None = None  # MAE on the training rows, which were left out
     periods: tuple[Period, ...] = ()
     ranges: tuple[Range, ...] = ()  # by rising level
+    drift_periods: tuple[Period, ...] = ()  # of the series that its `drift` finding is about
+
+    @property
+    def main_range(self) -> Range:
+        """The range whose level is nearest to 90%."""
+        return min(self.ranges, key=lambda own: abs((own.level or 0.9) - 0.9))
 
 
 @dataclass(frozen=True)
@@ -83,6 +92,14 @@ class Context:
     median_guess_mae: float
     series_guess_mae: float | None = None  # of always guessing each series' own median
     naive_mae: float | None = None  # of the seasonal naive forecast, in the history
+    mean_actual: float | None = None
+    is_logarithm: bool = False  # by the name of the actual values
+
+    @property
+    def has_shares(self) -> bool:
+        """Whether a share of an actual value means anything: not with logarithms or both signs."""
+        mean = self.mean_size if self.mean_actual is None else abs(self.mean_actual)
+        return not self.is_logarithm and mean >= _ONE_SIGN * self.mean_size
 
 
 @dataclass(frozen=True, eq=False)

@@ -28,10 +28,9 @@ class Comparison:
     relative_low: float | None = None
     relative_high: float | None = None
     margin: float | None = None  # in the metric's unit
-    rows_to_decide: int | None = None
+    rows_to_decide: int | None = None  # only a stored result may have one
     note: str | None = None
-    # With a time, what it takes in words: "about 15 more weeks", or "no practical amount of data".
-    time_to_decide: str | None = None
+    time_to_decide: str | None = None  # likewise
     splits: int | None = None  # of cross-validation
     splits_won: int | None = None
     splits_lost: int | None = None
@@ -46,7 +45,7 @@ class Ranking:
 
 @dataclass(frozen=True)
 class Finding:
-    """`importance` orders findings: about the share of the error that is at stake."""
+    """A claim that passed its test. `importance` is about the share of the error at stake."""
 
     code: str
     model: str | None
@@ -99,7 +98,7 @@ class Report:
     context: Context
     sample: Sample | None = field(compare=False)  # a loaded result has none
     summary: tuple[str, ...] = ()
-    decision: tuple[str, ...] = ()  # which model, how far off, what got worse, and what to do
+    decision: tuple[str, ...] = ()  # what to do, which model, how far off, and the main fault
     segment_comparisons: Cells[SegmentComparison] = field(
         default_factory=lambda: Cells(SegmentComparison)
     )
@@ -107,6 +106,7 @@ class Report:
     worst_series: tuple[SeriesError, ...] = ()  # the 30 that hold the most error
     lost_series: tuple[SeriesError, ...] = ()  # up to 30, where the rival gains the most
     layout: Layout | None = None
+    statements: tuple[Finding, ...] = ()  # the claims of the summary that are no faults
 
     @property
     def plotted(self) -> Sample:
@@ -118,6 +118,16 @@ class Report:
     def best(self) -> str:
         """The model that leads on the ranking metric."""
         return self.ranking.order[0] if self.ranking else self.setup.models[0]
+
+    @property
+    def recommended(self) -> str:
+        """The best model or, where that is not shown to beat it, the baseline."""
+        baseline, ranking = self.setup.baseline, self.ranking
+        if baseline is None or ranking is None or baseline not in ranking.tied_with_best:
+            return self.best
+        win = (self.best, baseline, ranking.metric, "better")
+        is_beaten = any((c.model, c.baseline, c.metric, c.verdict) == win for c in self.comparisons)
+        return self.best if is_beaten else baseline
 
     def estimate(
         self, metric: str, model: str | None = None, segment: Segment | None = None

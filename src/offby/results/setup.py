@@ -57,6 +57,8 @@ class Setup:
     fold: tuple[str, ...] = ()
     sum_to: tuple[str, ...] = ()
     is_paired: bool = False  # a scored row was put together from several rows of the tables
+    are_metrics_named: bool = True  # by the user, and not the default panel
+    is_horizon_unasked: bool = False  # it is in `by` only because the rows have one
 
     def metric(self, key: str | None = None) -> MetricInfo:
         """The metric with this key, or else the first."""

@@ -2,6 +2,9 @@ for (const box of document.querySelectorAll(".long")) {
   const table = box.querySelector("table"), body = table.tBodies[0], rows = [...body.rows];
   const heads = [...table.tHead.rows[0].cells];
   const words = new Intl.Collator(undefined, { numeric: true });
+  // A collator reads the minus of -5 as a hyphen.
+  const leading = label => parseFloat(label.replace(/^under /, "").replaceAll(",", "")) - label.startsWith("under ") * 1e-9;
+  const inOrder = (a, b) => leading(a) - leading(b) || words.compare(a, b);
   const make = (tag, properties) => Object.assign(document.createElement(tag), properties);
 
   const bar = make("p", { className: "filter" }), count = make("output", { value: `${rows.length} rows` });
@@ -10,8 +13,8 @@ for (const box of document.querySelectorAll(".long")) {
   filter.addEventListener("input", () => {
     const wanted = filter.value.trim().toLowerCase();
     for (const row of rows) {
-      const names = [...row.querySelectorAll(".words")].map(cell => cell.textContent);
-      row.hidden = !names.join(" ").toLowerCase().includes(wanted);
+      const shown = [...row.cells].map(cell => cell.textContent).join(" ");
+      row.hidden = !shown.toLowerCase().includes(wanted);
     }
     count.value = `${rows.filter(row => !row.hidden).length} of ${rows.length} rows`;
   });
@@ -31,7 +34,7 @@ for (const box of document.querySelectorAll(".long")) {
       head.setAttribute("aria-sort", sign > 0 ? "ascending" : "descending");
       body.append(...[...rows].sort((a, b) => numeric
         ? !value(a) - !value(b) || sign * (value(a) - value(b)) || 0
-        : sign * words.compare(text(a), text(b))));
+        : sign * inOrder(text(a), text(b))));
     });
   });
 }

@@ -1,0 +1,194 @@
+"""Claims on where a model leans or misses."""
+
+from offby import wording
+from offby.claims.definition import Facts, claim
+from offby.errors import counted
+
+_TOLD_TOTAL = 0.05  # a total that is off by less is left out of the sentence
+
+
+def leaning(facts: Facts, adverb: str = "") -> str:
+    """The sentence on a model's bias, and on what that does to its total."""
+    share, total = facts["share_of_total"] or 0, ""
+    if _TOLD_TOTAL <= abs(share) < 10:
+        side = "short" if share > 0 else "too high"
+        total = f", so its total is {wording.percent(abs(share))} {side}"
+    return f"{facts.subject} {adverb}{facts.leans('bias')} on average{total}."
+
+
+def _allow_for_it(facts: Facts) -> str:
+    if facts["gone_since"]:
+        return f"judge it on the rows since {facts['gone_since']}"
+    return "allow for its lean" + " where totals matter" * bool(facts["share_of_total"])
+
+
+def _take_care(facts: Facts) -> str:
+    return f"take care {facts.where}"
+
+
+def _take_care_in_the_band(facts: Facts) -> str:
+    return f"take care where it predicts {facts.finding.segment['prediction']}"
+
+
+@claim(
+    "bias",
+    "lean",
+    test="the interval of the bias leaves out zero, and the bias is at least {least:.0%} of MAE "
+    "or 5% of the average actual value",
+    numbers="bias, low, high, mae, share_of_total, gone_since, bias_now",
+    least=0.1,
+    step=_allow_for_it,
+)
+def bias(facts: Facts) -> str:
+    if not facts["gone_since"]:
+        return leaning(facts)
+    since = f"since {facts['gone_since']} its bias is {facts.amount('bias_now')}"
+    return f"{leaning(facts)} That no longer holds: {since}."
+
+
+@claim(
+    "errors-cancel",
+    "aside",
+    test="a model with almost no bias has {least} times the MAE of a rival that is shown to lean",
+    numbers="bias, low, high, mae, rival, rival_mae",
+    least=1.2,
+)
+def errors_cancel(facts: Facts) -> str:
+    has_some = abs(facts["bias"]) > 1e-6 * facts["mae"]
+    little = f"a bias of only {facts.size('bias')}" if has_some else "no bias"
+    return (
+        f"{facts.subject} has {little} because its errors cancel out: it misses by "
+        f"{facts.amount('mae')} on average, against {facts.amount('rival_mae')} for "
+        f"{facts.name(facts['rival'])}."
+    )
+
+
+@claim(
+    "band-bias",
+    "lean",
+    test="a band of the prediction leans by over {least:.0%} of its MAE, beyond what the overall "
+    "bias explains",
+    numbers="rows, bias, low, high",
+    least=0.25,
+    step=_take_care_in_the_band,
+)
+def band_bias(facts: Facts) -> str:
+    band = facts.finding.segment["prediction"]
+    return f"{facts.subject} {facts.leans('bias')} on average where it predicts {band}."
+
+
+@claim(
+    "band-error",
+    "weakness",
+    test="a band's MAE is {least} times what the other bands suggest, whether errors stay level or "
+    "grow in step with the values, and it outgrows the next smaller band",
+    numbers="rows, mae, expected_mae, ratio",
+    least=1.3,
+    step=_take_care_in_the_band,
+)
+def band_error(facts: Facts) -> str:
+    return (
+        f"{facts.subject} misses by {facts.amount('mae')} on average where it predicts "
+        f"{facts.finding.segment['prediction']}. Its other rows suggest about "
+        f"{facts.amount('expected_mae')} at that size."
+    )
+
+
+@claim(
+    "weak-segment",
+    "weakness",
+    test="a segment's MAE is {least} times that of other rows with such predictions",
+    numbers="rows, mae, low, high, expected_mae, ratio, segments, of",
+    least=1.3,
+    step=_take_care,
+)
+def weak_segment(facts: Facts) -> str:
+    against = f"against about {facts.amount('expected_mae')} for other rows with such predictions"
+    return (
+        f"{facts.subject} misses by {facts.amount('mae')} on average {facts.where_and_rows}, "
+        f"{against if facts['ratio'] else 'while the other rows are exact'}."
+        + facts.how_many("It is shown to be weak in")
+    )
+
+
+@claim(
+    "segment-bias",
+    "lean",
+    test="a segment leans by {least:.0%} of its MAE, and by that much more than other rows with "
+    "such predictions",
+    numbers="rows, bias, low, high, segments, of",
+    least=0.35,
+    step=_take_care,
+)
+def segment_bias(facts: Facts) -> str:
+    text = f"{facts.subject} {facts.leans('bias')} on average {facts.where_and_rows}."
+    return text + facts.how_many("It is shown to lean, one way or the other, in")
+
+
+@claim(
+    "outliers",
+    "weakness",
+    test="huge misses hold {least:.0%} of the squared error, and are more than a long tail",
+    numbers="rows, share_of_squared_error, worst, actual, predicted, without",
+    least=0.2,
+    step=lambda facts: "check its worst rows for errors in the data",
+)
+def outliers(facts: Facts) -> str:
+    unit = facts.report.setup.unit  # unrounded, since a value such as 9,999 is a clue
+    predicted, actual = (wording.amount(facts[name], unit) for name in ("predicted", "actual"))
+    misses = f"{facts['rows']:,} huge {'miss' if facts['rows'] == 1 else 'misses'}"
+    return (
+        f"{facts.subject} has {misses} holding {wording.percent(facts['share_of_squared_error'])} "
+        f"of its squared error; the worst is {facts['worst']}, predicted "
+        f"{predicted} against an actual {actual}."
+    )
+
+
+@claim(
+    "fragile-ranking",
+    "aside",
+    test="the order of the models changes without those rows",
+    numbers="rows, metric, order, overtaken, without",
+    step=lambda facts: "check the worst rows, on which the ranking rests",
+)
+def fragile_ranking(facts: Facts) -> str:
+    rows, model = facts["rows"], facts.finding.model
+    return (
+        f"The ranking rests on {counted(rows)} with huge misses: without "
+        f"{'it' if rows == 1 else 'them'}, {facts.subject} moves ahead of "
+        f"{facts.name(facts['overtaken'])} on {facts.metric.label}"
+        f"{' and leads' if facts['order'][0] == model else ''}."
+    )
+
+
+@claim(
+    "overfit",
+    "weakness",
+    test="the held-out MAE is {least} times that on the training rows, and their intervals are "
+    "apart",
+    numbers="mae, training_mae, training_rows",
+    least=1.5,
+    step=lambda facts: "do not go by its error on the training rows",
+)
+def overfit(facts: Facts) -> str:
+    return (
+        f"{facts.subject} misses by {facts.amount('mae')} on average on held-out rows, against "
+        f"only {facts.amount('training_mae')} on its training rows."
+    )
+
+
+@claim(
+    "serial-dependence",
+    "aside",
+    test="neighbouring rows have related errors, and nothing names a time",
+    numbers="blocks, rows_per_block",
+)
+def serial_dependence(facts: Facts) -> str:
+    return (
+        "Neighbouring rows have related errors, so the intervals take the row order as time; "
+        "name --time or --cluster, or --independent if the rows are only sorted."
+    )
+
+
+CLAIMS = [bias, errors_cancel, band_bias, band_error, weak_segment, segment_bias, outliers]
+CLAIMS += [fragile_ranking, overfit, serial_dependence]

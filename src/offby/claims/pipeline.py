@@ -1,0 +1,102 @@
+"""Claims that the pipeline or the data are at fault, and not the model."""
+
+from offby import wording
+from offby.claims.definition import Facts, claim
+
+
+def _fix_it(_: Facts) -> str:
+    return "fix the pipeline before relying on these figures"
+
+
+@claim(
+    "constant-predictions",
+    "broken",
+    test="the predictions all lie within {least:.0%} of their own size, and of the spread of the "
+    "actual values",
+    numbers="value, low, high",
+    least=0.01,
+    step=_fix_it,
+)
+def constant_predictions(facts: Facts) -> str:
+    about = "" if facts["low"] == facts["high"] else "about "
+    return (
+        f"{facts.subject} predicts {about}{facts.amount('value')} for every row: "
+        "check that it was fitted and given its inputs."
+    )
+
+
+@claim(
+    "copied-actuals",
+    "broken",
+    test="all predictions equal the actual values, or 99% do where the values vary widely, or "
+    "{least:.0%} where they are finely measured. Rounding to float32 or to cents does not hide "
+    "it, and nor does noise far below the last digit of the actual values",
+    numbers="rows, is_exact",
+    least=0.2,
+    step=_fix_it,
+)
+def copied_actuals(facts: Facts) -> str:
+    share = facts["rows"] / facts.report.rows.scored
+    where = "in every row" if share == 1 else f"in {wording.percent(share)} of the rows"
+    where = where if facts["is_exact"] else "to more digits than it has"
+    return f"{facts.subject} equals the actual value {where}: check for a leak or a copied column."
+
+
+@claim(
+    "wrong-scale",
+    "broken",
+    test="the model does worse than guessing the median, but would beat that guess and any shift "
+    "after exp, log, or a factor such as 1,000",
+    numbers="mae, sampled_mae_after_repair, repair, factor",
+    step=_fix_it,
+)
+def wrong_scale(facts: Facts) -> str:
+    looks = {
+        "exp": "like logarithms of the actual values: apply exp",
+        "expm1": "like log(1 + x) of the actual values: apply expm1",
+        "exp10": "like base-10 logarithms of the actual values: raise 10 to them",
+        "log": "like plain values while the actual values are logarithms: apply log",
+        "multiply": f"{facts['factor']:,} times too small: check the unit",
+        "divide": f"{facts['factor']:,} times too large: check the unit",
+    }
+    return f"{facts.subject} gives predictions that look {looks[facts['repair']]}."
+
+
+@claim(
+    "zero-run",
+    "data",
+    test="{least} or more predictions, or actual values, are exactly 0 while the other side is far "
+    "from 0. Where zeros are normal, it takes 20 in a row",
+    numbers="rows, longest_run, first_row, place, other_side",
+    least=3,
+    step=lambda facts: "check the rows that are exactly 0",
+)
+def zero_run(facts: Facts) -> str:
+    rows, other = facts["rows"], facts.amount("other_side")
+    where = f"{rows:,} rows, such as {facts['place']}"
+    if facts["longest_run"] == rows:
+        where = f"{rows:,} consecutive rows, from {facts['place']}"
+    text = f"{facts.subject} predicts exactly 0 for {where}, where the actual is about {other}"
+    if facts.finding.model is None:
+        text = f"The actual value is exactly 0 in {where}, where about {other} was predicted"
+    return f"{text}: check for gaps filled with zeros."
+
+
+@claim(
+    "capped-actuals",
+    "data",
+    test="{least:.0%} of the actual values, and ten rows, equal the highest, which is five times "
+    "as common as any of the ten values under it",
+    numbers="cap, rows, share",
+    least=0.02,
+    step=lambda facts: "check whether the actual values are capped",
+)
+def capped_actuals(facts: Facts) -> str:
+    cap = wording.in_full(facts["cap"], facts.report.setup.unit)
+    return (
+        f"{wording.percent(facts['share'])} of the actual values sit at a cap of {cap}. If the "
+        "true values are higher, the errors of those rows mislead."
+    )
+
+
+CLAIMS = (constant_predictions, copied_actuals, wrong_scale, zero_run, capped_actuals)
