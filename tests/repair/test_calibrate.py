@@ -335,3 +335,5 @@ def test_a_cost_of_ones_own_gets_the_advice_of_its_twin(random):
     )
     assert (own["method"], own["slope"]) == (twin["method"], pytest.approx(twin["slope"]))
     assert own["after"] == pytest.approx(4 * twin["after"])
+    corrected = centre * own["slope"] + own["intercept"]
+    assert not offby.evaluate(actual=actual, predicted=corrected, metrics=cost).findings

@@ -2,11 +2,19 @@
 
 from collections.abc import Iterator
 
+import numpy as np
+
 from offby.claims import faults
+from offby.metrics.catalogue import CATALOGUE
+from offby.metrics.definition import Metric
 from offby.results import Context, Estimate, Finding, Profile
+from offby.scan.batch import Batch, Dataset
+from offby.scan.queries import scan_arrays
+from offby.scan.values import measure
 
 _MATERIAL_SHARE = 0.05  # of the average actual value
 _NEAR_ZERO = 0.05  # of the MAE
+_UNEVEN = 0.25  # of the cost of the dearer side
 _CLEAR_TOTAL = 0.1  # of the total of the actual values' sizes
 
 
@@ -31,6 +39,20 @@ def share_of_total(profile: Profile, context: Context) -> float | None:
     mean = context.mean_actual or 0
     has_total = mean > _CLEAR_TOTAL * context.mean_size and not context.is_logarithm
     return (profile.bias.value or 0) / mean if has_total else None
+
+
+def rewards_a_lean(metric: Metric, sample: Batch) -> bool:
+    """A user's own metric does where the same misses cost clearly more on one side."""
+    if metric.asymmetric or metric.key.partition("@")[0] in CATALOGUE or metric.needs is not None:
+        return metric.asymmetric
+    low, high = (
+        scan_arrays(
+            Dataset(sample.actual, sample.actual + side * np.abs(sample.error), sample.weight),
+            lambda data: measure(data, [metric]),
+        )[0].value
+        for side in (-1, 1)
+    )
+    return abs(abs(low) - abs(high)) > _UNEVEN * max(abs(low), abs(high))
 
 
 def find_bias(

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from offby.analyses.bias import find_bias
+from offby.analyses.bias import find_bias, rewards_a_lean
 from offby.analyses.breakdowns import Breakdowns
 from offby.analyses.case import Case
 from offby.analyses.counts import with_counts
@@ -77,7 +77,7 @@ def _is_due_lean(finding: Finding, case: Case, first: Metric, cap: Finding | Non
         return False
     is_median = not case.overall.predictions.schema.models[case.index].has_point
     is_capped = finding.numbers["bias"] < 0 and predicts_past(cap, case.sample)
-    return is_median or first.asymmetric or is_capped
+    return is_median or is_capped or rewards_a_lean(first, case.sample)
 
 
 def _weighed(findings: list[Finding], ranking: Ranking | None) -> list[Finding]:

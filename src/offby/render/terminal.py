@@ -58,9 +58,9 @@ def _screen(result: Report, findings: list[Finding], has_intervals: bool) -> Ite
 
 
 def _opening(result: Report) -> list[str]:
-    """A stored result may have no statements, or no decision either."""
+    """A stored result may have no statements, and then opens with its whole summary."""
     if not result.statements:
-        return list(result.decision or result.summary)
+        return list(result.summary)
     brief = {
         own.text for own in result.statements if own.code in CLAIMS and CLAIMS[own.code].is_brief
     }
@@ -69,7 +69,8 @@ def _opening(result: Report) -> list[str]:
 
 
 def _in_the_opening(result: Report) -> list[Finding]:
-    return [own for own in result.findings if own.in_summary and kind_of(own) == "broken"]
+    told = [own for own in result.findings if own.in_summary]
+    return [own for own in told if kind_of(own) == "broken" or not result.statements]
 
 
 def _findings(result: Report) -> list[Finding]:
