@@ -242,3 +242,12 @@ def test_the_summary_is_about_the_baseline_that_it_keeps(random):
         "Keep old for now.",
     )
     assert {own.model for own in found(result, "average") + found(result, "beats-naive")} == {"old"}
+
+
+def test_bad_rows_with_predictions_of_their_own_do_not_misplace_the_date():
+    for seed in range(20):
+        random = np.random.default_rng(seed)
+        pred = np.repeat([200.0, 140, 80], [60, 840, 100]) + random.normal(0, 3, 1000)
+        y = pred + random.normal(size=1000) - 12 * (np.arange(1000) >= 900)
+        result = offby.evaluate(actual=y, predicted=pred, time=np.arange(1000), metrics="mae")
+        assert all(abs(int(own.numbers["since"]) - 900) < 5 for own in found(result, "drift"))

@@ -14,6 +14,7 @@ _MATERIAL_LEAN = 0.6  # of the usual miss
 _DATES_TRIED = 12  # about how many independent tests all the starting dates are worth
 _LEFT_OVER = 1 / 3  # of a change that has ended
 _SHARE_OF_A_PART = 0.1  # of the false alarms, for a search of the latest periods alone
+_UNCHANGED = 0.1  # of a rise
 _CHANCE_OF_AN_END = 0.005
 
 
@@ -99,6 +100,9 @@ def _best_change(sums: Floats, alpha: float, least: float) -> Change | None:
         critical = -stdtrit(freedom, alpha / (3 * _DATES_TRIED))
         if not np.sqrt(ratios[at] / variance / scale) > critical:
             continue
+        if grows:
+            start = _plain_start(own[MISS] / own[WEIGHT], start)
+            old, new = np.split(values, [start])
         length = _length(old, new, variance, freedom, grows)
         before, during, _ = Change(start, length and start + length, grows).totals(own)
         middle = np.median(new[:length])
@@ -112,6 +116,22 @@ def _best_change(sums: Floats, alpha: float, least: float) -> Change | None:
         if is_material:
             return Change(int(filled[start]), length and int(filled[start + length]), grows)
     return None
+
+
+def _plain_start(misses: Floats, start: int) -> int:
+    """A later start, where the misses themselves stay as they were until then.
+
+    Bad rows with predictions of their own raise the usual miss there, which can misplace the date.
+    """
+    starts = np.arange(start + _FEWEST_AFTER, len(misses) - _FEWEST_AFTER + 1)
+    if not len(starts):
+        return start
+    totals, rest = misses.cumsum()[starts - 1], len(misses) - starts
+    earlier, later = totals / starts, (misses.sum() - totals) / rest
+    fits = np.where(later > earlier, starts * np.log(earlier) + rest * np.log(later), np.inf)
+    best = int(starts[fits.argmin()])
+    before, between, after = (own.mean() for own in np.split(misses, [start, best]))
+    return best if between - before < _UNCHANGED * (after - before) and after > before else start
 
 
 def _length(old: Floats, new: Floats, variance: float, freedom: float, grows: bool) -> int | None:
