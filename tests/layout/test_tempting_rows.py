@@ -348,3 +348,10 @@ def test_a_rare_label_on_tied_actual_values_is_no_second_model(flagged):
     table = pd.DataFrame({"y": actual, "pred": actual + np.sin(np.arange(200))})
     table["flag"] = np.where(table.index < flagged, "stuck", "fine")
     assert offby.evaluate(table).rows.scored == 200
+
+
+@pytest.mark.parametrize("width", [1, 2])
+def test_numbered_models_are_no_quantiles(width, random):
+    y = random.normal(50, 5, 30)
+    table = {f"pred_{number:0{width}}": y + random.normal(size=30) for number in range(1, 97)}
+    assert [model.name for model in offby.inspect(table | {"y": y}).models] == list(table)

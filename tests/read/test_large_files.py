@@ -95,7 +95,9 @@ def test_a_run_of_zeros_across_parts(wide, split_into):
     wide.loc[[3, *range(100, 900)], "new"] = 0
     wide.to_csv("rows.csv")
     found = both_ways(split_into, "rows.csv", predicted="new", independent=True).findings[0]
-    assert found.numbers == {"rows": 801, "longest_run": 800, "first_row": 100}
+    other_side = pytest.approx(wide.actual[wide.new == 0].mean())
+    place = {"first_row": 100, "place": "line 102"}
+    assert found.numbers == {"rows": 801, "longest_run": 800, "other_side": other_side} | place
 
 
 @pytest.mark.parametrize("name", ["a.csv", "a.parquet"])

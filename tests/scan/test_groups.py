@@ -6,6 +6,7 @@ import pytest
 
 import offby
 from offby.engine import local, parts
+from offby.engine.store import SAMPLE_ROWS
 from offby.scan import segments
 
 MODELS = ["old", "new"]
@@ -75,14 +76,14 @@ def test_a_report_with_a_layout_is_a_few_passes(options, most, random, monkeypat
 
     def counted(self, work, merge, only=None):
         # With `only` it takes a few rows, and `each` asks a part for no more than its types.
-        passes.extend(
-            [work] * (only is None and "each.<locals>" not in repr(work).partition("Parts.")[2])
-        )
+        is_a_pass = only is None and "each.<locals>" not in repr(work).partition("Parts.")[2]
+        is_of_the_sample = self.sizes is not None and sum(self.sizes) <= SAMPLE_ROWS
+        passes.extend([work] * (is_a_pass and not is_of_the_sample))
         return fold(self, work, merge, only)
 
     monkeypatch.setattr(local.LocalParts, "fold", counted)
     offby.evaluate(table, layout=layout, **options)
-    assert len(passes) <= most
+    assert 2 <= len(passes) <= most
 
 
 def test_a_million_segments_are_the_limit():

@@ -1,7 +1,7 @@
 """Rule 3, for ranges: which columns are quantiles or bounds, and whose they are."""
 
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass, field, replace
 
 from offby import names
@@ -71,9 +71,14 @@ def find_families(
 ) -> list[Family]:
     """`holds_ranges` tells a column of text such as "[80.4, 119.6]"."""
     pieces: dict[tuple[str, ...], list[tuple[Piece, str]]] = {}
-    for column in columns:
+    known = dict.fromkeys(columns)
+    for column in known:
         piece = names.parse(column).piece
-        if piece is None or piece.kind in ("deviation", "sample"):
+        if (
+            piece is None
+            or piece.kind in ("deviation", "sample")
+            or _is_counted(column, piece, known)
+        ):
             continue
         if piece.kind != "both ends" and is_numeric(column):
             pieces.setdefault(piece.owner, []).append((piece, column))
@@ -82,6 +87,14 @@ def find_families(
             pieces.setdefault(piece.owner, []).extend(both)
     families = (_family(owner, members) for owner, members in pieces.items())
     return [family for family in families if family.is_marked or family.is_central]
+
+
+def _is_counted(column: str, piece: Piece, columns: Collection[str]) -> bool:
+    """Whether its number only counts the columns, as that of pred_10 does after pred_9."""
+    if piece.is_marked or not piece.digits.isdecimal():
+        return False
+    stem, earlier = column.removesuffix(piece.digits), str(int(piece.digits) - 1)
+    return any(stem + digits in columns for digits in (earlier, earlier.zfill(len(piece.digits))))
 
 
 def _family(owner: tuple[str, ...], members: list[tuple[Piece, str]]) -> Family:

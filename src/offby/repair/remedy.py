@@ -13,14 +13,11 @@ from offby.claims import overview
 from offby.claims.catalogue import kind_of
 from offby.errors import OffbyError
 from offby.inference.differences import margin_base
-from offby.metrics import terms
 from offby.metrics.catalogue import CATALOGUE
 from offby.metrics.definition import Metric
 from offby.options import Options, flag_of
 from offby.predictions import Predictions
 from offby.results import Finding, Report
-from offby.scan.queries import answers, scan
-from offby.scan.totals import extent
 
 _LEVEL = 0.9  # of calibrate's ranges, which sets the fewest rows that it takes
 _REPEATED = (
@@ -44,9 +41,9 @@ def remedy_for(
     alone = replace(
         predictions, schema=replace(predictions.schema, models=(predictions.schema.models[best],))
     )
-    (actual,) = scan(predictions, answers(survey.data[0].ask(extent(terms.actual))))
+    never_negative = report.context.mean_actual == report.context.mean_size
     try:
-        choice = choice_for(alone, [metric], _LEVEL, options.independent, bool(actual.low >= 0))
+        choice = choice_for(alone, [metric], _LEVEL, options.independent, never_negative)
     except OffbyError:  # the rows are too few
         return None
     values = {own.model: own.value for own in choice.estimates if own.metric == metric.key}
