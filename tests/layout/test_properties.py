@@ -70,3 +70,10 @@ def test_the_order_of_rows_changes_no_figure(right, tmp_path):
         if again.result is None or not agree(figures_of(again.result), figures_of(result)):
             failures.append(again.description)
     assert not failures, report(failures)
+
+
+@pytest.mark.parametrize("seed", [200122, 201373])
+def test_one_chance_sum_beside_blanks_makes_no_label_a_total(seed, tmp_path):
+    table = generate(seed, tmp_path)
+    assert table.layout == "wide with blanks"
+    assert judge(table).outcome == "right"

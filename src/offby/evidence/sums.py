@@ -65,7 +65,8 @@ def checked_against(parents: Indices, count: int, own: Terms, spans: list[Terms]
     )
     # Where a member has no value, its total may or may not hold it.
     is_told = (own.known > 0) & (is_sum | is_mean | (spans[0].unknown == 0))
-    checked, unchecked = is_told & has_rows, is_told & ~has_rows & (own.total != 0)
+    checked = is_told & has_rows
+    unchecked = (own.known > 0) & ~checked & (own.total != 0)
     fields = (checked, unchecked, checked & ~is_sum, checked & ~is_mean, checked & proves)
     return np.array([np.bincount(parents[rows], minlength=count) for rows in fields])
 
