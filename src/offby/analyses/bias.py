@@ -5,12 +5,12 @@ from collections.abc import Iterator
 import numpy as np
 
 from offby.claims import faults
-from offby.metrics.catalogue import CATALOGUE
+from offby.metrics.catalogue import is_built_in
 from offby.metrics.definition import Metric
 from offby.results import Context, Estimate, Finding, Profile
 from offby.scan.batch import Batch, Dataset
+from offby.scan.one_group import measure
 from offby.scan.queries import scan_arrays
-from offby.scan.values import measure
 
 _MATERIAL_SHARE = 0.05  # of the average actual value
 _NEAR_ZERO = 0.05  # of the MAE
@@ -43,7 +43,7 @@ def share_of_total(profile: Profile, context: Context) -> float | None:
 
 def rewards_a_lean(metric: Metric, sample: Batch) -> bool:
     """A user's own metric does where the same misses cost clearly more on one side."""
-    if metric.asymmetric or metric.key.partition("@")[0] in CATALOGUE or metric.needs is not None:
+    if metric.asymmetric or is_built_in(metric) or metric.needs is not None:
         return metric.asymmetric
     low, high = (
         scan_arrays(

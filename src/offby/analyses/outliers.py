@@ -17,10 +17,10 @@ from offby.metrics.definition import Floats, Metric
 from offby.metrics.terms import absolute_error
 from offby.results import Finding, WorstRow
 from offby.scan.batch import Batch, Indices, mostly_zero
+from offby.scan.one_group import measure
 from offby.scan.queries import Data, Steps, answers, together
 from offby.scan.selection import Bracket
 from offby.scan.totals import largest
-from offby.scan.values import measure
 
 _FAR_OUT = 4  # times the nine-in-ten miss: 6.6 standard deviations of normal errors
 _FAR_FROM_MEDIAN = 10  # the same distance, for normal errors

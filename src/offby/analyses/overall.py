@@ -11,14 +11,15 @@ from offby.inference.design import Design
 from offby.inference.intervals import Intervals, intervals
 from offby.inference.structure import units_of
 from offby.inference.units import Units
+from offby.metrics.catalogue import without_repeats
 from offby.metrics.definition import Floats, Metric
 from offby.metrics.errors_in_units import MAE, MBE
 from offby.predictions import Predictions
 from offby.results import Resampling, Scores
 from offby.scan.batch import Batch
-from offby.scan.grouped import Measurements
+from offby.scan.evaluator import Measurement, Needs, Statistics, evaluate
+from offby.scan.one_group import gather
 from offby.scan.queries import Data, Steps, answers, models_of, scan, together
-from offby.scan.values import Measurement, measure
 
 _USUAL_CONFIDENCE = 0.95  # for the signs of a broken pipeline, where no interval is shown
 ByModel = dict[str, Intervals]
@@ -49,28 +50,27 @@ class Survey:
         return self.data[model].sample()
 
     def measure(self, metrics: Iterable[Metric]) -> Steps["Overall"]:
-        wanted = {metric.key: metric for metric in (*metrics, MAE, MBE)}
+        wanted = without_repeats([*metrics, MAE, MBE])
         units, season = self.units, self.predictions.setup.season
 
         probes = [own.ask(dependence.probe(units, own.model))[0] for own in self.data]
-        own = (measure(data, list(wanted.values()), units) for data in self.data)
-        by_step, *found = yield from together([answers(probes), *own])
-        measured = [dict(zip(wanted, own, strict=True)) for own in found]
-        by_unit = [np.vstack([own["mbe"].totals[:1], own["mae"].totals]) for own in measured]
+        gathered = (gather(data, Needs.of(wanted, data.extras), units) for data in self.data)
+        by_step, *statistics = yield from together([answers(probes), *gathered])
+        measured = [{m.key: evaluate(m, of_model) for m in wanted} for of_model in statistics]
+        by_unit = list(map(_probed_by_unit, statistics))
         shown = dependence.dependence_of(units, by_step, by_unit, season)
-        return Overall(self.predictions, self.data, units, measured, shown)
+        return Overall(self.predictions, self.data, units, measured, shown, by_unit[0][-1:])
 
 
 @dataclass(frozen=True, eq=False)
 class Overall(Survey):
     measured: list[dict[str, Measurement]]  # by model, and then by metric key
     dependence: dependence.Dependence
+    unit_weights: Floats  # one line, as all the rows are one group
 
     @cached_property
     def design(self) -> Design:
-        totals = self.measured[0]["mae"].totals
-        assert totals is not None
-        return self.design_of(totals[-1:])
+        return self.design_of(self.unit_weights)
 
     def design_of(
         self, weights: Floats, units: Units | None = None, shape: tuple[int, int] | None = None
@@ -86,7 +86,7 @@ class Overall(Survey):
         """By metric key."""
         sizes, paired = np.array([len(self.predictions)]), len(self.data) > 1
         found = yield from together(
-            intervals(m, Measurements.of(own[m.key]), self.design, sizes, self.weighted, paired)
+            intervals(m, own[m.key], self.design, sizes, self.weighted, paired)
             for m in metrics
             for own in self.measured
         )
@@ -111,6 +111,14 @@ class Overall(Survey):
             )
         note = " ".join(filter(None, notes)) or None
         return Resampling(units.structure, int(self.design.count[0]), self.dependence.shown, note)
+
+
+def _probed_by_unit(statistics: Statistics) -> Floats:
+    """The totals that dependence is judged by, and then the weights: a line each, by unit."""
+    assert statistics.unit_totals is not None
+    assert statistics.unit_weights is not None
+    totals = [statistics.unit_totals[term] for term in dependence.PROBED]
+    return np.vstack([*totals, statistics.unit_weights])
 
 
 def scores_alone(predictions: Predictions, metrics: Sequence[Metric], independent: bool) -> Scores:

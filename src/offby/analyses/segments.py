@@ -21,11 +21,12 @@ from offby.metrics.definition import Floats, Mean, Metric
 from offby.metrics.errors_in_units import MAE, MBE
 from offby.results import Scores
 from offby.scan.batch import Batch, Dataset, Indices
-from offby.scan.grouped import Measurements, Measurer
+from offby.scan.evaluator import Measurement, Needs, evaluate
+from offby.scan.many_groups import BlockMeasurer
+from offby.scan.one_group import gather
 from offby.scan.queries import Steps, at_once, scan, together
 from offby.scan.segments import Segments, are_large, each_block
 from offby.scan.totals import Codes
-from offby.scan.values import measure
 
 MEAN_PREDICTION = Metric("mean prediction", Mean(terms.predicted))
 Arrays = dict[str, NDArray[Any]]  # each by segment
@@ -75,10 +76,10 @@ class _Scorer:
             units, shape = self.units.of_segments(segments)
         else:
             units, shape = Codes(np.arange(count).repeat(segments.sizes), count), (1, 1)
-        measurer = Measurer(segments, units)
+        measurer = BlockMeasurer(segments, units)
         models = range(len(segments.schema.models))
         measured = (measurer.measure(model, self.metrics) for model in models)
-        design = Design(measurer.weights, self.units, self.dependence, self.confidence, shape)
+        design = Design(measurer.unit_weights, self.units, self.dependence, self.confidence, shape)
         arrays = at_once(self.score(measured, design, segments.sizes))
         if self.pairing and self.usual:
             old, *new = (
@@ -91,12 +92,12 @@ class _Scorer:
         return segments.codes, arrays
 
     def score(
-        self, measured: Iterable[list[Measurements]], design: Design, sizes: Indices
+        self, measured: Iterable[list[Measurement]], design: Design, sizes: Indices
     ) -> Steps[Arrays]:
         lines: dict[str, list[Any]] = {name: [] for name in ("values", *(f[0] for f in FIGURES))}
         paired = []
         for found in measured:
-            lines["values"].append([own.value for own in found])
+            lines["values"].append([own.values for own in found])
             for name, *_ in FIGURES:
                 lines[name].append([])
             for metric, own in zip(self.shown, found, strict=False):
@@ -215,10 +216,12 @@ def _large(
 ) -> Steps[tuple[Indices, Arrays]]:
     """A group too large to sort is scanned, as all the rows are."""
     view, units = partial(rows_in, key, code), overall.units
-    own = (measure(data.through(view, int(size)), scorer.metrics, units) for data in overall.data)
-    found = yield from together(own)
-    weights = next(one.totals[-1:] for one in found[0] if one.totals is not None)
-    measured = [[*map(Measurements.of, own)] for own in found]
+    statistics = yield from together(
+        gather(data.through(view, int(size)), Needs.of(scorer.metrics, data.extras), units)
+        for data in overall.data
+    )
+    weights = statistics[0].unit_weights
+    measured = [[evaluate(m, of_model) for m in scorer.metrics] for of_model in statistics]
     arrays = yield from scorer.score(measured, overall.design_of(weights), np.array([size]))
     if scorer.usual:  # so many rows need no test but that of the difference
         arrays["ratios"] = np.full((1, len(scorer.usual), Ratios.FIGURES), np.nan)

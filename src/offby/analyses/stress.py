@@ -15,8 +15,8 @@ from offby.options import Options
 from offby.predictions import Predictions
 from offby.results import Shift, Stress
 from offby.scan.batch import Batch, Indices
+from offby.scan.one_group import measure
 from offby.scan.queries import models_of, scan, together
-from offby.scan.values import measure
 
 _DRAWS = 50
 _SWEEP_ROWS = 20_000

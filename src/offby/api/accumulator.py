@@ -11,7 +11,8 @@ from offby.metrics.catalogue import MetricChoice, choose_metrics, portable
 from offby.metrics.definition import Metric
 from offby.read import arrays
 from offby.scan.batch import Dataset
-from offby.scan.running import Running, needs_all_rows
+from offby.scan.evaluator import Needs, evaluate
+from offby.scan.running import Running
 
 _WAITING_ROWS = 1 << 14  # totals cost about as much for these as for one
 
@@ -32,7 +33,7 @@ class Accumulator:
         for metric in (metric for metric in chosen if metric.needs_history):
             raise OffbyError(f"{metric.label} needs a history. Accumulate the error, and scale it.")
         self._chosen = list(map(portable, chosen))
-        self._keeps_rows = any(map(needs_all_rows, chosen))
+        self._keeps_rows = any(Needs.of([m], m.needs or ()).include_a_quantile for m in chosen)
         self._totals: list[Running] = []  # by output
         # The rows not yet totalled: by output, the actuals, the predictions and each quantile.
         self._columns: list[list[array[float]]] = []
@@ -77,7 +78,7 @@ class Accumulator:
         metrics = self._metrics
         self._total_waiting_rows()
         if self._totals:
-            table = [[own.value(*pair) for pair in enumerate(metrics)] for own in self._totals]
+            table = [self._values_from(totals) for totals in self._totals]
         elif self._waiting:
             outputs = self._datasets(rescaled=True)
             table = [scoring.values_of(outputs, i, metrics) for i in range(len(outputs))]
@@ -92,6 +93,15 @@ class Accumulator:
     @property
     def _metrics(self) -> list[Metric]:
         return choose_metrics(self._chosen)
+
+    @property
+    def _needs(self) -> Needs:
+        return Needs.of(self._metrics, self._levels)
+
+    @np.errstate(all="ignore")
+    def _values_from(self, totals: Running) -> list[float]:
+        statistics = totals.statistics(self._needs)
+        return [evaluate(metric, statistics).required() for metric in self._metrics]
 
     @property
     def _waiting(self) -> int:
@@ -129,14 +139,14 @@ class Accumulator:
 
     def _total_waiting_rows(self) -> None:
         if self._waiting and not self._keeps_rows:
-            metrics = self._metrics
-            self._add_totals([Running.of(data.batch(), metrics) for data in self._datasets()])
+            needs = self._needs
+            self._add_totals([Running.of(data.batch(), needs) for data in self._datasets()])
             self._columns = [[array("d") for _ in own] for own in self._columns]
             self._weights = array("d")
 
     def _add_totals(self, totals: list[Running]) -> None:
         if self._totals and totals:
-            totals = [a.merged(b, self._metrics) for a, b in zip(self._totals, totals, strict=True)]
+            totals = [a.merged(b, self._needs) for a, b in zip(self._totals, totals, strict=True)]
         self._totals = totals or self._totals
 
 

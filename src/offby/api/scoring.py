@@ -12,7 +12,7 @@ from offby.metrics import skill
 from offby.metrics.catalogue import MetricChoice, choose_metrics
 from offby.metrics.definition import Floats, Mean, Metric, rounded_level
 from offby.read import arrays
-from offby.scan import values
+from offby.scan import one_group
 from offby.scan.batch import Dataset
 from offby.scan.queries import scan_arrays
 
@@ -92,13 +92,13 @@ def values_of(outputs: list[Dataset], column: int, metrics: Sequence[Metric]) ->
         if data.columns and name in data.columns:  # a missing end would only count as not covering
             arrays.refuse_not_finite(data.columns[name], f"y_pred{where}")
     try:
-        found = scan_arrays(data, lambda rows: values.measure(rows, metrics))
-        if not any(own.undefined for own in found):
+        found = scan_arrays(data, lambda rows: one_group.measure(rows, metrics))
+        if all(own.notes is None for own in found):
             return [own.value for own in found]
         problem: OffbyError = UndefinedMetricError(
             f"{next(filter(None, (f.undefined for f in found)))}{where}"
         )
-    except values.NotFiniteError as overflow:
+    except one_group.NotFiniteError as overflow:
         problem = OffbyError(str(overflow))
     arrays.refuse_not_finite(data.actual, f"y_true{where}")
     for own in (data.predicted, *(data.columns or {}).values()):

@@ -13,7 +13,7 @@ from offby.scan.batch import Batch
 from offby.scan.queries import Summary
 from offby.scan.totals import Codes
 
-_PROBED = (error, absolute_error)
+PROBED = (error, absolute_error)
 _WINDOW = 8192  # steps
 _FEWEST_POINTS = 16
 _MOST_MODELS = 10
@@ -63,7 +63,7 @@ def probe(units: Units, model: int) -> Summary:
                 return 0
             codes = block.positions
         steps = Codes((codes - first + 1).clip(0, count + 1), count + 2)
-        sums = [steps.sums(batch.weighted(batch[term])) for term in _PROBED]
+        sums = [steps.sums(batch.weighted(batch[term])) for term in PROBED]
         return np.array([*sums, steps.sums(batch.weight)])[:, 1:-1]
 
     return summarise

@@ -13,7 +13,7 @@ from offby.inference.dependence import Dependence, Echo
 from offby.inference.units import Units
 from offby.metrics.definition import Floats
 from offby.scan.batch import effective_count
-from offby.scan.grouped import Notes, worded
+from offby.scan.evaluator import Notes, worded
 
 _FEWEST_EFFECTIVE_UNITS = 3
 _FEWEST_COSINES, MOST_COSINES = 4, 12

@@ -10,7 +10,7 @@ from offby.inference.design import Design
 from offby.metrics.definition import Floats, Maximum, Mean, Metric, Quantile
 from offby.results import Estimate, Segment
 from offby.scan.batch import Indices
-from offby.scan.grouped import Measurements, Notes
+from offby.scan.evaluator import Measurement, Notes, OrderStatistics
 from offby.scan.queries import Steps
 
 NO_VARIATION = "No interval: these rows show no variation to estimate one from."
@@ -73,25 +73,27 @@ def is_signed(metric: Metric) -> bool:
 
 def intervals(
     metric: Metric,
-    found: Measurements,
+    found: Measurement,
     design: Design,
     sizes: Indices,
     weighted: bool,
     paired: bool = False,
 ) -> Steps[Intervals]:
     """`paired` also prepares what a comparison between models needs."""
-    own = Intervals.of(found.value, found.notes.copy())
+    notes = np.empty(len(sizes), object) if found.notes is None else found.notes.copy()
+    own = Intervals.of(found.values, notes)
     if isinstance(metric.recipe, Maximum):
         own.withhold(sizes > 0, "No interval: new rows can always exceed a maximum.")
         return own
-    if (design.usable & ~np.isnan(found.value)).any():
+    if (design.usable & ~np.isnan(found.values)).any():
         if isinstance(metric.recipe, Quantile):
+            assert found.order_statistics is not None
             yield from _of_quantile(
-                own, metric.recipe, found.nearby, design, sizes, weighted, paired
+                own, metric.recipe, found.order_statistics, design, sizes, weighted, paired
             )
         else:
-            assert found.totals is not None
-            _of_means(own, metric, found.totals, design)
+            assert found.unit_totals is not None
+            _of_means(own, metric, found.unit_totals, design)
         own.low[np.isnan(own.value)] = own.high[np.isnan(own.value)] = np.nan
     own.withhold(~design.usable, design.too_few)
     return own
@@ -157,7 +159,7 @@ def _of_means(own: Intervals, metric: Metric, totals: list[Floats], design: Desi
 def _of_quantile(
     own: Intervals,
     recipe: Quantile,
-    nearby: Any,
+    nearby: OrderStatistics,
     design: Design,
     sizes: Indices,
     weighted: bool,

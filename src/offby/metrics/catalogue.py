@@ -52,9 +52,19 @@ def find_metric(key: str) -> Metric:
     return entry.build(value)
 
 
+def is_built_in(metric: Metric) -> bool:
+    """Whether the metric is of the catalogue, and not a user's own."""
+    return metric.key.partition("@")[0] in CATALOGUE
+
+
+def without_repeats(metrics: Iterable[Metric]) -> list[Metric]:
+    """The metrics in order, with each key once."""
+    return list({metric.key: metric for metric in metrics}.values())
+
+
 def portable(metric: Metric) -> str | Metric:
     """A built-in metric's key, since its recipe does not pickle."""
-    return metric.key if metric.key.partition("@")[0] in CATALOGUE else metric
+    return metric.key if is_built_in(metric) else metric
 
 
 def choose_metrics(chosen: MetricChoice, default: Iterable[str] = DEFAULT_PANEL) -> list[Metric]:
@@ -69,7 +79,7 @@ def choose_metrics(chosen: MetricChoice, default: Iterable[str] = DEFAULT_PANEL)
             metric = find_metric(item)
         elif not isinstance(item, Metric):
             raise OffbyError(f"A metric is a key such as 'mae' or an offby.Metric, not {item!r}.")
-        elif item.key.partition("@")[0] in CATALOGUE or metrics.get(item.key, item) is not item:
+        elif is_built_in(item) or metrics.get(item.key, item) is not item:
             raise OffbyError(f"The key {item.key!r} is taken. Give your metric another key.")
         else:
             _refuse_unless_elementwise(metric := item)

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Callable, Collection, Mapping
-from contextlib import suppress
 from dataclasses import KW_ONLY, dataclass
 from typing import Any, Literal, get_args
 
@@ -13,7 +12,8 @@ from offby.errors import OffbyError
 from offby.results import MetricInfo
 
 Floats = NDArray[np.float64]
-Term = Callable[["Rows"], NDArray[Any]]
+RowValues = NDArray[np.number | np.bool_]  # one for each row
+Term = Callable[["Rows"], RowValues]
 Unit = Literal["target", "squared", "percent", "none"]
 Better = Literal["lower", "higher", "zero"]
 # A further column: a quantile, by its level; the ends of a range that states no level; or the
@@ -104,9 +104,14 @@ class Mean:
         """`then` on arrays, although a user's may take only single numbers."""
         if self.then is float:
             return means[0]
-        with suppress(TypeError, ValueError):
-            if np.shape(values := self.then(*means)) == means[0].shape:
-                return np.asarray(values, np.float64)
+        if means[0].shape == (1,):
+            return np.array([self.then(*[mean[0] for mean in means])], np.float64)
+        try:
+            values = np.asarray(self.then(*means), np.float64)
+            if values.shape == means[0].shape:
+                return values
+        except (TypeError, ValueError):
+            pass
         return np.asarray(np.vectorize(self.then, [np.float64])(*map(np.asarray, means)))
 
 

@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 
 from offby.engine.store import sample_positions
-from offby.metrics.catalogue import CATALOGUE
+from offby.metrics.catalogue import is_built_in
 from offby.metrics.definition import Floats, Metric
 from offby.scan.batch import Batch, Dataset
+from offby.scan.one_group import measure
 from offby.scan.queries import scan_arrays
-from offby.scan.values import measure
 
 _OF_THE_MEAN = {"rmse", "mbe", "relative_bias", "r2", "explained_variance", "pearson"}
 _OF_THE_MEAN |= {"tweedie", "poisson", "gamma", "d2_tweedie"}
@@ -28,7 +28,7 @@ class Aim:
     @classmethod
     def of(cls, metric: Metric, rows: Batch) -> "Aim":
         family, _, parameter = metric.key.partition("@")
-        if family not in CATALOGUE:
+        if not is_built_in(metric):
             return _by_trial(metric, rows)
         if family in _OF_THE_MEAN or metric.unit == "squared":
             return cls(None, family)

@@ -13,7 +13,7 @@ from offby.claims import overview
 from offby.claims.catalogue import kind_of
 from offby.errors import OffbyError
 from offby.inference.differences import margin_base
-from offby.metrics.catalogue import CATALOGUE
+from offby.metrics.catalogue import is_built_in
 from offby.metrics.definition import Metric
 from offby.options import Options, flag_of
 from offby.predictions import Predictions
@@ -76,7 +76,7 @@ def _may_help(report: Report, survey: Survey, metric: Metric) -> bool:
     if any(f.numbers.get("gone_since") or (f.code == "drift" and not f.segment) for f in own):
         return False
     leans = any(finding.code in ("bias", "band-bias") for finding in own)
-    is_own = metric.key.partition("@")[0] not in CATALOGUE
+    is_own = not is_built_in(metric)
     return (leans or metric.asymmetric or is_own) and not predicts_past(cap, survey.sample(best))
 
 
@@ -90,7 +90,7 @@ def _command(
     needs_by = layout and {*layout.case, *layout.repeats} & {
         key.name for key in predictions.schema.by
     } - {layout.series, layout.time, layout.horizon, *layout.fold}
-    is_own = metric.key.partition("@")[0] not in CATALOGUE
+    is_own = not is_built_in(metric)
     if has_other_rows or needs_by or is_own or not all(map(_can_be_read_again, files)):
         return None
     given = {name: getattr(options, name) for name in _REPEATED}

@@ -1,121 +1,120 @@
-"""Totals that grow batch by batch, for metrics that need no second look at the rows."""
+"""Statistics that grow batch by batch, for metrics that need no second look at the rows."""
 
-from collections import Counter
-from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
-from offby.errors import UndefinedMetricError
-from offby.metrics.definition import Around, Centred, Floats, Maximum, Mean, Metric, Quantile, Term
-from offby.scan import values
-from offby.scan.batch import Batch
+from offby.metrics.definition import Around, Centred, Extra, Floats
+from offby.scan.batch import Batch, Indices
+from offby.scan.evaluator import NEAR_UNDERFLOW, Needs, Statistics, Summed, underflows
+from offby.scan.one_group import gaps_of
 from offby.scan.totals import Totals
-
-Slot = tuple[int, int]  # a metric's place in the list, and a term's or an exclusion's in the metric
-
-
-def needs_all_rows(metric: Metric) -> bool:
-    terms = metric.recipe.terms if isinstance(metric.recipe, Mean) else ()
-    on_a_quantile = any(isinstance(term, Centred) and term.q is not None for term in terms)
-    return on_a_quantile or isinstance(metric.recipe, Quantile)
 
 
 @dataclass(frozen=True)
-class Total:
+class TermTotal:
     """A term's weighted sum. A centred term also has its centres, and sums of gaps from them."""
 
     sum: float
-    vanished: bool
+    underflowed: bool
     centres: Floats
     gaps: Floats
 
 
 @dataclass(frozen=True)
 class Running:
-    """Plain numbers, so that it pickles whatever the metrics are made of."""
+    """The statistics of the rows so far, in the order of their `Needs`.
+
+    It holds plain numbers and no terms, so that it pickles whatever the metrics are made of.
+    """
 
     rows: int
     weight: float
-    totals: dict[Slot, Total]
-    excluded: Counter[Slot]
-    maxima: dict[int, float]
+    extras: tuple[Extra, ...]
+    totals: list[TermTotal]
+    maxima: Floats
+    excluded_rows: Indices
 
     @classmethod
     @np.errstate(all="ignore")
-    def of(cls, batch: Batch, metrics: Sequence[Metric]) -> "Running":
-        sums: dict[Slot, Total] = {}
-        excluded, maxima = Counter[Slot](), {}
-        for i, metric in enumerate(metrics):
-            if note := values.lacking(metric, batch.columns):
-                raise UndefinedMetricError(note)
-            for j, exclusion in enumerate(metric.excludes):
-                excluded[i, j] = int(np.count_nonzero(batch[exclusion.rows]))
-            if isinstance(metric.recipe, Maximum):
-                maxima[i] = float(batch[metric.recipe.term].max())
-            elif isinstance(metric.recipe, Mean):
-                sums |= {(i, j): _total(batch, term) for j, term in enumerate(metric.recipe.terms)}
-        return cls(len(batch), float(Totals(())(batch)[0, 0]), sums, excluded, maxima)
+    def of(cls, batch: Batch, needs: Needs) -> "Running":
+        """The statistics of one batch."""
+        return cls(
+            len(batch),
+            float(batch.total_weight),
+            tuple(batch.columns),
+            [_total_of(term, batch) for term in needs.summed],
+            np.array([batch[maximum.term].max() for maximum in needs.maxima], np.float64),
+            np.array([np.count_nonzero(batch[rule.rows]) for rule in needs.exclusions], np.intp),
+        )
 
     @np.errstate(all="ignore")
-    def merged(self, other: "Running", metrics: Sequence[Metric]) -> "Running":
-        sums, weight = {}, self.weight + other.weight
-        for (i, j), ours in self.totals.items():
-            recipe, theirs = metrics[i].recipe, other.totals[i, j]
-            assert isinstance(recipe, Mean)
-            if isinstance(term := recipe.terms[j], Centred):
+    def merged(self, other: "Running", needs: Needs) -> "Running":
+        """The statistics of these rows and the other's together."""
+        weight, totals = self.weight + other.weight, []
+        for term, ours, theirs in zip(needs.summed, self.totals, other.totals, strict=True):
+            if isinstance(term, Centred):
                 pull = (theirs.centres - ours.centres) * other.weight + ours.gaps + theirs.gaps
-                centres = ours.centres + pull / weight
-                ours = _moved(ours, self.weight, term, centres)
-                theirs = _moved(theirs, other.weight, term, centres)
-            vanished, gaps = ours.vanished or theirs.vanished, ours.gaps + theirs.gaps
-            sums[i, j] = Total(ours.sum + theirs.sum, vanished, ours.centres, gaps)
-        maxima = {i: float(np.maximum(high, other.maxima[i])) for i, high in self.maxima.items()}
-        return Running(self.rows + other.rows, weight, sums, self.excluded + other.excluded, maxima)
+                pooled_means = ours.centres + pull / weight
+                ours = _moved(ours, self.weight, term, pooled_means)
+                theirs = _moved(theirs, other.weight, term, pooled_means)
+            underflowed, gaps = ours.underflowed or theirs.underflowed, ours.gaps + theirs.gaps
+            totals.append(TermTotal(ours.sum + theirs.sum, underflowed, ours.centres, gaps))
+        return Running(
+            self.rows + other.rows,
+            weight,
+            self.extras,
+            totals,
+            np.maximum(self.maxima, other.maxima),
+            self.excluded_rows + other.excluded_rows,
+        )
 
-    @np.errstate(all="ignore")
-    def value(self, i: int, metric: Metric) -> float:
-        counts = {exclusion: self.excluded[i, j] for j, exclusion in enumerate(metric.excludes)}
-        if note := values.outside_domain(metric, counts):
-            raise UndefinedMetricError(note)
-        if not isinstance(metric.recipe, Mean):
-            return values.checked(metric, self.maxima[i]).required()
-        own = [self.totals[i, j] for j in range(len(metric.recipe.terms))]
-        means = np.array([total.sum for total in own]) / self.weight
-        vanished = (np.abs(means) < values.NEAR_UNDERFLOW) & [total.vanished for total in own]
-        return values.of_means(metric, means, self.rows, vanished.any()).required()
+    def statistics(self, needs: Needs) -> Statistics:
+        """The rows so far as one group, in the form that the evaluator reads."""
+        totals = dict(zip(needs.summed, self.totals, strict=True))
+        return Statistics(
+            np.array([self.rows]),
+            self.extras,
+            {term: np.array([total.sum]) / self.weight for term, total in totals.items()},
+            [term for term, total in totals.items() if total.underflowed],
+            dict(zip(needs.exclusions, self.excluded_rows[:, None], strict=True)),
+            dict(zip(needs.maxima, self.maxima[:, None], strict=True)),
+        )
 
 
-def _total(batch: Batch, term: Term | Centred) -> Total:
+def _total_of(term: Summed, batch: Batch) -> TermTotal:
+    """A term's total over one batch. A centred term is taken round the batch's own means."""
     centres: list[float] = []
-    gaps = []
+    gap_terms = []
     if isinstance(term, Centred):
         centres = [batch.mean(batch[about]) for about in term.about]
         term = Around(term, tuple(centres))
-        gaps = values.gaps_of(term)
-    total, *rest, weight = Totals((term, *gaps))(batch)[:, 0].tolist()
-    vanished = abs(total) < values.NEAR_UNDERFLOW * weight and bool(values.underflows(term)(batch))
+        gap_terms = gaps_of(term)
+    total, *gaps, weight = Totals((term, *gap_terms))(batch)[:, 0].tolist()
+    underflowed = abs(total) < NEAR_UNDERFLOW * weight and underflows(term, batch)
     if centres == [0] and not np.isfinite(total):
         total = 0.0  # counts that are all 0 have no deviance from their own mean
-    return Total(total, vanished, np.array(centres), np.array(rest))
+    return TermTotal(total, underflowed, np.array(centres), np.array(gaps))
 
 
-def _moved(total: Total, weight: float, term: Centred, centres: Floats) -> Total:
-    """Round other centres. That changes each row's distance by an amount linear in its values."""
+def _moved(total: TermTotal, weight: float, term: Centred, centres: Floats) -> TermTotal:
+    """A centred term's total round other centres, without its rows.
+
+    To move a deviance's centre changes each row's distance by an amount that is linear in the
+    row's values, so the total changes by a constant for each row and a slope for each gap.
+    """
     steps = centres - total.centres
     if not steps.any():
         return total
 
-    def distance(point: Floats, about: Floats) -> Any:
-        return term.distance(*point[:, None], *about)[0]
+    def distance(point: Floats, about: Floats) -> float:
+        return float(term.distance(*point[:, None], *about)[0])
 
-    there, tilt = distance(total.centres, centres), 0.0
+    constant, from_gaps = distance(total.centres, centres), 0.0
     for axis in np.flatnonzero((steps != 0) & (total.gaps != 0)):
         point = np.where(np.arange(len(steps)) == axis, centres, total.centres)
-        rise = distance(point, centres) - distance(point, total.centres) - there
-        tilt += total.gaps[axis] * rise / steps[axis]
-    vanished = total.vanished or bool(there == 0 and steps.all())
-    return Total(
-        float(total.sum + weight * there + tilt), vanished, centres, total.gaps - weight * steps
-    )
+        rise = distance(point, centres) - distance(point, total.centres) - constant
+        from_gaps += total.gaps[axis] * rise / steps[axis]
+    underflowed = total.underflowed or bool(constant == 0 and steps.all())
+    new_sum = float(total.sum + weight * constant + from_gaps)
+    return TermTotal(new_sum, underflowed, centres, total.gaps - weight * steps)

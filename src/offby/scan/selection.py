@@ -219,12 +219,13 @@ class Nearby:
         found = yield from together(select(self.data, self.bracket.term, q) for q in wanted)
         return np.array([found])
 
-    def weight_below(self, limit: Floats, counted: bool = True) -> Floats:
-        """By unit, and NaN where the limit lies outside the bracket. `counted` takes in ties."""
+    def weight_below(self, limit: Floats, with_ties: bool = True) -> Floats:
+        """By unit, and NaN where the limit lies outside the bracket."""
         if not self.bracket.low <= limit[0] <= self.bracket.high:
             return np.full((1, self.units), np.nan)
         whole = self.kept.joined()
-        _, weights, units = whole.where(whole.values <= limit if counted else whole.values < limit)
+        is_below = whole.values <= limit if with_ties else whole.values < limit
+        _, weights, units = whole.where(is_below)
         assert units is not None
         below: Floats = self.kept.below_by_unit + np.bincount(units, weights, self.units)
         return below[None].astype(np.float64)

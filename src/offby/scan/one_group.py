@@ -1,0 +1,164 @@
+"""The statistics of one group of any size, gathered by queries: usually in a single pass."""
+
+import math
+from collections.abc import Sequence
+from functools import partial
+
+import numpy as np
+
+from offby.engine.store import SAMPLE_ROWS
+from offby.errors import OffbyError
+from offby.metrics.definition import Around, Centred, Floats, Maximum, Metric, Quantile, Term
+from offby.metrics.terms import absolute_error, squared_error
+from offby.scan import selection
+from offby.scan.batch import Batch
+from offby.scan.evaluator import (
+    CANNOT_UNDERFLOW,
+    NEAR_UNDERFLOW,
+    Measurement,
+    Needs,
+    OrderStatistics,
+    Statistics,
+    Summed,
+    evaluate,
+    underflows,
+)
+from offby.scan.queries import Data, Steps, Summary, together
+from offby.scan.totals import Groups, Totals, count, extent
+
+
+class NotFiniteError(OffbyError):
+    """Some row is missing or infinite, or the errors overflow. The caller knows the place."""
+
+
+def measure(
+    data: Data, metrics: Sequence[Metric], units: Groups | None = None
+) -> Steps[list[Measurement]]:
+    """Each metric over all of a model's rows. With `units`, also what its interval needs."""
+    statistics = yield from gather(data, Needs.of(metrics, data.extras), units)
+    return [evaluate(metric, statistics) for metric in metrics]
+
+
+def gather(data: Data, needs: Needs, units: Groups | None = None) -> Steps[Statistics]:
+    """The statistics from one pass, unless the sample misplaces a centre or a quantile."""
+    summed: dict[Summed, Term] = {}  # each term, with its centres if it needs any
+    guessed: list[Around] = []
+    for term in needs.summed:
+        if not isinstance(term, Centred):
+            summed[term] = term
+            continue
+        summed[term] = around = yield from _with_centres(data, term)
+        if term.q is None and (data.size > SAMPLE_ROWS or data.view is not None):
+            guessed.append(around)
+            summed |= {gap: gap for gap in gaps_of(around)}
+    # Some size of the error is always totalled, as any NaN or infinity shows up in that one sum.
+    # It goes last, so that it reuses the error where another term has computed that.
+    has_only_squares = squared_error in summed and absolute_error not in summed
+    sentinel = squared_error if has_only_squares else absolute_error
+    summed[sentinel] = summed.pop(sentinel, sentinel)
+
+    others: dict[object, Summary] = {}
+    brackets: dict[Quantile, selection.Bracket] = {}
+    for quantile in needs.quantiles:
+        bracket = yield from selection.bracket(data, quantile.term, quantile.q, units)
+        others[quantile] = brackets[quantile] = bracket
+        if quantile.term is not absolute_error:  # a user's term may give no number
+            others[quantile.term] = partial(_count_nans, quantile.term)
+    for maximum in needs.maxima:
+        others[maximum] = extent(maximum.term)
+    for exclusion in needs.exclusions:
+        others[exclusion] = count(exclusion.rows)
+
+    totals, *answers = yield data.ask(Totals(tuple(summed.values()), units), *others.values())
+    states = dict(zip(others, answers, strict=True))
+    sums = totals if units is None else totals.sum(axis=1, keepdims=True)
+    means = dict(zip(summed, sums / sums[-1], strict=False))  # the last line is of the weights
+    if not math.isfinite(means[sentinel].item()):
+        yield from _refuse_unless_errors_are_finite(data)
+
+    statistics = Statistics(np.array([data.size]), data.extras, means)
+    if guessed or units:
+        unit_weights = totals[-1:]
+        unit_totals = dict(zip(summed, totals[:, None], strict=False))
+        for around in guessed:
+            exact = yield from _recentred(data, around, means, unit_totals, unit_weights, units)
+            unit_totals[around.term] = exact
+            means[around.term] = exact.sum(axis=1) / unit_weights.sum()
+        if units:
+            statistics.unit_weights, statistics.unit_totals = unit_weights, unit_totals
+
+    suspects = [
+        term
+        for term in needs.summed
+        if term not in CANNOT_UNDERFLOW and abs(means[term].item()) < NEAR_UNDERFLOW
+    ]
+    if suspects:
+        blocks = yield data.ask(*(partial(underflows, summed[term]) for term in suspects))
+        statistics.underflowed = [term for term, lost in zip(suspects, blocks, strict=True) if lost]
+    if not others:
+        return statistics
+
+    picked: dict[Maximum | Quantile, Floats] = {
+        maximum: np.array([states[maximum].high], np.float64) for maximum in needs.maxima
+    }
+    order_statistics: dict[Quantile, OrderStatistics] = {}
+    for quantile, bracket in brackets.items():
+        if states.get(quantile.term):
+            picked[quantile] = np.array([np.nan])
+            continue
+        bracket, kept = yield from selection.settled(data, bracket, states[quantile], quantile.q)
+        picked[quantile] = np.array(kept.quantiles([quantile.q]))
+        order_statistics[quantile] = selection.Nearby(data, bracket, kept, totals.shape[1])
+    statistics.picked, statistics.order_statistics = picked, order_statistics
+    statistics.excluded_rows = {rule: np.array([states[rule]]) for rule in needs.exclusions}
+    return statistics
+
+
+def gaps_of(around: Around) -> list[Around]:
+    """Terms for each row's gap from each centre. Their means show how far off the centres are."""
+    pairs = zip(around.term.about, around.centres, strict=True)
+    return [Around(Centred(np.subtract, (about,)), (centre,)) for about, centre in pairs]
+
+
+def _with_centres(data: Data, term: Centred) -> Steps[Around]:
+    """The term round its exact quantiles, or round the sample's means, which cost no pass."""
+    if term.q is not None:
+        centres = yield from together(selection.select(data, about, term.q) for about in term.about)
+        return Around(term, tuple(centres))
+    sample = data.sample()
+    centres = [sample.mean(sample[about]) if len(sample) else 0.0 for about in term.about]
+    return Around(term, tuple(centres))
+
+
+def _recentred(
+    data: Data,
+    guess: Around,
+    means: dict[Summed, Floats],
+    unit_totals: dict[Summed, Floats],
+    unit_weights: Floats,
+    units: Groups | None,
+) -> Steps[Floats]:
+    """A term's totals by unit round the true means, from its totals round the sample's means.
+
+    The mean distance from any point is that from the mean, plus the mean's own from the point.
+    """
+    gaps = [means[gap].item() for gap in gaps_of(guess)]
+    centres = np.add(guess.centres, gaps)
+    surplus = float(guess.term.distance(*centres[:, None], *guess.centres)[0])
+    if abs(surplus) <= abs(means[guess.term].item()) / 2 < math.inf:
+        return unit_totals[guess.term] - surplus * unit_weights
+    # The sample was unlike the rows, and to subtract so much would lose digits.
+    (totals,) = yield data.ask(Totals((Around(guess.term, tuple(centres)),), units))
+    of_term: Floats = totals[:1]
+    return of_term
+
+
+def _refuse_unless_errors_are_finite(data: Data) -> Steps[None]:
+    """Squares may overflow where the errors do not, which costs only the metrics of squares."""
+    (totals,) = yield data.ask(Totals((absolute_error,)))
+    if not math.isfinite(totals[0, 0]):
+        raise NotFiniteError("The errors are too large for float64. Use a larger unit.")
+
+
+def _count_nans(term: Term, batch: Batch) -> int:
+    return int(np.count_nonzero(np.isnan(batch[term])))
