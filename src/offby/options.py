@@ -85,7 +85,9 @@ class Options:
     cluster: Any = _column(SURENESS, "Groups whose rows belong together, such as customers.")
     independent: bool = _option(False, SURENESS, "Take the rows as independent, whatever shows.")
     fold: tuple[str, ...] = _names(SURENESS, "Names a cross-validation split; the fold last.")
-    confidence: float | None = _option(0.95, SURENESS, "The level of the intervals.", "LEVEL")
+    confidence: float | None = _option(
+        0.95, SURENESS, "The level of the intervals, or none for values alone.", "LEVEL"
+    )
     seed: int = _option(0, SURENESS, "Seeds the random draws.", "N", int)
 
     series: Any = _column(FORECASTS, "Tells the series apart.")
@@ -153,8 +155,19 @@ class Options:
         return {"candidate": self.candidate, "baseline": self.baseline}
 
     def require_confidence(self, verb: str) -> None:
+        """Refuse `confidence=None` for a verb that cannot work without tests."""
         if self.confidence is None:
-            raise OffbyError(f"{verb} needs a confidence from 0.5 to 0.999. Only check takes none.")
+            raise OffbyError(f"{verb} needs a confidence from 0.5 to 0.999, as it rests on tests.")
+
+    def refuse_tests_without_confidence(self) -> None:
+        """Refuse the options of a report that only its tests would use, where it has none."""
+        asked = {"explore": self.explore, "margin": self.margin is not None}
+        for name, is_asked in asked.items():
+            if is_asked and self.confidence is None:
+                raise OffbyError(
+                    f"{name} needs tests, and a confidence of none gives values alone. Leave out "
+                    "one of the two."
+                )
 
     def __post_init__(self) -> None:
         def whole(value: Any, least: int) -> bool:

@@ -59,6 +59,7 @@ def _faults(report: Report, diagnosis: Diagnosis, maes: ByModel) -> Iterator[Fin
         maes[model].estimate(model, "mae", {}, report.rows.scored),
     )
     yield from diagnosis.faults
+    assert report.context is not None
     for finding in find_bias(profile, mae, [*report.profiles.values()], report.context):
         drift = next((own for own in diagnosis.faults if own.code == "drift"), None)
         ended = ended_lean(diagnosis.trend, drift) if finding.code == "bias" else {}

@@ -26,7 +26,7 @@ _LONGEST_STEP = 4  # times the usual one, as over a long weekend
 def against_naive(best: Case, median: float) -> Steps[Finding | None]:
     """Where most values are 0, to guess 0 is hard to beat on MAE and of no use."""
     overall, schema = best.overall, best.overall.predictions.schema
-    if schema.only_ranges or best.mae == 0 or is_mostly_zero(overall):
+    if schema.only_ranges or best.mae == 0 or is_mostly_zero(overall.predictions):
         return None
     if time := schema.time:
         return (yield from _against_the_last_value(best, lambda block: block.column(time.values)))

@@ -15,7 +15,9 @@ _MOST_SERIES_NAMED = 3
 
 
 def overview_of(report: Report, best: Case) -> Iterator[Finding]:
-    yield from _misses(report, report.profiles[best.model], is_mostly_zero(best.overall))
+    yield from _misses(
+        report, report.profiles[best.model], is_mostly_zero(best.overall.predictions)
+    )
     if best.model == report.best:  # the worst series are the leader's
         yield from _few_series(report, best)
     ranked = report.ranking.order if report.ranking else report.setup.models
@@ -32,7 +34,7 @@ def overview_of(report: Report, best: Case) -> Iterator[Finding]:
 
 def _misses(report: Report, profile: Profile, mostly_zero: bool) -> Iterator[Finding]:
     context, model, bias = report.context, profile.model, profile.bias
-    if profile.mae is None:
+    if profile.mae is None or context is None:
         return
     share = profile.mae / context.mean_size if context.has_shares and context.mean_size else None
     yield overview.average.found(model, {"mae": profile.mae, "share": share})

@@ -3,13 +3,12 @@
 from collections.abc import Iterable
 
 from offby import wording
-from offby.analyses.overall import Survey
 from offby.errors import OffbyError
 from offby.metrics import ranges
 from offby.metrics.catalogue import DEFAULT_PANEL, choose_metrics, find_metric
 from offby.metrics.definition import Metric, central_levels, rounded_level
 from offby.options import Options
-from offby.predictions import Model, Schema
+from offby.predictions import Model, Predictions, Schema
 from offby.scan.batch import mostly_zero
 
 _MOST_RANGES = 2
@@ -57,26 +56,29 @@ def _reads_point(metric: Metric, model: Model) -> bool:
     return metric.needs is None or metric.needs_history
 
 
-def is_mostly_zero(survey: Survey) -> bool:
-    sample = survey.sample()
-    return mostly_zero(sample.actual, sample.weight)
+def is_mostly_zero(predictions: Predictions) -> bool:
+    """Whether most of the actual values are 0, by the sample."""
+    sample, schema = predictions.store.sample, predictions.schema
+    return mostly_zero(sample[schema.actual], sample.get(schema.weight))
 
 
-def ranking_metric(survey: Survey) -> Metric:
-    """Where the user names none."""
-    if not any(model.has_point for model in survey.predictions.schema.models):
+def ranking_metric(predictions: Predictions) -> Metric:
+    """The metric that ranks the models where the user names none."""
+    if not any(model.has_point for model in predictions.schema.models):
         return ranges.WIS
-    return find_metric("rmse" if is_mostly_zero(survey) else "mae")
+    return find_metric("rmse" if is_mostly_zero(predictions) else "mae")
 
 
-def default_panel(survey: Survey) -> list[Metric]:
-    schema, first = survey.predictions.schema, ranking_metric(survey)
+def default_panel(predictions: Predictions) -> list[Metric]:
+    """The metrics of a report where the user names none. The first ranks."""
+    schema, first = predictions.schema, ranking_metric(predictions)
     if schema.only_ranges and first is ranges.WIS:
         keys = [] if all(model.bounds for model in schema.models) else [first.key]
     else:
-        keys = [first.key, *DEFAULT_PANEL, *["relative_bias"] * is_mostly_zero(survey)]
+        keys = [first.key, *DEFAULT_PANEL, *["relative_bias"] * is_mostly_zero(predictions)]
         keys += ["mase"] * (schema.scale is not None)
-    levels = {level for data in survey.data for level in central_levels(data.extras)}
+    models = range(len(schema.models))
+    levels = {level for model in models for level in central_levels(schema.extras(model))}
     stated = sorted(filter(None, levels), key=lambda own: (_place(own), -own))[:_MOST_RANGES]
     for level in (*sorted(stated), *[None] * (None in levels)):
         keys += [ranges.coverage(level).key, ranges.width(level).key]

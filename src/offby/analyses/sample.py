@@ -6,7 +6,6 @@ from functools import partial
 import numpy as np
 
 from offby.analyses.overall import Survey
-from offby.analyses.segments import rows_in
 from offby.engine.parts import Part, joined, rows_of, size_of
 from offby.engine.store import ROW, sample_positions
 from offby.metrics.definition import Floats, central_levels
@@ -14,6 +13,7 @@ from offby.metrics.terms import absolute_error
 from offby.results import Sample
 from offby.scan.batch import Batch, Dataset, Indices
 from offby.scan.queries import Steps
+from offby.scan.segments import rows_in
 from offby.scan.selection import Bracket
 from offby.scan.totals import largest
 

@@ -20,13 +20,12 @@ from offby.metrics import terms
 from offby.metrics.definition import Floats, Mean, Metric
 from offby.metrics.errors_in_units import MAE, MBE
 from offby.results import Scores
-from offby.scan.batch import Batch, Dataset, Indices
+from offby.scan.batch import Dataset, Indices
 from offby.scan.evaluator import Measurement, Needs, evaluate
 from offby.scan.many_groups import BlockMeasurer
 from offby.scan.one_group import gather
 from offby.scan.queries import Steps, at_once, scan, together
-from offby.scan.segments import Segments, are_large, each_block
-from offby.scan.totals import Codes
+from offby.scan.segments import Segments, are_large, each_block, rows_in
 
 MEAN_PREDICTION = Metric("mean prediction", Mean(terms.predicted))
 Arrays = dict[str, NDArray[Any]]  # each by segment
@@ -71,11 +70,10 @@ class _Scorer:
     usual: tuple[UsualLoss, ...]  # of each paired model and the baseline
 
     def block(self, segments: Segments) -> tuple[Indices, Arrays]:
-        count = len(segments.sizes)
         if self.shown:
             units, shape = self.units.of_segments(segments)
         else:
-            units, shape = Codes(np.arange(count).repeat(segments.sizes), count), (1, 1)
+            units, shape = segments.as_units, (1, 1)
         measurer = BlockMeasurer(segments, units)
         models = range(len(segments.schema.models))
         measured = (measurer.measure(model, self.metrics) for model in models)
@@ -205,10 +203,6 @@ def _add_verdicts(
         columns["verdict"][is_new] = verdict
         has_ends = is_new & ~np.isnan(columns["low"])
         columns["low" if sign > 0 else "high"][has_ends] = near[has_ends]
-
-
-def rows_in(key: Key, code: int, batch: Batch) -> Batch:
-    return batch.where(batch.block.column(key.codes) == code)
 
 
 def _large(

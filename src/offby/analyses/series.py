@@ -56,7 +56,7 @@ def to_plot(series: Breakdown, model: int, only_ranges: bool) -> int:
 
 
 def with_series(report: Report, series: Breakdown, only_ranges: bool) -> Report:
-    if OWN_LEVEL.key in series.values:
+    if OWN_LEVEL.key in series.values and report.context:
         guess = float(np.average(series.values[OWN_LEVEL.key][:, 0], weights=series.weight))
         report = replace(report, context=replace(report.context, series_guess_mae=guess))
     if len(series.n) < 2:

@@ -21,7 +21,7 @@ def verdicts_of(report: Report, overall: Overall) -> Iterator[Finding]:
     if not has_several_fits and any(c.verdict in ("better", "worse") for c in compared.values()):
         yield verdicts.scope.found(None, {"cutoffs": cutoffs})
     first = report.setup.metrics[0].key
-    if first != ranking.metric or (first == "rmse" and is_mostly_zero(overall)):
+    if first != ranking.metric or (first == "rmse" and is_mostly_zero(overall.predictions)):
         undefined = None if first == ranking.metric else first
         yield verdicts.stand_in.found(None, {"metric": ranking.metric, "undefined": undefined})
     yield from _disagreements(report, ranking)

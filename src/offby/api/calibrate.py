@@ -100,7 +100,7 @@ def calibrate(
     options = Options.of(locals())
     options.require_confidence("calibrate")
     # These are slow to import, and neither --help nor `load` needs them.
-    from offby.analyses import overall, panel
+    from offby.analyses import panel
     from offby.api.inputs import predictions_of
     from offby.repair.learn import repair_of
 
@@ -118,6 +118,6 @@ def calibrate(
             *(["--candidate", model] for model in models[:6]),
         )
     if not chosen:
-        is_mostly_zero = panel.is_mostly_zero(overall.Survey.of(predictions, True))
+        is_mostly_zero = panel.is_mostly_zero(predictions)
         chosen = choose_metrics("rmse" if is_mostly_zero else "mae")
     return Calibration(**vars(repair_of(predictions, chosen, options.level or 0.9, independent)))

@@ -59,7 +59,7 @@ def _refuse_misfits(result: Any) -> None:
         named |= {comparison.model for comparison in result.comparisons}
         if isinstance(result, Report):
             named |= {finding.model for finding in result.findings if finding.model is not None}
-            if result.profiles.keys() != {*models}:
+            if result.profiles.keys() != (set() if result.has_values_alone else {*models}):
                 raise OffbyError("its profiles are not those of its models")
         measured = {key for table in result.segment_comparisons.tables for key in table.metrics}
         measured |= {comparison.metric for comparison in result.comparisons}

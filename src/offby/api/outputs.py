@@ -95,7 +95,7 @@ class _Scored(Written):
         from offby.render import html  # Jinja2 is slow to import
 
         result = cast(Report | Gate, self)
-        page = html.page(result) if isinstance(result, Report) else html.gate_page(result)
+        page = html.page(result)
         if path is not None:
             files.refuse_for_a_page(path, result.setup.input_paths)
             with files.replacing(path) as draft:
@@ -111,6 +111,8 @@ class Evaluation(_Scored, Report):
     """What `evaluate` returns. Print it for the report; a notebook shows it as HTML."""
 
     def _blocks(self, brief: bool) -> Iterator[Block]:
+        if self.has_values_alone:
+            return documents.values(self, brief)
         return terminal.report(self) if brief else documents.report(self)
 
     def _repr_html_(self) -> str:

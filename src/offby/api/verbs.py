@@ -42,7 +42,7 @@ def evaluate(
     cluster: Any = None,
     independent: bool = False,
     fold: Names = None,
-    confidence: float = 0.95,
+    confidence: float | None = 0.95,
     seed: int = 0,
     series: Any = None,
     history: Any = None,
@@ -84,7 +84,9 @@ def evaluate(
         time, cluster: When each row is, and which rows belong together. Intervals allow for both.
         independent: Take the rows as independent, whatever they suggest.
         fold: The columns that name a split of cross-validation, the fold last.
-        confidence, seed: The level of the intervals, and the seed of the random draws.
+        confidence: The level of the intervals. None gives values alone, and is quicker: there
+            are then no intervals, tests or findings.
+        seed: Seeds the random draws.
         series: Tells the series apart, for the leaderboard and for `history`.
         history, season: For MASE and RMSSE: the training values, and how many steps back the
             naive forecast looks.
@@ -102,19 +104,24 @@ def evaluate(
     from offby.analyses import panel
     from offby.analyses.overall import Survey
     from offby.analyses.report import report_on
+    from offby.analyses.values import values_alone
     from offby.api.inputs import predictions_of
     from offby.claims.summary import summarised
     from offby.repair.remedy import remedy_for
 
     options = Options.of(locals())
-    options.require_confidence("evaluate")
     chosen = [] if metrics is None else choose_metrics(metrics)
     panel.require_history(chosen, options)
-    survey = Survey.of(predictions_of(data, options), independent)
-    chosen = chosen or panel.default_panel(survey)
-    report = report_on(survey, chosen, options)
-    report = summarised(report, remedy_for(report, survey, chosen, data, options))
-    return Evaluation(**with_layout(report, survey.predictions.layout))
+    options.refuse_tests_without_confidence()
+    predictions = predictions_of(data, options)
+    chosen = chosen or panel.default_panel(predictions)
+    if options.confidence is None:
+        report = values_alone(predictions, chosen, are_metrics_named=metrics is not None)
+    else:
+        survey = Survey.of(predictions, independent)
+        report = report_on(survey, chosen, options)
+        report = summarised(report, remedy_for(report, survey, chosen, data, options))
+    return Evaluation(**with_layout(report, predictions.layout))
 
 
 def check(

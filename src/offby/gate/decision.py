@@ -74,6 +74,7 @@ def gate_on(
     shown = [gate for gate in gates if gate.is_shown]
     own = (finding for finding in report.findings if finding.model == new and finding is not copy)
     faults = (f for f in own if kind_of(f) in ("broken", "data") or f.code == "drift")
+    assert report.resampling is not None
     gate = Gate(
         replace(report.setup, by=tuple(own.breakdown.key.name for own in shown)),
         report.rows,
@@ -108,8 +109,10 @@ def _usual_metrics(survey: Survey) -> list[Metric]:
             "with --level, such as --level 0.9 (level= in Python)."
         )
     have_ranges = all(set(model.quantiles) - {0.5} for model in schema.models)
-    holds_bias = not schema.only_ranges and is_mostly_zero(survey)
-    return _distinct([ranking_metric(survey), *[WIS] * have_ranges, *[RELATIVE_BIAS] * holds_bias])
+    holds_bias = not schema.only_ranges and is_mostly_zero(survey.predictions)
+    return _distinct(
+        [ranking_metric(survey.predictions), *[WIS] * have_ranges, *[RELATIVE_BIAS] * holds_bias]
+    )
 
 
 def _distinct(metrics: Iterable[Metric]) -> list[Metric]:

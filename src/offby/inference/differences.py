@@ -92,8 +92,7 @@ class Difference:
             if isinstance(design, Design):
                 error[~design.usable] = np.nan
             parts.append(Contrast(ours + sign * theirs, error, skew))
-        value = np.abs(ours) - np.abs(theirs) if metric.better == "zero" else ours - theirs
-        return cls(value, parts, freedom, design.confidence, rows)
+        return cls(difference_of(metric, a.value, b.value), parts, freedom, design.confidence, rows)
 
     @np.errstate(all="ignore")
     def with_tamed(
@@ -158,6 +157,13 @@ class Difference:
         if margin is not None:
             choice[np.maximum(-test.low, test.high) < margin] = 3
         return np.array(["undecided", "worse", "better", "equivalent"], object)[choice]
+
+
+@np.errstate(all="ignore")
+def difference_of(metric: Metric, model: Floats, baseline: Floats) -> Floats:
+    """Model minus baseline or, for a metric with an ideal, the gap between their distances."""
+    ours, theirs = model - metric.ideal, baseline - metric.ideal
+    return np.abs(ours) - np.abs(theirs) if metric.better == "zero" else ours - theirs
 
 
 def margin_base(metric: Metric, baseline: Any) -> Any:

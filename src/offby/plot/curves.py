@@ -20,7 +20,7 @@ def error_distribution(result: Report, model: str | None = None, *, ax: Axes | N
     """
     marks.require_points(result)
     setup, sample, ax = result.setup, result.plotted, style.new_axes(ax)
-    profile = result.profiles[result.best if model is None else setup.model(model)]
+    profile = result.profile(result.best if model is None else setup.model(model))
     entries = {}
     for name in dict.fromkeys([*marks.leading(result, _MOST_MODELS), profile.model]):
         width = 2.2 if name == profile.model else 1.1

@@ -59,9 +59,9 @@ def over_time(
     points = [
         Mark(model, (_at(p.first) + _at(p.last)) / 2, p.mae if error else p.bias)
         for model in models
-        for p in result.profiles[model].periods
+        for p in result.profile(model).periods
     ]
-    if not (periods := result.profiles[result.best].periods):
+    if not (periods := result.profile(result.best).periods):
         raise OffbyError("The result has no periods to plot. Evaluate with time='column' first.")
     ax, expected = style.new_axes(ax), [period.expected_mae for period in periods] * error
     marks.draw(ax, setup, points, holding=(0, *expected), clipped=False)
@@ -94,7 +94,7 @@ def drift(result: Report, model: str | None = None, *, ax: Axes | None = None) -
     """What a model's `drift` finding is about, by period: in its series, if it names one."""
     setup, model = result.setup, result.best if model is None else result.setup.model(model)
     finding = next((f for f in result.findings if (f.code, f.model) == ("drift", model)), None)
-    profile = result.profiles[model]
+    profile = result.profile(model)
     periods = finding and (profile.drift_periods if finding.segment else profile.periods)
     if finding is None or not periods:
         raise OffbyError(f"{model!r} has no drift to plot. Use over_time.")

@@ -139,6 +139,7 @@ def differences(result: Report, metric: str | None = None, *, ax: Axes | None = 
     points = [Mark(c.model, row, c.difference, c.low, c.high) for row, c in enumerate(chosen)]
     names = style.labels(c.model for c in chosen)
     labels = [f"{name}\n{c.verdict}" for name, c in zip(names, chosen, strict=True)]
+    labels = names if result.has_values_alone else labels
     shading = f"Shading is the {wording.percent(setup.margin or 0)} margin." if margin else ""
     title = f"Against {style.label(chosen[0].baseline)}"
     ax = _differences(result, info.key, points, labels, ax, (-margin, margin), title, cut, shading)
@@ -150,7 +151,8 @@ def differences(result: Report, metric: str | None = None, *, ax: Axes | None = 
 def segment_differences(result: Report, by: str | None = None, *, ax: Axes | None = None) -> Axes:
     """The paired differences in each segment of a key: all, or those that changed for the worst."""
     tables = result.segment_comparisons.tables
-    scores = _of_key(tables, by, "Evaluate two models with by='column' first")
+    way_out = "Evaluate two models with by='column' and a confidence first"
+    scores = _of_key(tables, by, way_out)
     info = result.setup.metric(scores.metrics[0])
     models = [m for m in marks.leading(result, len(result.setup.models)) if m in scores.models][:4]
     shown, cut = list(range(len(scores.n))), len(scores.n) > _MOST_SEGMENTS
@@ -199,7 +201,7 @@ def _differences(
 
 def _bands(result: Report, models: list[str]) -> list[tuple[str, Band]]:
     marks.require_points(result)
-    if found := [(model, band) for model in models for band in result.profiles[model].bands]:
+    if found := [(model, band) for model in models for band in result.profile(model).bands]:
         return found
     raise OffbyError(f"{result.rows.scored} rows are too few to band. Use error_against_predicted.")
 

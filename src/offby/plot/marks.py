@@ -33,7 +33,7 @@ def leading(result: Report, most: int = _MOST_MODELS) -> list[str]:
 
 def require_points(result: Report) -> None:
     """Refuse a plot of predictions or errors, where only ranges were scored."""
-    if result.profiles[result.best].mae is None:
+    if result.profile(result.best).mae is None:
         raise OffbyError("This plot needs point predictions. For ranges, use coverage or fan.")
 
 

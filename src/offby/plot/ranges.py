@@ -22,7 +22,7 @@ _MISS = "#b3261e"
 def coverage(result: Report, *, ax: Axes | None = None) -> Axes:
     """Observed against stated coverage. Honest ranges lie on the diagonal."""
     setup, models = result.setup, _with_ranges(result)
-    found = [(m, r.level, r.coverage) for m in models for r in result.profiles[m].ranges if r.level]
+    found = [(m, r.level, r.coverage) for m in models for r in result.profile(m).ranges if r.level]
     if not found:
         raise OffbyError("The ranges state no level. Evaluate with level=0.9, or whichever it is.")
     ends = min(level for _, level, _ in found) - 0.05, 1.0
@@ -47,9 +47,9 @@ def coverage_by_band(result: Report, level: float | None = None, *, ax: Axes | N
     points = [
         Mark(model, band.mean_prediction, e.value, e.low, e.high)
         for model in models
-        for own in result.profiles[model].ranges
+        for own in result.profile(model).ranges
         if own.level == level
-        for band, e in zip(result.profiles[model].bands, own.bands, strict=False)
+        for band, e in zip(result.profile(model).bands, own.bands, strict=False)
     ]
     if not points:
         raise OffbyError(f"The result has no {wording.range_name(level).lower()} in bands to plot.")
@@ -134,12 +134,12 @@ def fan(result: Report, model: str | None = None, *, ax: Axes | None = None) -> 
 
 
 def _nearest(result: Report, model: str, level: float) -> float | None:
-    levels = (own.level for own in result.profiles[model].ranges)
+    levels = (own.level for own in result.profile(model).ranges)
     return min(levels, key=lambda own: abs((own or 0) - level))
 
 
 def _with_ranges(result: Report) -> list[str]:
     ranked = marks.leading(result, len(result.setup.models))
-    if models := [model for model in ranked if result.profiles[model].ranges]:
+    if models := [model for model in ranked if result.profile(model).ranges]:
         return models[:4]
     raise OffbyError("No model has ranges. Give it quantile columns, such as p10 and p90.")

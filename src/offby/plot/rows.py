@@ -72,7 +72,7 @@ def outliers(result: Report, model: str | None = None, *, ax: Axes | None = None
     _dots(ax, predicted, result.plotted.actual - predicted, style.colour(setup, model))
     ax.axhline(0, color=style.INK, linewidth=0.8, zorder=3)
     found = [f.numbers for f in result.findings if (f.code, f.model) == ("outliers", model)]
-    rows = result.profiles[model].worst_rows[: found[0]["rows"] if found else 1]
+    rows = result.profile(model).worst_rows[: found[0]["rows"] if found else 1]
     worst = {(row.predicted, row.error) for row in rows if not (found and setup.weight)}
     worst |= {(own["predicted"], own["actual"] - own["predicted"]) for own in found}
     x, y = [point[0] for point in sorted(worst)], [point[1] for point in sorted(worst)]
@@ -139,7 +139,7 @@ def tiles(
         _, ax = pyplot.subplots(1, 3, figsize=(12, 4), layout="constrained")
     if isinstance(ax, Axes) or len(axes := list(np.ravel(np.array(ax, dtype=object)))) != 3:
         raise OffbyError("tiles draws on three Axes. Pass ax=plt.subplots(1, 3)[1].")
-    profile, sample = result.profiles[model], result.plotted
+    profile, sample = result.profile(model), result.plotted
     predicted = sample.predicted[model]
     bars = {"MAE": profile.mae or 0, "RMSE": profile.rmse or 0, "Median error": profile.medae or 0}
     low, high = View.of(predicted).limits
@@ -273,9 +273,7 @@ def _along(
 
 def _thinned(result: Report, model: str, rows: NDArray[np.intp]) -> NDArray[np.intp]:
     """Few enough rows for their bars to stay apart, the worst among them."""
-    keep = np.isin(
-        result.plotted.rows[rows], [row.row for row in result.profiles[model].worst_rows]
-    )
+    keep = np.isin(result.plotted.rows[rows], [row.row for row in result.profile(model).worst_rows])
     keep[np.linspace(0, len(rows) - 1, _MOST_WITH_BARS).round().astype(int)] = True
     return rows[keep]
 

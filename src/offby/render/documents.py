@@ -37,6 +37,18 @@ def report(result: Report) -> Iterator[Block]:
     yield from filter(None, [tables.without_outliers(result)])
 
 
+def values(result: Report, brief: bool) -> Iterator[Block]:
+    """A report of values alone, for the terminal or for Markdown."""
+    if result.setup.title:
+        yield Heading(result.setup.title)
+    yield tables.headline(result)
+    ranked = tables.ranking_metric(result).key
+    if gaps := [gap for gap in result.comparisons if gap.metric == ranked or not brief]:
+        yield tables.comparisons(result.setup, gaps)
+    yield from _segments(result, brief)
+    yield paragraph(" ".join(prose.facts_of_values(result)))
+
+
 def _segments(result: Report | Gate, brief: bool) -> Iterator[Block]:
     most = MOST_SEGMENTS if brief else _MOST_SEGMENTS
     yield from breakdowns.of_each_key(result, most, brief)

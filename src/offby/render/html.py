@@ -26,7 +26,14 @@ def compact(blocks: Iterable[Block]) -> str:
     return _environment().get_template("compact.html").render(blocks=blocks)
 
 
-def page(report: Report) -> str:
+def page(result: Report | Gate) -> str:
+    """The page of a gate, of a report, or of values alone."""
+    if isinstance(result, Gate):
+        return _gate_page(result)
+    return _values_page(result) if result.has_values_alone else _report_page(result)
+
+
+def _report_page(report: Report) -> str:
     from offby.render.pictures import picture  # Matplotlib is slow to import
 
     setup, (first, *rest) = report.setup, layout.lead(report) or [""]
@@ -69,7 +76,7 @@ def page(report: Report) -> str:
     return _page(context, {title: list(drawn(items)) for title, items in sections.items()})
 
 
-def gate_page(gate: Gate) -> str:
+def _gate_page(gate: Gate) -> str:
     points = prose.conditions(gate)
     context = {
         "title": gate.setup.title or "Model check",
@@ -82,12 +89,33 @@ def gate_page(gate: Gate) -> str:
         "outcome": gate.outcome,
         "points": Points(points + [("warning", warning) for warning in gate.warnings]),
     }
-    compared = [tables.comparisons(gate.setup, gate.comparisons)] if gate.comparisons else []
+    return _page_of_tables(gate, context, prose.facts(gate))
+
+
+def _values_page(report: Report) -> str:
+    *facts, untested = prose.facts_of_values(report)
+    context: dict[str, Any] = {
+        "title": report.setup.title or "Model errors",
+        "kicker": ["Values alone", prose.period(report.setup)],
+        "heading": report.setup.title or "Model errors",
+        "decision": "",
+        "lead": [untested],
+        "figures": [],
+        "scope": _scope(report),
+        "outcome": "",
+        "points": None,
+    }
+    return _page_of_tables(report, context, facts)
+
+
+def _page_of_tables(result: Report | Gate, context: dict[str, Any], facts: list[str]) -> str:
+    """A page with no plots, and as many segments as fit in its size."""
+    gaps = [tables.comparisons(result.setup, result.comparisons)] if result.comparisons else []
     for most in _SEGMENTS:
         sections: dict[str, list[Any]] = {
-            "How far off": [tables.headline(gate), *compared],
-            "Segments": list(breakdowns.of_each_key(gate, most)),
-            "Method": list(map(Note, prose.facts(gate))),
+            "How far off": [tables.headline(result), *gaps],
+            "Segments": list(breakdowns.of_each_key(result, most)),
+            "Method": list(map(Note, facts)),
         }
         if len((text := _page(context, sections)).encode()) <= _PAGE_BYTES:
             break

@@ -49,9 +49,10 @@ def period(setup: Setup) -> str:
 
 def intervals(result: Report | Gate) -> str:
     """Their level and what they allow for, and then what offby concluded by itself."""
-    if all(estimate.low is None for estimate in tables.overall(result).values()):
+    units, estimates = result.resampling, tables.overall(result).values()
+    if units is None or all(estimate.low is None for estimate in estimates):
         return ""
-    units, level = result.resampling, wording.percent(result.setup.confidence or 0)
+    level = wording.percent(result.setup.confidence or 0)
     allowed = _ALLOWED_FOR.get(units.structure, "related neighbouring rows" * units.dependent)
     how = f", and allow for {allowed}" if allowed and not units.note else ""
     return " ".join(filter(None, [f"Intervals are at {level}{how}.", units.note, units.verdicts]))
@@ -65,6 +66,14 @@ def verdict(gate: Gate) -> str:
 def facts(gate: Gate) -> list[str]:
     found = columns_used(gate.setup), rows_used(gate.setup, gate.rows), intervals(gate)
     return list(filter(None, [*found, *tables.notes(gate), *gate.notes]))
+
+
+def facts_of_values(report: Report) -> list[str]:
+    """What was scored, why any value is missing, and that nothing was tested."""
+    setup = report.setup
+    untested = "These are values alone, with no intervals, tests or findings"
+    untested += ", so a gap between models may be chance." if len(setup.models) > 1 else "."
+    return [rows_used(setup, report.rows), columns_used(setup), *tables.notes(report), untested]
 
 
 def conditions(gate: Gate) -> list[tuple[str, str]]:

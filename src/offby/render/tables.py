@@ -82,9 +82,8 @@ def coverage(own: Range) -> Cell:
 
 def shown_metrics(result: Report | Gate) -> list[MetricInfo]:
     """Unasked, no percentage is given of logarithms, or of values with both signs."""
-    is_plain = (
-        isinstance(result, Gate) or result.setup.are_metrics_named or result.context.has_shares
-    )
+    context = result.context if isinstance(result, Report) else None
+    is_plain = context is None or result.setup.are_metrics_named or context.has_shares
     return [metric for metric in result.setup.metrics if is_plain or metric.key != "wape"]
 
 
@@ -103,7 +102,7 @@ def headline(result: Report | Gate, metrics: Sequence[MetricInfo] = ()) -> Table
         return replace(plain, remark=own.verdict or "") if own else plain
 
     rows = [(Cell(m.label), *(cell(model, m) for model in models)) for m in metrics]
-    training = [result.profiles[m].training for m in models] if isinstance(result, Report) else []
+    training = [profiles[model].training for model in models if model in profiles]
     if any(training):
         cells = (figure(own, AMOUNT, setup.unit) if own else Cell("") for own in training)
         after = next((at for at, m in enumerate(metrics, 1) if m.key == "mae"), len(rows))

@@ -92,7 +92,8 @@ def _log_to(client: Any, run_id: str, result: Report | Gate, page: str) -> None:
     for name, text in _artifacts(result, page):
         client.log_text(run_id, text, f"{folder}/{name}")
     verdict = "".join(result.summary[:1]) if isinstance(result, Report) else prose.verdict(result)
-    client.set_tag(run_id, f"{folder}.verdict", _tag(verdict))
+    if verdict:  # values alone have none
+        client.set_tag(run_id, f"{folder}.verdict", _tag(verdict))
     now = int(time.time() * 1000)
     for model in result.setup.models:
         for number, (values, tags) in enumerate(_runs_of(result, model), 1):
@@ -152,7 +153,8 @@ def _runs_of(result: Report | Gate, model: str) -> list[tuple[dict[str, float], 
             runs.append(({}, {}))
         runs[-1][0].update(own)
         if c is not None and own:
-            runs[-1][1].update({f"offby.verdict.{name}": c.verdict})
+            if result.setup.confidence is not None:
+                runs[-1][1].update({f"offby.verdict.{name}": c.verdict})
             runs[-1][1].update({"offby.baseline": _tag(c.baseline)})
     return runs
 

@@ -41,6 +41,7 @@ def remedy_for(
     alone = replace(
         predictions, schema=replace(predictions.schema, models=(predictions.schema.models[best],))
     )
+    assert report.context is not None
     never_negative = report.context.mean_actual == report.context.mean_size
     try:
         choice = choice_for(alone, [metric], _LEVEL, options.independent, never_negative)

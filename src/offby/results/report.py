@@ -89,13 +89,13 @@ class SeriesError:
 class Report:
     setup: Setup
     rows: RowCounts
-    resampling: Resampling
+    resampling: Resampling | None  # None for values alone, which also have no profiles
     estimates: Cells[Estimate]  # of all rows, and then of each key in `by`
     comparisons: tuple[Comparison, ...]
     ranking: Ranking | None
     findings: tuple[Finding, ...]
     profiles: dict[str, Profile]
-    context: Context
+    context: Context | None
     sample: Sample | None = field(compare=False)  # a loaded result has none
     summary: tuple[str, ...] = ()
     decision: tuple[str, ...] = ()  # what to do, which model, how far off, and the main fault
@@ -109,7 +109,23 @@ class Report:
     statements: tuple[Finding, ...] = ()  # the claims of the summary that are no faults
 
     @property
+    def has_values_alone(self) -> bool:
+        """Whether it is of `confidence=None`, and so has no intervals, tests or findings."""
+        return self.setup.confidence is None
+
+    def profile(self, model: str) -> Profile:
+        """A model's profile. It is an error if the result has values alone."""
+        self._refuse_values_alone()
+        return self.profiles[model]
+
+    def _refuse_values_alone(self) -> None:
+        if self.has_values_alone:
+            raise OffbyError("This result has values alone. Evaluate again with a confidence.")
+
+    @property
     def plotted(self) -> Sample:
+        """The rows that plots draw. It is an error if the result holds none."""
+        self._refuse_values_alone()
         if self.sample is None:
             raise OffbyError("A loaded result holds no rows to plot. Evaluate the data again.")
         return self.sample

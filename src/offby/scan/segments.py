@@ -15,7 +15,7 @@ from offby.metrics.definition import Floats
 from offby.predictions import Predictions, Schema
 from offby.scan.batch import Batch, Indices, Mask
 from offby.scan.queries import Summary
-from offby.scan.totals import Codes
+from offby.scan.totals import Codes, Runs
 
 Result = TypeVar("Result")
 _MOST_VALUES = 1 << 23  # in a group that is sorted whole. Larger ones are scanned, as all rows are
@@ -39,6 +39,11 @@ def _rows_of_each(key: Key, part: Part) -> Indices:
     return Codes(key.codes(part).astype(np.intp), len(key)).sums(None).astype(np.intp)
 
 
+def rows_in(key: Key, code: int, batch: Batch) -> Batch:
+    """A view of the rows in one group of a key."""
+    return batch.where(batch.block.column(key.codes) == code)
+
+
 def are_large(sizes: Indices, schema: Schema) -> Mask:
     return sizes * len(schema.numbers) > _MOST_VALUES
 
@@ -55,6 +60,11 @@ class Segments:
     @cached_property
     def starts(self) -> Any:
         return self.sizes.cumsum() - self.sizes
+
+    @property
+    def as_units(self) -> Runs:
+        """Each group as a single unit, for totals that need no interval."""
+        return Runs(np.append(self.starts, self.sizes.sum()), 0, len(self.sizes))
 
     @cached_property
     def filled(self) -> Mask:
