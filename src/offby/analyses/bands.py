@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from offby.analyses.case import FEWEST_ROWS, Case
+from offby.analyses.overall import Survey
 from offby.claims.faults import band_bias, band_error
 from offby.groups import Bands
 from offby.inference.design import Design
@@ -21,7 +22,7 @@ from offby.metrics.definition import Floats, Metric, Term, error
 from offby.metrics.errors_in_units import MAE, MBE
 from offby.results import Band, Estimate, Finding
 from offby.scan.batch import Batch, Indices
-from offby.scan.queries import Steps
+from offby.scan.queries import Data, Steps
 from offby.scan.totals import Codes
 
 _FEWEST_ROWS_TO_BAND = 50
@@ -60,25 +61,41 @@ class Banded:
         return tuple(map(Band, self.labels, self.means(terms.predicted).tolist(), *figures))
 
 
-def banded(case: Case, further: list[Term]) -> Steps[Banded | None]:
-    if case.data.size < _FEWEST_ROWS_TO_BAND:
+@dataclass(frozen=True, eq=False)
+class BandTotals:
+    """A model's totals in the bands that have rows, before their units' design is known."""
+
+    labels: list[str]
+    rows: Indices
+    sizes: Floats  # the mean absolute prediction
+    weights: Floats  # by band and unit
+    totals: dict[Term, Floats]
+
+    def banded(self, case: Case) -> Banded:
+        """The bands with the design that their intervals rest on."""
+        design = case.overall.design_of(self.weights)
+        return Banded(case, self.labels, self.rows, self.sizes, design, self.totals)
+
+
+def band_totals(survey: Survey, data: Data, further: list[Term]) -> Steps[BandTotals | None]:
+    """Totals of the error, its size, the prediction and `further` terms. None for too few rows."""
+    if data.size < _FEWEST_ROWS_TO_BAND:
         return None
-    sample, units = case.sample, case.overall.units
+    sample, units = data.sample(), survey.units
     # A range's coverage changes fast at the ends, so its bands must be true fifths.
-    bands = Bands.of(sample.predicted, case.overall.predictions.setup.unit, exact=bool(further))
+    bands = Bands.of(sample.predicted, survey.predictions.setup.unit, exact=bool(further))
     wanted: list[Term] = [error, terms.absolute_error, terms.predicted, *further]
     signed = bool(sample.predicted.min() < 0)
     summed = [*wanted[2:], *[lambda rows: np.abs(rows.predicted)] * signed]
-    (sums,) = yield case.data.ask(partial(_totals, bands, units, summed))
+    (sums,) = yield data.ask(partial(_totals, bands, units, summed))
     sums = sums.sum(axis=2).reshape(len(sums), units.count, -1).transpose(0, 2, 1)
     filled = np.flatnonzero(sums[-1].any(axis=1))
     *own, weights, rows = sums[:, filled]
-    return Banded(
-        case,
+    return BandTotals(
         [bands.labels[at] for at in filled],
         rows.sum(axis=1).astype(np.intp),
         np.abs(own[-1 if signed else 2].sum(axis=1)) / weights.sum(axis=1),
-        case.overall.design_of(weights),
+        weights,
         dict(zip(wanted, own, strict=False)),
     )
 
@@ -90,7 +107,7 @@ def _totals(bands: Bands, units: Units, further: list[Term], batch: Batch) -> Fl
     codes += codes
     codes += batch.error < 0  # totals by sign give both the error and its size
     firsts = batch.block.shared((units, count), lambda: units(batch).scaled(count))
-    cells = Codes(np.add(firsts, codes, out=batch.spare().view(np.intp)), count * units.count)
+    cells = Codes(firsts + codes, count * units.count)
     rows = cells.sums(None)
     sums = [cells.sums(batch.weighted(batch[term])) for term in (error, *further)]
     sums = [

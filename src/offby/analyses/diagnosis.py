@@ -1,33 +1,58 @@
 """Every check on every model: their profiles, and what is wrong with them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
 from offby.analyses import profile, ranges
-from offby.analyses.bands import Banded, banded, find_band_faults
+from offby.analyses.bands import Banded, BandTotals, band_totals, find_band_faults
 from offby.analyses.caps import find_cap
 from offby.analyses.case import Case
 from offby.analyses.drift import find_drift
-from offby.analyses.outliers import FarOut, Outliers, find_outliers
-from offby.analyses.overall import ByModel, Overall, scores_alone
+from offby.analyses.outliers import FarOut, Outliers, far_out, find_outliers
+from offby.analyses.overall import ByModel, Overall, Survey, scores_alone
 from offby.analyses.pipeline import find_breakage
 from offby.analyses.screening import screen
 from offby.analyses.segments import Breakdown
-from offby.analyses.trends import Trend
+from offby.analyses.trends import Trend, trend_of
 from offby.analyses.weak_segments import find_segment_faults
-from offby.analyses.zeros import find_zeros
+from offby.analyses.zeros import count_zeros, find_zeros
 from offby.groups import Key
 from offby.metrics.catalogue import find_metric
 from offby.metrics.definition import Metric
 from offby.metrics.errors_in_units import MAE
 from offby.results import Estimate, Finding, Period, Profile, Range, Scores
 from offby.scan.batch import Indices
-from offby.scan.queries import Steps, together
+from offby.scan.queries import Data, Steps, together
 
 PROFILED = [find_metric(key) for key in ("mae", "medae", "quantile@0.9", "rmse")]
 _NO_BIAS = "Bias is undefined: only ranges are scored."
+
+
+@dataclass(frozen=True, eq=False)
+class FirstLook:
+    """What one model's checks can gather in the first pass, as only the sample guides them."""
+
+    far_out: FarOut | None = None
+    trend: Trend | None = None
+    bands: BandTotals | None = None
+    worst: Indices = field(default_factory=lambda: np.empty(0, np.intp))  # the rows' positions
+    zero_predictions: int = 0
+
+
+def first_look(survey: Survey, data: Data) -> Steps[FirstLook]:
+    """The queries of one model's checks that need no result of an earlier pass."""
+    if survey.predictions.schema.only_ranges:
+        return FirstLook()
+    checks: list[Steps[Any]] = [
+        far_out(data),
+        trend_of(survey, data),
+        band_totals(survey, data, ranges.covered_terms(data)),
+        profile.worst_positions(data),
+        count_zeros(data, in_actuals=False),
+    ]
+    return FirstLook(*(yield from together(checks)))
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,8 +60,8 @@ class FirstScan:
     overall: Overall
     median: float  # of the actual values
     sizes: dict[Key, Indices]
-    far_out: list[FarOut | None]
-    trends: list[Trend | None]
+    zero_actuals: int
+    looks: list[FirstLook]  # by model
 
 
 @dataclass(frozen=True, eq=False)
@@ -123,8 +148,8 @@ def diagnose_all(
         of_models = yield from together(_diagnose_ranges(case, tables) for case in cases)
         return Diagnoses(first.overall, of_models, [], None, None, None)
     checks: list[Steps[Any]] = [
-        find_outliers(cases, first.far_out, metrics, ranked),
-        find_zeros(min(cases, key=lambda case: case.mae), in_actuals=True),
+        find_outliers(cases, [look.far_out for look in first.looks], metrics, ranked),
+        find_zeros(min(cases, key=lambda case: case.mae), True, first.zero_actuals),
         find_cap(first.overall.data[0]),
         *(_diagnose(case, first, keys, breakdowns, tables, pairs) for case in cases),
     ]
@@ -148,22 +173,20 @@ def _diagnose(
     tables: list[Scores],
     pairs: bool,
 ) -> Steps[Diagnosis]:
-    trend = first.trends[case.index]
+    look = first.looks[case.index]
+    trend, worst = look.trend, look.worst
+    bands = look.bands.banded(case) if look.bands else None
     checks: list[Steps[Any]] = [
         find_breakage(case, first.median),
-        banded(case, ranges.covered_terms(case)),
         ranges.range_totals(case),
-        profile.worst_positions(case),
-        find_zeros(case, in_actuals=False),
+        find_zeros(case, False, look.zero_predictions),
         find_drift(case, trend),
     ]
     # It is no news that a forecast misses by more further ahead.
     keys = [key for key in keys if key is not case.overall.predictions.schema.horizon]
     if keys and case.mae > 0:
         checks.append(find_segment_faults(case, screen(case, keys, breakdowns, pairs)))
-    broken, bands, (sums, crossed), worst, zeros, (drift, periods), *weak = yield from together(
-        checks
-    )
+    broken, (sums, crossed), zeros, (drift, periods), *weak = yield from together(checks)
     own = ranges.ranges_of(case, sums, bands)
     faults = [*filter(None, [zeros and zeros[0], drift]), *find_band_faults(bands)]
     faults += [*ranges.find_range_faults(case, own, crossed, tables), *(f for w in weak for f in w)]

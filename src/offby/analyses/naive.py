@@ -12,8 +12,9 @@ from offby.claims import overview
 from offby.engine.store import SAMPLE_ROWS
 from offby.groups import Key
 from offby.inference.intervals import of_totals
-from offby.metrics.definition import Floats, Rows
+from offby.metrics.definition import Around, Floats
 from offby.metrics.errors_in_units import MBE
+from offby.metrics.skill import MEDIAN_GUESS
 from offby.metrics.terms import absolute_error
 from offby.results import Finding
 from offby.scan.batch import Batch, Block, Indices
@@ -35,10 +36,10 @@ def against_naive(best: Case, median: float) -> Steps[Finding | None]:
     if schema.series or schema.cutoff:
         return None  # the rows are in time, where a median is known only afterwards
 
-    def naive_miss(rows: Rows) -> Floats:
-        return np.abs(rows.actual - median)
-
-    (sums,) = yield best.data.ask(Totals((absolute_error, naive_miss), overall.units))
+    (naive,) = yield best.data.ask(Totals((Around(MEDIAN_GUESS, (median,)),), overall.units))
+    misses = overall.measured[best.index]["mae"].unit_totals
+    assert misses is not None
+    sums = np.vstack([*misses, naive])
     return _judged(best, "median", sums, best.data.size)
 
 

@@ -3,10 +3,10 @@
 import numpy as np
 
 from offby import names
-from offby.analyses.case import Case
 from offby.engine.store import ROW
 from offby.metrics import terms
-from offby.metrics.definition import Floats, Term
+from offby.metrics.definition import Around, Floats, Term
+from offby.metrics.skill import MEDIAN_GUESS
 from offby.predictions import Predictions
 from offby.results import Context, WorstRow
 from offby.scan.batch import Batch, Dataset, Indices
@@ -18,7 +18,7 @@ WORST_ROWS = 10
 
 def context_of(data: Data, median: float, actual_name: str) -> Steps[Context]:
     wanted: list[Term] = [terms.actual, terms.absolute_actual]
-    wanted += [lambda rows: np.abs(rows.actual - median)]
+    wanted += [Around(MEDIAN_GUESS, (median,))]
     wanted += [lambda rows: rows.columns["scale"]] * ("scale" in data.extras)
     wanted += [lambda rows: rows.columns["scale"] == 0] * ("scale" in data.extras)
     (sums,) = yield data.ask(Totals(tuple(wanted)))
@@ -28,11 +28,11 @@ def context_of(data: Data, median: float, actual_name: str) -> Steps[Context]:
     return Context(median, size, guess, None, naive_mae, mean, names.names_a_logarithm(actual_name))
 
 
-def worst_positions(case: Case) -> Steps[Indices]:
+def worst_positions(data: Data) -> Steps[Indices]:
     """Of the rows that add most to the error."""
-    drawn = np.sort(_added(case.sample))
+    drawn = np.sort(_added(data.sample()))
     least = max(drawn[-WORST_ROWS:][0], np.finfo(float).smallest_subnormal)
-    (found,) = yield case.data.ask(largest(_added, WORST_ROWS, least))
+    (found,) = yield data.ask(largest(_added, WORST_ROWS, least))
     return found.rows  # type: ignore[no-any-return]
 
 

@@ -18,7 +18,7 @@ from offby.metrics import ranges
 from offby.metrics.definition import Floats, Mean, Rows, Term, central_levels
 from offby.results import Estimate, Finding, Range, Scores, Segment
 from offby.results.profile import RangeVerdict
-from offby.scan.queries import Steps
+from offby.scan.queries import Data, Steps
 from offby.scan.totals import Totals, count
 
 _LEAST_GAP = 0.02
@@ -42,8 +42,8 @@ class _Places:
         return cls(level, *figures, lambda at: found[at].segment)  # type: ignore[call-arg]
 
 
-def covered_terms(case: Case) -> list[Term]:
-    recipes = (ranges.coverage(level).recipe for level in central_levels(case.data.extras))
+def covered_terms(data: Data) -> list[Term]:
+    recipes = (ranges.coverage(level).recipe for level in central_levels(data.extras))
     return [recipe.terms[0] for recipe in recipes if isinstance(recipe, Mean)]  # type: ignore[misc]
 
 
@@ -54,7 +54,7 @@ def range_totals(case: Case) -> Steps[tuple[Floats, int]]:
         return np.empty((0, 4, 0)), 0
     wanted: list[Any] = [
         term
-        for level, covered in zip(levels, covered_terms(case), strict=True)
+        for level, covered in zip(levels, covered_terms(case.data), strict=True)
         for term in (covered, *(partial(own, level) for own in (_under, _over, ranges.width_of)))
     ]
     sums, crossed = yield case.data.ask(Totals(tuple(wanted), case.overall.units), count(_crossed))
@@ -64,7 +64,7 @@ def range_totals(case: Case) -> Steps[tuple[Floats, int]]:
 def ranges_of(case: Case, sums: Floats, bands: Banded | None) -> tuple[Range, ...]:
     found, design = [], case.overall.design
     levels = central_levels(case.data.extras)
-    for level, term, own in zip(levels, covered_terms(case), sums, strict=True):
+    for level, term, own in zip(levels, covered_terms(case.data), sums, strict=True):
         metric, (_, under, over, width) = ranges.coverage(level), own.sum(1) / design.total[0]
         coverage = of_totals(metric, own[:1], design)
         overall = coverage.estimate(case.model, metric.key, {}, case.data.size)

@@ -10,19 +10,18 @@ from offby.analyses import profile, series
 from offby.analyses.breakdowns import break_down_all
 from offby.analyses.case import Case
 from offby.analyses.derived import honest_keys
-from offby.analyses.diagnosis import PROFILED, FirstScan, diagnose_all
+from offby.analyses.diagnosis import PROFILED, FirstScan, diagnose_all, first_look
 from offby.analyses.findings import findings_of
 from offby.analyses.layers import layers_of
 from offby.analyses.leaderboard import beside_the_verdicts, leaderboard_of
 from offby.analyses.naive import against_naive
-from offby.analyses.outliers import far_out
 from offby.analyses.overall import Survey, as_scores, scores_alone
 from offby.analyses.overview import overview_of
 from offby.analyses.panel import refuse_point_metrics
 from offby.analyses.ranking import compare_models, first_defined
 from offby.analyses.sample import latest_rows, sample_of
-from offby.analyses.trends import trend_of
 from offby.analyses.verdicts import verdicts_of
+from offby.analyses.zeros import count_zeros
 from offby.inference.compare import best_first
 from offby.metrics import ranges, terms
 from offby.metrics.definition import Metric
@@ -125,8 +124,8 @@ def _measure(survey: Survey, metrics: Sequence[Metric]) -> Steps[FirstScan]:
         survey.measure([*PROFILED, *parts, *metrics]),
         select(survey.data[0], terms.actual, 0.5),
         answers(survey.data[0].ask(*map(group_sizes, keys))),
-        together(map(far_out, survey.data)),
-        together(trend_of(survey, data) for data in survey.data),
+        count_zeros(survey.data[0], in_actuals=True),
+        together(first_look(survey, data) for data in survey.data),
     ]
     overall, median, counts, *rest = yield from together(analyses)
     return FirstScan(overall, median, dict(zip(keys, counts, strict=True)), *rest)

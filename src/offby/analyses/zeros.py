@@ -12,7 +12,8 @@ from offby.engine.store import ROW
 from offby.metrics.terms import absolute_error
 from offby.results import Finding
 from offby.scan.batch import Batch
-from offby.scan.queries import Steps
+from offby.scan.queries import Data, Steps
+from offby.scan.totals import count
 
 _SUSPECT_SHARE = 0.9
 _LONG_RUN = 20
@@ -39,8 +40,18 @@ class _Zeros:
         return _Zeros(*sums, runs)
 
 
-def find_zeros(case: Case, in_actuals: bool) -> Steps[tuple[Finding, int] | None]:
-    """With the position where the longest run starts."""
+def count_zeros(data: Data, in_actuals: bool) -> Steps[int]:
+    """How many of the actual values, or else of the model's predictions, are exactly 0."""
+    (zeros,) = yield data.ask(
+        count(lambda rows: (rows.actual if in_actuals else rows.predicted) == 0)
+    )
+    return int(zeros)
+
+
+def find_zeros(case: Case, in_actuals: bool, zeros: int) -> Steps[tuple[Finding, int] | None]:
+    """With the position where the longest run starts. `zeros` is from `count_zeros`."""
+    if zeros < zero_run.least:
+        return None
 
     def side(batch: Batch) -> np.ndarray:
         return batch.actual if in_actuals else batch.predicted

@@ -82,11 +82,27 @@ def compact(part: Part) -> Part:
     return {name: c if isinstance(c, np.ndarray) else _compact(c) for name, c in part.items()}
 
 
+def stable_order(codes: NDArray[np.integer], count: int) -> NDArray[np.intp]:
+    """The positions of the rows by rising code, each from 0 to below `count`. Ties keep order.
+
+    A row's code and its position are packed into one integer, which sorts twice as fast as
+    `argsort` orders the codes.
+    """
+    position_bits = (len(codes) - 1).bit_length()
+    kind = np.uint32 if position_bits + (count - 1).bit_length() <= 32 else np.uint64
+    packed: NDArray[np.unsignedinteger] = codes.astype(kind)
+    packed <<= kind(position_bits)
+    packed |= np.arange(len(codes), dtype=packed.dtype)
+    packed.sort()
+    packed &= kind((1 << position_bits) - 1)
+    return packed.astype(np.intp)
+
+
 def routed(part: Part, targets: NDArray[np.integer], count: int) -> tuple[Part, list[int]]:
     """The rows in order of their target, and where each target's rows start and the last end."""
-    shifted = (targets + 1).astype(np.min_scalar_type(count))  # narrow integers sort by radix
-    ends = np.bincount(shifted, minlength=count + 1).cumsum()
-    return rows_of(part, shifted.argsort(kind="stable")[ends[0] :]), (ends - ends[0]).tolist()
+    order = stable_order(targets + np.int32(1), count + 1)  # the rows to drop come first
+    starts = targets.searchsorted(np.arange(count + 1, dtype=np.int32), sorter=order)
+    return rows_of(part, order[starts[0] :]), (starts - starts[0]).tolist()
 
 
 def merged(states: Iterable[State | None], merge: Callable[[State, State], State]) -> State | None:

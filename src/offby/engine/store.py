@@ -91,14 +91,17 @@ class Store:
 
     def take(self, positions: Indices) -> Part:
         """A bounded number of rows, in the order given, with their positions in the input."""
-        wanted, order = np.unique(positions, return_inverse=True)
+        wanted, order = positions, None
+        if (np.diff(positions) <= 0).any():
+            wanted, order = np.unique(positions, return_inverse=True)
 
         def own(part: Part, start: int) -> list[Part]:
             first, last = wanted.searchsorted([start, start + size_of(part)])
             return [{ROW: wanted[first:last]} | compact(rows_of(part, wanted[first:last] - start))]
 
-        holders = np.unique(np.searchsorted(self.starts, wanted, "right") - 1).tolist()
-        return rows_of(joined(self.fold(own, list.__add__, holders) or []), order)
+        holders = np.flatnonzero(np.diff(wanted.searchsorted(self.starts))).tolist()
+        rows = joined(self.fold(own, list.__add__, holders) or [])
+        return rows if order is None else rows_of(rows, order)
 
     @cached_property
     def sample(self) -> Part:

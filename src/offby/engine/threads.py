@@ -22,6 +22,15 @@ _CACHED_VALUES = 1 << 19
 _BLOCKS_PER_THREAD = 3  # fewer would not repay starting the thread
 _MOST_THREADS = 8  # past this, memory bandwidth and the GIL are the limit
 _CACHE_LINE = 64
+_RECYCLED_BYTES = 30 << 20
+
+
+def recycle_arrays() -> None:
+    """Have the allocator reuse the memory of freed arrays, which spares a page fault every 4 kB.
+
+    glibc does so for every size up to the largest array that it has freed.
+    """
+    np.empty(_RECYCLED_BYTES, np.uint8)
 
 
 def block_rows(size: int, summaries: int) -> int:

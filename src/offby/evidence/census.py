@@ -16,6 +16,7 @@ from offby.layout.marks import MAY_MARK
 from offby.prepare.values import one_zero, spelled
 from offby.read.columns import Label, Number
 from offby.read.labels import decoded, is_text
+from offby.scan.totals import Codes
 from offby.wording import MISSING
 
 _NEARLY_ALL = 0.995  # of a sample's labels are distinct only where there are millions
@@ -68,17 +69,17 @@ def _of_part(is_complete: dict[str, bool], value: Number, part: Part, _: int) ->
     values = (
         part[value].astype(np.float64, copy=False) if value in part else np.zeros(size_of(part))
     )
-    is_known = np.isfinite(values)
-    has_gaps = not is_known.all()
-    values = np.where(is_known, values, 0) if has_gaps else values
-    sizes = abs(values) if values.min() < 0 else None
+    least, most = values.min(), values.max()  # NaN if any value is
+    is_known = None if np.isfinite([least, most]).all() else np.isfinite(values)
+    values = values if is_known is None else np.where(is_known, values, 0)
+    sizes = None if least >= 0 else abs(values)
 
     def count(column: pa.Array, every_label: bool) -> _Counts:
         labels, codes = _coded(column) if every_label else _only_marks(column)
         sums = np.empty((4, len(labels) + 1))
-        add = partial(np.bincount, codes, minlength=len(labels) + 1)
-        sums[0], sums[2] = add(), add(values)
-        sums[1] = add(is_known) if has_gaps else sums[0]
+        add = Codes(codes, len(labels) + 1).sums
+        sums[0], sums[2] = add(None), add(values)
+        sums[1] = sums[0] if is_known is None else add(is_known)
         sums[3] = sums[2] if sizes is None else add(sizes)
         return _Counts([(labels, sums[:, :-1])], sums[:, -1])
 
@@ -92,7 +93,7 @@ def _coded(column: pa.Array) -> tuple[pa.Array, np.ndarray]:
         column = one_zero(column).dictionary_encode()
     labels, codes = column.dictionary, column.indices
     codes = codes.fill_null(len(labels)) if column.null_count else codes
-    return pa.concat_arrays([labels, pa.nulls(1, labels.type)]), np.asarray(codes, np.intp)
+    return pa.concat_arrays([labels, pa.nulls(1, labels.type)]), np.asarray(codes)
 
 
 def _only_marks(column: pa.Array) -> tuple[pa.Array, np.ndarray]:

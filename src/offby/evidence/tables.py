@@ -1,6 +1,7 @@
 """The evidence of some sources, and of each stack of their rows."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -129,7 +130,9 @@ class StackRows:
         return {name: self._censuses[name] for name in columns}
 
     def tallies(self, crossings: Sequence[Crossing]) -> list[Tally]:
-        new = [crossing for crossing in dict.fromkeys(crossings) if crossing not in self._tallies]
+        # To hash the cases is most of the work, so their tally with no side is made now too.
+        wanted = [*crossings, *(replace(crossing, side=None) for crossing in crossings)]
+        new = [crossing for crossing in dict.fromkeys(wanted) if crossing not in self._tallies]
         points = tuple(map(Number, self._points))
         reader = KeyReader(self._actual, self._stack.starts)
         self._tallies |= zip(

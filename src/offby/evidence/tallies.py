@@ -10,7 +10,7 @@ from offby.engine.parts import Part, joined, rows_of, size_of
 from offby.engine.store import Store
 from offby.layout.evidence import Basis, Crossing, Floats, Tally
 from offby.prepare.repeats import KeyReader, as_key
-from offby.prepare.values import Hashes, Indices, fingerprints, first_rows, numbered, plain
+from offby.prepare.values import Hashes, Indices, Mask, fingerprints, first_rows, numbered, plain
 from offby.read.columns import Label, Number
 from offby.read.labels import is_number
 
@@ -50,10 +50,11 @@ class _Cells:
         return _Cells(self.cases[:end], self.sides[:end], self.counts[:end], bound)
 
     def __add__(self, other: "_Cells") -> "_Cells":
+        end = other.cases.searchsorted(self.bound)  # the rest would be cut anyway
         return _Cells.of(
-            np.append(self.cases, other.cases),
-            np.append(self.sides, other.sides),
-            np.append(self.counts, other.counts),
+            np.append(self.cases, other.cases[:end]),
+            np.append(self.sides, other.sides[:end]),
+            np.append(self.counts, other.counts[:end]),
             min(self.bound, other.bound),
         )
 
@@ -77,33 +78,33 @@ def _of_part(
     part: Part,
     start: int,
 ) -> list[_Cells]:
-    is_scored = _scored_rows(reader, points, part)
-    hashes: dict[Basis, np.ndarray] = {}
-    drawn: dict[Basis, Indices] = {}
+    drawn: dict[Basis, tuple[Indices, np.ndarray]] = {}  # the rows of the lowest cases, and hashes
     cells = []
     for crossing in crossings:
-        if (basis := (crossing.keys, crossing.with_actual)) not in hashes:
-            hashes[basis] = _case_hashes(reader, *basis, part, start)
-        cases = hashes[basis]
+        if (basis := (crossing.keys, crossing.with_actual)) not in drawn:
+            hashes = _case_hashes(reader, *basis, part, start)
+            rows = _rows_of_lowest(hashes, _CASES + 1)
+            if not _are_scored(reader, points, part, rows).all():  # draw again among the others
+                scored = np.flatnonzero(_are_scored(reader, points, part, slice(None)))
+                rows = scored[_rows_of_lowest(hashes[scored], _CASES + 1)]
+            drawn[basis] = rows, hashes[rows]
+        rows, cases = drawn[basis]
         if crossing.side is None:
-            cells.append(_Cells.of_one_side(_lowest(cases[is_scored], _CASES + 1)))
-            continue
-        if basis not in drawn:
-            rows = _rows_of_lowest(cases[is_scored], _CASES + 1)
-            drawn[basis] = rows if isinstance(is_scored, slice) else is_scored[rows]
-        rows = drawn[basis]
-        sides = fingerprints([reader.column(crossing.side, part, start).take(rows)], len(rows))
-        cells.append(_Cells.of(cases[rows].astype(np.uint64), sides, None, _NO_BOUND))
+            cells.append(_Cells.of_one_side(np.sort(cases)))
+        else:
+            labels = reader.column(crossing.side, part, start).take(rows)
+            sides = fingerprints([labels], len(rows))
+            cells.append(_Cells.of(cases.astype(np.uint64), sides, None, _NO_BOUND))
     return cells
 
 
-def _scored_rows(reader: KeyReader, points: Sequence[Number], part: Part) -> Indices | slice:
-    values, held = reader.values(part), [part[point] for point in points if point in part]
-    with np.errstate(all="ignore"):
-        if np.isfinite([own.sum() for own in (values, *held[:1])]).all():
-            return slice(None)
-    is_unpredicted = np.all([np.isnan(own) for own in held], axis=0) if held else False
-    return np.flatnonzero(~(np.isnan(values) | is_unpredicted))
+def _are_scored(
+    reader: KeyReader, points: Sequence[Number], part: Part, rows: Indices | slice
+) -> Mask:
+    """Which of some rows have an actual value and, where the part holds any, a prediction."""
+    blanks = [np.isnan(part[point][rows]) for point in points if point in part]
+    is_unpredicted = np.all(blanks, axis=0) if blanks else False
+    return np.asarray(~(np.isnan(reader.values(part)[rows]) | is_unpredicted))
 
 
 def _case_hashes(
@@ -112,25 +113,27 @@ def _case_hashes(
     columns = [reader.column(name, part, start) for name in keys]
     if with_actual:
         with np.errstate(over="ignore"):  # as float32, so that such a copy agrees
-            bits = np.add(reader.values(part), 0, dtype=np.float32, casting="unsafe")
-        bits = bits.view(np.uint32)
+            rounded = reader.values(part).astype(np.float32)
+        rounded += 0  # -0 becomes 0
+        bits = rounded.view(np.uint32)
         bits ^= np.uint32(0x5BD1E995)
         bits *= np.uint32(0x9E3779B1)
         columns.append(bits)
     return bits if with_actual and not keys else fingerprints(columns, size_of(part))
 
 
-def _lowest(hashes: np.ndarray, count: int) -> np.ndarray:
-    """In order, every copy of the `count` lowest of the different hashes."""
-    most, share = np.iinfo(hashes.dtype).max, 16 * count / max(len(hashes), 1)
-    ordered = np.sort(hashes[hashes < hashes.dtype.type(most * share)] if share < 1 else hashes)
-    if len(distinct := _distinct(ordered)) < count and share < 1:
-        distinct = _distinct(ordered := np.sort(hashes))
-    return ordered[: ordered.searchsorted(distinct[count])] if len(distinct) > count else ordered
-
-
 def _rows_of_lowest(hashes: np.ndarray, count: int) -> Indices:
-    return np.flatnonzero(hashes <= _lowest(hashes, count).max(initial=0))
+    """The rows that hold any of the `count` lowest of the different hashes."""
+    most = np.iinfo(hashes.dtype).max
+    # Hashes are even, so a low bar usually passes enough of them. Repeats call for a higher one.
+    for slack in (2, 32, np.inf):
+        share = slack * count / max(len(hashes), 1)
+        bar = hashes.dtype.type(most * share if share < 1 else most)
+        rows = np.flatnonzero(hashes <= bar)
+        distinct = _distinct(np.sort(hashes[rows]))
+        if len(distinct) >= count or bar == most:
+            break
+    return rows[hashes[rows] < distinct[count]] if len(distinct) > count else rows
 
 
 def _distinct(ordered: np.ndarray) -> np.ndarray:

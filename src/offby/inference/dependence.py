@@ -1,5 +1,6 @@
 """Whether errors persist from step to step, and whether they echo a season later."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 
@@ -102,7 +103,7 @@ def _series(sums: Floats) -> list[Floats]:
 def _lag_one_scores(series: Floats) -> Iterator[float]:
     """Of the series and their signs, in totals over 1, 4, 16... points."""
     if len(series):
-        series = np.concatenate([series, np.sign(series - np.median(series, 1, keepdims=True))])
+        series = np.concatenate([series, np.sign(series - _quantile_of_each(series, 0.5))])
     while len(series) and series.shape[1] >= _FEWEST_POINTS:
         correlation, error = _correlation(series - series.mean(axis=1, keepdims=True), 1)
         yield from (correlation / error).tolist()
@@ -115,9 +116,17 @@ def _correlation(series: Floats, lag: int) -> tuple[Floats, Floats]:
     return products.sum(axis=1) / squares, np.sqrt(np.square(products).sum(axis=1)) / squares
 
 
+def _quantile_of_each(series: Floats, q: float) -> Floats:
+    """Each line's interpolated quantile, as a column. A sort is quicker than `np.quantile`."""
+    ordered, rank = np.sort(series), q * (series.shape[1] - 1)
+    lower, upper = ordered[:, [math.floor(rank)]], ordered[:, [math.ceil(rank)]]
+    quantiles: Floats = lower + (rank % 1) * (upper - lower)
+    return quantiles
+
+
 def _tamed(series: Floats) -> Floats:
-    gaps = series - np.median(series, axis=1, keepdims=True)
-    reach = _WILD * np.quantile(np.abs(gaps), 0.9, axis=1, keepdims=True)
+    gaps = series - _quantile_of_each(series, 0.5)
+    reach = _WILD * _quantile_of_each(np.abs(gaps), 0.9)
     return np.asarray(np.clip(gaps, -reach, reach))
 
 

@@ -15,7 +15,7 @@ _NEGATIVE_ACTUAL = Exclusion(lambda rows: rows.actual < 0, "a negative actual va
 _ACTUAL_NOT_POSITIVE = Exclusion(lambda rows: rows.actual <= 0, "an actual value of 0 or less")
 
 ACTUAL_VARIANCE = Centred(terms.squared_gap, (terms.actual,))
-MEDIAN_GUESS = Centred(lambda y, median: np.abs(y - median), (terms.actual,), 0.5)
+MEDIAN_GUESS = Centred(terms.absolute_gap, (terms.actual,), 0.5)
 _ERROR_VARIANCE = Centred(terms.squared_gap, (error,))
 
 

@@ -62,6 +62,11 @@ def squared_gap(values: Floats, centre: Floats) -> Floats:
     return gaps
 
 
+def absolute_gap(values: Floats, centre: Floats) -> Floats:
+    gaps = values - centre
+    return np.abs(gaps, out=gaps)
+
+
 def quantile_error(rows: Rows, level: float) -> Floats:
     """That of the model's own quantile, where it has one."""
     return rows.actual - rows.columns[level] if level in rows.columns else rows.error

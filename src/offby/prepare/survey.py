@@ -68,12 +68,12 @@ class Sieve:
     collected: dict[Reader, int]
 
     def survey(self, part: Part, start: int) -> Survey:
-        keep, known, found = self.sift(part, start)
-        found.distinct = {r: Distinct.of(r(part), most) for r, most in self.collected.items()}
+        keep, known, found = self.sift(part, start)  # which leaves the actual values in the cache
         actual = part[self.actual] if known is None else part[self.actual][known]
         with np.errstate(all="ignore"):
             found.total = float(actual.sum(dtype=np.float64))
         found.largest = max(float(actual.max(initial=0)), -float(actual.min(initial=0)))
+        found.distinct = {r: Distinct.of(r(part), most) for r, most in self.collected.items()}
         if self.time is not None and is_ordinal(part[self.time]):
             times = plain(part[self.time])
             found.times = _ends(times if keep is None else times[keep])
@@ -123,7 +123,7 @@ class Sieve:
             return False
         if self.weight and not 0 < part[self.weight].min() <= part[self.weight].max() < np.inf:
             return False
-        scored = [part[self.actual], *(part[c] for model in self.models for c in model.columns)]
+        scored = [*(part[c] for model in self.models for c in model.columns), part[self.actual]]
         with np.errstate(all="ignore"):
             return all(own.dtype.kind != "f" or np.isfinite(own.sum()) for own in scored)
 

@@ -32,8 +32,7 @@ def part_of(columns: Any, wanted: Wanted, place: arrays.Place = arrays.at_positi
         for column, name in wanted.numbers.items()
     }
     for label, name in wanted.labels.items():
-        values = labels.plain(columns[name], name, label in wanted.optional)
-        part[label] = labels.coded(values) if labels.repeats(values) else values
+        part[label] = labels.kept_form(columns[name], name, label in wanted.optional)
     return part
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 
-from offby.engine import local
+from offby.engine import local, threads
 from offby.engine.store import Store
 from offby.errors import OffbyError
 from offby.read.table import Table
@@ -26,6 +26,7 @@ def read_columns(
     that is `shown` only names groups, so a few values such as 1.10 and 1.20 stay as written.
     `spared` has tables, each with one of the `numbers` that is not to be read from it.
     """
+    threads.recycle_arrays()
     labels = list(dict.fromkeys([*keys, *optional]))
     lenient = frozenset(Label(name) for name in optional if name not in keys)
     size = 8 * (len(numbers) + len(labels)) * sum(table.rough_rows for table in tables)

@@ -88,8 +88,14 @@ def typed(
 
 def plain(values: Any, name: str, optional: bool = False) -> Any:
     """An Arrow array of one of a few types, which depends on no value."""
+    return _as_plain(values, name, optional)
+
+
+def _as_plain(values: Any, name: str, optional: bool, any_text: bool = False) -> Any:
+    """With `any_text`, text keeps its own Arrow type, which spares a copy of it."""
     try:
-        return _plain(as_arrow(values, name))
+        column = as_arrow(values, name)
+        return column if any_text and _is_any_text(column) else _plain(column)
     except (OffbyError, pa.ArrowException) as problem:
         if optional:
             return pa.nulls(len(values))
@@ -99,19 +105,32 @@ def plain(values: Any, name: str, optional: bool = False) -> Any:
         raise OffbyError(f"{name} holds {kind}, which cannot label rows. Convert it.") from None
 
 
+def kept_form(values: Any, name: str, optional: bool = False, code_any_text: bool = False) -> Any:
+    """The values as `plain` gives them, but with text as codes where it repeats."""
+    column = _as_plain(values, name, optional, any_text=True)
+    if code_any_text or repeats(column):
+        return coded(column)
+    return column.cast(TEXT) if _is_any_text(column) else column
+
+
 def coded(column: Any) -> Any:
     """Text as codes into one dictionary, which is far less to keep and to hash again."""
-    if column.type != TEXT:
+    if not _is_any_text(column):
         return column
     step = max(-(-len(column) // min(pa.cpu_count(), _MOST_DICTIONARIES)), 2 * engine.PART_ROWS)
     pieces = (column[start : start + step] for start in range(0, len(column) or 1, step))
-    found = threads.each(pc.dictionary_encode, pieces)
+    found = threads.each(lambda piece: _plain(piece.dictionary_encode()), pieces)
     return pa.concat_arrays(found) if len(found) > 1 else found[0]
 
 
 def repeats(column: Any) -> bool:
+    """Whether a column is text whose first rows mostly repeat one another."""
     first = column[:_JUDGED_ROWS]
-    return column.type == TEXT and len(first.unique()) < len(first) / 2
+    return _is_any_text(column) and len(first.unique()) < len(first) / 2
+
+
+def _is_any_text(column: Any) -> bool:
+    return is_text(column) or bool(pa.types.is_string_view(column.type))
 
 
 def as_arrow(values: Any, name: str) -> Any:

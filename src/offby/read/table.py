@@ -158,8 +158,7 @@ class Table:
 
             def label(column: Label) -> Any:
                 name, optional = wanted.labels[column], column in wanted.optional
-                values = labels.plain(self._held[name], name, optional)
-                return labels.coded(values) if not optional or labels.repeats(values) else values
+                return labels.kept_form(self._held[name], name, optional, not optional)
 
             part |= zip(wanted.labels, threads.each(label, wanted.labels), strict=True)
         rows = size_of(part) if rows is None else rows

@@ -9,6 +9,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from offby.engine import threads
 from offby.errors import unknown_name
 from offby.results import Cells, Comparison, Finding, Gate, Report, Scores, Standing, WorstRow
 
@@ -40,16 +41,12 @@ def blocks(
         return pa.DictionaryArray.from_arrays(codes, pa.array(map(spelled, texts), pa.string()))
 
     def column(values: Any) -> Any:
-        if values.dtype != object:
-            return pa.array(values, mask=~np.isfinite(values))
-        texts = [text for text in dict.fromkeys(values) if text is not None]
-        places = {None: -1} | {text: at for at, text in enumerate(texts)}
-        codes = np.fromiter(map(places.get, values), np.int32, len(values))
-        return coded(pa.array(codes, mask=codes < 0), texts)
+        array = _figures(values)
+        is_text = values.dtype == object
+        return coded(array.indices, array.dictionary.to_pylist()) if is_text else array
 
-    count, models, metrics = scores.shape
-    step = max(_CELLS_PER_BLOCK // max(models * metrics, 1), 1)
-    for own in (slice(start, start + step) for start in range(0, count, step)):
+    _, models, metrics = scores.shape
+    for own in _spans(scores):
         n = scores.n[own].astype(np.int64)
         segment, model, metric = np.indices((len(n), models, metrics), np.int32).reshape(3, -1)
         labels = {key: texts[own] for key, texts in scores.labels.items()}
@@ -61,6 +58,28 @@ def blocks(
             | {"n": pa.array(n[segment])}
             | {name: column(values[own].ravel()) for name, values in scores.figures.items()},
         )
+
+
+def _spans(scores: Scores) -> list[slice]:
+    """Runs of a table's segments, each with a bounded number of cells."""
+    count, models, metrics = scores.shape
+    step = max(_CELLS_PER_BLOCK // max(models * metrics, 1), 1)
+    return [slice(start, start + step) for start in range(0, count, step)]
+
+
+def _figures(values: Any) -> Any:
+    """Numbers as floats and text as a dictionary, each with null where there is none."""
+    if values.dtype != object:
+        return pa.array(values, mask=~np.isfinite(values))
+    return _texts(values).dictionary_encode()
+
+
+def _texts(texts: Any) -> Any:
+    """Python's strings as Arrow's, with null for None."""
+    try:
+        return pa.array(texts, pa.string())
+    except UnicodeEncodeError:
+        return _column(list(texts), str)
 
 
 def as_text(column: Any, missing: str) -> Any:
@@ -104,13 +123,37 @@ def _cells(cells: Cells[Any]) -> Any:
     types |= {"note": pa.dictionary(pa.int32(), pa.string())} if "note" in types else {}
     own = list(types.items())
     schema = pa.schema([*own[:2], *((name, pa.string()) for name in keys.values()), *own[2:]])
-    batches = []
-    for block in (block for scores in cells.tables for block in blocks(scores, _encodable)):
-        known = block.columns | {keys[key]: labels for key, labels in block.labels.items()}
-        absent = pa.nulls(len(known["n"]))
-        columns = [known.get(field.name, absent).cast(field.type) for field in schema]
-        batches.append(pa.record_batch(columns, schema=schema))
+    batches = [batch for scores in cells.tables for batch in _batches(scores, schema, keys)]
     return pa.Table.from_batches(batches, schema)
+
+
+def _batches(scores: Scores, schema: Any, key_columns: dict[str, str]) -> list[Any]:
+    """One table of scores as record batches of the schema, with null in other keys' columns."""
+    spans = _spans(scores)
+    _, models, metrics = scores.shape
+    # Every batch has the same pattern of models and metrics, so all share those columns.
+    longest = len(scores.n[spans[0]]) if spans else 0
+    segment, model, metric = np.indices((longest, models, metrics), np.int32).reshape(3, -1)
+    names = {"model": _texts(scores.models).take(model)}
+    names |= {"metric": _texts(scores.metrics).take(metric)}
+
+    def batch(span: slice) -> Any:
+        rows = scores.n[span].astype(np.int64).repeat(models * metrics)
+        columns = {name: texts[: len(rows)] for name, texts in names.items()}
+        columns["n"] = pa.array(rows)
+        for key, labels in scores.labels.items():
+            columns[key_columns[key]] = _texts(labels[span]).take(segment[: len(rows)])
+        for name, values in scores.figures.items():
+            columns[name] = _figures(values[span].ravel())
+        arrays = [
+            columns[field.name].cast(field.type)
+            if field.name in columns
+            else pa.nulls(len(rows), field.type)
+            for field in schema
+        ]
+        return pa.record_batch(arrays, schema=schema)
+
+    return threads.each(batch, spans)
 
 
 def _records(kind: Any, records: Sequence[Any]) -> Any:

@@ -48,10 +48,14 @@ class Aim:
         """A `flipped` value was divided by a negative number, which turns its quantile round."""
         if self.q is None:
             return float((values * weights).sum() / weights.sum())
-        order, wanted = values.argsort(), (weights * np.abs(flipped - self.q)).sum()
-        below = weights[order].cumsum()[:-1]
-        ends = below.searchsorted(wanted), below.searchsorted(wanted, "right")
-        return float((values[order[[*ends]]] / 2).sum())
+        wanted = (weights * np.abs(flipped - self.q)).sum()
+        if weights.min() == weights.max():  # a plain sort is several times quicker
+            values, below = np.sort(values), weights[:-1].cumsum()
+        else:
+            order = values.argsort()
+            values, below = values[order], weights[order[:-1]].cumsum()
+        ends = [below.searchsorted(wanted), below.searchsorted(wanted, "right")]
+        return float((values[ends] / 2).sum())
 
 
 def _by_trial(metric: Metric, rows: Batch) -> Aim:

@@ -8,6 +8,7 @@ import numpy as np
 
 from offby import wording
 from offby.analyses.overall import Overall, Survey
+from offby.engine import threads
 from offby.engine.parts import Part, rows_of
 from offby.engine.store import Store
 from offby.errors import OffbyError, counted
@@ -18,7 +19,7 @@ from offby.metrics.definition import Floats, Metric
 from offby.metrics.errors_in_units import MBE, RMSE
 from offby.predictions import Model, Predictions
 from offby.repair.aim import Aim
-from offby.repair.fits import FITS, rows_needed
+from offby.repair.fits import fit, fit_each, rows_needed
 from offby.repair.folds import Folds
 from offby.results import Comparison, Estimate
 from offby.results.calibration import Correction, Method
@@ -66,13 +67,15 @@ def choice_for(
     _require_rows(rows, level)
     aim = Aim.of(metrics[0], rows)
 
-    def fit(method: Method, chosen: Batch) -> Correction:
-        return replace(FITS[method](chosen, aim), never_negative=never_negative)
+    def fit_to(split: Split) -> dict[Method, Correction]:
+        corrections = fit_each(split[0], aim).items()
+        return {m: replace(each, never_negative=never_negative) for m, each in corrections}
 
     folds = Folds.of(overall, drawn, _FOLDS)
     splits = [(rows.where(fitted), fitted, held) for fitted, held in folds]
-    fits = {method: [fit(method, own) for own, _, _ in splits] for method in FITS}
-    corrected: dict[str, Floats] = {method: rows.predicted.copy() for method in FITS}
+    by_split = threads.each(fit_to, splits)
+    fits = {method: [corrections[method] for corrections in by_split] for method in by_split[0]}
+    corrected: dict[str, Floats] = {method: rows.predicted.copy() for method in fits}
     for method, found in fits.items():
         for correction, (_, _, held) in zip(found, splits, strict=True):
             corrected[method][held] = correction(rows.predicted[held])
@@ -97,7 +100,7 @@ def choice_for(
     estimates = (
         scores[m.key][own].estimate(own, m.key, {}, count) for own in corrected for m in shown
     )
-    correction = fit(method, rows)
+    correction = replace(fit(method, rows, aim), never_negative=never_negative)
     return Choice(
         method,
         correction,

@@ -1,7 +1,6 @@
 """Corrections, and the reach of ranges, each fitted to some rows."""
 
 import math
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -11,9 +10,10 @@ from scipy.optimize import isotonic_regression
 from offby.metrics.definition import Floats
 from offby.repair.aim import Aim
 from offby.results.calibration import Correction, Decomposition, Method, Spread
-from offby.scan.batch import Batch, Indices, effective_count
+from offby.scan.batch import Batch, Indices, effective_count, sum_of
 
 _STEPS = 30  # of reweighted least squares, towards a quantile's line
+_LEAST_MISS = 1e-4  # of the average miss, which bounds the weight of a row on the line
 _FEWEST_IN_A_BIN, _ROWS_FOR_A_WIDTH = 3, 20
 _LOG_VARIANCE = 0.6  # over n, about that of the logarithm of the average of n misses
 _MEAN = Aim(None, "")
@@ -32,20 +32,48 @@ def scale(rows: Batch, aim: Aim) -> Correction:
 
 
 def line(rows: Batch, aim: Aim) -> Correction:
+    """The line of least squares or, for a quantile, that of quantile regression."""
     x, y, weights = rows.predicted, rows.actual, aim.weights(rows)
     intercept, slope = _regression(x, y, weights)
-    for _ in range(0 if aim.q is None else _STEPS):
-        misses = y - intercept - slope * x
-        if not (sizes := np.abs(misses)).any():
-            break
-        pulls = np.abs((misses < 0) - (aim.q or 0)) / np.maximum(sizes / sizes.mean(), 1e-4)
-        intercept, slope = _regression(x, y, weights * pulls)
+    if aim.q is not None and np.ptp(x):
+        slope = _quantile_slope(x, y - intercept - slope * x, weights, aim.q) + slope
     return Correction(aim.centre(y - slope * x, weights), slope)
 
 
-def isotonic(rows: Batch, aim: Aim) -> Correction:
-    """Through the centres of bins, so that it is smooth, and fits a median as well as a mean."""
-    weights, slope = aim.weights(rows), max(line(rows, aim).slope, 0)
+def _quantile_slope(x: Floats, y: Floats, weights: Floats, q: float) -> float:
+    """The slope of quantile regression, by reweighted least squares from the line at zero.
+
+    Each step weighs a row by its pinball loss over its squared miss (Schlossmacher's method).
+    """
+    span, height = np.ptp(x), np.abs(y).max()
+    if not height:
+        return 0.0
+    # Round a middle value, so that a far-off row cannot make the moments cancel.
+    x, y = (x - np.median(x[:: len(x) // 1000 + 1])) / span, y / height
+    products = np.array([np.ones(len(x)), x, y, x * x, x * y]) * weights
+    intercept, slope, misses, pulls = 0.0, 0.0, np.empty(len(x)), np.empty(len(x))
+    for _ in range(_STEPS):
+        np.subtract(y, np.multiply(x, slope, out=misses), out=misses)
+        misses -= intercept
+        sizes = np.abs(misses, out=pulls)
+        if not (usual := sum_of(sizes) / len(x)):
+            break
+        np.divide(usual, sizes.clip(_LEAST_MISS * usual, np.inf, out=pulls), out=pulls)
+        if q != 0.5:
+            pulls *= np.abs((misses < 0) - q)
+        sums = np.einsum("kr,r->k", products, pulls)
+        mean_x, mean_y, mean_square, mean_product = sums[1:] / sums[0]
+        slope = (mean_product - mean_x * mean_y) / (mean_square - mean_x**2)
+        intercept = mean_y - slope * mean_x
+    return float(slope * height / span)
+
+
+def isotonic(rows: Batch, aim: Aim, straight: Correction) -> Correction:
+    """A rising curve round the `straight` line of the same rows.
+
+    It runs through the centres of bins, so that it is smooth, and fits a median as well as a mean.
+    """
+    weights, slope = aim.weights(rows), max(straight.slope, 0)
     rest = rows.actual - slope * rows.predicted
     # A model bends most at its ends, so the bins are smallest there.
     bins = _bins(rows.predicted, np.sin(_steps(2 * len(rows) ** (1 / 3)) * np.pi / 2) ** 2)
@@ -55,14 +83,30 @@ def isotonic(rows: Batch, aim: Aim) -> Correction:
     return Correction(0.0, slope, tuple(np.sort(knots).tolist()), tuple(values.tolist()))
 
 
-# From the simplest.
-FITS: dict[Method, Callable[[Batch, Aim], Correction]] = {
-    "none": lambda *_: Correction(),
-    "shift": shift,
-    "scale": scale,
-    "line": line,
-    "isotonic": isotonic,
-}
+def fit_each(rows: Batch, aim: Aim) -> dict[Method, Correction]:
+    """Every method's correction for these rows, from the simplest."""
+    straight = line(rows, aim)
+    return {
+        "none": Correction(),
+        "shift": shift(rows, aim),
+        "scale": scale(rows, aim),
+        "line": straight,
+        "isotonic": isotonic(rows, aim, straight),
+    }
+
+
+def fit(method: Method, rows: Batch, aim: Aim) -> Correction:
+    """One method's correction for these rows."""
+    match method:
+        case "shift":
+            return shift(rows, aim)
+        case "scale":
+            return scale(rows, aim)
+        case "line":
+            return line(rows, aim)
+        case "isotonic":
+            return isotonic(rows, aim, line(rows, aim))
+    return Correction()
 
 
 def spread_of(rows: Batch, corrected: Floats) -> Spread:

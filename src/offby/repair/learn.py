@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from offby import names
-from offby.analyses.bands import banded
+from offby.analyses.bands import band_totals
 from offby.analyses.case import Case
 from offby.analyses.overall import Survey
 from offby.analyses.panel import require_points
@@ -121,7 +121,8 @@ def _coverage(survey: Survey, level: float) -> tuple[tuple[Estimate, ...], tuple
     found = scan(predictions, overall.intervals([coverage]))[coverage.key][name]
     estimates = [found.estimate(name, coverage.key, {}, len(predictions))]
     widths = [overall.values(width.key)[name]]
-    bands = scan(predictions, banded(Case(overall, 0), own))  # type: ignore[arg-type]
+    totals = scan(predictions, band_totals(overall, overall.data[0], own))  # type: ignore[arg-type]
+    bands = totals.banded(Case(overall, 0)) if totals else None
     if bands is not None and len(bands.labels) > 1:
         estimates += bands.estimates(coverage, covered)  # type: ignore[arg-type]
         widths += bands.means(wide).tolist()  # type: ignore[arg-type]

@@ -84,6 +84,11 @@ class Batch(Rows):
         return self._block
 
     @property
+    def is_shared(self) -> bool:
+        """Whether other models see these same rows and actual values, through `block`."""
+        return self._block is not None
+
+    @property
     def total_weight(self) -> float:
         if self._total_weight is None:
             self._total_weight = len(self.actual) if self.weight is None else sum_of(self.weight)
@@ -117,7 +122,10 @@ class Batch(Rows):
         )
 
     def with_actual(self, actual: Floats) -> "Batch":
-        return Batch(actual, self.predicted, self.weight, self.columns, None, self._block)
+        """The same rows with other actual values. They share no totals with the unchanged rows."""
+        block = self.block
+        block = Block(block.part, block.schema, block.start, block.rows, block.of_part)
+        return Batch(actual, self.predicted, self.weight, self.columns, None, block)
 
 
 @dataclass(slots=True)

@@ -26,6 +26,8 @@ Query = tuple[int, View | None, Summary]  # the first is a model's place in the 
 Result = TypeVar("Result")
 Steps = Generator[list[Query], list[Any], Result]
 
+_MOST_QUERIES_CACHED = 4  # to keep more in the cache would take blocks too short to repay it
+
 
 @dataclass(slots=True)
 class Data:
@@ -150,7 +152,8 @@ def _part_states(schema: "Schema", queries: Sequence[Query], part: Part, start: 
 
     # A report's queries hold the GIL more than a plain function's, so its blocks are longer.
     size = size_of(part)
-    return threads.fold(size, 2 * threads.block_rows(size, len(queries)), summarise, _merge_each)
+    rows = 2 * threads.block_rows(size, min(len(queries), _MOST_QUERIES_CACHED))
+    return threads.fold(size, rows, summarise, _merge_each)
 
 
 def _merge_each(left: list[Any], right: list[Any]) -> list[Any]:

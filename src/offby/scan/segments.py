@@ -15,14 +15,13 @@ from offby.metrics.definition import Floats
 from offby.predictions import Predictions, Schema
 from offby.scan.batch import Batch, Indices, Mask
 from offby.scan.queries import Summary
-from offby.scan.totals import Codes, Runs
+from offby.scan.totals import Runs
 
 Result = TypeVar("Result")
 _MOST_VALUES = 1 << 23  # in a group that is sorted whole. Larger ones are scanned, as all rows are
 _MOST_PADDING = 1.3
 SMALL_SEGMENT = 64  # rows. Many such groups are one size, and so need no padding
 _FEW_CELLS = 1 << 14  # a block this small is not worth splitting to save padding
-_RECYCLED_BYTES = 30 << 20
 _CODE = "group"
 
 
@@ -36,7 +35,7 @@ def group_sizes(key: Key) -> Summary:
 
 
 def _rows_of_each(key: Key, part: Part) -> Indices:
-    return Codes(key.codes(part).astype(np.intp), len(key)).sums(None).astype(np.intp)
+    return np.bincount(key.codes(part), minlength=len(key))
 
 
 def rows_in(key: Key, code: int, batch: Batch) -> Batch:
@@ -94,7 +93,7 @@ def each_block(
     if len(order) == 0:
         return []
     order = order[sizes[order].argsort(kind="stable")]
-    # Counting each group as 8 rows or more keeps its rank to 16 bits, which sort by radix.
+    # Counting each group as 8 rows or more keeps its rank in its block to 16 bits.
     load = np.maximum(sizes[order], 8)
     room = max(min(engine.PART_ROWS // 2, _MOST_VALUES // 2 // len(numbers)), 8)
     _, firsts, homes = np.unique((load.cumsum() - load) // room, True, True)
@@ -108,8 +107,6 @@ def each_block(
         own = {column: part[column] for column in numbers}
         return own | {name: read(part) for name, read in carried.items()} | {_CODE: key.codes(part)}
 
-    # Once glibc has freed an array this large, it reuses smaller ones without page faults.
-    np.empty(_RECYCLED_BYTES, np.uint8)
     parts = predictions.store.parts.view(narrow)
     shuffled = parts.shuffle(lambda _, part: home_of.take(np.asarray(part[_CODE])), len(members))
     finish = partial(_finish, schema, sizes, members, rank_of, work)
@@ -125,7 +122,7 @@ def _finish(
     home: int,
     part: Part,
 ) -> list[Result]:
-    rows = rank_of.take(part[_CODE]).argsort(kind="stable")
+    rows = engine.stable_order(rank_of.take(np.asarray(part[_CODE])), len(members[home]))
     found, codes = [], members[home]
     for own in _like_sizes(sizes[codes]):
         taken, rows = np.split(rows, [sizes[codes[own]].sum()])

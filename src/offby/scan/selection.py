@@ -25,6 +25,7 @@ _MOST_SLACK = 0.05  # the share of rows a bracket may keep beyond the levels ask
 _HISTOGRAM_CELLS = 1024
 _TIE = 1e-13  # cumulative weights this close are equal, so rescaling weights changes nothing
 _FEW_INSIDE = 1024
+_WORTH_SELECTING, _MOST_SELECTED = 10_000, 4  # values, and ranks among them. Else a sort is quicker
 _MOST_KEPT = 1 << 21  # values, however many rows there are
 
 
@@ -92,7 +93,7 @@ class Kept:
             ranks = [math.ceil(reach - self.below) - 1 for reach, _ in marks]
             ranks += [math.floor(past - self.below) for _, past in marks]
             ranks = [min(max(rank, 0), last) for rank in ranks]
-            ends = np.sort(values)[ranks].tolist()
+            ends = _at_ranks(values, ranks)
         else:
             order, (reach, past) = values.argsort(), zip(*marks, strict=True)
             running = self.below + running_total(weights[order], self.total)
@@ -241,6 +242,19 @@ class Nearby:
 
         (found,) = yield self.data.ask(nearest)
         return np.array([[max(low for low, _ in found), min(high for _, high in found)]])
+
+
+def _at_ranks(values: Floats, ranks: list[int]) -> list[float]:
+    """The values that would stand at these places, were they sorted."""
+    if len(values) < _WORTH_SELECTING or len(ranks) > _MOST_SELECTED:
+        ordered = np.sort(values)
+    else:
+        ordered, start = values.copy(), 0
+        for rank in sorted(set(ranks)):  # NumPy vectorises only the selection of a single rank
+            ordered[start:].partition(rank - start)
+            start = rank + 1
+    picked: list[float] = ordered[ranks].tolist()
+    return picked
 
 
 def _widened(q: float, low: float, high: float, size: float) -> tuple[float, float]:

@@ -2,12 +2,14 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cache
 from itertools import pairwise
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from offby.engine.parts import PART_ROWS
 from offby.metrics import terms
 from offby.metrics.definition import Around, Centred, Floats, Term
 from offby.scan.batch import Batch, Block, Indices, sum_of
@@ -28,9 +30,10 @@ class Codes:
         """Each group's total or, without values, its rows."""
         from scipy.sparse import csr_array  # not before it is needed, as plain functions never do
 
-        own = np.ones(len(self.codes)) if values is None else values.astype(np.float64, copy=False)
+        own = _ones(len(self.codes)) if values is None else values.astype(np.float64, copy=False)
         # A sparse row adds up its repeats at twice the speed of bincount, which holds the GIL.
-        row = csr_array((own, self.codes, np.array([0, len(own)])), shape=(1, self.count))
+        ends = np.array([0, len(own)], np.result_type(self.codes, np.int32))  # spares a cast
+        row = csr_array((own, self.codes, ends), shape=(1, self.count))
         return row.toarray()[0]  # type: ignore[no-any-return]
 
     def at(self, rows: Indices) -> Indices:
@@ -38,6 +41,16 @@ class Codes:
 
     def scaled(self, factor: int) -> Indices:
         return self.codes * factor
+
+
+def _ones(size: int) -> Floats:
+    """So many ones, which are not to be written to."""
+    return _kept_ones()[:size] if size <= PART_ROWS else np.ones(size)
+
+
+@cache
+def _kept_ones() -> Floats:
+    return np.ones(PART_ROWS)
 
 
 @dataclass(slots=True)
@@ -97,20 +110,21 @@ class Totals:
     groups: Groups | None = None
 
     def __call__(self, batch: Batch) -> Floats:
-        weight = batch.weight
-        if self.groups is None:
-            sums = [sum_of(batch.weighted(batch[term])) for term in self.terms]
-            return np.array([*sums, batch.total_weight], float)[:, None]
-        groups = self.groups(batch)
+        groups = None if self.groups is None else self.groups(batch)
 
-        def total(term: Term | None) -> Floats:
-            def sums() -> Floats:
-                return groups.sums(weight if term is None else batch.weighted(batch[term]))
+        def total(term: Term | None) -> Floats | float:
+            values = batch.weight if term is None else batch.weighted(batch[term])
+            if groups is not None:
+                return groups.sums(values)
+            return len(batch) if values is None else sum_of(values)
 
-            alike = term is None or is_of_the_actual(term)  # for every model
-            return batch.block.shared((term, self.groups), sums) if alike else sums()
+        def shared_total(term: Term | None) -> Floats | float:
+            if term is None or is_of_the_actual(term):  # it is the same for every model
+                return batch.block.shared((term, self.groups), lambda: total(term))
+            return total(term)
 
-        return np.array([*map(total, self.terms), total(None)])
+        totals = map(shared_total if batch.is_shared else total, (*self.terms, None))
+        return np.array([*totals], np.float64).reshape(len(self.terms) + 1, -1)
 
 
 def is_of_the_actual(term: Term | Centred) -> bool:
