@@ -41,7 +41,9 @@ def backtests():
     options = {"by": "unique_id", "metrics": ["mae", "rmse", "mase"]}
     ours = partial(offby.evaluate, test, history=train, season=7, **options)
     theirs = partial(evaluation.evaluate, test, metrics, train_df=train)
-    race("MAE, RMSE and MASE of each of 30,000 series", ours, "utilsforecast", theirs, 3)
+    work = "MAE, RMSE and MASE of each of 30,000 series"
+    race(work, lambda: ours(confidence=None).to_arrow(), "utilsforecast", theirs, 5)
+    race("the same with intervals and findings", ours, "utilsforecast", theirs, 3)
     test, train = retail(365, 3)
     ours = partial(offby.evaluate, test, history=train, season=7)
     theirs = partial(evaluation.evaluate, test, metrics, train_df=train)

@@ -1,4 +1,4 @@
-"""Whole reports beside peers' bare numbers: python benchmarks/reports.py [PART]"""
+"""Values alone and whole reports, beside Polars: python benchmarks/reports.py [PART]"""
 
 import sys
 import tempfile
@@ -33,36 +33,69 @@ def polars_panel():
     return [column.alias(str(i)) for i, column in enumerate(panel)]
 
 
+def polars_spreads():
+    """What intervals need besides: spreads, a paired spread, and each quantile's two ends."""
+    y, further = pl.col("actual"), []
+    for model in MODELS:
+        e = y - pl.col(model)
+        further += [e.std(), e.abs().std(), (e * e).std()]
+        further += [e.abs().quantile(level) for level in (0.48, 0.52, 0.88, 0.92)]
+    further += [((y - pl.col(MODELS[0])).abs() - (y - pl.col(MODELS[1])).abs()).std()]
+    return [column.alias(f"spread {i}") for i, column in enumerate(further)]
+
+
 def race(work, ours, peer, theirs, rounds=5):
     seconds = best_seconds({"offby": ours, peer: theirs}, rounds)
     ratio = seconds[peer] / seconds["offby"]
     print(f"| {work} | {seconds['offby']:.2f} s | {peer} | {ratio:.2f}× |", flush=True)
 
 
-def whole():
+def like_work(name, frame, by, rounds):
+    """Values alone beside Polars' values, and a whole report beside those with their spreads."""
+
+    def polars(columns):
+        rows = frame.lazy()
+        return (rows.group_by(by).agg(columns) if by else rows.select(columns)).collect
+
+    calls = {
+        "values": lambda: offby.evaluate(frame, by=by, confidence=None).to_arrow(),
+        "bare": polars(polars_panel()),
+        "report": lambda: offby.evaluate(frame, by=by).to_arrow(),
+        "spreads": polars(polars_panel() + polars_spreads()),
+    }
+    values, bare, report, spreads = best_seconds(calls, rounds).values()
+    cells = [f"{values:.2f} s", f"{bare / values:.2f}×", f"{report:.2f} s"]
+    cells += [f"{spreads / report:.2f}×", f"{bare / report:.2f}×"]
+    print(f"| {name} | {' | '.join(cells)} |", flush=True)
+
+
+def in_memory():
+    print("\n| segments | values | × Polars | report | × Polars with spreads | × Polars bare |")
+    print("|---|--:|--:|--:|--:|--:|")
+    random, table = np.random.default_rng(1), pl.DataFrame(make(ROWS))
+    like_work("none", table, None, 9)
+    for count in (5_000, 150_000):
+        even = pl.Series(random.integers(count, size=ROWS)).cast(pl.String)
+        shares = random.lognormal(0, 1.5, count)
+        labels = {
+            "short text": "s" + even,
+            "long text": "north-east/outlet " + even + "/groceries",
+            "numbers, skewed sizes": pl.Series(random.choice(count, ROWS, p=shares / shares.sum())),
+        }
+        for kind, store in labels.items():
+            like_work(f"{count:,}, {kind}", table.with_columns(store_id=store), "store_id", 3)
+
+
+def from_files():
+    print("\n| work | time | against | offby's speed |\n|---|--:|---|--:|")
     frame = pl.DataFrame(make(ROWS))
-    bare = frame.lazy().select(polars_panel()).collect
-    race("10M rows in memory", partial(offby.evaluate, frame), "Polars", bare, 9)
     with tempfile.TemporaryDirectory() as folder:
         frame.write_parquet(path := Path(folder, "rows.parquet"))
         bare = pl.scan_parquet(path).select(polars_panel()).collect
-        race("the same from Parquet", partial(offby.evaluate, path), "Polars", bare)
+        race("10M rows from Parquet", partial(offby.evaluate, path), "Polars", bare)
         frame.write_csv(path := Path(folder, "rows.csv"), float_precision=2)
         read = partial(pyarrow.csv.read_csv, path)
         race("the same from CSV", partial(offby.evaluate, path), "PyArrow's read alone", read)
-
-
-def segments():
-    random, table = np.random.default_rng(1), pl.DataFrame(make(ROWS))
-    for count in (10_000, 300_000):
-        for sizes in ("even", "skewed"):
-            shares = random.lognormal(0, 1.5 * (sizes == "skewed"), count)
-            store = pl.Series("store_id", random.choice(count, ROWS, p=shares / shares.sum()))
-            for kind, labels in (("numbers", store), ("text", "store " + store.cast(pl.String))):
-                frame = table.with_columns(labels.alias("store_id"))
-                bare = frame.lazy().group_by("store_id").agg(polars_panel()).collect
-                ours = partial(offby.evaluate, frame, by="store_id")
-                race(f"{count:,} {sizes} segments, as {kind}", ours, "Polars", bare, 3)
 
 
 def layouts():
@@ -118,7 +151,6 @@ def verbs():
 
 if __name__ == "__main__":
     print(machine("pyarrow", "polars"))
-    print("\n| work | time | against | offby's speed |\n|---|--:|---|--:|")
-    for part in (whole, segments, layouts, verbs):
+    for part in (in_memory, from_files, layouts, verbs):
         if part.__name__ in (sys.argv[1:] or [part.__name__]):
             part()

@@ -145,6 +145,12 @@ def test_same_report(options, frame, engine):
         assert "predicted against actual" in found.to_html().lower()
 
 
+def test_same_values_alone(frame, engine):
+    options = {"predicted": ["tied", "noisy"], "by": "shop", "weight": "w", "confidence": None}
+    expected = offby.evaluate(frame, **options).to_pandas()
+    pd.testing.assert_frame_equal(offby.evaluate(engine(frame), **options).to_pandas(), expected)
+
+
 def test_same_gate_and_refusal(frame, engine):
     options = {"candidate": "noisy", "baseline": "tied", "independent": True}
     frame.loc[[2600, 2700], "noisy"] = np.nan

@@ -7,7 +7,7 @@ import pyarrow as pa
 import pytest
 
 from offby.engine.local import LocalParts
-from offby.engine.parts import compact, joined
+from offby.engine.parts import compact, joined, stable_order
 from offby.engine.store import ROW, Store
 
 pytestmark = pytest.mark.usefixtures("parts")
@@ -49,8 +49,9 @@ def test_a_shuffle_keeps_the_order_of_the_rows(rows):
 
 
 def test_sorting_and_taking(rows):
-    store, order = Store(LocalParts.sliced(rows)), rows["x"].argsort(kind="stable")
-    assert whole(store.sorted_by("x"))["key"] == rows["key"].take(order)
+    rows = rows | {"place": (rows["x"] * 3).astype(int) + 2**40}
+    store, order = Store(LocalParts.sliced(rows)), rows["place"].argsort(kind="stable")
+    assert whole(store.sorted_by("place"))["key"] == rows["key"].take(order)
     taken = store.take(np.array([22, 3, 3]))
     assert (taken[ROW].tolist(), taken["key"].to_pylist()) == ([22, 3, 3], ["22", "3", "3"])
 
@@ -66,3 +67,9 @@ def test_a_few_rows_travel_without_the_rest():
     few = {"text": text[5:7], "coded": text.dictionary_encode()[5:7]}
     assert len(pickle.dumps(compact(few))) < 2000
     assert [column.to_pylist() for column in compact(few).values()] == [["5", "6"]] * 2
+
+
+@pytest.mark.parametrize(("size", "count"), [(0, 1), (1, 1), (4096, 1 << 20), (4097, 1 << 20)])
+def test_a_stable_order_at_the_limits_of_its_packing(size, count, random):
+    codes = random.choice([0, count // 2, count - 1], size)
+    assert stable_order(codes, count).tolist() == codes.argsort(kind="stable").tolist()

@@ -4,10 +4,14 @@ import csv
 import io
 from datetime import date
 
+import pandas as pd
 import pytest
 from reading import read
 
 import offby
+from offby.read.columns import Label, read_columns
+from offby.read.frames import open_tables
+from offby.read.table import Reading
 
 pytestmark = pytest.mark.usefixtures("parts")
 
@@ -252,3 +256,19 @@ def test_a_file_that_is_not_what_it_says(write, name, message):
 def test_an_address_is_never_fetched():
     with pytest.raises(offby.OffbyError, match="no file"):
         offby.evaluate("http://127.0.0.1:9/data.parquet")
+
+
+@pytest.mark.parametrize("late_cell", ["0.25", "", "NA", "unknown"])
+@pytest.mark.parametrize("style", [{}, {"sep": ";", "decimal": ","}])
+def test_explored_measurements_are_read_as_other_labels_are(late_cell, style, random, tmp_path):
+    table = pd.DataFrame({"y": random.normal(size=400), "x": random.normal(size=400).round(3)})
+    table["zip"] = [f"{code:05}" for code in random.permutation(400)]
+    text = table.to_csv(index=False, **style) + style.get("sep", ",").join(["1", late_cell, "1"])
+    (path := tmp_path / "rows.csv").write_text(text.replace(";0.25", ";0,25"))
+    columns = []
+    for features in ([], ["x", "zip"]):
+        tables = open_tables(path, Reading())
+        (store,) = read_columns(tables, ["y"], [], ["x", "zip"], features=features)
+        columns.append([store.sample[Label(name)].to_pylist() for name in ("x", "zip")])
+    assert columns[0] == columns[1]
+    assert columns[1][1][:400] == table.zip.tolist()

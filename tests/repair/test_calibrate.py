@@ -9,9 +9,13 @@ import numpy as np
 import pandas as pd
 import pytest
 from conftest import needed
+from scipy.optimize import minimize_scalar
 
 import offby
 from offby import OffbyError
+from offby.repair import fits
+from offby.repair.aim import Aim
+from offby.scan.batch import Batch
 
 STORED = Path(__file__).parents[1] / "stored" / "schema-1-calibration.json"
 
@@ -86,6 +90,21 @@ def test_a_median_line_agrees_with_quantile_regression(random):
     fix = offby.calibrate(actual=actual, predicted=predicted)
     theirs = peer.fit(predicted[:, None], actual).predict(predicted[:, None])
     assert fix.apply(predicted).prediction == pytest.approx(theirs, rel=2e-3)
+
+
+@pytest.mark.parametrize("q", [0.5, 0.9])
+@pytest.mark.parametrize("noise", ["normal", "exponential", "lognormal"])
+def test_a_quantile_line_is_within_a_thousandth_of_the_least_loss(noise, q, random):
+    predicted = 1e6 + random.lognormal(3, 0.7, 2000)
+    actual = 0.8 * predicted + getattr(random, noise)(size=2000) * (predicted - 1e6) ** 0.7
+
+    def loss(slope):
+        misses = actual - slope * predicted
+        misses -= np.quantile(misses, q, method="inverted_cdf")
+        return np.maximum(q * misses, (q - 1) * misses).mean()
+
+    least = minimize_scalar(loss, bracket=(0.7, 0.9), method="golden").fun
+    assert loss(fits.line(Batch(actual, predicted), Aim(q, "")).slope) < 1.001 * least
 
 
 def test_a_total_is_put_right_by_the_correction_that_suits_the_rows(random):

@@ -106,7 +106,7 @@ def _totals(bands: Bands, units: Units, further: list[Term], batch: Batch) -> Fl
     codes = bands.codes(batch.predicted, known=True)
     codes += codes
     codes += batch.error < 0  # totals by sign give both the error and its size
-    firsts = batch.block.shared((units, count), lambda: units(batch).scaled(count))
+    firsts = batch.block.shared((units, count), lambda: units(batch).scaled(count, np.int32))
     cells = Codes(firsts + codes, count * units.count)
     rows = cells.sums(None)
     sums = [cells.sums(batch.weighted(batch[term])) for term in (error, *further)]

@@ -166,6 +166,9 @@ class LocalParts(Parts):
         loaders = (partial(gather, target) for target in range(count))
         return LocalParts(loaders, sizes.tolist(), spill.in_memory)
 
+    def spilling(self) -> "LocalParts":
+        return LocalParts(self.loaders, self.sizes)
+
     def _spill(self) -> Spill:
         """What is made from rows in memory stays there too, unless it is vast."""
         return Spill(BYTES_IN_MEMORY if self.in_memory else None)

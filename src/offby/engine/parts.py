@@ -46,6 +46,10 @@ class Parts(ABC):
     def shuffle(self, route: Route, count: int) -> "Parts":
         """Move rows between parts, keeping their order. A part that gets none has no columns."""
 
+    def spilling(self) -> "Parts":
+        """The same parts, with all that is made from them kept out of memory."""
+        return self
+
     def each(self, work: Callable[[int, Part], State]) -> list[State]:
         """One small result per part."""
         return self.fold(lambda number, part: [work(number, part)], list.__add__) or []

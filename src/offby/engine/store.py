@@ -124,26 +124,27 @@ class Store:
         return found
 
     def sorted_by(self, name: str) -> "Store":
-        """By a float column. Rows that tie keep their order, and may span several parts."""
+        """The rows in order of a column of positions. Those that tie keep their order."""
         parts = self.parts
         if parts.count > 1:
-            count, starts = -(-len(self) // engine.PART_ROWS), self.starts
-            # Complex numbers sort by their real part, and then by the other.
-            drawn = np.sort(self.sample[name] + 1j * self.sample[ROW])
+            count = -(-len(self) // engine.PART_ROWS)
+            drawn = np.sort(self.view(lambda part, _: {name: part[name]}).sample[name])
             bounds = drawn[np.arange(1, count) * len(drawn) // count]
             parts = parts.shuffle(
-                lambda n, part: bounds.searchsorted(part[name] + 1j * _numbers(part, starts[n])),
-                count,
+                lambda _, part: bounds.searchsorted(np.asarray(part[name])), count
             )
-        return Store(parts.map(lambda _, p: p and rows_of(p, p[name].argsort(kind="stable"))))
+        return Store(parts.map(partial(_in_order, name)))
+
+
+def _in_order(name: str, _: int, part: Part) -> Part:
+    if not size_of(part):
+        return part
+    offsets = part[name] - part[name].min()
+    return rows_of(part, engine.stable_order(offsets, int(offsets.max()) + 1))
 
 
 def _loaded(loaders: list[Loader]) -> Part:
     return joined(load() for load in loaders)
-
-
-def _numbers(part: Part, start: int) -> Any:
-    return part[ROW] if ROW in part else np.arange(start, start + size_of(part))
 
 
 @lru_cache(maxsize=4)

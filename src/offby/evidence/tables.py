@@ -56,7 +56,7 @@ class SourceEvidence:
         self, layout: Layout, request: Request, labels: Sequence[str] = (), past: Sequence[str] = ()
     ) -> None:
         explored = explorable(layout, request, self.headers(layout).every) if self._explores else ()
-        self.sources.read(layout, request, [*labels, *explored], past)
+        self.sources.read(layout, request, labels, past, explored)
 
     def rows(self, layout: Layout, held_out: bool = False) -> list[Rows]:
         tables, truth = self.sources.scored(layout)

@@ -17,7 +17,15 @@ from offby.engine.store import Store
 from offby.errors import OffbyError, counted
 from offby.prepare.repeats import as_key
 from offby.prepare.sides import POSITION, SIDE
-from offby.prepare.values import Indices, Mask, first_rows, hashed, numbered, texts_of
+from offby.prepare.values import (
+    Indices,
+    Mask,
+    bucket_of,
+    fingerprints,
+    first_rows,
+    numbered,
+    texts_of,
+)
 from offby.read.arrays import refusal
 from offby.read.columns import Label, Number
 
@@ -25,6 +33,7 @@ ORIGIN = "origin"  # a row's position among the rows of all the sides
 _SAME_ACTUAL = 1e-5  # of its size and of the usual size, so that a float32 copy agrees
 _RANK, _FOUND = "rank", "found"
 _FULLEST = 1 << 22  # rows in one bucket
+_MOST_IN_MEMORY = 1 << 22  # rows. Pairing copies each several times over
 _MOST_CELLS = 1 << 25
 _NAME_A_KEY = "Name the columns that identify a row, with --on COLUMN (on= in Python)."
 
@@ -80,6 +89,7 @@ class Pairing:
     carried: list[Number | Label]
     compared: list[Compared]
     traced: list[int]
+    has_copies: bool  # of the actual values, in several sides
     within: list[str] = field(default_factory=list)  # tell apart the cases of one actual value
 
     def paired(self, rows: Store, place: Callable[[int], str]) -> tuple[Store, int]:
@@ -93,17 +103,22 @@ class Pairing:
                     f"There are {counted(self.sizes[0])} in {self.sides[0]} and {size:,} in "
                     f"{name}, so they cannot pair by position. {_NAME_A_KEY}"
                 )
-        count = -(-len(rows) // engine.PART_ROWS)
-        buckets = Store(rows.parts.shuffle(lambda _, part: self._bucket(part, count), count))
-        if max(buckets.sizes) > _FULLEST:
-            raise OffbyError(
-                "The keys repeat, or are missing, in very many rows. Add a column to --on."
-            )
-        cases = buckets.map(self._cases)
+        cases = self._bucketed(rows).map(self._cases)
         found: _Found = cases.fold(lambda part, _: part[_FOUND][0], _Found.__add__)
         self._refuse(found, rows, place)
         cases = cases.view(lambda part, _: {c: v for c, v in part.items() if c != _FOUND})
         return cases.sorted_by(_RANK) if self.on else cases, found.counts["extra"]
+
+    def _bucketed(self, rows: Store) -> Store:
+        """The rows in parts that each hold whole cases."""
+        count = -(-len(rows) // engine.PART_ROWS)
+        parts = rows.parts.spilling() if len(rows) > _MOST_IN_MEMORY else rows.parts
+        buckets = Store(parts.shuffle(lambda _, part: self._bucket(part, count), count))
+        if max(buckets.sizes) > _FULLEST:
+            raise OffbyError(
+                "The keys repeat, or are missing, in very many rows. Add a column to --on."
+            )
+        return buckets
 
     def _key(self, name: str, part: Part) -> Any:
         return as_key(part[self.actual]) if name == self.actual.name else part[Label(name)]
@@ -113,8 +128,8 @@ class Pairing:
             return part[POSITION] * count // self.sizes[0]  # type: ignore[no-any-return]
         if count == 1:
             return np.zeros(size_of(part), np.intp)
-        hashes = hashed(self._key(name, part) for name in self.on)
-        return (hashes % np.uint64(count)).astype(np.intp)
+        keys = (self._key(name, part) for name in self.on)
+        return bucket_of(fingerprints(keys, size_of(part)), count)
 
     def _cases(self, part: Part, _: int) -> Part:
         found, origin = _Found(), part[ORIGIN]
@@ -135,12 +150,13 @@ class Pairing:
         values = part[self.actual]
         holder = rows[0] if self.apart else first_with(~np.isnan(values))
         cases: Part = {self.actual: _at(values, holder)}
-        with np.errstate(invalid="ignore"):
-            paired = cases[self.actual][case]
-            usual = np.median(abs(np.nan_to_num(values[:: len(values) // 1000 + 1])))
-            differ = np.flatnonzero(abs(values - paired) > _SAME_ACTUAL * (abs(paired) + usual))
-        for row in differ[:1]:
-            found.faults["actual"] = origin[row], float(values[row]), float(paired[row])
+        if self.has_copies:
+            with np.errstate(invalid="ignore"):
+                paired = cases[self.actual][case]
+                usual = np.median(abs(np.nan_to_num(values[:: len(values) // 1000 + 1])))
+                differ = abs(values - paired) > _SAME_ACTUAL * (abs(paired) + usual)
+            for row in np.flatnonzero(differ)[:1]:
+                found.faults["actual"] = origin[row], float(values[row]), float(paired[row])
         for compared in self.compared:
             hashes = part[compared]
             other = first_with(hashes != 0)[case]
@@ -150,22 +166,24 @@ class Pairing:
                 found.faults[compared, *sides] = origin[row], origin[other[row]]
         for column in self.carried:
             own = part[column]
+            if isinstance(column, Label) and not own.null_count:
+                cases[column] = _at(own, lead)
+                continue
             known = ~np.isnan(own) if isinstance(column, Number) else np.asarray(own.is_valid())
             cases[column] = _at(own, first_with(known))
         cases |= {cell: _at(part[Cell(cell.number)], rows[cell.side]) for cell in self.cells}
         for side, own in [(None, holder), *((side, rows[side]) for side in self.traced)]:
             cases[Origin(side)] = origin[np.where(own >= 0, own, lead)]
-        cases[_RANK] = origin[lead].astype(np.float64)
+        cases[_RANK] = origin[lead]
         cases = cases if kept.all() else engine.rows_of(cases, np.flatnonzero(kept))
         found.counts.update(dict(enumerate(((rows >= 0) & (rows[0] >= 0)).sum(axis=1).tolist())))
         found.counts["extra"] = int((rows[0] < 0).sum())
-        cases[_FOUND] = np.full(size_of(cases), None)  # the findings travel in its first row
-        cases[_FOUND][0] = found
+        cases[_FOUND] = np.broadcast_to(np.array(found), size_of(cases))  # it travels as a column
         return cases
 
     def _matched(self, part: Part, found: _Found) -> tuple[Indices, Indices, Mask]:
         """Each row's case, each side's row for each case or -1, and the cases that are real."""
-        side, sides = part[SIDE], len(self.sides)
+        side, sides = part[SIDE].astype(np.intp), len(self.sides)
         if not self.on:
             case = part[POSITION] - part[POSITION].min()
             rows = first_rows(side * (count := case.max() + 1) + case).reshape(sides, count)
@@ -175,6 +193,8 @@ class Pairing:
         if sides * (count := case.max() + 1) > max(_MOST_CELLS, 4 * len(case)):
             raise OffbyError("The models have few keys in common. Check the columns of --on.")
         rows = first_rows(side * count + case, sides * count).reshape(sides, count)
+        if np.count_nonzero(rows >= 0) == len(case) and not self.within:  # no key repeats
+            return case, rows, np.ones(count, bool)
         earlier = rows[side, case]
         again = earlier != np.arange(len(case))
         is_predicted = np.bincount(key[side > 0], minlength=key.max() + 1) > 0
@@ -275,6 +295,9 @@ def _sums(column: Compared, sides: int, part: Part, _: int) -> NDArray[np.uint64
 
 def _at(column: Any, rows: Indices) -> Any:
     """The values at these rows, and a missing one for each -1."""
-    if isinstance(column, np.ndarray):
-        return np.where(rows >= 0, column[rows], np.float64("nan"))
-    return column.take(pa.array(rows, mask=rows < 0))
+    is_missing = rows < 0
+    if not isinstance(column, np.ndarray):
+        return column.take(pa.array(rows, mask=is_missing if is_missing.any() else None))
+    values = column.take(rows).astype(np.float64, copy=False)
+    values[is_missing] = np.nan
+    return values

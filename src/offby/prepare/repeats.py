@@ -14,7 +14,7 @@ from offby.layout.evidence import FILE, Repeats
 from offby.prepare import filters
 from offby.prepare.runs import are_distinct_runs
 from offby.prepare.stack import Stack, positions, tables_of
-from offby.prepare.values import Hashes, Indices, fingerprints
+from offby.prepare.values import Hashes, Indices, bucket_of, fingerprints
 from offby.read.columns import Label, Number
 from offby.results.layout import Layout
 
@@ -88,7 +88,7 @@ def _repeats(stack: Stack, keys: list[str], reader: KeyReader) -> Repeats:
     hashes = store.parts.view(partial(_hashes, reader, keys, store.starts))
     if hashes.count > 1:
         count = -(-len(store) // engine.PART_ROWS)
-        hashes = hashes.shuffle(partial(_bucket, count), count)
+        hashes = hashes.shuffle(lambda _, part: bucket_of(part[_HASH], count), count)
     rows, repeated = hashes.fold(_repeated, _both) or (0, np.empty(0, np.uint64))
     if not rows:
         return Repeats(0, 0, ())
@@ -111,10 +111,6 @@ def _hashes(reader: KeyReader, keys: list[str], starts: list[int], number: int, 
         return {}
     hashes, lacking = reader.hashes(keys, part, starts[number]), np.isnan(reader.values(part))
     return {_HASH: np.sort(hashes[~lacking] if lacking.any() else hashes)}
-
-
-def _bucket(count: int, _: int, part: Part) -> Indices:
-    return ((part[_HASH] >> np.uint64(32)) * np.uint64(count) >> np.uint64(32)).view(np.intp)  # type: ignore[no-any-return]
 
 
 def _repeated(_: int, part: Part) -> tuple[int, Hashes] | None:

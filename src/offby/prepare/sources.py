@@ -78,8 +78,9 @@ class Sources:
         request: Request,
         labels: Collection[str] = (),
         history_labels: Collection[str] = (),
+        explored: Collection[str] = (),
     ) -> None:
-        """The columns that the layout and the request use, and any further labels."""
+        """Read the columns that the layout and the request use, and any further labels."""
         if request.arrays:
             if len(self.names) > 1:
                 raise OffbyError("To join or stack tables, name their columns, and pass no arrays.")
@@ -96,6 +97,8 @@ class Sources:
         used = [*labels_in(layout), *request.labels]
         needed = [*layout.sides, *layout.where, *texts, *(n for n in used if n in request.named)]
         optional = [name for name in dict.fromkeys([*used, *labels]) if name not in needed]
+        features = [name for name in explored if name not in (*needed, *optional)]
+        optional += features
         self._columns = [*map(Number, numbers), *map(Label, dict.fromkeys([*needed, *optional]))]
         every = [*self.actuals, *self.predictions]
         tables, truth = self.scored(layout)
@@ -111,7 +114,7 @@ class Sources:
             if not table.looks_numeric(table.find(layout.actual))
         }
         self._shown = _only_names(layout, request, [*needed, *optional])
-        stores = read_columns(every, numbers, needed, optional, self._shown, spared)
+        stores = read_columns(every, numbers, needed, optional, self._shown, spared, features)
         self._stores = dict(zip(every, stores, strict=True))
         if layout.history:
             self._read_history(layout, request, history_labels)

@@ -115,5 +115,5 @@ def _sums(values: list[Any], part: Part) -> Part:
     """A sum that lacks one of its predictions is missing."""
     labels = {column: own for column, own in part.items() if isinstance(column, Label)}
     groups = numbered(labels.values())
-    firsts = rows_of(labels | {_FIRST: part[_FIRST].astype(np.float64)}, first_rows(groups))
+    firsts = rows_of(labels | {_FIRST: part[_FIRST]}, first_rows(groups))
     return firsts | {column: np.bincount(groups, part[column]) for column in values}

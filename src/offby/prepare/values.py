@@ -68,6 +68,14 @@ def fingerprints(columns: Iterable[Any], rows: int) -> Hashes:
     return mixed
 
 
+def bucket_of(hashes: Hashes, count: int) -> Indices:
+    """A number below `count` for each hash, from its high bits."""
+    buckets = hashes >> np.uint64(32)
+    buckets *= np.uint64(count)
+    buckets >>= np.uint64(32)
+    return buckets.view(np.intp)
+
+
 def _bits(column: Any) -> Hashes:
     if isinstance(column, np.ndarray):
         return column.astype(np.uint64)

@@ -65,6 +65,7 @@ def widened(stacks: list[Stack], apart: bool, layout: Layout, request: Request) 
     sides: list[_Side] = []
     sizes, stores, held, cells = list[int](), [], [], {}
     starts = np.cumsum([0, *(stack.input_starts[-1] for stack in stacks)])
+    origin_type = np.int32 if starts[-1] < 2**31 else np.int64  # every row is moved, so it pays
     for stack, start in zip(stacks, starts, strict=False):
         is_truth = apart and stack is stacks[0]
         split, stack_sides = _sides(stack, Layout() if is_truth else layout)
@@ -77,12 +78,13 @@ def widened(stacks: list[Stack], apart: bool, layout: Layout, request: Request) 
         if not apart or is_truth or layout.actual in layout.equal:
             wanted[Number(layout.actual)] = Number(layout.actual)
         wanted = {new: old for new, old in wanted.items() if stack.has(old.name)}
+        wanted |= {} if layout.case else {POSITION: POSITION}
         store = ranges.with_ends(split.store, [c for c in its if isinstance(c, ranges.End)])
         tells = {
             own: np.array([side.table is None or side.table.has(own.name) for side in stack_sides])
             for own in compared
         }
-        stores.append(store.view(partial(_uniform, wanted, tells, len(sides), int(start))))
+        stores.append(store.view(partial(_uniform, wanted, tells, len(sides), origin_type(start))))
         held.append(list(wanted))
         sides, sizes = sides + stack_sides, sizes + split.sizes.tolist()
 
@@ -108,6 +110,7 @@ def widened(stacks: list[Stack], apart: bool, layout: Layout, request: Request) 
         carried,
         compared,
         [side for side in traced.values() if side is not None],
+        not apart or layout.actual in layout.equal,
         [name for name in repeats if name not in on],
     )
     store, extra = pairing.paired(stacked(stores, held), place_of)
@@ -209,7 +212,7 @@ def _uniform(
     wanted: dict[Any, Any],
     compared: dict[Compared, Mask],
     side: int,
-    origin: int,
+    origin: np.integer,
     part: Part,
     start: int,
 ) -> Part:
@@ -217,8 +220,8 @@ def _uniform(
 
     Text is spelled out, since every piece of a shuffled part would carry its dictionary.
     """
-    rows: Part = {SIDE: part[SIDE] + side, POSITION: part[POSITION]}
-    rows[ORIGIN] = origin + positions(part, start)
+    rows: Part = {SIDE: part[SIDE].astype(np.int32) + side}
+    rows[ORIGIN] = positions(part, start).astype(origin.dtype) + origin
     for column, is_held in compared.items():
         labels = part.get(Label(column.name))
         if column.is_carried and Number(column.name) in part:

@@ -19,12 +19,14 @@ def read_columns(
     optional: Collection[str] = (),
     shown: Collection[str] = (),
     spared: Collection[tuple[Table, str]] = (),
+    features: Collection[str] = (),
 ) -> list[Store]:
     """A store for each table, with those of the columns that it has.
 
     A label has one type in all of them. An `optional` one that cannot be typed is blank. One
     that is `shown` only names groups, so a few values such as 1.10 and 1.20 stay as written.
     `spared` has tables, each with one of the `numbers` that is not to be read from it.
+    `features` are optional labels that are only searched, and never identify or pair rows.
     """
     threads.recycle_arrays()
     labels = list(dict.fromkeys([*keys, *optional]))
@@ -33,7 +35,11 @@ def read_columns(
     # Of rows that will not fit, few are held, so that memory does not grow with a large file.
     spill = local.Spill(local.BYTES_IN_MEMORY if size <= local.BYTES_IN_MEMORY else None)
     wanted = Wanted(
-        {Number(n): n for n in numbers}, {Label(n): n for n in labels}, lenient, frozenset(shown)
+        {Number(n): n for n in numbers},
+        {Label(n): n for n in labels},
+        lenient,
+        frozenset(shown),
+        frozenset(features),
     )
     stores = []
     for table in tables:

@@ -16,7 +16,7 @@ from offby.engine.local import Spill
 from offby.engine.parts import Parts
 from offby.errors import OffbyError
 from offby.names import names_a_role
-from offby.read import blocks, cells
+from offby.read import blocks, cells, labels
 from offby.read.blocks import Dialect, Parsed, Parser
 from offby.read.cells import Style
 from offby.read.header import Header, Row, find_header, find_lone_header
@@ -26,6 +26,7 @@ from offby.read.text import Chunk, TextTable
 from offby.read.wanted import Wanted
 
 _DELIMITERS = "\t;|,"
+_MOST_NAMES = HEAD_ROWS // 2  # different cells among the first rows
 _LINE_END = re.compile(rb"\r\n?|\n")
 _SPARK_QUOTE = re.compile(rb'\\"[\w ]')  # no other dialect writes this
 
@@ -95,11 +96,28 @@ class DelimitedTable(TextTable):
         marks = {tuple(cells.read(head, style)[1]) for head in heads}
         return marks.pop()[0] if marks in ({(".",)}, {(",",)}) else None
 
+    def _holds_measurements(self, name: str, mark: str) -> bool:
+        """Whether a column's first cells are plain numbers, and too varied to be names."""
+        if len(set(self._first_cells(name))) <= _MOST_NAMES or self._quick_mark([name]) != mark:
+            return False
+        written = cells.blanked(self._head(name), self._number_style.missing)
+        return cells.plain(written, mark) is not None and labels.is_number(self.head(name).type)
+
     def _chunks_in(self, dialect: Dialect, wanted: Wanted, quick: bool) -> Iterator[Chunk]:
         at = {name: self._own_names.index(name) for name in wanted.names}
         numbers = list(dict.fromkeys(wanted.numbers.values()))
         missing = self._number_style.missing
         mark = self._quick_mark(numbers) if quick else None
+        # To parse these as numbers at once is several times quicker than to type their text.
+        measured = {
+            label: name
+            for label, name in wanted.labels.items()
+            if mark and label.name in wanted.features and self._holds_measurements(name, mark)
+        }
+        numbers += measured.values()
+        wanted = replace(
+            wanted, labels={c: n for c, n in wanted.labels.items() if c not in measured}
+        )
         parser = Parser(
             dialect,
             len(self._own_names),
@@ -127,7 +145,8 @@ class DelimitedTable(TextTable):
                 return parsed, None
             uncopied = replace(wanted, labels={}) if copies else wanted
             chunk = self._chunk(uncopied, parsed.lines, known, texts)
-            return parsed, replace(chunk, part=chunk.part | copies)
+            features = {c: pa.array(known[n], from_pandas=True) for c, n in measured.items()}
+            return parsed, replace(chunk, part=chunk.part | copies | features)
 
         def early(data: bytearray) -> tuple[bytearray, tuple[Parsed, Chunk | None]]:
             return data, parse(data)

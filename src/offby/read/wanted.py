@@ -26,6 +26,8 @@ class Wanted:
     labels: dict[Label, str]
     optional: frozenset[Label] = frozenset()  # blank, where they cannot label rows
     shown: frozenset[str] = frozenset()  # the labels that only name groups
+    # Labels that are only searched. Where one holds measurements, its spelling is of no account.
+    features: frozenset[str] = frozenset()
     verbatim: bool = False  # labels of text are to be copied: none is trimmed, or taken as missing
 
     @property

@@ -40,11 +40,6 @@ def blocks(
     def coded(codes: Any, texts: Iterable[str]) -> Any:
         return pa.DictionaryArray.from_arrays(codes, pa.array(map(spelled, texts), pa.string()))
 
-    def column(values: Any) -> Any:
-        array = _figures(values)
-        is_text = values.dtype == object
-        return coded(array.indices, array.dictionary.to_pylist()) if is_text else array
-
     _, models, metrics = scores.shape
     for own in _spans(scores):
         n = scores.n[own].astype(np.int64)
@@ -56,7 +51,10 @@ def blocks(
             {key: coded(segment, texts) for key, texts in labels.items()},
             {"model": coded(model, scores.models), "metric": coded(metric, scores.metrics)}
             | {"n": pa.array(n[segment])}
-            | {name: column(values[own].ravel()) for name, values in scores.figures.items()},
+            | {
+                name: _figures(values[own].ravel(), spelled)
+                for name, values in scores.figures.items()
+            },
         )
 
 
@@ -67,11 +65,17 @@ def _spans(scores: Scores) -> list[slice]:
     return [slice(start, start + step) for start in range(0, count, step)]
 
 
-def _figures(values: Any) -> Any:
+def _figures(values: Any, spelled: Callable[[str], str]) -> Any:
     """Numbers as floats and text as a dictionary, each with null where there is none."""
     if values.dtype != object:
         return pa.array(values, mask=~np.isfinite(values))
-    return _texts(values).dictionary_encode()
+    has_text = values.astype(bool)
+    texts = values[has_text]
+    places = {text: place for place, text in enumerate(dict.fromkeys(texts))}
+    codes = np.zeros(len(values), np.int32)
+    codes[has_text] = np.fromiter(map(places.get, texts), np.int32, len(texts))
+    dictionary = pa.array(map(spelled, places), pa.string())
+    return pa.DictionaryArray.from_arrays(pa.array(codes, mask=~has_text), dictionary)
 
 
 def _texts(texts: Any) -> Any:
@@ -144,7 +148,7 @@ def _batches(scores: Scores, schema: Any, key_columns: dict[str, str]) -> list[A
         for key, labels in scores.labels.items():
             columns[key_columns[key]] = _texts(labels[span]).take(segment[: len(rows)])
         for name, values in scores.figures.items():
-            columns[name] = _figures(values[span].ravel())
+            columns[name] = _figures(values[span].ravel(), _encodable)
         arrays = [
             columns[field.name].cast(field.type)
             if field.name in columns

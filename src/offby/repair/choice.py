@@ -19,7 +19,7 @@ from offby.metrics.definition import Floats, Metric
 from offby.metrics.errors_in_units import MBE, RMSE
 from offby.predictions import Model, Predictions
 from offby.repair.aim import Aim
-from offby.repair.fits import fit, fit_each, rows_needed
+from offby.repair.fits import fit_each, rows_needed
 from offby.repair.folds import Folds
 from offby.results import Comparison, Estimate
 from offby.results.calibration import Correction, Method
@@ -67,13 +67,13 @@ def choice_for(
     _require_rows(rows, level)
     aim = Aim.of(metrics[0], rows)
 
-    def fit_to(split: Split) -> dict[Method, Correction]:
-        corrections = fit_each(split[0], aim).items()
+    def fit_to(chosen: Batch) -> dict[Method, Correction]:
+        corrections = fit_each(chosen, aim).items()
         return {m: replace(each, never_negative=never_negative) for m, each in corrections}
 
     folds = Folds.of(overall, drawn, _FOLDS)
     splits = [(rows.where(fitted), fitted, held) for fitted, held in folds]
-    by_split = threads.each(fit_to, splits)
+    to_all_rows, *by_split = threads.each(fit_to, [rows, *(split[0] for split in splits)])
     fits = {method: [corrections[method] for corrections in by_split] for method in by_split[0]}
     corrected: dict[str, Floats] = {method: rows.predicted.copy() for method in fits}
     for method, found in fits.items():
@@ -100,10 +100,9 @@ def choice_for(
     estimates = (
         scores[m.key][own].estimate(own, m.key, {}, count) for own in corrected for m in shown
     )
-    correction = replace(fit(method, rows, aim), never_negative=never_negative)
     return Choice(
         method,
-        correction,
+        to_all_rows[method],
         fits[method],
         aim,
         shown,

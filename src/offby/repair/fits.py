@@ -12,7 +12,8 @@ from offby.repair.aim import Aim
 from offby.results.calibration import Correction, Decomposition, Method, Spread
 from offby.scan.batch import Batch, Indices, effective_count, sum_of
 
-_STEPS = 30  # of reweighted least squares, towards a quantile's line
+_STEPS = 15  # of reweighted least squares, towards a quantile's line
+_OVERSHOOT = 2  # the most that cannot raise the loss. It halves the steps that are needed
 _LEAST_MISS = 1e-4  # of the average miss, which bounds the weight of a row on the line
 _FEWEST_IN_A_BIN, _ROWS_FOR_A_WIDTH = 3, 20
 _LOG_VARIANCE = 0.6  # over n, about that of the logarithm of the average of n misses
@@ -43,7 +44,7 @@ def line(rows: Batch, aim: Aim) -> Correction:
 def _quantile_slope(x: Floats, y: Floats, weights: Floats, q: float) -> float:
     """The slope of quantile regression, by reweighted least squares from the line at zero.
 
-    Each step weighs a row by its pinball loss over its squared miss (Schlossmacher's method).
+    Each step weighs a row by its pinball loss over its squared miss.
     """
     span, height = np.ptp(x), np.abs(y).max()
     if not height:
@@ -63,8 +64,9 @@ def _quantile_slope(x: Floats, y: Floats, weights: Floats, q: float) -> float:
             pulls *= np.abs((misses < 0) - q)
         sums = np.einsum("kr,r->k", products, pulls)
         mean_x, mean_y, mean_square, mean_product = sums[1:] / sums[0]
-        slope = (mean_product - mean_x * mean_y) / (mean_square - mean_x**2)
-        intercept = mean_y - slope * mean_x
+        best_slope = (mean_product - mean_x * mean_y) / (mean_square - mean_x**2)
+        intercept += _OVERSHOOT * (mean_y - best_slope * mean_x - intercept)
+        slope += _OVERSHOOT * (best_slope - slope)
     return float(slope * height / span)
 
 
@@ -93,20 +95,6 @@ def fit_each(rows: Batch, aim: Aim) -> dict[Method, Correction]:
         "line": straight,
         "isotonic": isotonic(rows, aim, straight),
     }
-
-
-def fit(method: Method, rows: Batch, aim: Aim) -> Correction:
-    """One method's correction for these rows."""
-    match method:
-        case "shift":
-            return shift(rows, aim)
-        case "scale":
-            return scale(rows, aim)
-        case "line":
-            return line(rows, aim)
-        case "isotonic":
-            return isotonic(rows, aim, line(rows, aim))
-    return Correction()
 
 
 def spread_of(rows: Batch, corrected: Floats) -> Spread:

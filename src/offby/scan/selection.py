@@ -224,9 +224,9 @@ class Nearby:
         """By unit, and NaN where the limit lies outside the bracket."""
         if not self.bracket.low <= limit[0] <= self.bracket.high:
             return np.full((1, self.units), np.nan)
-        whole = self.kept.joined()
-        is_below = whole.values <= limit if with_ties else whole.values < limit
-        _, weights, units = whole.where(is_below)
+        values, weights, units = self.kept.joined()
+        is_below = values <= limit if with_ties else values < limit
+        weights = is_below * (1.0 if weights is None else weights)
         assert units is not None
         below: Floats = self.kept.below_by_unit + np.bincount(units, weights, self.units)
         return below[None].astype(np.float64)

@@ -39,8 +39,9 @@ class Codes:
     def at(self, rows: Indices) -> Indices:
         return self.codes[rows]
 
-    def scaled(self, factor: int) -> Indices:
-        return self.codes * factor
+    def scaled(self, factor: int, kind: type[np.integer] = np.intp) -> Indices:
+        """Each row's group times a factor, which leaves room to split each group so many ways."""
+        return np.multiply(self.codes, factor, dtype=kind, casting="unsafe")
 
 
 def _ones(size: int) -> Floats:
@@ -76,8 +77,9 @@ class Runs:
     def codes(self) -> Indices:
         return self.scaled(1)
 
-    def scaled(self, factor: int) -> Indices:
-        groups = np.arange(self.first, self.first + len(self.edges) - 1)
+    def scaled(self, factor: int, kind: type[np.integer] = np.intp) -> Indices:
+        """Each row's group times a factor, which leaves room to split each group so many ways."""
+        groups = np.arange(self.first, self.first + len(self.edges) - 1, dtype=kind)
         return (groups * factor).repeat(self.edges[1:] - self.edges[:-1])
 
     def sums(self, values: NDArray[Any] | None) -> Floats:
