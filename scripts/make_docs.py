@@ -13,7 +13,7 @@ from contextlib import chdir
 from itertools import count
 from pathlib import Path
 
-from offby.analyses.advice_tree import QUESTIONS, TREE, Fork
+from offby.analyses.which_metric.advice_tree import QUESTIONS, TREE, Fork
 from offby.claims.catalogue import CLAIMS
 from offby.metrics.catalogue import CATALOGUE
 from offby.render import markdown, reference, stored

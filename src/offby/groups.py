@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from offby import wording
+from offby.array_types import Hashes, Integers, Numbers, Objects
 from offby.engine.parts import Part
 from offby.wording import MISSING
 
@@ -31,7 +32,7 @@ class Key(ABC):
 
     @property
     @abstractmethod
-    def labels(self) -> dict[str, NDArray[np.object_]]:
+    def labels(self) -> dict[str, Objects]:
         """For each column behind the key, every group's label. A group may have no rows."""
 
     @abstractmethod
@@ -39,13 +40,13 @@ class Key(ABC):
         """How many groups there are."""
 
     @abstractmethod
-    def codes(self, part: Part) -> NDArray[np.integer]:
+    def codes(self, part: Part) -> Integers:
         """Each row's group."""
 
     def __bool__(self) -> bool:
         return True
 
-    def values(self, part: Part) -> NDArray[Any] | None:
+    def values(self, part: Part) -> Numbers | None:
         """The numbers or dates behind the labels, if there are any."""
         return None
 
@@ -61,7 +62,7 @@ class Identifier:
     """A column with any number of values, known only by a hash of each."""
 
     name: str
-    hashes: Callable[[Part], NDArray[np.uint64]]
+    hashes: Callable[[Part], Hashes]
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,7 +70,7 @@ class Time:
     """`values` are float64, or datetime64 in one unit as the local clock read. None is missing."""
 
     name: str
-    values: Callable[[Part], NDArray[Any]]
+    values: Callable[[Part], Numbers]
     first: Any
     last: Any
     named: bool  # by the user, and not picked by offby
@@ -83,7 +84,7 @@ class Bands:
     labels: list[str]
 
     @classmethod
-    def of(cls, sample: NDArray[Any], unit: str | None = None, exact: bool = False) -> "Bands":
+    def of(cls, sample: Numbers, unit: str | None = None, exact: bool = False) -> "Bands":
         edges = _band_edges(sample, 0.001 if exact else 0.03)
         names = [_edge_name(edge, unit) for edge in edges]
         labels = ["all"]
@@ -92,7 +93,7 @@ class Bands:
             labels = [f"under {names[0]}", *between, f"{names[-1]} and over"]
         return cls(edges, [*labels, MISSING])
 
-    def codes(self, values: NDArray[Any], known: bool = False) -> NDArray[np.int8]:
+    def codes(self, values: Numbers, known: bool = False) -> NDArray[np.int8]:
         """`known` values are never missing."""
         codes = np.zeros(len(values), np.int8)
         for edge in self.edges:
@@ -102,7 +103,7 @@ class Bands:
         return codes
 
 
-def scrambled(numbers: NDArray[np.uint64]) -> NDArray[np.uint64]:
+def scrambled(numbers: Hashes) -> Hashes:
     """Far from any order: multiply by odd constants, and fold the high bits into the low."""
     for factor in (0x9E3779B97F4A7C15, 0xBF58476D1CE4E5B9, 0x94D049BB133111EB):
         numbers = (numbers + np.uint64(1)) * np.uint64(factor)
@@ -110,7 +111,7 @@ def scrambled(numbers: NDArray[np.uint64]) -> NDArray[np.uint64]:
     return numbers
 
 
-def _band_edges(values: NDArray[Any], slack: float) -> list[float]:
+def _band_edges(values: Numbers, slack: float) -> list[float]:
     """As round as they can be while moving only a share `slack` of the rows."""
     if len(values) > _ROWS_FOR_EDGES:
         values = values[np.random.default_rng(0).integers(len(values), size=_ROWS_FOR_EDGES)]

@@ -33,7 +33,7 @@ _ROLE_WORDS = known.ACTUAL | known.PREDICTED | known.PERHAPS_PREDICTED
 
 
 @dataclass(frozen=True)
-class Piece:
+class ForecastPiece:
     """The part of a forecast that a column holds, as `ETS-lo-80` holds a lower end of ETS."""
 
     kind: PieceKind
@@ -48,14 +48,14 @@ class Name:
 
     role: Role | None
     stem: frozenset[str]  # the target or the model: the words that remain
-    piece: Piece | None
+    piece: ForecastPiece | None
 
 
 @lru_cache(maxsize=1 << 15)
 def parse(name: str) -> Name:
     parts = tokens(name)
     if re.search(r"\w\[\d+\]$", name):  # as Stan numbers its draws
-        return Name(_role(name), stem(name), Piece("sample", parts[:-1], parts[-1]))
+        return Name(_role(name), stem(name), ForecastPiece("sample", parts[:-1], parts[-1]))
     return Name(_role(name), stem(name), _piece(parts))
 
 
@@ -111,7 +111,7 @@ def _role(name: str) -> Role | None:
     return "perhaps actual" if says(name, known.PERHAPS_ACTUAL) and not stem(name) else None
 
 
-def _piece(parts: tuple[str, ...]) -> Piece | None:
+def _piece(parts: tuple[str, ...]) -> ForecastPiece | None:
     return _end_of_a_range(parts) or _quantile(parts) or _piece_of_a_distribution(parts)
 
 
@@ -119,7 +119,7 @@ def _is_number(token: str) -> bool:
     return re.fullmatch(r"[\d.]+%?", token) is not None
 
 
-def _end_of_a_range(parts: tuple[str, ...]) -> Piece | None:
+def _end_of_a_range(parts: tuple[str, ...]) -> ForecastPiece | None:
     """Such as lo-80, 80%_lower and interval_lower_bound; or prediction_interval, with both."""
     if parts in (("low",), ("high",)):  # of a day's prices, as likely as not
         return None
@@ -129,7 +129,7 @@ def _end_of_a_range(parts: tuple[str, ...]) -> Piece | None:
         if "interval" not in parts or ends or says(" ".join(rest), known.SPREAD):
             return None
         digits = rest.pop() if rest and _is_number(rest[-1]) else ""
-        return Piece("both ends", tuple(rest), digits)
+        return ForecastPiece("both ends", tuple(rest), digits)
     at = ends[0]
     kind: PieceKind = "lower" if rest.pop(at) in known.LOWER else "upper"
     before, after = "".join(rest[max(at - 1, 0) : at]), "".join(rest[at : at + 1])
@@ -138,19 +138,19 @@ def _end_of_a_range(parts: tuple[str, ...]) -> Piece | None:
         digits = rest.pop(at)
     elif _is_number(before) and (before in _USUAL_COVERAGES or not before.isdigit()):
         digits = rest.pop(at - 1)
-    return Piece(kind, tuple(rest), digits)
+    return ForecastPiece(kind, tuple(rest), digits)
 
 
-def _quantile(parts: tuple[str, ...]) -> Piece | None:
+def _quantile(parts: tuple[str, ...]) -> ForecastPiece | None:
     """Such as q05, p90_forecast, 10th_percentile, 0.1, 10% and median."""
     for at, part in reversed(list(enumerate(parts))):
         before, after = parts[:at], parts[at + 1 :]
         if _is_number(part) and before and before[-1] in known.QUANTILE:
-            return Piece("quantile", before[:-1] + after, part)
+            return ForecastPiece("quantile", before[:-1] + after, part)
         if _is_number(part) and after[:2] in (("th", "percentile"), ("th", "quantile")):
-            return Piece("quantile", before + after[2:], part)
+            return ForecastPiece("quantile", before + after[2:], part)
     if "median" in parts[:1] + parts[-1:]:
-        return Piece("quantile", tuple(part for part in parts if part != "median"), "0.5")
+        return ForecastPiece("quantile", tuple(part for part in parts if part != "median"), "0.5")
     is_ordinal = parts[-1:] == ("th",)
     parts = parts[:-1] if is_ordinal else parts
     last = "".join(parts[-1:])
@@ -158,15 +158,15 @@ def _quantile(parts: tuple[str, ...]) -> Piece | None:
     if not _is_number(last) or (last.isdigit() and not (is_ordinal or is_usual)):
         return None
     is_marked = (last.endswith("%") and len(parts) == 1) or last in ("2.5", "97.5")
-    return Piece("quantile", parts[:-1], last, is_marked)
+    return ForecastPiece("quantile", parts[:-1], last, is_marked)
 
 
-def _piece_of_a_distribution(parts: tuple[str, ...]) -> Piece | None:
+def _piece_of_a_distribution(parts: tuple[str, ...]) -> ForecastPiece | None:
     """Such as gp_std, pred_sample_0, and y_s0 as Darts writes a sample."""
     marks = known.DRAW | {"s"} if len(parts) > 2 else known.DRAW
     if len(parts) > 1 and parts[-1].isdigit() and parts[-2] in marks:
-        return Piece("sample", parts[:-2], parts[-1])
-    return Piece("deviation", parts[:-1]) if known.DEVIATION & {*parts[-1:]} else None
+        return ForecastPiece("sample", parts[:-2], parts[-1])
+    return ForecastPiece("deviation", parts[:-1]) if known.DEVIATION & {*parts[-1:]} else None
 
 
 def says(name: str, vocabulary: frozenset[str]) -> bool:

@@ -12,15 +12,15 @@ from offby.results.layout import Layout
 
 # It finds a NumPy array of numbers, of any type, in a part. Only quantiles and bounds may be
 # infinite.
-Column = Hashable
+ColumnId = Hashable
 
 
 @dataclass(frozen=True, eq=False)
 class Model:
     name: str
-    point: Column  # the median's, where the model gives only quantiles
-    quantiles: Mapping[float, Column] = field(default_factory=dict)  # by rising level
-    bounds: tuple[Column, Column] | None = None  # of a range whose level is not known
+    point: ColumnId  # the median's, where the model gives only quantiles
+    quantiles: Mapping[float, ColumnId] = field(default_factory=dict)  # by rising level
+    bounds: tuple[ColumnId, ColumnId] | None = None  # of a range whose level is not known
     has_point: bool = True
     # It has no median either. `point` is then the finite middle of its innermost range, which
     # spares the scans a path of their own. No figure made from that may reach a result.
@@ -31,7 +31,7 @@ class Model:
     blank_levels: frozenset[float | None] = frozenset()
 
     @property
-    def columns(self) -> list[Column]:
+    def columns(self) -> list[ColumnId]:
         return list(dict.fromkeys([self.point, *self.quantiles.values(), *(self.bounds or ())]))
 
 
@@ -49,12 +49,12 @@ class Refits:
 class Schema:
     """It holds no rows, and travels to a cluster's workers."""
 
-    actual: Column
+    actual: ColumnId
     models: tuple[Model, ...]
-    weight: Column | None = None  # above 0, and far from float64's limits
+    weight: ColumnId | None = None  # above 0, and far from float64's limits
     # The naive forecast's mean absolute and mean squared miss in the row's history; 0 for none.
-    scale: Column | None = None
-    squared_scale: Column | None = None
+    scale: ColumnId | None = None
+    squared_scale: ColumnId | None = None
     by: tuple[Key, ...] = ()
     horizon: Key | None = None  # one of `by`, with its groups in order
     explored: tuple[Key, ...] = ()  # each of at most 200 groups
@@ -72,17 +72,17 @@ class Schema:
         return any(model.only_range for model in self.models)
 
     @property
-    def numbers(self) -> list[Column]:
+    def numbers(self) -> list[ColumnId]:
         """Every column that a metric may read."""
         own = (column for model in self.models for column in model.columns)
         every = (self.actual, self.weight, self.scale, self.squared_scale, *own)
         return [column for column in dict.fromkeys(every) if column is not None]
 
-    def extras(self, model: int) -> dict[Extra, Column]:
+    def extras(self, model: int) -> dict[Extra, ColumnId]:
         """The further columns that a model's metrics may read."""
         own = self.models[model]
         low, high = own.bounds or (None, None)
-        named: dict[Extra, Column] = {"low": low, "high": high, "scale": self.scale}
+        named: dict[Extra, ColumnId] = {"low": low, "high": high, "scale": self.scale}
         named |= {"squared scale": self.squared_scale}
         named |= {rounded_level(level): column for level, column in own.quantiles.items()}
         return {name: column for name, column in named.items() if column is not None}

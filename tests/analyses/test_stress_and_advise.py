@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 import offby
-from offby.analyses.advice_tree import COMPANIONS
+from offby.analyses.which_metric.advice_tree import COMPANIONS
 
 ADVISE = [sys.executable, "-m", "offby", "advise"]
 

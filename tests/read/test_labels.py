@@ -18,7 +18,7 @@ import offby
 from offby.read.columns import Label, Number, read_columns
 from offby.read.dates import local_clock
 from offby.read.frames import open_tables
-from offby.read.table import Reading, Table
+from offby.read.table import Reading, SourceTable
 
 pytestmark = pytest.mark.usefixtures("parts")
 
@@ -137,7 +137,7 @@ def test_bands_that_the_user_cut():
 
 
 def test_what_cannot_label_rows_is_refused_unless_it_is_optional():
-    table = Table.of({"y": [1.0, 2.0], "key": [[1], [2]], "short": ["a"]})
+    table = SourceTable.of({"y": [1.0, 2.0], "key": [[1], [2]], "short": ["a"]})
     with pytest.raises(offby.OffbyError, match="key holds list"):
         read_columns([table], ["y"], ["key"])
     (store,) = read_columns([table], ["y"], [], ["key", "short"])

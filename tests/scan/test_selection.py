@@ -11,7 +11,7 @@ import offby
 from offby.engine import threads
 from offby.metrics.terms import absolute_error
 from offby.scan import selection
-from offby.scan.batch import Dataset
+from offby.scan.batch import ModelArrays
 from offby.scan.queries import scan_arrays
 
 ROWS = 300_000
@@ -103,7 +103,7 @@ def test_importing_and_scoring_load_nothing_heavy():
 def test_a_quantile_keeps_a_bounded_number_of_values(weighted, random, monkeypatch):
     monkeypatch.setattr(selection, "_MOST_KEPT", 4000)
     misses, weight = random.lognormal(size=2_000_001), random.integers(1, 4, 2_000_001)
-    data = Dataset(misses, np.zeros(len(misses)), weight if weighted else None)
+    data = ModelArrays(misses, np.zeros(len(misses)), weight if weighted else None)
 
     def steps(rows):
         bracket = yield from selection.bracket(rows, absolute_error, 0.5)

@@ -4,15 +4,15 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from offby.analyses.overall import Overall
-from offby.analyses.segments import Breakdown, Pairing, break_down
-from offby.analyses.series import OWN_LEVEL, metric_for_series
-from offby.analyses.worsening import suspect_keys
+from offby.analyses.measured.breakdown import Breakdown, ComparedModels, break_down
+from offby.analyses.measured.overall import Overall
+from offby.analyses.measured.series import OWN_LEVEL, metric_for_series
+from offby.analyses.which_model.worsening import suspect_keys
+from offby.array_types import Indices
 from offby.groups import Key
-from offby.inference.ratios import Loss
+from offby.inference.ratios import RowLoss
 from offby.metrics.definition import Metric
 from offby.results import Scores
-from offby.scan.batch import Indices
 from offby.scan.queries import answers, scan
 from offby.scan.segments import group_sizes
 
@@ -65,11 +65,11 @@ def break_down_all(
     )
 
 
-def _pairing(overall: Overall, ranked: Metric, order: list[str]) -> Pairing | None:
+def _pairing(overall: Overall, ranked: Metric, order: list[str]) -> ComparedModels | None:
     """Every model against the baseline or, without one, the leader against the runner-up."""
     models, baseline = overall.models, overall.predictions.setup.baseline
     if len(order) < 2:
         return None
     compared = [m for m in models if m != baseline] if baseline else order[:1]
     indexes = tuple(map(models.index, compared))
-    return Pairing(ranked, indexes, models.index(baseline or order[1]), Loss.of(ranked))
+    return ComparedModels(ranked, indexes, models.index(baseline or order[1]), RowLoss.of(ranked))

@@ -5,26 +5,27 @@ from typing import Any
 
 import numpy as np
 
-from offby.analyses import profile, ranges
-from offby.analyses.bands import Banded, BandTotals, band_totals, find_band_faults
-from offby.analyses.caps import find_cap
-from offby.analyses.case import Case
-from offby.analyses.drift import find_drift
-from offby.analyses.outliers import FarOut, Outliers, far_out, find_outliers
-from offby.analyses.overall import ByModel, Overall, Survey, scores_alone
-from offby.analyses.pipeline import find_breakage
-from offby.analyses.screening import screen
-from offby.analyses.segments import Breakdown
-from offby.analyses.trends import Trend, trend_of
-from offby.analyses.weak_segments import find_segment_faults
-from offby.analyses.zeros import count_zeros, find_zeros
+from offby.analyses.how_far import profile
+from offby.analyses.how_sure import ranges
+from offby.analyses.measured.breakdown import Breakdown
+from offby.analyses.measured.model import DiagnosedModel
+from offby.analyses.measured.overall import ByModel, Overall, Study, scores_alone
+from offby.analyses.what_is_broken.breakage import find_breakage
+from offby.analyses.what_is_broken.caps import find_cap
+from offby.analyses.what_is_broken.outliers import FarOut, Outliers, far_out, find_outliers
+from offby.analyses.what_is_broken.zeros import count_zeros, find_zeros
+from offby.analyses.when.drift import find_drift
+from offby.analyses.when.trends import Trend, trend_of
+from offby.analyses.where.bands import BandTotals, PredictionBands, band_totals, find_band_faults
+from offby.analyses.where.screening import screen
+from offby.analyses.where.weak_segments import find_segment_faults
+from offby.array_types import Indices
 from offby.groups import Key
 from offby.metrics.catalogue import find_metric
 from offby.metrics.definition import Metric
 from offby.metrics.errors_in_units import MAE
 from offby.results import Estimate, Finding, Period, Profile, Range, Scores
-from offby.scan.batch import Indices
-from offby.scan.queries import Data, Steps, together
+from offby.scan.queries import ModelRows, Steps, together
 
 PROFILED = [find_metric(key) for key in ("mae", "medae", "quantile@0.9", "rmse")]
 _NO_BIAS = "Bias is undefined: only ranges are scored."
@@ -41,7 +42,7 @@ class FirstLook:
     zero_predictions: int = 0
 
 
-def first_look(survey: Survey, data: Data) -> Steps[FirstLook]:
+def first_look(survey: Study, data: ModelRows) -> Steps[FirstLook]:
     """The queries of one model's checks that need no result of an earlier pass."""
     if survey.predictions.schema.only_ranges:
         return FirstLook()
@@ -68,10 +69,10 @@ class FirstScan:
 class Diagnosis:
     """A `broken` model's other faults are beside the point."""
 
-    case: Case
+    case: DiagnosedModel
     broken: Finding | None
     faults: list[Finding]
-    bands: Banded | None
+    bands: PredictionBands | None
     ranges: tuple[Range, ...]
     trend: Trend | None
     worst: Indices
@@ -142,7 +143,7 @@ def diagnose_all(
     pairs: bool,
 ) -> Steps[Diagnoses]:
     """It searches `keys` for weak segments and, if asked, their `pairs`."""
-    cases = [Case(first.overall, data.model) for data in first.overall.data]
+    cases = [DiagnosedModel(first.overall, data.model) for data in first.overall.data]
     tables = [found.estimates for key in keys if (found := breakdowns.get(key)) and found.estimates]
     if first.overall.predictions.schema.only_ranges:
         of_models = yield from together(_diagnose_ranges(case, tables) for case in cases)
@@ -157,7 +158,7 @@ def diagnose_all(
     return Diagnoses(first.overall, of_models, outliers, flip, zeros, cap)
 
 
-def _diagnose_ranges(case: Case, tables: list[Scores]) -> Steps[Diagnosis]:
+def _diagnose_ranges(case: DiagnosedModel, tables: list[Scores]) -> Steps[Diagnosis]:
     """The checks that need no point prediction."""
     sums, crossed = yield from ranges.range_totals(case)
     scored = ranges.ranges_of(case, sums, None)
@@ -166,7 +167,7 @@ def _diagnose_ranges(case: Case, tables: list[Scores]) -> Steps[Diagnosis]:
 
 
 def _diagnose(
-    case: Case,
+    case: DiagnosedModel,
     first: FirstScan,
     keys: list[Key],
     breakdowns: dict[Key, Breakdown],

@@ -5,15 +5,15 @@ from dataclasses import replace
 
 import numpy as np
 
-from offby.analyses.bias import find_bias, rewards_a_lean
 from offby.analyses.breakdowns import Breakdowns
-from offby.analyses.case import Case
-from offby.analyses.counts import with_counts
 from offby.analyses.diagnosis import Diagnoses, Diagnosis
-from offby.analyses.drift import ended_lean
-from offby.analyses.overall import ByModel, Overall
-from offby.analyses.profile import named, worst_rows
-from offby.analyses.worsening import find_overfit, find_worsening
+from offby.analyses.how_far.bias import find_bias, rewards_a_lean
+from offby.analyses.how_far.profile import named, worst_rows
+from offby.analyses.measured.model import DiagnosedModel
+from offby.analyses.measured.overall import ByModel, Overall
+from offby.analyses.when.drift import ended_lean
+from offby.analyses.where.segment_counts import with_counts
+from offby.analyses.which_model.worsening import find_overfit, find_worsening
 from offby.claims import faults
 from offby.claims.catalogue import kind_of, worded
 from offby.inference.design import MOST_COSINES
@@ -72,7 +72,9 @@ def predicts_past(cap: Finding | None, sample: Batch) -> bool:
     return bool(cap and np.mean(sample.predicted > cap.numbers["cap"]) >= _PAST_THE_CAP)
 
 
-def _is_due_lean(finding: Finding, case: Case, first: Metric, cap: Finding | None) -> bool:
+def _is_due_lean(
+    finding: Finding, case: DiagnosedModel, first: Metric, cap: Finding | None
+) -> bool:
     """A median is meant to lean where values are skewed, as is a model of an uneven cost."""
     if kind_of(finding) != "lean":
         return False

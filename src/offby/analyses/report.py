@@ -6,22 +6,23 @@ from typing import Any
 
 import numpy as np
 
-from offby.analyses import profile, series
 from offby.analyses.breakdowns import break_down_all
-from offby.analyses.case import Case
-from offby.analyses.derived import honest_keys
 from offby.analyses.diagnosis import PROFILED, FirstScan, diagnose_all, first_look
 from offby.analyses.findings import findings_of
-from offby.analyses.layers import layers_of
-from offby.analyses.leaderboard import beside_the_verdicts, leaderboard_of
-from offby.analyses.naive import against_naive
-from offby.analyses.overall import Survey, as_scores, scores_alone
-from offby.analyses.overview import overview_of
-from offby.analyses.panel import refuse_point_metrics
-from offby.analyses.ranking import compare_models, first_defined
+from offby.analyses.how_far import profile
+from offby.analyses.how_far.naive import against_naive
+from offby.analyses.how_far.overview import overview_of
+from offby.analyses.measured import series
+from offby.analyses.measured.model import DiagnosedModel
+from offby.analyses.measured.overall import Study, as_scores, scores_alone
 from offby.analyses.sample import latest_rows, sample_of
-from offby.analyses.verdicts import verdicts_of
-from offby.analyses.zeros import count_zeros
+from offby.analyses.what_is_broken.zeros import count_zeros
+from offby.analyses.where.derived_columns import honest_keys
+from offby.analyses.which_metric.panel import refuse_point_metrics
+from offby.analyses.which_model.leaderboard import beside_the_verdicts, leaderboard_of
+from offby.analyses.which_model.ranking import compare_models, first_defined
+from offby.analyses.which_model.verdict_basis import layers_of
+from offby.analyses.which_model.verdicts import verdicts_of
 from offby.inference.compare import best_first
 from offby.metrics import ranges, terms
 from offby.metrics.definition import Metric
@@ -42,7 +43,7 @@ from offby.scan.selection import select
 _WIS_PARTS = (ranges.WIS, ranges.WIS_OVER, ranges.WIS_UNDER)
 
 
-def report_on(survey: Survey, metrics: list[Metric], options: Options) -> Report:
+def report_on(survey: Study, metrics: list[Metric], options: Options) -> Report:
     """Its statements have no sentences yet: `claims.summary` gives them those."""
     predictions, schema = survey.predictions, survey.predictions.schema
     refuse_point_metrics(schema, metrics)
@@ -58,10 +59,10 @@ def report_on(survey: Survey, metrics: list[Metric], options: Options) -> Report
             metrics, defined = [*metrics, MAE], MAE
         ranked = defined or MAE
         order = best_first(ranked, overall.values(ranked.key))
-    best = Case(overall, survey.models.index(order[0]))
+    best = DiagnosedModel(overall, survey.models.index(order[0]))
 
     names = filter(None, [best.model, predictions.setup.baseline])
-    contenders = {name: Case(overall, survey.models.index(name)) for name in names}
+    contenders = {name: DiagnosedModel(overall, survey.models.index(name)) for name in names}
 
     asked = [*dict.fromkeys(filter(None, (*schema.by, schema.series)))]
     keys = honest_keys(survey, asked, list(schema.explored))
@@ -114,7 +115,7 @@ def report_on(survey: Survey, metrics: list[Metric], options: Options) -> Report
     return replace(report, statements=statements)
 
 
-def _measure(survey: Survey, metrics: Sequence[Metric]) -> Steps[FirstScan]:
+def _measure(survey: Study, metrics: Sequence[Metric]) -> Steps[FirstScan]:
     schema = survey.predictions.schema
     fits = schema.refits.key if schema.refits else None
     keys = list(dict.fromkeys(filter(None, (*schema.by, schema.series, fits))))

@@ -5,13 +5,14 @@ from functools import partial
 
 import numpy as np
 
-from offby.analyses.overall import Survey
+from offby.analyses.measured.overall import Study
+from offby.array_types import Floats, Indices
 from offby.engine.parts import Part, joined, rows_of, size_of
 from offby.engine.store import ROW, sample_positions
-from offby.metrics.definition import Floats, central_levels
+from offby.metrics.definition import central_levels
 from offby.metrics.terms import absolute_error
 from offby.results import Sample
-from offby.scan.batch import Batch, Dataset, Indices
+from offby.scan.batch import Batch, ModelArrays
 from offby.scan.queries import Steps
 from offby.scan.segments import rows_in
 from offby.scan.selection import Bracket
@@ -23,7 +24,7 @@ _STRETCH_ROWS = 400
 _SHARES = np.linspace(0, 1, 201)
 
 
-def latest_rows(survey: Survey, series: int | None) -> Steps[Indices | None]:
+def latest_rows(survey: Study, series: int | None) -> Steps[Indices | None]:
     """The positions of one series' latest rows, where the sample would not show them all."""
     schema, data = survey.predictions.schema, survey.data[0]
     if (time := schema.time) is None:
@@ -40,9 +41,7 @@ def latest_rows(survey: Survey, series: int | None) -> Steps[Indices | None]:
     return np.sort(found.rows)
 
 
-def sample_of(
-    survey: Survey, named: Indices, stretch: Indices | None, series: int | None
-) -> Sample:
+def sample_of(survey: Study, named: Indices, stretch: Indices | None, series: int | None) -> Sample:
     """It holds the rows at the `named` positions too."""
     store = survey.predictions.store
     drawn = rows_of(store.sample, sample_positions(size_of(store.sample), PLOTTED_ROWS))
@@ -53,7 +52,7 @@ def sample_of(
     rows = sample_positions(size_of(store.sample), _CURVE_ROWS)
     curves = {}
     for index, model in enumerate(() if survey.predictions.schema.only_ranges else survey.models):
-        batch = Dataset.of(store.sample, survey.predictions.schema, index).batch(rows)
+        batch = ModelArrays.of(store.sample, survey.predictions.schema, index).batch(rows)
         curves[model] = np.array(Bracket(absolute_error)(batch).quantiles(_SHARES.tolist()))
     whole = replace(_as_sample(survey, numbers), curve_rows=len(rows), error_within=curves)
     if stretch is None:
@@ -64,7 +63,7 @@ def sample_of(
     return replace(whole, stretch=latest)
 
 
-def _plotted(survey: Survey, part: Part) -> Part:
+def _plotted(survey: Study, part: Part) -> Part:
     """The numbers of some rows, and under a tuple, the numbers or dates behind each key."""
     schema = survey.predictions.schema
     own = {column: part[column] for column in (ROW, *schema.numbers)}
@@ -74,9 +73,9 @@ def _plotted(survey: Survey, part: Part) -> Part:
     return own | ({("key", schema.time.name): schema.time.values(part)} if schema.time else {})
 
 
-def _as_sample(survey: Survey, part: Part) -> Sample:
+def _as_sample(survey: Study, part: Part) -> Sample:
     schema = survey.predictions.schema
-    batches = {m: Dataset.of(part, schema, at).batch() for at, m in enumerate(survey.models)}
+    batches = {m: ModelArrays.of(part, schema, at).batch() for at, m in enumerate(survey.models)}
     return Sample(
         part[ROW],
         part[schema.actual].astype(np.float64),

@@ -8,24 +8,24 @@ from typing import NamedTuple
 
 import numpy as np
 
-from offby.analyses.panel import refuse_point_metrics
+from offby.analyses.which_metric.panel import refuse_point_metrics
+from offby.array_types import Floats, Indices
 from offby.groups import Key
 from offby.inference.compare import best_first
 from offby.inference.differences import difference_of, relative
-from offby.metrics.definition import Floats, Metric
+from offby.metrics.definition import Metric
 from offby.predictions import Predictions
 from offby.results import Cells, Comparison, Estimate, Ranking, Report, Scores
-from offby.scan.batch import Indices
 from offby.scan.evaluator import Measurement, Notes
 from offby.scan.many_groups import BlockMeasurer
 from offby.scan.one_group import measure
-from offby.scan.queries import Data, Steps, answers, models_of, scan, together
-from offby.scan.segments import Segments, are_large, each_block, group_sizes, rows_in
+from offby.scan.queries import ModelRows, Steps, answers, models_of, scan, together
+from offby.scan.segments import SegmentBlock, are_large, each_block, group_sizes, rows_in
 
 _ONE_GROUP = np.zeros(1, np.intp)
 
 
-class _Piece(NamedTuple):
+class _GroupValues(NamedTuple):
     """Some groups of a key, with their values and notes by group, model and metric."""
 
     codes: Indices
@@ -33,7 +33,7 @@ class _Piece(NamedTuple):
     notes: Notes | None  # None where every value is defined
 
     @classmethod
-    def of(cls, codes: Indices, by_model: Sequence[Sequence[Measurement]]) -> "_Piece":
+    def of(cls, codes: Indices, by_model: Sequence[Sequence[Measurement]]) -> "_GroupValues":
         """The piece that holds each model's measurement of each metric."""
         shape = (len(codes), len(by_model), len(by_model[0]))
         values, notes = np.empty(shape), None
@@ -86,14 +86,16 @@ def values_alone(
     )
 
 
-def _of_one_group(models: list[Data], metrics: list[Metric], code: Indices) -> Steps[_Piece]:
+def _of_one_group(
+    models: list[ModelRows], metrics: list[Metric], code: Indices
+) -> Steps[_GroupValues]:
     """The values over all the rows that these models' queries see."""
-    return _Piece.of(code, (yield from together(measure(rows, metrics) for rows in models)))
+    return _GroupValues.of(code, (yield from together(measure(rows, metrics) for rows in models)))
 
 
 def _of_each_segment(
     predictions: Predictions, metrics: list[Metric], key: Key, sizes: Indices
-) -> list[_Piece]:
+) -> list[_GroupValues]:
     """The values in every segment of a key that has rows."""
     pieces = each_block(predictions, key, sizes, {}, partial(_of_block, metrics))
     scans = []
@@ -104,12 +106,14 @@ def _of_each_segment(
     return pieces + scan(predictions, together(scans))
 
 
-def _of_block(metrics: list[Metric], segments: Segments) -> _Piece:
+def _of_block(metrics: list[Metric], segments: SegmentBlock) -> _GroupValues:
     measurer, models = BlockMeasurer(segments, segments.as_units), len(segments.schema.models)
-    return _Piece.of(segments.codes, [measurer.measure(model, metrics) for model in range(models)])
+    return _GroupValues.of(
+        segments.codes, [measurer.measure(model, metrics) for model in range(models)]
+    )
 
 
-def _of_each_level(predictions: Predictions, metrics: list[Metric], lowest: _Piece) -> Scores:
+def _of_each_level(predictions: Predictions, metrics: list[Metric], lowest: _GroupValues) -> Scores:
     """The levels of a hierarchy, as the segments of one more key."""
     *upper_levels, _ = levels = predictions.levels.values()
     pieces = [
@@ -124,7 +128,7 @@ def _of_each_level(predictions: Predictions, metrics: list[Metric], lowest: _Pie
 def _as_scores(
     predictions: Predictions,
     metrics: list[Metric],
-    pieces: list[_Piece],
+    pieces: list[_GroupValues],
     labels: dict[str, Notes],
     sizes: Indices,
 ) -> Scores:

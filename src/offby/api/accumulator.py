@@ -6,11 +6,12 @@ from typing import Any, Self
 import numpy as np
 
 from offby.api import scoring
+from offby.array_types import Numbers
 from offby.errors import OffbyError
 from offby.metrics.catalogue import MetricChoice, choose_metrics, portable
 from offby.metrics.definition import Metric
 from offby.read import arrays
-from offby.scan.batch import Dataset
+from offby.scan.batch import ModelArrays
 from offby.scan.evaluator import Needs, evaluate
 from offby.scan.running import Running
 
@@ -127,14 +128,15 @@ class Accumulator:
             self._total_waiting_rows()
         return self
 
-    def _datasets(self, rescaled: bool = False) -> list[Dataset]:
+    def _datasets(self, rescaled: bool = False) -> list[ModelArrays]:
         weights: Any = np.array(self._weights) if self._weights else None
         if rescaled and weights is not None:
             weights, _ = arrays.checked_weights(weights, "sample_weight")
         # Copies, since a buffer cannot grow while an array, as in a traceback, still looks at it.
         views = ([*map(np.array, own)] for own in self._columns)
         return [
-            Dataset(y, p, weights, dict(zip(self._levels, q, strict=True))) for y, p, *q in views
+            ModelArrays(y, p, weights, dict(zip(self._levels, q, strict=True)))
+            for y, p, *q in views
         ]
 
     def _total_waiting_rows(self) -> None:
@@ -156,7 +158,7 @@ def _is_empty(values: Any) -> bool:
     return hasattr(values, "__len__") and getattr(values, "ndim", 1) > 0 and len(values) == 0
 
 
-def _weights(given: Any, rows: int) -> arrays.Numbers:
+def _weights(given: Any, rows: int) -> Numbers:
     """Not rescaled, since other batches are weighed against them."""
     weight = arrays.as_column(given, "sample_weight").astype(np.float64)
     if len(weight) != rows:

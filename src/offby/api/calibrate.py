@@ -100,7 +100,7 @@ def calibrate(
     options = Options.of(locals())
     options.require_confidence("calibrate")
     # These are slow to import, and neither --help nor `load` needs them.
-    from offby.analyses import panel
+    from offby.analyses.which_metric import panel
     from offby.api.inputs import predictions_of
     from offby.repair.learn import repair_of
 

@@ -17,7 +17,7 @@ from offby.metrics.catalogue import CATALOGUE, find_metric
 from offby.metrics.definition import Metric, central_levels, rounded_level
 from offby.metrics.errors_in_units import MAE, MSE
 from offby.read import arrays
-from offby.scan.batch import Dataset
+from offby.scan.batch import ModelArrays
 
 _AVERAGE = "uniform_average"
 
@@ -302,7 +302,7 @@ def scaled_score(
     found, (name,) = [], metric.needs or ()
     naive = MAE if name == "scale" else MSE
     for column, series in enumerate(history.T):
-        (scale,) = scoring.values_of([Dataset(series[season:], series[:-season])], 0, [naive])
+        (scale,) = scoring.values_of([ModelArrays(series[season:], series[:-season])], 0, [naive])
         if scale == 0:
             raise UndefinedMetricError(
                 f"{metric.label} is undefined: y_train is flat at season {season} over its "

@@ -7,13 +7,14 @@ from typing import Any
 
 import numpy as np
 
+from offby.array_types import Floats, Numbers
 from offby.errors import OffbyError, UndefinedMetricError
 from offby.metrics import skill
 from offby.metrics.catalogue import MetricChoice, choose_metrics
-from offby.metrics.definition import Floats, Mean, Metric, rounded_level
+from offby.metrics.definition import Mean, Metric, rounded_level
 from offby.read import arrays
 from offby.scan import one_group
-from offby.scan.batch import Dataset
+from offby.scan.batch import ModelArrays
 from offby.scan.queries import scan_arrays
 
 _VARIANCE = Metric("variance", Mean(skill.ACTUAL_VARIANCE))
@@ -48,7 +49,7 @@ def score(metric: Metric, y_true: Any, y_pred: Any, sample_weight: Any, multiout
     return combine_outputs(found, multioutput)
 
 
-def split_outputs(y_true: Any, y_pred: Any, sample_weight: Any) -> list[Dataset]:
+def split_outputs(y_true: Any, y_pred: Any, sample_weight: Any) -> list[ModelArrays]:
     """One data set per output column."""
     if isinstance(y_pred, Mapping):
         return _with_quantiles(y_true, y_pred, sample_weight)
@@ -66,12 +67,14 @@ def split_outputs(y_true: Any, y_pred: Any, sample_weight: Any) -> list[Dataset]
     )
     actual, predicted = actual.reshape(len(actual), -1), predicted.reshape(len(actual), -1)
     return [
-        Dataset(actual[:, column], predicted[:, column], weight, None, has_zeros)
+        ModelArrays(actual[:, column], predicted[:, column], weight, None, has_zeros)
         for column in range(actual.shape[1])
     ]
 
 
-def _with_quantiles(y_true: Any, by_level: Mapping[Any, Any], sample_weight: Any) -> list[Dataset]:
+def _with_quantiles(
+    y_true: Any, by_level: Mapping[Any, Any], sample_weight: Any
+) -> list[ModelArrays]:
     """The quantile nearest the median stands in for the prediction."""
     if not by_level or not all(isinstance(level, Real) and 0 < level < 1 for level in by_level):  # type: ignore[operator]
         raise OffbyError("y_pred must map quantile levels, each between 0 and 1, to predictions.")
@@ -82,7 +85,7 @@ def _with_quantiles(y_true: Any, by_level: Mapping[Any, Any], sample_weight: Any
     ]
 
 
-def values_of(outputs: list[Dataset], column: int, metrics: Sequence[Metric]) -> list[float]:
+def values_of(outputs: list[ModelArrays], column: int, metrics: Sequence[Metric]) -> list[float]:
     data = outputs[column]
     where = f" (output {column})" if len(outputs) > 1 else ""
     if data.columns and 0.5 not in data.columns and isinstance(next(iter(data.columns)), float):
@@ -120,7 +123,7 @@ def combine_outputs(found: list[float], multioutput: Any) -> float | Floats:
     )
 
 
-def _weights(given: Any, name: str, size: int, item: str) -> tuple[arrays.Numbers, bool]:
+def _weights(given: Any, name: str, size: int, item: str) -> tuple[Numbers, bool]:
     weight = arrays.as_column(given, name)
     if len(weight) != size:
         raise OffbyError(f"{name} has length {len(weight):,}. It needs {size:,}, one per {item}.")

@@ -7,9 +7,10 @@ import numpy as np
 
 from offby.api import scoring
 from offby.api.functions import scaled_score
+from offby.array_types import Floats
 from offby.errors import OffbyError, listed
 from offby.metrics.catalogue import CATALOGUE, choose_metrics, portable
-from offby.metrics.definition import Centred, Floats, Mean, Metric
+from offby.metrics.definition import Centred, Mean, Metric
 from offby.metrics.errors_in_units import MAE
 
 

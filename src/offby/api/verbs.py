@@ -101,10 +101,10 @@ def evaluate(
     >>> result.estimate("mae").value
     0.5
     """
-    from offby.analyses import panel
-    from offby.analyses.overall import Survey
+    from offby.analyses.measured.overall import Study
     from offby.analyses.report import report_on
     from offby.analyses.values import values_alone
+    from offby.analyses.which_metric import panel
     from offby.api.inputs import predictions_of
     from offby.claims.summary import summarised
     from offby.repair.remedy import remedy_for
@@ -118,7 +118,7 @@ def evaluate(
     if options.confidence is None:
         report = values_alone(predictions, chosen, are_metrics_named=metrics is not None)
     else:
-        survey = Survey.of(predictions, independent)
+        survey = Study.of(predictions, independent)
         report = report_on(survey, chosen, options)
         report = summarised(report, remedy_for(report, survey, chosen, data, options))
     return Evaluation(**with_layout(report, predictions.layout))
@@ -179,7 +179,7 @@ def check(
 
     The other arguments are those of `evaluate`.
     """
-    from offby.analyses import panel
+    from offby.analyses.which_metric import panel
     from offby.api.inputs import predictions_of
     from offby.gate import limits
     from offby.gate.decision import gate_on
@@ -225,8 +225,8 @@ def stress(
     Also sweeps from 0 to 50% of the rows. The metrics are the median error, MAE and RMSE by
     default, and the other arguments are those of `evaluate`. The input is left as it is.
     """
-    from offby.analyses import panel
-    from offby.analyses.stress import stress_test
+    from offby.analyses.which_metric import panel
+    from offby.analyses.which_metric.stress import stress_test
     from offby.api.inputs import predictions_of
 
     options = Options.of(locals())
@@ -274,7 +274,7 @@ def advise(
     >>> advise(noisy_outliers=True, direction=True).metrics
     ('medae', 'mae', 'mbe')
     """
-    from offby.analyses import advice
+    from offby.analyses.which_metric import advice
     from offby.api.inputs import predictions_of
 
     options, traits = Options.of(locals() | {"missing": "drop"}), advice.Traits()

@@ -7,7 +7,7 @@ from typing import Annotated, Any
 
 import offby
 from offby.cli import progress
-from offby.cli.commands import BriefFormat, Command, Files, option
+from offby.cli.commands import BriefFormat, Files, Subcommand, option
 from offby.cli.output import deliver, tell
 from offby.errors import OffbyError
 from offby.options import COLUMNS, OUTPUT, Options
@@ -62,7 +62,7 @@ def _saved(files: list[str], options: dict[str, Any]) -> Any:
     return offby.load(path)
 
 
-CALIBRATE = Command(
+CALIBRATE = Subcommand(
     calibrate,
     "past.csv --actual price --predicted forest --apply new.csv --output priced.csv",
     "calibrate",

@@ -4,7 +4,7 @@ from typing import Any
 
 import offby
 from offby.cli import progress
-from offby.cli.commands import Command, Exit, Files, GateFormat, Html, Mlflow
+from offby.cli.commands import Exit, Files, GateFormat, Html, Mlflow, Subcommand
 from offby.cli.output import deliver, refuse_early
 from offby.options import CONDITIONS
 
@@ -24,7 +24,7 @@ def check(
     raise Exit(result.exit_status)
 
 
-CHECK = Command(
+CHECK = Subcommand(
     check,
     "houses.csv --actual price --candidate boosting --baseline forest",
     "check",

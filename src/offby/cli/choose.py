@@ -7,9 +7,9 @@ from typing import Annotated, Any
 import typer
 
 import offby
-from offby.analyses.advice_tree import QUESTIONS, walk
+from offby.analyses.which_metric.advice_tree import QUESTIONS, walk
 from offby.cli import progress
-from offby.cli.commands import BriefFormat, Command, Files
+from offby.cli.commands import BriefFormat, Files, Subcommand
 from offby.cli.output import deliver
 from offby.options import FLAGS, MATTERS
 
@@ -36,8 +36,8 @@ def advise(
     deliver(result, form)
 
 
-STRESS = Command(stress, "houses.csv --actual price --predicted forest --factor 100", "stress")
-ADVISE = Command(advise, "--noisy-outliers --direction", "advise")
+STRESS = Subcommand(stress, "houses.csv --actual price --predicted forest --factor 100", "stress")
+ADVISE = Subcommand(advise, "--noisy-outliers --direction", "advise")
 
 
 def _attended() -> bool:

@@ -54,7 +54,7 @@ class Exit(Exception):
 
 
 @dataclass(frozen=True)
-class Command:
+class Subcommand:
     """`run` declares its own arguments. In `**options` it gets those of `verb` that were typed."""
 
     run: Callable[..., None]

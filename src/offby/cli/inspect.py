@@ -4,7 +4,7 @@ from typing import Any
 
 import offby
 from offby.cli import progress
-from offby.cli.commands import Command, Exit, Files, LayoutFormat
+from offby.cli.commands import Exit, Files, LayoutFormat, Subcommand
 from offby.cli.output import deliver, show, tell
 
 _OPEN_QUESTION = 2
@@ -28,4 +28,4 @@ def inspect(files: Files, form: LayoutFormat = "text", **options: Any) -> None:
         raise Exit(_OPEN_QUESTION)
 
 
-INSPECT = Command(inspect, "backtest.csv --format toml > layout.toml", "inspect")
+INSPECT = Subcommand(inspect, "backtest.csv --format toml > layout.toml", "inspect")

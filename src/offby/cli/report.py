@@ -7,7 +7,7 @@ import typer
 
 import offby
 from offby.cli import progress
-from offby.cli.commands import AnyFormat, Command, Files, Html, Mlflow
+from offby.cli.commands import AnyFormat, Files, Html, Mlflow, Subcommand
 from offby.cli.output import deliver, refuse_early, show, tell
 from offby.data import CREDIT, demo_path
 from offby.metrics.catalogue import find_entry, find_metric
@@ -56,9 +56,9 @@ def metrics(
         show(text.write(reference.explanation(find_entry(key), metric)))
 
 
-DEMO = Command(demo, "--html demo.html")
-METRICS = Command(metrics, "wape")
-REPORT = Command(
+DEMO = Subcommand(demo, "--html demo.html")
+METRICS = Subcommand(metrics, "wape")
+REPORT = Subcommand(
     report,
     "houses.csv --actual price --predicted forest --by building",
     "evaluate",

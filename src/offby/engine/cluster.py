@@ -45,7 +45,7 @@ class Item:
 
 
 @dataclass
-class Origin:
+class FrameOrigin:
     checksum: int | None = None  # of all the source's parts, as first seen
 
 
@@ -55,7 +55,7 @@ class ClusterParts(Parts):
 
     items: Any
     count: int
-    origin: Origin = field(default_factory=Origin)
+    origin: FrameOrigin = field(default_factory=FrameOrigin)
     repeats: int = 1  # after a shuffle, every part carries the whole of the last sum
     views: tuple[Work, ...] = ()  # still to be applied to `items`
 

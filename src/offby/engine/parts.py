@@ -1,18 +1,21 @@
 """Rows in parts, wherever those live. An engine offers three operations, and names no metric."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Sequence
-from typing import Any, TypeVar
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from typing import Any, TypeVar, cast
 
 import numpy as np
 from numpy.typing import NDArray
 
+from offby.array_types import ArrowArray, Indices, Integers, Numbers
+
 PART_ROWS = 1 << 19  # what reading, sorting and regrouping aim for
 PART_BYTES = 1 << 25  # wide rows come in shorter parts
 
-Part = dict[Any, Any]  # columns of one length: NumPy arrays, or Arrow arrays for keys
+Column = Numbers | ArrowArray  # a NumPy array of numbers, or an Arrow array of labels
+Part = dict[Hashable, Column]  # some rows, as columns of one length
 State = TypeVar("State")
-Route = Callable[[int, Part], NDArray[np.integer]]  # each row's new part, or -1 to drop it
+Route = Callable[[int, Part], Integers]  # each row's new part, or -1 to drop it
 
 
 class Parts(ABC):
@@ -55,6 +58,16 @@ class Parts(ABC):
         return self.fold(lambda number, part: [work(number, part)], list.__add__) or []
 
 
+def numbers_in(part: Part, column: Hashable) -> Numbers:
+    """A part's column that is known to hold numbers."""
+    return cast(Numbers, part[column])
+
+
+def labels_in(part: Part, column: Hashable) -> ArrowArray:
+    """A part's column that is known to hold labels."""
+    return cast(ArrowArray, part[column])
+
+
 def size_of(part: Part) -> int:
     return len(next(iter(part.values()), ()))
 
@@ -67,7 +80,7 @@ def rows_per_part(columns: int) -> int:
     return min(PART_ROWS, PART_BYTES // (8 * max(columns, 1)))
 
 
-def rows_of(part: Part, rows: NDArray[np.intp] | slice) -> Part:
+def rows_of(part: Part, rows: Indices | slice) -> Part:
     """A slice copies nothing."""
     sliced = isinstance(rows, slice)
     return {name: column[rows] if sliced else column.take(rows) for name, column in part.items()}
@@ -86,7 +99,7 @@ def compact(part: Part) -> Part:
     return {name: c if isinstance(c, np.ndarray) else _compact(c) for name, c in part.items()}
 
 
-def stable_order(codes: NDArray[np.integer], count: int) -> NDArray[np.intp]:
+def stable_order(codes: Integers, count: int) -> Indices:
     """The positions of the rows by rising code, each from 0 to below `count`. Ties keep order.
 
     A row's code and its position are packed into one integer, which sorts twice as fast as
@@ -102,7 +115,7 @@ def stable_order(codes: NDArray[np.integer], count: int) -> NDArray[np.intp]:
     return packed.astype(np.intp)
 
 
-def routed(part: Part, targets: NDArray[np.integer], count: int) -> tuple[Part, list[int]]:
+def routed(part: Part, targets: Integers, count: int) -> tuple[Part, list[int]]:
     """The rows in order of their target, and where each target's rows start and the last end."""
     order = stable_order(targets + np.int32(1), count + 1)  # the rows to drop come first
     starts = targets.searchsorted(np.arange(count + 1, dtype=np.int32), sorter=order)

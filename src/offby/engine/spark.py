@@ -17,7 +17,7 @@ import pyarrow as pa
 from pyspark import StorageLevel, TaskContext, cloudpickle
 from pyspark.errors import PySparkException
 
-from offby.engine.cluster import FAN_IN, ClusterParts, Item, Origin, changed, first_item
+from offby.engine.cluster import FAN_IN, ClusterParts, FrameOrigin, Item, changed, first_item
 from offby.engine.parts import Part, size_of
 from offby.errors import OffbyError
 
@@ -48,7 +48,7 @@ class SparkParts(ClusterParts):
         for item in found:
             if isinstance(item.value, OffbyError):
                 raise item.value
-        parts = cls(kept, len(found), Origin(sum(item.checksum for item in found)))
+        parts = cls(kept, len(found), FrameOrigin(sum(item.checksum for item in found)))
         parts.numbers = {item.number: number for number, item in enumerate(found)}
         parts.sizes = [item.value for item in found]
         return parts

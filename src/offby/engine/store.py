@@ -6,13 +6,12 @@ from itertools import accumulate
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
+from offby.array_types import Indices, Mask
 from offby.engine import parts as engine
 from offby.engine.local import Loader, LocalParts
 from offby.engine.parts import Part, Parts, compact, joined, rows_of, size_of
 
-Indices = NDArray[np.intp]
 SAMPLE_ROWS = 1 << 16
 FEW_ROWS = 1 << 16  # a selection this small is quicker to work on in one place
 _FEW_PARTS = 8
@@ -110,7 +109,7 @@ class Store:
             return {ROW: np.arange(len(self))} | self.parts.each(lambda _, part: part)[0]
         return self.take(sample_positions(len(self)))
 
-    def where(self, condition: Callable[[Part], NDArray[np.bool_]], names: list[str]) -> "Store":
+    def where(self, condition: Callable[[Part], Mask], names: list[str]) -> "Store":
         """These columns of the rows that meet a condition."""
 
         def chosen(part: Part, start: int) -> Part:

@@ -11,11 +11,12 @@ from functools import reduce
 from typing import TypeVar
 
 import numpy as np
-from numpy.typing import NDArray
+
+from offby.array_types import Floats
 
 State = TypeVar("State")
 Item = TypeVar("Item")
-Scratch = Iterator[NDArray[np.float64]]
+Scratch = Iterator[Floats]
 
 _FEWEST_BLOCK_ROWS = 1 << 16
 _CACHED_VALUES = 1 << 19
@@ -116,7 +117,7 @@ def alone() -> Iterator[None]:
 class _Thread(threading.local):
     def __init__(self) -> None:
         self.alone = False
-        self.arrays: list[NDArray[np.float64]] = []
+        self.arrays: list[Floats] = []
 
 
 _thread = _Thread()
@@ -133,7 +134,7 @@ def _next_block(waiting: deque[int]) -> int | None:
         return None
 
 
-def _lend(arrays: list[NDArray[np.float64]], rows: int) -> Scratch:
+def _lend(arrays: list[Floats], rows: int) -> Scratch:
     """Yield one thread's scratch arrays, adding more on demand, each aligned for vector stores."""
     arrays[:] = [array for array in arrays if len(array) >= rows]
     yield from arrays

@@ -9,9 +9,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from offby import limits
+from offby.array_types import ArrowArray, Floats
 from offby.engine.parts import Part, size_of
 from offby.engine.store import Store
-from offby.layout.evidence import Census, Floats
+from offby.layout.evidence import Census
 from offby.layout.marks import MAY_MARK
 from offby.prepare.values import one_zero, spelled
 from offby.read.columns import Label, Number
@@ -26,7 +27,7 @@ _NEARLY_ALL = 0.995  # of a sample's labels are distinct only where there are mi
 class _Counts:
     """Pieces of labels, each with rows of counts and sums. None once there are too many labels."""
 
-    pieces: list[tuple[pa.Array, Floats]] | None
+    pieces: list[tuple[ArrowArray, Floats]] | None
     rest: Floats
 
     def __add__(self, later: "_Counts") -> "_Counts":
@@ -74,7 +75,7 @@ def _of_part(is_complete: dict[str, bool], value: Number, part: Part, _: int) ->
     values = values if is_known is None else np.where(is_known, values, 0)
     sizes = None if least >= 0 else abs(values)
 
-    def count(column: pa.Array, every_label: bool) -> _Counts:
+    def count(column: ArrowArray, every_label: bool) -> _Counts:
         labels, codes = _coded(column) if every_label else _only_marks(column)
         sums = np.empty((4, len(labels) + 1))
         add = Codes(codes, len(labels) + 1).sums
@@ -86,7 +87,7 @@ def _of_part(is_complete: dict[str, bool], value: Number, part: Part, _: int) ->
     return {name: count(part[Label(name)], every) for name, every in is_complete.items()}
 
 
-def _coded(column: pa.Array) -> tuple[pa.Array, np.ndarray]:
+def _coded(column: ArrowArray) -> tuple[ArrowArray, np.ndarray]:
     """Its labels, of which the last is a blank, and each row's place among them."""
     if not pa.types.is_dictionary(column.type):
         column = column.cast(pa.int8()) if pa.types.is_null(column.type) else column
@@ -96,7 +97,7 @@ def _coded(column: pa.Array) -> tuple[pa.Array, np.ndarray]:
     return pa.concat_arrays([labels, pa.nulls(1, labels.type)]), np.asarray(codes)
 
 
-def _only_marks(column: pa.Array) -> tuple[pa.Array, np.ndarray]:
+def _only_marks(column: ArrowArray) -> tuple[ArrowArray, np.ndarray]:
     """Any other row gets the place after the last label."""
     column = decoded(column)
     is_kept = column.is_null()
@@ -108,7 +109,7 @@ def _only_marks(column: pa.Array) -> tuple[pa.Array, np.ndarray]:
     return labels, codes
 
 
-def _merged(pieces: list[tuple[pa.Array, Floats]]) -> tuple[pa.Array, Floats]:
+def _merged(pieces: list[tuple[ArrowArray, Floats]]) -> tuple[ArrowArray, Floats]:
     if len(pieces) == 1:
         return pieces[0]
     labels, codes = _coded(pa.concat_arrays([labels for labels, _ in pieces]))

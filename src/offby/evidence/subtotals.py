@@ -7,11 +7,11 @@ import numpy as np
 import pyarrow as pa
 
 from offby import limits
+from offby.array_types import ArrowArray, Floats, Indices
 from offby.engine.parts import Part, size_of
 from offby.evidence.sums import Terms, checked_against, places_among, terms_of
-from offby.layout.evidence import Floats, SumCheck, Supposition
+from offby.layout.evidence import SumCheck, Supposition
 from offby.prepare.stack import Stack
-from offby.prepare.values import Indices
 from offby.read.columns import Label, Number
 
 _DEEPEST = 4  # levels of subtotals
@@ -54,7 +54,7 @@ def sums_in_place(stack: Stack, value: Number, supposed: Supposition) -> SumChec
 
 
 def _stops(
-    column: Label, labels: pa.Array, value: Number, starts: Indices, part: Part, start: int
+    column: Label, labels: ArrowArray, value: Number, starts: Indices, part: Part, start: int
 ) -> list[_Stops]:
     parents, terms = places_among(part[column], labels), terms_of(part[value])
     firsts = starts[(start <= starts) & (starts < start + size_of(part))] - start

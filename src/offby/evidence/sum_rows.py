@@ -4,11 +4,11 @@ from functools import partial
 
 import numpy as np
 
+from offby.array_types import Floats, Indices
 from offby.engine.parts import Part, size_of
 from offby.evidence.sums import Terms, are_equal, terms_of
-from offby.layout.evidence import Floats, SumRow
+from offby.layout.evidence import SumRow
 from offby.prepare.stack import Stack, positions, tables_of
-from offby.prepare.values import Indices
 from offby.read.columns import Number
 
 _TIMES = (1, 2, 3)  # SQL's ROLLUP counts each row once more for each level of subtotals

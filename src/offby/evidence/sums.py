@@ -8,11 +8,12 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from offby.array_types import ArrowArray, Floats, Hashes, Indices, Mask
 from offby.engine import parts as engine
 from offby.engine.parts import Part, size_of
 from offby.engine.store import Store
-from offby.layout.evidence import Floats, SumCheck, Supposition
-from offby.prepare.values import Hashes, Indices, Mask, fingerprints, first_rows, numbered, spelled
+from offby.layout.evidence import SumCheck, Supposition
+from offby.prepare.values import fingerprints, first_rows, numbered, spelled
 from offby.read.columns import Label, Number
 from offby.wording import MISSING
 
@@ -71,7 +72,7 @@ def checked_against(parents: Indices, count: int, own: Terms, spans: list[Terms]
     return np.array([np.bincount(parents[rows], minlength=count) for rows in fields])
 
 
-def places_among(column: pa.Array, labels: pa.Array) -> Indices:
+def places_among(column: ArrowArray, labels: ArrowArray) -> Indices:
     """Each row's place among the labels, or -1."""
     if pa.types.is_dictionary(column.type):
         entries = pa.concat_arrays([column.dictionary, pa.nulls(1, column.dictionary.type)])
@@ -85,9 +86,9 @@ class _Families:
     """A family is the labels that some totals add up. Family 0 is every label that is no total."""
 
     column: Label
-    parents: pa.Array
+    parents: ArrowArray
     of_parent: Indices
-    members: pa.Array
+    members: ArrowArray
     starts: Indices  # of each member's families
     families: Indices
     has_all: bool

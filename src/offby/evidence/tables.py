@@ -5,16 +5,16 @@ from dataclasses import replace
 
 import numpy as np
 
+from offby.array_types import Floats
 from offby.engine.parts import Part
 from offby.evidence import census, subtotals, sum_rows, sums, tallies
 from offby.layout.evidence import (
     Census,
     Crossing,
-    Floats,
     Headers,
     Kind,
     Repeats,
-    Rows,
+    RowEvidence,
     SumCheck,
     SumRow,
     Supposition,
@@ -29,7 +29,7 @@ from offby.prepare.sources import Sources
 from offby.prepare.stack import Stack, positions
 from offby.prepare.values import first_rows, hashed, numbered, plain, texts_of
 from offby.read.columns import Label, Number
-from offby.read.table import Table
+from offby.read.table import SourceTable
 from offby.results.layout import Layout
 
 _MOST_COMBINATIONS = 100
@@ -58,9 +58,9 @@ class SourceEvidence:
         explored = explorable(layout, request, self.headers(layout).every) if self._explores else ()
         self.sources.read(layout, request, labels, past, explored)
 
-    def rows(self, layout: Layout, held_out: bool = False) -> list[Rows]:
+    def rows(self, layout: Layout, held_out: bool = False) -> list[RowEvidence]:
         tables, truth = self.sources.scored(layout)
-        rows: list[Rows] = []
+        rows: list[RowEvidence] = []
         for number, whole in enumerate(self.sources.stacks(layout, tables, truth)):
             stack = headline_rows(whole, layout, held_out)
             if stack not in self._rows:
@@ -71,7 +71,7 @@ class SourceEvidence:
             rows.append(self._rows[stack])
         return rows
 
-    def history(self, layout: Layout) -> Rows:
+    def history(self, layout: Layout) -> RowEvidence:
         assert layout.history is not None
         stack = self.sources.past(layout)
         return StackRows(stack, layout.history.actual, [], [t.source for t in stack.tables])
@@ -186,6 +186,6 @@ class StackRows:
         return sum_rows.sum_rows(self._stack, Number(self.value), prediction)
 
 
-def _are_parts(tables: list[Table]) -> bool:
+def _are_parts(tables: list[SourceTable]) -> bool:
     """One table, or the parts of one."""
     return len({t.path.parent if t.path and t.is_a_part else t for t in tables}) <= 1

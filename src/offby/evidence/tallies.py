@@ -6,11 +6,12 @@ from functools import partial
 
 import numpy as np
 
+from offby.array_types import Floats, Hashes, Indices, Mask
 from offby.engine.parts import Part, joined, rows_of, size_of
 from offby.engine.store import Store
-from offby.layout.evidence import Basis, Crossing, Floats, Tally
+from offby.layout.evidence import Basis, Crossing, Tally
 from offby.prepare.repeats import KeyReader, as_key
-from offby.prepare.values import Hashes, Indices, Mask, fingerprints, first_rows, numbered, plain
+from offby.prepare.values import fingerprints, first_rows, numbered, plain
 from offby.read.columns import Label, Number
 from offby.read.labels import is_number
 

@@ -5,9 +5,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from offby.analyses.overall import Survey, scores_alone
-from offby.analyses.panel import is_mostly_zero, ranking_metric
+from offby.analyses.measured.overall import Study, scores_alone
 from offby.analyses.report import report_on
+from offby.analyses.which_metric.panel import is_mostly_zero, ranking_metric
 from offby.claims.catalogue import kind_of
 from offby.errors import OffbyError, UndefinedMetricError
 from offby.gate import overall, soundness
@@ -32,7 +32,7 @@ def gate_on(
     whole = replace(
         predictions, schema=replace(predictions.schema, by=()), levels={}, training=None
     )
-    survey, (new, *old) = Survey.of(whole, options.independent), setup.models
+    survey, (new, *old) = Study.of(whole, options.independent), setup.models
     held = (compared or _usual_metrics(survey)) if old else []
     metrics = _distinct([*held, *(metric for metric, _ in limits)])
     report = report_on(survey, metrics, options)
@@ -100,7 +100,7 @@ def _alone(predictions: Predictions) -> Predictions:
     return predictions.first_alone() if predictions.first_alone else predictions
 
 
-def _usual_metrics(survey: Survey) -> list[Metric]:
+def _usual_metrics(survey: Study) -> list[Metric]:
     """The ranking metric; WIS, where both models have ranges; and the bias, among many zeros."""
     schema = survey.predictions.schema
     if schema.only_ranges and any(model.bounds for model in schema.models):

@@ -7,8 +7,8 @@ import numpy as np
 from scipy.special import stdtrit
 
 from offby import wording
-from offby.analyses.overall import Survey
-from offby.analyses.segments import break_down
+from offby.analyses.measured.breakdown import break_down
+from offby.analyses.measured.overall import Study
 from offby.inference.retraining import FEWEST_SPLITS
 from offby.metrics.definition import Metric
 from offby.results import Condition, Estimate
@@ -16,7 +16,7 @@ from offby.scan.queries import answers, scan, together
 from offby.scan.segments import group_sizes
 
 
-def on_the_same_cases(survey: Survey) -> Iterator[Condition]:
+def on_the_same_cases(survey: Study) -> Iterator[Condition]:
     """Where one fit has all the cases, the others are seeds, and must have them all too."""
     predictions = survey.predictions
     if (refits := predictions.schema.refits) is None:
@@ -38,7 +38,7 @@ def on_the_same_cases(survey: Survey) -> Iterator[Condition]:
         yield Condition("the same rows in every fit", "undecided", reason)
 
 
-def over_seeds(survey: Survey, metric: Metric, estimate: Estimate) -> Estimate:
+def over_seeds(survey: Study, metric: Metric, estimate: Estimate) -> Estimate:
     """Each end also reaches as far as Student's interval over the fits' values does."""
     refits = survey.predictions.schema.refits
     if refits is None:

@@ -5,24 +5,23 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy.special import ndtri
 
 from offby import wording
-from offby.analyses.overall import Overall, Survey
-from offby.analyses.segments import Breakdown, Pairing, break_down
+from offby.analyses.measured.breakdown import Breakdown, ComparedModels, break_down
+from offby.analyses.measured.overall import Overall, Study
+from offby.array_types import Floats, Integers, Mask, Objects
 from offby.engine.parts import Part, size_of
 from offby.errors import counted
 from offby.gate.limits import Limit
 from offby.groups import Key
 from offby.inference.differences import margin_base
-from offby.inference.ratios import Loss
-from offby.metrics.definition import Floats, Maximum, Metric
+from offby.inference.ratios import RowLoss
+from offby.metrics.definition import Maximum, Metric
 from offby.metrics.terms import absolute_error
 from offby.options import Options
 from offby.predictions import Predictions
 from offby.results import Condition, Outcome
-from offby.scan.batch import Mask
 from offby.scan.queries import answers, scan, together
 from offby.scan.segments import group_sizes
 
@@ -40,13 +39,13 @@ class _WholeLevel(Key):
         self._label = label
 
     @property
-    def labels(self) -> dict[str, NDArray[np.object_]]:
+    def labels(self) -> dict[str, Objects]:
         return {self.name: np.array([self._label], object)}
 
     def __len__(self) -> int:
         return 1
 
-    def codes(self, part: Part) -> NDArray[np.integer]:
+    def codes(self, part: Part) -> Integers:
         return np.zeros(size_of(part), np.intp)
 
 
@@ -60,13 +59,15 @@ def segment_gates(
         keys = [*[_WholeLevel(label)] * bool(label), *level.schema.by]
         if not keys:
             continue
-        survey = Survey.of(level, options.independent)
+        survey = Study.of(level, options.independent)
         counts = answers(survey.data[0].ask(*map(group_sizes, keys)))
         overall, sizes = scan(level, together([survey.measure(metrics), counts]))
         family = sum(map(np.count_nonzero, sizes)) * (1 + len(uppers) * bool(label))
         pairing = None
         for metric in compared:
-            pairing = Pairing(metric, (0,), 1, Loss.of(metric) or Loss(absolute_error, 1), family)
+            pairing = ComparedModels(
+                metric, (0,), 1, RowLoss.of(metric) or RowLoss(absolute_error, 1), family
+            )
         for key, own in zip(keys, sizes, strict=True):
             breakdown = break_down(overall, key, own, metrics, (), pairing)
             gates.append(SegmentGate(overall, breakdown, label, pairing))
@@ -80,7 +81,7 @@ class SegmentGate:
     overall: Overall
     breakdown: Breakdown
     level: str  # of a hierarchy, or "" for the rows of the headline
-    pairing: Pairing | None
+    pairing: ComparedModels | None
 
     @property
     def is_asked_for(self) -> bool:
@@ -154,7 +155,7 @@ class SegmentGate:
         assert self.pairing is not None
         (ratios,), metric = self.breakdown.ratios, self.pairing.metric
         rate = self.overall.design.alpha * len(failed) / self.pairing.family
-        is_own = Loss.of(metric) is not None
+        is_own = RowLoss.of(metric) is not None
         is_shown, is_shown_by_rows = (
             is_past & ~np.isnan(ratios.least(margin, rate, as_independent=plainly))
             for plainly in (False, True)

@@ -7,8 +7,9 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import ndtri
 
+from offby.array_types import Floats
 from offby.inference.units import Units
-from offby.metrics.definition import Floats, error
+from offby.metrics.definition import error
 from offby.metrics.terms import absolute_error
 from offby.scan.batch import Batch
 from offby.scan.queries import Summary

@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 from scipy.special import stdtrit
 
+from offby.array_types import Floats
 from offby.errors import counted
 from offby.inference.dependence import Dependence, Echo
 from offby.inference.units import Units
-from offby.metrics.definition import Floats
 from offby.scan.batch import effective_count
 from offby.scan.evaluator import Notes, worded
 
@@ -21,7 +21,7 @@ _SAFE_SQUARES = (1e-150, 1e150)
 
 
 @dataclass(frozen=True, eq=False)
-class Spread:
+class SamplingError:
     """By group. `skew` is that of the estimate, and `tail` the part of it that rare rows cause."""
 
     error: Floats
@@ -30,14 +30,14 @@ class Spread:
     tail: Any = 0.0
 
 
-def student(freedom: Floats, tail: float) -> Floats:
+def t_critical(freedom: Floats, tail: float) -> Floats:
     """The t that is passed with this chance."""
     distinct, places = np.unique(freedom, return_inverse=True)
     critical: Floats = -stdtrit(distinct, tail)[places]
     return critical
 
 
-def stretch_of(lag_one: Any, count: Any) -> Any:
+def ar1_variance_inflation(lag_one: Any, count: Any) -> Any:
     """How many times an AR(1) series varies more in the long run. A short one shows too little."""
     lag_one = np.clip(np.nan_to_num(lag_one + (1 + 3 * lag_one) / count), 0, 0.95)
     return (1 + lag_one) / (1 - lag_one)
@@ -95,7 +95,7 @@ class _Stretches(_Draws):
         squares, products = np.einsum("gu,gu->g", influence, influence), np.zeros(len(influence))
         for groups, own in self._by_length(influence):
             products[groups] = np.einsum("gu,gu->g", own[:, 1:], own[:, :-1])
-        return squares, stretch_of(products / squares, self.count)
+        return squares, ar1_variance_inflation(products / squares, self.count)
 
     def moments(self, influence: Floats, echo: Echo) -> tuple[Floats, Floats]:
         vectors, skew = self.vectors(influence, echo), np.zeros(len(influence))
@@ -179,13 +179,15 @@ class Design:
 
     @cached_property
     def _critical(self) -> Floats:
-        return student(self._ways[0].freedom, self.alpha / 2)
+        return t_critical(self._ways[0].freedom, self.alpha / 2)
 
-    def critical(self, spread: Spread) -> Floats:
-        return self._critical if len(self._ways) == 1 else student(spread.freedom, self.alpha / 2)
+    def critical(self, spread: SamplingError) -> Floats:
+        return (
+            self._critical if len(self._ways) == 1 else t_critical(spread.freedom, self.alpha / 2)
+        )
 
     @np.errstate(all="ignore")
-    def spread(self, influence: Floats, signed: bool = False) -> Spread:
+    def spread(self, influence: Floats, signed: bool = False) -> SamplingError:
         """`signed` estimates follow the errors, and the others their sizes."""
         spread = self._spread(influence, signed)
         variance = spread.error**2
@@ -198,10 +200,10 @@ class Design:
         if (scale == 1).all():
             return spread
         spread = self._spread(influence / scale[:, None], signed)
-        return Spread(spread.error * scale, spread.skew, spread.freedom, spread.tail)
+        return SamplingError(spread.error * scale, spread.skew, spread.freedom, spread.tail)
 
     @np.errstate(all="ignore")
-    def spread_for_a_search(self, influence: Floats, signed: bool) -> Spread:
+    def spread_for_a_search(self, influence: Floats, signed: bool) -> SamplingError:
         """Far out in the tail, a dozen cosines would find nothing.
 
         So the error is never below that of an AR(1) series with the same lag-one correlation,
@@ -214,21 +216,21 @@ class Design:
         squares, stretch = way.persistence(influence / scale[:, None])
         error = np.fmax(spread.error, scale * np.sqrt(squares * stretch))
         freedom = np.fmax(spread.freedom, (self.effective / stretch / 2).round())
-        return Spread(error, spread.skew, freedom)
+        return SamplingError(error, spread.skew, freedom)
 
     def vectors(self, influence: Floats, signed: bool) -> Floats:
         """Two estimates are correlated as these are."""
         pairs = zip(self._ways, self._margins(influence), strict=True)
         return np.hstack([way.vectors(own, self._echo(signed)) for way, own in pairs])
 
-    def _spread(self, influence: Floats, signed: bool) -> Spread:
+    def _spread(self, influence: Floats, signed: bool) -> SamplingError:
         pairs = zip(self._ways, self._margins(influence), strict=True)
         moments = [way.moments(own, self._echo(signed)) for way, own in pairs]
         if len(moments) == 1:
             (way,), ((variance, skew),) = self._ways, moments
             skew = np.nan_to_num(skew)
             tail = 0.0 if isinstance(way, _Stretches) else skew
-            return Spread(np.sqrt(variance), skew, way.freedom, tail)
+            return SamplingError(np.sqrt(variance), skew, way.freedom, tail)
         counted_ways = np.array([way.count > 1 for way in self._ways])
         variances, skews = np.where(counted_ways, np.array(moments).transpose(1, 0, 2), 0)
         twice = np.einsum("gu,gu->g", influence, influence)  # each way holds the cells' own noise
@@ -237,7 +239,7 @@ class Design:
         freedom = variance**2 / (variances**2 / freedoms).sum(axis=0)  # Satterthwaite's
         freedom = np.fmax(freedom, np.where(counted_ways, freedoms, np.inf).min(axis=0))
         skew = np.nan_to_num((np.nan_to_num(skews) * variances**1.5).sum(axis=0) / variance**1.5)
-        return Spread(np.sqrt(variance), skew.clip(-1, 1), freedom.round(1))
+        return SamplingError(np.sqrt(variance), skew.clip(-1, 1), freedom.round(1))
 
     def _margins(self, cells: Floats) -> list[Floats]:
         if not self._crossed:

@@ -6,10 +6,11 @@ from typing import Any
 import numpy as np
 from scipy.special import ndtr, ndtri, stdtr
 
-from offby.inference.design import Design, student
+from offby.array_types import Floats
+from offby.inference.design import Design, t_critical
 from offby.inference.intervals import Intervals, is_signed, of_totals
 from offby.inference.retraining import Layered, Splits
-from offby.metrics.definition import Floats, Mean, Metric
+from offby.metrics.definition import Mean, Metric
 
 _ROUNDING = 1e-8
 _WILD = 5  # times the pull that four units in five stay within
@@ -128,7 +129,7 @@ class Difference:
     def test(self, family: float = 1) -> Test:
         """As one of `family` tests, whose intervals hold together (Šidák)."""
         tail, score = -np.expm1(np.log(self.confidence) / family) / 2, self.score
-        critical = student(self.freedom, tail)
+        critical = t_critical(self.freedom, tail)
         # With no variation, all that is known is that every unit agrees: a sign test.
         p = np.where(score == np.inf, 2.0**-self.freedom, 2 * stdtr(self.freedom, -score))
         if (rows := self.rows) is not None:

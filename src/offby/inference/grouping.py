@@ -3,11 +3,10 @@
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy.special import fdtrc
 
+from offby.array_types import Floats, Hashes
 from offby.groups import Identifier
-from offby.metrics.definition import Floats
 from offby.predictions import Predictions
 from offby.scan.batch import effective_count
 from offby.scan.queries import models_of
@@ -37,7 +36,7 @@ def related_groups(predictions: Predictions) -> Related | None:
 
 
 @np.errstate(all="ignore")
-def _design_effects(hashes: NDArray[np.uint64], misses: Floats, rows: int) -> Floats:
+def _design_effects(hashes: Hashes, misses: Floats, rows: int) -> Floats:
     """Kish's, for each pair of models, from a one-way analysis of variance of their gap.
 
     `misses` are by model and sampled row. An effect is 0 unless its F test is sure.

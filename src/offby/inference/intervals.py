@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 from scipy.special import bdtr, ndtri
 
+from offby.array_types import Floats, Indices
 from offby.inference.design import Design
-from offby.metrics.definition import Floats, Maximum, Mean, Metric, Quantile
+from offby.metrics.definition import Maximum, Mean, Metric, Quantile
 from offby.results import Estimate, Segment
-from offby.scan.batch import Indices
 from offby.scan.evaluator import Measurement, Notes, OrderStatistics
 from offby.scan.queries import Steps
 

@@ -13,11 +13,12 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.special import digamma, polygamma, stdtr
 
-from offby.inference.design import Design, student
+from offby.array_types import Floats, Mask
+from offby.inference.design import Design, t_critical
 from offby.inference.units import FEWEST_UNITS
-from offby.metrics.definition import Centred, Floats, Mean, Metric, Term
-from offby.scan.batch import Batch, Mask
-from offby.scan.segments import Segments
+from offby.metrics.definition import Centred, Mean, Metric, Term
+from offby.scan.batch import Batch
+from offby.scan.segments import SegmentBlock
 from offby.scan.totals import Codes, Runs
 
 _BANDS = 20
@@ -28,14 +29,14 @@ _FEWEST_TO_SHRINK = 5  # segments
 _LARGEST_RATIO = 1e6
 
 
-class Loss(NamedTuple):
+class RowLoss(NamedTuple):
     """A row term whose mean, to some power, is in proportion to a metric's error."""
 
     term: Term
     power: float
 
     @classmethod
-    def of(cls, metric: Metric) -> "Loss | None":
+    def of(cls, metric: Metric) -> "RowLoss | None":
         recipe, is_a_score = metric.recipe, metric.steadied == "log"
         is_a_loss = metric.better == "lower" and metric.bounds[0] == 0
         if not isinstance(recipe, Mean) or not (is_a_loss or is_a_score):
@@ -94,7 +95,7 @@ def ratio_figures(
     usual: UsualLoss,
     new: Batch,
     old: Batch,
-    segments: Segments,
+    segments: SegmentBlock,
     units: Runs | Codes,
     design: Design,
 ) -> Floats:
@@ -120,7 +121,7 @@ def ratio_figures(
     return np.column_stack([log, variance, rows, grouped, freedom, raw, raw_variance, level])
 
 
-def _log_ratio(segments: Segments, new: Floats, old: Floats) -> tuple[Floats, Floats, Floats]:
+def _log_ratio(segments: SegmentBlock, new: Floats, old: Floats) -> tuple[Floats, Floats, Floats]:
     """With each row's influence on it, and the total of `new`."""
     ours, theirs = segments.sums(new), segments.sums(old)
     ours, theirs = np.fmax(ours, theirs / _LARGEST_RATIO), np.fmax(theirs, ours / _LARGEST_RATIO)
@@ -197,7 +198,7 @@ class Ratios:
         bars = rate * np.arange(1, len(ordered) + 1) / len(self.log)
         bar = bars[ordered <= bars].max(initial=0)
         shown, bounds = suspects[chances <= bar if bar else []], np.full(len(self.log), np.nan)
-        reach = student(freedom[shown].round(1), bar) * error[shown] if bar else 0
+        reach = t_critical(freedom[shown].round(1), bar) * error[shown] if bar else 0
         logs = np.minimum(log[shown] - reach, side * self.raw_log[shown])
         bounds[shown] = np.exp(side * self.power * np.maximum(logs, allowed))
         return bounds

@@ -4,8 +4,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from offby.inference.design import Design, Spread, student
-from offby.metrics.definition import Floats
+from offby.array_types import Floats
+from offby.inference.design import Design, SamplingError, t_critical
 
 FEWEST_SPLITS = 2
 
@@ -23,9 +23,9 @@ class Splits:
         vectors: Floats = (values - values.mean()) * np.sqrt(share)
         return vectors
 
-    def spread(self, values: Floats, signed: bool = False) -> Spread:
+    def spread(self, values: Floats, signed: bool = False) -> SamplingError:
         error = np.linalg.norm(self.vectors(values), axis=1)
-        return Spread(error, np.zeros(1), np.array([self.count - 1.0]))
+        return SamplingError(error, np.zeros(1), np.array([self.count - 1.0]))
 
 
 @dataclass(frozen=True)
@@ -54,18 +54,18 @@ class Layered:
         return np.hstack([design.vectors(own, signed) for design, own in self._pieces(influence)])
 
     @np.errstate(all="ignore")
-    def spread(self, influence: Floats, signed: bool = False) -> Spread:
+    def spread(self, influence: Floats, signed: bool = False) -> SamplingError:
         spreads = [design.spread(own, signed) for design, own in self._pieces(influence)]
         if not (self.rows.usable.all() and np.isfinite([own.error for own in spreads]).all()):
-            return Spread(np.full(1, np.nan), np.zeros(1), np.ones(1))
+            return SamplingError(np.full(1, np.nan), np.zeros(1), np.ones(1))
         # One group with most of the weight still leaves one degree of freedom.
         spreads = [replace(own, freedom=np.maximum(own.freedom, 1)) for own in spreads]
         seeds = spreads.pop() if self.seeds else None
         tail = self.rows.alpha / 2
-        widest = max(spreads, key=lambda own: (own.error * student(own.freedom, tail)).item())
+        widest = max(spreads, key=lambda own: (own.error * t_critical(own.freedom, tail)).item())
         skew = widest.skew * (widest is spreads[0])  # a few groups cannot show one
         if seeds is None or not seeds.error.any():
-            return Spread(widest.error, skew, widest.freedom)
+            return SamplingError(widest.error, skew, widest.freedom)
         error = np.hypot(widest.error, seeds.error)
         freedom = 1 / sum((own.error / error) ** 4 / own.freedom for own in (widest, seeds))
-        return Spread(error, skew * (widest.error / error) ** 3, np.round(freedom, 1))
+        return SamplingError(error, skew * (widest.error / error) ** 3, np.round(freedom, 1))

@@ -3,13 +3,13 @@
 from dataclasses import replace
 
 import numpy as np
-from numpy.typing import NDArray
 
+from offby.array_types import Floats, Hashes
 from offby.groups import Identifier
 from offby.inference.units import FEWEST_UNITS, MOST_CROSSED, MOST_UNITS, Clusters, Timeline, Units
 from offby.predictions import Predictions
-from offby.scan.batch import Batch, Dataset
-from offby.scan.queries import Data
+from offby.scan.batch import Batch, ModelArrays
+from offby.scan.queries import ModelRows
 
 _FEWEST_SORTED = 20
 _ROWS_TO_TELL_BY = 4096
@@ -20,7 +20,7 @@ _MOST_MODELS = 10
 _OVERRIDE = "--cluster or --independent overrides that."
 
 
-def units_of(predictions: Predictions, models: list[Data], independent: bool) -> Units:
+def units_of(predictions: Predictions, models: list[ModelRows], independent: bool) -> Units:
     schema, drawn, seed = predictions.schema, predictions.store.sample, predictions.setup.seed
     rows, time, cluster, note = len(predictions), schema.time, schema.cluster, None
     if independent:
@@ -98,7 +98,7 @@ def _sorted_by(predictions: Predictions, samples: list[Batch]) -> str | None:
     return order if order and not _persist_off_their_trend(predictions, len(samples)) else None
 
 
-def _is_monotone(values: NDArray[np.float64]) -> bool:
+def _is_monotone(values: Floats) -> bool:
     rises = np.diff(values) / (np.abs(values[1:]) + 1e-300)
     return bool((rises > 1e-9).any() != (rises < -1e-9).any())
 
@@ -108,7 +108,7 @@ def _persist_off_their_trend(predictions: Predictions, models: int) -> bool:
     size = min(len(predictions) * 4 // 5, _ROWS_TO_TELL_BY) // 8 * 8
     part = predictions.store.take(np.arange(size) + (len(predictions) - size) // 2)
     for model in range(models):
-        errors = Dataset.of(part, predictions.schema, model).batch().error.reshape(8, -1)
+        errors = ModelArrays.of(part, predictions.schema, model).batch().error.reshape(8, -1)
         for own in (errors, np.abs(errors)):
             signs = np.sign(own - np.median(own, axis=1, keepdims=True))
             products = signs[:, 1:] * signs[:, :-1]
@@ -118,7 +118,7 @@ def _persist_off_their_trend(predictions: Predictions, models: int) -> bool:
 
 
 @np.errstate(all="ignore")
-def _design_effect(hashes: NDArray[np.uint64], samples: list[Batch], rows: int) -> float:
+def _design_effect(hashes: Hashes, samples: list[Batch], rows: int) -> float:
     """How many times the variance grows where rows of a group go together; 0 if that is unsure."""
     _, groups, sizes = np.unique(hashes, return_inverse=True, return_counts=True)
     if np.count_nonzero(sizes > 1) < _FEWEST_CLUSTERS:

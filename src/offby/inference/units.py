@@ -6,13 +6,13 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
+from offby.array_types import Hashes, Indices, Numbers
 from offby.engine.parts import Part
 from offby.groups import Identifier, Time, scrambled
 from offby.results import Structure
-from offby.scan.batch import Batch, Indices
-from offby.scan.segments import SMALL_SEGMENT, Segments
+from offby.scan.batch import Batch
+from offby.scan.segments import SMALL_SEGMENT, SegmentBlock
 from offby.scan.totals import Codes, Runs
 
 MOST_UNITS = 400
@@ -29,7 +29,7 @@ class Timeline:
     """The steps are the times in the sample. Any other time belongs to the step before it."""
 
     time: Time
-    moments: NDArray[Any]
+    moments: Numbers
 
     @cached_property
     def _grid(self) -> tuple[int, Indices] | None:
@@ -42,8 +42,8 @@ class Timeline:
             return None
         return spacing, offsets.searchsorted(np.arange(last + 1) * spacing, "right") - 1
 
-    def _offsets(self, moments: NDArray[Any]) -> NDArray[Any]:
-        offsets: NDArray[Any] = moments - self.moments[0]
+    def _offsets(self, moments: Numbers) -> Numbers:
+        offsets: Numbers = moments - self.moments[0]
         return offsets.view(np.int64) if offsets.dtype.kind == "m" else offsets
 
     def steps(self, part: Part) -> Indices:
@@ -59,7 +59,7 @@ class Clusters:
     """Each cluster is a unit or, where they are many, falls in one by chance."""
 
     identifier: Identifier
-    seen: NDArray[np.uint64] | None
+    seen: Hashes | None
     seed: int
 
     def buckets(self, part: Part) -> Indices:
@@ -136,7 +136,7 @@ class Units:
         most = max(_UNITS_OF_ALL_SEGMENTS // max(segments, 1), _FEWEST_IN_A_SEGMENT)
         return replace(self, most=min(most, MOST_UNITS))
 
-    def of_segments(self, segments: Segments) -> tuple[Runs | Codes, tuple[int, int]]:
+    def of_segments(self, segments: SegmentBlock) -> tuple[Runs | Codes, tuple[int, int]]:
         """Each segment is cut afresh: in a sorted file, the units of all rows would give it few."""
         (lines, columns), sizes, part = self.shape, segments.sizes, segments.part
         if not (self.timeline or self.clusters):
@@ -149,7 +149,7 @@ class Units:
         codes += (np.arange(len(sizes)) * lines * columns).repeat(sizes)
         return Codes(codes, len(sizes) * lines * columns), (lines, columns)
 
-    def _of_rows(self, segments: Segments) -> tuple[Runs | Codes, tuple[int, int]]:
+    def _of_rows(self, segments: SegmentBlock) -> tuple[Runs | Codes, tuple[int, int]]:
         """In a small segment, each row is a unit."""
         sizes, starts, in_order = segments.sizes, segments.starts, self.structure == "rows"
         widths = np.where(sizes <= max(self.count, SMALL_SEGMENT), sizes, self.count)
@@ -169,7 +169,7 @@ class Units:
         return Codes(codes + np.arange(0, count, width).repeat(sizes), count), shape
 
 
-def _by_chance(numbers: NDArray[Any], seed: int) -> Indices:
+def _by_chance(numbers: Numbers, seed: int) -> Indices:
     salt = scrambled(np.array([seed % 2**64], np.uint64))
     mixed = scrambled(numbers.astype(np.uint64) ^ salt) >> np.uint64(32)
     return (mixed * np.uint64(MOST_UNITS) >> np.uint64(32)).astype(np.intp)

@@ -16,7 +16,7 @@ class SeveralTargetsError(UnclearColumnsError):
 
 
 @dataclass(frozen=True)
-class Candidate:
+class ActualCandidate:
     """A column, and how far its name alone can be trusted."""
 
     column: str
@@ -43,7 +43,7 @@ def numbers_in(header: Header, taken: Collection[str]) -> list[str]:
 
 def find_actual(
     numbers: list[str], predicted: list[str], submitted: list[str] | None = None
-) -> Candidate:
+) -> ActualCandidate:
     """Among `numbers`. `submitted` has the number columns of a separate file of predictions."""
     candidates = [name for name in numbers if not names.names_a_prediction(name)]
     roles = {name: names.parse(name).role for name in candidates}
@@ -61,34 +61,38 @@ def find_actual(
         name = _only(paired, submitted, predicted)
         if name in bare:
             return _named(name, measures)
-        return Candidate(name, "a prediction bears its name")
+        return ActualCandidate(name, "a prediction bears its name")
     alike = [[names.words(name)] for name in candidates]
     if (own := [*map(names.words, submitted or ())]) in alike:
-        return Candidate(candidates[alike.index(own)], "the predictions have the same name", True)
+        return ActualCandidate(
+            candidates[alike.index(own)], "the predictions have the same name", True
+        )
     named = hinted or [name for name in measures if roles[name] == "actual"]
     if named:
         return _named(_only(named, submitted, predicted), measures)
     measures = [name for name in measures if not names.names_no_outcome(name)]
     if len(measures) == 1:
-        return Candidate(measures[0], "the only other column of amounts")
+        return ActualCandidate(measures[0], "the only other column of amounts")
     # predicted_change may be of yield_change.
     stems = [stem for stem in map(names.stem, predicted) if stem]
     if len(longer := [n for n in measures if any(stem < names.stem(n) for stem in stems)]) == 1:
         rivals = [name for name in measures if name != longer[0]]
-        return Candidate(longer[0], "a prediction bears part of its name", rivals=tuple(rivals))
+        return ActualCandidate(
+            longer[0], "a prediction bears part of its name", rivals=tuple(rivals)
+        )
     raise _unclear(candidates, submitted, predicted)
 
 
-def _named(name: str, measures: list[str]) -> Candidate:
+def _named(name: str, measures: list[str]) -> ActualCandidate:
     """`actual` and `y` speak for themselves, where `target` and `observed_temp` may be features."""
     reason = "named like an actual value"
     words = set(names.words(name))
     if not names.stem(name) and words & (
         (vocabulary.ACTUAL | {"y", "real"}) - {"obs", "observation"}
     ):
-        return Candidate(name, reason, is_sure=True)
+        return ActualCandidate(name, reason, is_sure=True)
     rivals = (other for other in measures if other != name and not names.names_a_learner(other))
-    return Candidate(name, reason, rivals=tuple(rivals))
+    return ActualCandidate(name, reason, rivals=tuple(rivals))
 
 
 def _misleads(name: str, numbers: list[str], predicted: list[str]) -> bool:

@@ -10,7 +10,7 @@ from offby import names
 from offby.errors import listed
 from offby.layout import sides
 from offby.layout.draft import Draft
-from offby.layout.evidence import FILE, Basis, Crossing, Header, Repeats, Rows
+from offby.layout.evidence import FILE, Basis, Crossing, Header, Repeats, RowEvidence
 from offby.layout.labels import LabelKinds
 from offby.layout.overlap import Overlap, times_each_comes
 from offby.options import Options
@@ -23,7 +23,12 @@ class CaseRules:
     """`stacks` have the actual values first, and `rows` is the last of them."""
 
     def __init__(
-        self, draft: Draft, stacks: list[Rows], kinds: LabelKinds, header: Header, options: Options
+        self,
+        draft: Draft,
+        stacks: list[RowEvidence],
+        kinds: LabelKinds,
+        header: Header,
+        options: Options,
     ) -> None:
         self.draft, self.stacks, self.rows = draft, stacks, stacks[-1]
         self.kinds, self.header, self.options = kinds, header, options
@@ -110,7 +115,7 @@ class CaseRules:
         alone, *others = (Overlap.of(tally).matched for tally in self.rows.tallies(crossings))
         return [name for name, share in zip(columns, others, strict=True) if share >= 0.6 * alone]
 
-    def find_repeats(self, rows: Rows) -> None:
+    def find_repeats(self, rows: RowEvidence) -> None:
         """`rows` are those in which no case may come twice unexplained."""
         draft, keys = self.draft, [name for name in self.keys if name not in self._sides]
         origins = self._origins_among(rows, keys)
@@ -157,7 +162,7 @@ class CaseRules:
         if not self.pairs_rows and len(rows.files) > 1 and not rows.are_parts:
             self._ask_about_rounded_copies()
 
-    def _origins_among(self, rows: Rows, keys: list[str]) -> list[str]:
+    def _origins_among(self, rows: RowEvidence, keys: list[str]) -> list[str]:
         """Of two dates, the one that the actual value does not depend on, such as a run's date."""
         dates = [n for n in keys if rows.has(n) and rows.kind(n) == "date"]
         for name in dates if len(dates) > 1 and rows.has_actual and not self.stated else ():
@@ -166,7 +171,7 @@ class CaseRules:
                 return [name]
         return []
 
-    def _find_cutoff(self, rows: Rows, keys: list[str], repeats: list[str]) -> None:
+    def _find_cutoff(self, rows: RowEvidence, keys: list[str], repeats: list[str]) -> None:
         """A date that tells forecasts of one case apart, and is never after the case's own."""
         layout = self.draft.layout
         times = [layout.time] if layout.time else [n for n in keys if n in self.kinds.dates]
@@ -176,7 +181,7 @@ class CaseRules:
             is_optional = layout.time_is_optional or layout.time is None
             self.draft.decide("", [], cutoff=name, time=times[0], time_is_optional=is_optional)
 
-    def _ask_about_named_runs(self, rows: Rows, repeats: list[str]) -> None:
+    def _ask_about_named_runs(self, rows: RowEvidence, repeats: list[str]) -> None:
         for name in (name for name in repeats if name in self.kinds.free):
             if rows.kind(name) == "text" and sides.name_models(sides.labels_of(rows, name)):
                 self.draft.ask(
@@ -188,13 +193,18 @@ class CaseRules:
     def _comes_again(self, column: str) -> bool:
         return self._by_value.get(column, Overlap()).bears_out_a_name
 
-    def _with_the_actual(self, rows: Rows, keys: list[str], repeats: list[str]) -> list[str]:
+    def _with_the_actual(self, rows: RowEvidence, keys: list[str], repeats: list[str]) -> list[str]:
         """Where the keys do not tell the cases apart, their actual values may. Or else position."""
         keys = [*keys, self.draft.layout.actual]
         return [] if rows.repeats([*keys, *self._sides, *repeats]).rows else keys
 
     def _ask_about_columns(
-        self, rows: Rows, keys: list[str], repeats: list[str], left: Repeats | None, excused: bool
+        self,
+        rows: RowEvidence,
+        keys: list[str],
+        repeats: list[str],
+        left: Repeats | None,
+        excused: bool,
     ) -> bool:
         """Whether the cases come again under the labels of a column that does not explain that."""
         known = [*keys, *repeats, *self.kinds.reasons, *self.kinds.dates]
@@ -271,7 +281,7 @@ class CaseRules:
                 )
                 return
 
-    def _find_identifiers(self, rows: Rows, repeats: list[str], may_ask: bool) -> None:
+    def _find_identifiers(self, rows: RowEvidence, repeats: list[str], may_ask: bool) -> None:
         """Where each actual value comes equally often, it tells its case as an identifier would."""
         layout = self.draft.layout
         identifiers = [name for name in self.kinds.identifiers if name not in layout.sides]
@@ -334,7 +344,7 @@ def _tell_the_actual(repeats: Repeats) -> bool:
 
 
 def _completed(
-    rows: Rows, keys: list[str], others: list[str], explaining: list[str]
+    rows: RowEvidence, keys: list[str], others: list[str], explaining: list[str]
 ) -> list[str] | None:
     """The keys and the fewest of `others` with which no row comes twice, but for `explaining`."""
     explaining = [name for name in dict.fromkeys(explaining) if name not in keys]

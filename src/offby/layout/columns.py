@@ -6,7 +6,7 @@ from dataclasses import replace
 from offby import names, vocabulary
 from offby.errors import OffbyError, UnclearColumnsError, listed
 from offby.layout.actual import (
-    Candidate,
+    ActualCandidate,
     SeveralTargetsError,
     among,
     find_actual,
@@ -83,10 +83,10 @@ class ColumnRules:
             if not (family.is_marked and family.name)
         ]
 
-    def _actual(self) -> Candidate:
+    def _actual(self) -> ActualCandidate:
         headers, layout = self.headers, self.draft.layout
         if name := first_of(self.tool.actual, headers.actuals):
-            return Candidate(headers.every.find(name), f"as {self.tool.tool} names it", True)
+            return ActualCandidate(headers.every.find(name), f"as {self.tool.tool} names it", True)
         points = [self.request.shown(column) for column in layout.numbers]
         points = points or [*filter(None, [first_of(self.tool.point, headers.predictions)])]
         # A submission may name its predictions as the file of actuals names those.
@@ -148,7 +148,7 @@ class ColumnRules:
                 "Reshape it with Excel's Unpivot Columns, or with pandas' melt and pivot."
             )
 
-    def _actual_by_values(self, numbers: list[str], point: str) -> Candidate | None:
+    def _actual_by_values(self, numbers: list[str], point: str) -> ActualCandidate | None:
         """Where no name tells, a column of errors may; or a tool that always writes the actual."""
         header = self.headers.actuals
         errors = [name for name in numbers if names.names_an_error(name)]
@@ -156,7 +156,9 @@ class ColumnRules:
         others = others[:_COLUMNS_COMPARED]
         for error in errors:
             if len(fits := [n for n in others if is_the_difference(header, error, n, point)]) == 1:
-                return Candidate(fits[0], f"{error} is its difference from {point}", is_sure=True)
+                return ActualCandidate(
+                    fits[0], f"{error} is its difference from {point}", is_sure=True
+                )
         named = [name for name in others if names.parse(name).role == "actual"]
         reason = "named like an actual value, and nearest to the predictions"
         if self.tool.holds_the_actual and not named:
@@ -170,7 +172,9 @@ class ColumnRules:
         if not near or (len(near) > 1 and not self.tool.holds_the_actual):
             return None
         nearest = min(near, key=lambda name: likeness[name].miss)
-        return Candidate(nearest, reason, rivals=tuple(name for name in others if name != nearest))
+        return ActualCandidate(
+            nearest, reason, rivals=tuple(name for name in others if name != nearest)
+        )
 
     def _models(self, actual: str) -> tuple[list[Forecast], Doubts]:
         """The point predictions."""
@@ -314,7 +318,7 @@ class ColumnRules:
                 "it may be a model", (n for n in unused if n in said or n in close)
             )
 
-    def _close_rivals(self, candidate: Candidate) -> tuple[str, ...]:
+    def _close_rivals(self, candidate: ActualCandidate) -> tuple[str, ...]:
         """Those that are worth reading, as their first rows are near the predictions."""
         if self.headers.apart:
             return candidate.rivals[:_COLUMNS_COMPARED]

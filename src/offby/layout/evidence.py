@@ -7,13 +7,12 @@ from typing import Literal, Protocol
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-from numpy.typing import NDArray
 
+from offby.array_types import ArrowArray, Floats, Indices, Mask
 from offby.layout.request import Request
 from offby.results.layout import Layout
 
-Floats = NDArray[np.float64]
-Counts = NDArray[np.intp]
+Counts = Indices
 Kind = Literal["whole", "number", "date", "text", "blank"]
 Basis = tuple[tuple[str, ...], bool]  # what tells a case: keys, and whether the actual value does
 FILE = "\0file"  # stands for a column that holds each row's file
@@ -83,7 +82,7 @@ class Census:
     Of a column with too many labels to list, only a blank and those that may mark totals are.
     """
 
-    labels: pa.Array
+    labels: ArrowArray
     rows: Counts
     valued: Counts  # rows that have a value
     sums: Floats
@@ -93,7 +92,7 @@ class Census:
     def is_complete(self) -> bool:
         return not self.rows[-1]
 
-    def among(self, labels: list[str]) -> NDArray[np.bool_]:
+    def among(self, labels: list[str]) -> Mask:
         """Which entries are those of some labels."""
         if not labels:
             return np.zeros(len(self.rows), bool)
@@ -158,7 +157,7 @@ class SumRow:
     prediction_agrees: bool | None  # None where it has none
 
 
-class Rows(Protocol):
+class RowEvidence(Protocol):
     """The rows of the tables that hold the same columns of predictions, or the actual values."""
 
     name: str
@@ -227,7 +226,7 @@ class Evidence(Protocol):
     ) -> None:
         """The columns that those use, and further labels of the tables and of the history."""
 
-    def rows(self, layout: Layout, held_out: bool = False) -> list[Rows]:
+    def rows(self, layout: Layout, held_out: bool = False) -> list[RowEvidence]:
         """Without the rows that it filters out or takes for totals. Any actuals come first."""
 
-    def history(self, layout: Layout) -> Rows: ...
+    def history(self, layout: Layout) -> RowEvidence: ...

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from offby import names
 from offby.errors import OffbyError, listed
-from offby.layout.evidence import Evidence, Header, Headers, Rows
+from offby.layout.evidence import Evidence, Header, Headers, RowEvidence
 from offby.layout.hierarchy import parents_among
 from offby.layout.marks import Strength, marks_among
 from offby.layout.request import Request
@@ -180,7 +180,7 @@ def refuse_other_labels(layout: Layout, evidence: Evidence) -> None:
                 )
 
 
-def _refuse_plain_blanks(totals: Totals, rows: Rows, every: tuple[Totals, ...]) -> None:
+def _refuse_plain_blanks(totals: Totals, rows: RowEvidence, every: tuple[Totals, ...]) -> None:
     """A blank marked a total when the layout was saved, but may be a gap in a later file."""
     if MISSING not in totals.labels or not rows.has(totals.column):
         return
@@ -191,7 +191,7 @@ def _refuse_plain_blanks(totals: Totals, rows: Rows, every: tuple[Totals, ...]) 
         raise _misfit(f"it takes a blank {totals.column!r} for a total, but {place} is like none")
 
 
-def _new_totals(rows: Rows, totals: Totals, is_hierarchy: bool) -> list[str]:
+def _new_totals(rows: RowEvidence, totals: Totals, is_hierarchy: bool) -> list[str]:
     if not rows.has(totals.column) or not rows.has_actual:
         return []
     labels = rows.census([totals.column])[totals.column].labels

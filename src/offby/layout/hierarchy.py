@@ -7,12 +7,13 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from offby.array_types import ArrowArray
 from offby.layout.evidence import Counts
 
 _DEEPEST_CROSSED = 6  # a path of n steps has 2ⁿ shorter ones
 
 
-def parents_among(labels: pa.Array) -> dict[str, list[str]]:
+def parents_among(labels: ArrowArray) -> dict[str, list[str]]:
     """Each label that is a shorter form of another's path, with the lowest labels under it.
 
     A parent starts its children's paths or, in a crossed hierarchy, has some of their steps.
@@ -31,7 +32,7 @@ def parents_among(labels: pa.Array) -> dict[str, list[str]]:
     return members
 
 
-def _links(labels: pa.Array, depths: Counts) -> Iterator[Counts]:
+def _links(labels: ArrowArray, depths: Counts) -> Iterator[Counts]:
     """Rows of children, of their parents, and of whether the parent starts the child's path."""
     known_depths = np.unique(depths).tolist()
     for depth in known_depths[1:]:

@@ -9,7 +9,7 @@ from offby.layout import splits, times
 from offby.layout.cases import CaseRules
 from offby.layout.columns import ColumnRules
 from offby.layout.draft import Draft
-from offby.layout.evidence import Evidence, Header, Headers, Rows
+from offby.layout.evidence import Evidence, Header, Headers, RowEvidence
 from offby.layout.formats import Format, format_of
 from offby.layout.history import history_columns
 from offby.layout.labels import LabelKinds
@@ -141,7 +141,7 @@ def _find_totals(
     return list(questions.values())
 
 
-def _decide_on_totals(draft: Draft, rows: Rows, totals: Totals, is_hierarchy: bool) -> None:
+def _decide_on_totals(draft: Draft, rows: RowEvidence, totals: Totals, is_hierarchy: bool) -> None:
     layout, reason = draft.layout, "some labels mark totals, and all such rows add up"
     is_series = layout.series == totals.column and _is_dated(rows, layout, totals.labels)
     if layout.hierarchy is None and (is_series or (is_hierarchy and layout.series is None)):
@@ -150,7 +150,7 @@ def _decide_on_totals(draft: Draft, rows: Rows, totals: Totals, is_hierarchy: bo
         draft.decide(reason, [totals.column], totals=(*layout.totals, totals))
 
 
-def _is_dated(rows: Rows, layout: Layout, labels: tuple[str, ...]) -> bool:
+def _is_dated(rows: RowEvidence, layout: Layout, labels: tuple[str, ...]) -> bool:
     """A series that adds up others is a level of a hierarchy, unless it is one row at the foot."""
     census = rows.census([layout.series or ""])[layout.series or ""]
     counts = dict(zip(census.labels.to_pylist(), census.rows, strict=False))
@@ -172,7 +172,7 @@ def _find_groups(draft: Draft, kinds: LabelKinds, pairs_rows: bool, options: Opt
         draft.decide("", [], groups=tuple(name for name in kinds.groups if name not in taken))
 
 
-def _find_level(draft: Draft, rows: Rows, tool: Format) -> None:
+def _find_level(draft: Draft, rows: RowEvidence, tool: Format) -> None:
     if draft.layout.level is None and tool.level and rows.has(tool.level):
         with suppress(ValueError):  # unless it is one number, the bounds have no level
             (level,) = map(float, labels_of(rows, tool.level))

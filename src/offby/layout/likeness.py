@@ -4,7 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from offby.layout.evidence import Floats, Header
+from offby.array_types import Floats
+from offby.layout.evidence import Header
 
 
 @dataclass(frozen=True)

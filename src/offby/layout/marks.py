@@ -9,6 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from offby import names, vocabulary
+from offby.array_types import ArrowArray
 
 _WORDS = vocabulary.TOTAL | vocabulary.PERHAPS_TOTAL | vocabulary.STATISTIC
 _BESIDE = {"grand", "sub", "general", "geral", "général", "gran", "of", "for", "de", "общий"}
@@ -26,14 +27,14 @@ class Strength(IntEnum):
 
 
 @dataclass(frozen=True)
-class Mark:
+class TotalMark:
     label: str
     strength: Strength
     member: str | None = None  # the label in the same column that it is the total of
     is_a_mean: bool = False
 
 
-def marks_among(labels: pa.Array, others: list[pa.Array]) -> list[Mark]:
+def marks_among(labels: ArrowArray, others: list[ArrowArray]) -> list[TotalMark]:
     """`others` are the labels of the table's other columns."""
     candidates = labels.filter(pc.match_substring_regex(labels, MAY_MARK)).to_pylist()
     candidates = [label for label in candidates if names.says(label, _WORDS)]
@@ -53,15 +54,17 @@ def _stem(label: str) -> str:
     )
 
 
-def _mark(label: str, member: str | None, is_known: bool) -> Mark | None:
+def _mark(label: str, member: str | None, is_known: bool) -> TotalMark | None:
     words = [word for word in names.words(label) if word not in _BESIDE]
     rest = [word for word in words if word not in _WORDS]
     if not vocabulary.TOTAL.isdisjoint(words):
         if is_known or not rest:
-            return Mark(label, Strength.PLAIN, member)
-        return Mark(label, Strength.LIKELY if words[-1] in vocabulary.TOTAL else Strength.FAINT)
+            return TotalMark(label, Strength.PLAIN, member)
+        return TotalMark(
+            label, Strength.LIKELY if words[-1] in vocabulary.TOTAL else Strength.FAINT
+        )
     is_a_mean = not vocabulary.MEAN.isdisjoint(words)
     if is_a_mean or (not rest and not vocabulary.STATISTIC.isdisjoint(words)):
-        return Mark(label, Strength.STATISTIC, member, is_a_mean)
+        return TotalMark(label, Strength.STATISTIC, member, is_a_mean)
     is_all = words[0] in vocabulary.PERHAPS_TOTAL and len(words) <= 2
-    return Mark(label, Strength.LIKELY) if is_all else None
+    return TotalMark(label, Strength.LIKELY) if is_all else None

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 
 from offby import names
 from offby.metrics.definition import ends_of, rounded_level
-from offby.names import Piece
+from offby.names import ForecastPiece
 from offby.results.layout import Forecast
 
 _UNNAMED = "quantiles"
@@ -70,7 +70,7 @@ def find_families(
     columns: Iterable[str], is_numeric: Callable[[str], bool], holds_ranges: Callable[[str], bool]
 ) -> list[Family]:
     """`holds_ranges` tells a column of text such as "[80.4, 119.6]"."""
-    pieces: dict[tuple[str, ...], list[tuple[Piece, str]]] = {}
+    pieces: dict[tuple[str, ...], list[tuple[ForecastPiece, str]]] = {}
     known = dict.fromkeys(columns)
     for column in known:
         piece = names.parse(column).piece
@@ -89,7 +89,7 @@ def find_families(
     return [family for family in families if family.is_marked or family.is_central]
 
 
-def _is_counted(column: str, piece: Piece, columns: Collection[str]) -> bool:
+def _is_counted(column: str, piece: ForecastPiece, columns: Collection[str]) -> bool:
     """Whether its number only counts the columns, as that of pred_10 does after pred_9."""
     if piece.is_marked or not piece.digits.isdecimal():
         return False
@@ -97,7 +97,7 @@ def _is_counted(column: str, piece: Piece, columns: Collection[str]) -> bool:
     return any(stem + digits in columns for digits in (earlier, earlier.zfill(len(piece.digits))))
 
 
-def _family(owner: tuple[str, ...], members: list[tuple[Piece, str]]) -> Family:
+def _family(owner: tuple[str, ...], members: list[tuple[ForecastPiece, str]]) -> Family:
     start = re.match(r"[\W_]*" + r"[\W_]*".join(map(re.escape, owner)), members[0][1], re.I)
     written = [piece.digits for piece, _ in members if piece.kind == "quantile"]
     levels = levels_of(written)

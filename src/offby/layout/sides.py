@@ -8,7 +8,7 @@ import numpy as np
 from offby import names, vocabulary
 from offby.errors import listed
 from offby.layout.draft import Draft
-from offby.layout.evidence import FILE, Basis, Crossing, Rows
+from offby.layout.evidence import FILE, Basis, Crossing, RowEvidence
 from offby.layout.formats import Format
 from offby.layout.labels import LabelKinds
 from offby.layout.overlap import Overlap, twin_sides
@@ -19,7 +19,7 @@ _SCORED_KINDS = ("quantile", "mean", "median")  # of a forecast hub's output
 
 
 def overlaps(
-    rows: Rows, sides: Sequence[str], bases: Sequence[Basis], given: Sequence[str] = ()
+    rows: RowEvidence, sides: Sequence[str], bases: Sequence[Basis], given: Sequence[str] = ()
 ) -> dict[str, Overlap]:
     """For each side, its closest overlap on any basis, among rows that agree on `given`."""
     crossings = [
@@ -44,12 +44,12 @@ def closest(*overlaps: Overlap) -> Overlap:
     return max(overlaps, key=lambda own: (own.bears_out_a_name, -own.dispersion, own.sides))
 
 
-def labels_of(rows: Rows, column: str) -> list[str]:
+def labels_of(rows: RowEvidence, column: str) -> list[str]:
     census = rows.census([column])[column]
     return sorted(census.labels.to_pylist()) if census.is_complete else []
 
 
-def ask_about_kinds(draft: Draft, rows: Rows, tool: Format) -> None:
+def ask_about_kinds(draft: Draft, rows: RowEvidence, tool: Format) -> None:
     """A forecast hub keeps quantiles, samples and categories in one column of values."""
     if tool.kind_column is None or not rows.has(tool.kind_column):
         return
@@ -63,7 +63,7 @@ def ask_about_kinds(draft: Draft, rows: Rows, tool: Format) -> None:
 
 
 def find_sides(
-    draft: Draft, rows: Rows, kinds: LabelKinds, bases: list[Basis], paired_rows: int
+    draft: Draft, rows: RowEvidence, kinds: LabelKinds, bases: list[Basis], paired_rows: int
 ) -> None:
     """Columns of models or of quantile levels, and files that are models.
 
@@ -112,7 +112,7 @@ def name_models(labels: list[str]) -> bool:
     return len(labels) > 1 and bool(np.mean(named) > 0.5)
 
 
-def _ask_about_models_apart(draft: Draft, rows: Rows, columns: list[str]) -> None:
+def _ask_about_models_apart(draft: Draft, rows: RowEvidence, columns: list[str]) -> None:
     """Makes of car hold different rows, and are no models. Nor are the versions in a log."""
     for column in (name for name in columns if "version" not in names.words(name)):
         labels = labels_of(rows, column)
@@ -125,7 +125,7 @@ def _ask_about_models_apart(draft: Draft, rows: Rows, columns: list[str]) -> Non
             )
 
 
-def _compare_files(draft: Draft, rows: Rows, bases: list[Basis], paired_rows: int) -> None:
+def _compare_files(draft: Draft, rows: RowEvidence, bases: list[Basis], paired_rows: int) -> None:
     layout = draft.layout
     origins = [name for name in (layout.cutoff, layout.horizon) if name and rows.has(name)]
     overlap = overlaps(rows, [FILE], bases, [*layout.sides, *origins])[FILE]
@@ -158,7 +158,7 @@ def ask_about_samples(draft: Draft, found: dict[str, Overlap]) -> None:
             )
 
 
-def ask_about_targets(draft: Draft, rows: Rows, free: list[str], keys: list[str]) -> None:
+def ask_about_targets(draft: Draft, rows: RowEvidence, free: list[str], keys: list[str]) -> None:
     """A column so named holds targets if its labels cross the cases, or differ in scale."""
     for column in filter(names.names_a_target, free):
         census = rows.census([column])[column]

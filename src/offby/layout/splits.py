@@ -7,7 +7,7 @@ from pathlib import PurePath
 from offby import names
 from offby.errors import Names, OffbyError, listed, unknown_name
 from offby.layout.draft import Draft
-from offby.layout.evidence import Rows
+from offby.layout.evidence import RowEvidence
 from offby.results.layout import Layout, Split
 from offby.wording import MISSING
 
@@ -43,7 +43,7 @@ def are_yes_and_no(labels: list[str]) -> bool:
 
 
 def find_split(
-    draft: Draft, stacks: list[Rows], labels: list[str], flags: list[str], wanted: str | None
+    draft: Draft, stacks: list[RowEvidence], labels: list[str], flags: list[str], wanted: str | None
 ) -> None:
     """`labels` have no other role, and `flags` hold yes and no. `wanted` is the user's choice."""
     if wanted == ALL:
@@ -84,7 +84,7 @@ def find_split(
         raise _no_such_split(wanted, known)
 
 
-def _labels_by_column(stacks: list[Rows], columns: list[str]) -> dict[str, list[str]]:
+def _labels_by_column(stacks: list[RowEvidence], columns: list[str]) -> dict[str, list[str]]:
     labels: dict[str, dict[str, None]] = {}
     for rows in stacks:
         held = [
@@ -174,7 +174,9 @@ def _question(column: str, meanings: Meanings) -> tuple[str, list[str], list[str
     return text, ["--split", held_out[0]], ["--split", ALL]
 
 
-def _one_hot_siblings(column: str, flags: list[str], stacks: list[Rows]) -> tuple[list[str], bool]:
+def _one_hot_siblings(
+    column: str, flags: list[str], stacks: list[RowEvidence]
+) -> tuple[list[str], bool]:
     """The flags that never say yes when this one does, and whether one of all these always does."""
     rows = next(rows for rows in stacks if rows.has(column))
 

@@ -2,7 +2,7 @@
 
 from offby import names
 from offby.layout.draft import Draft
-from offby.layout.evidence import Header, Rows
+from offby.layout.evidence import Header, RowEvidence
 from offby.layout.formats import Format, first_of
 
 
@@ -17,7 +17,7 @@ def name_forecast_keys(draft: Draft, header: Header, tool: Format) -> None:
         draft.decide("named like a horizon", [horizon], horizon=horizon)
 
 
-def find_time(draft: Draft, stacks: list[Rows], labels: list[str], tool: Format) -> None:
+def find_time(draft: Draft, stacks: list[RowEvidence], labels: list[str], tool: Format) -> None:
     """The only dates that are named like a time; and an origin that never comes after them."""
 
     def holds_dates(name: str) -> bool:

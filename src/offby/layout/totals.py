@@ -8,9 +8,9 @@ import numpy as np
 
 from offby import names
 from offby.errors import listed
-from offby.layout.evidence import Census, Rows, SumCheck, Supposition
+from offby.layout.evidence import Census, RowEvidence, SumCheck, Supposition
 from offby.layout.hierarchy import parents_among
-from offby.layout.marks import Mark, Strength, marks_among
+from offby.layout.marks import Strength, TotalMark, marks_among
 from offby.layout.shares import Share, rows_with
 from offby.layout.sides import overlaps
 from offby.layout.unlabelled import FEWEST_ADDED, SURELY_ADDED, WAY_OUT
@@ -37,7 +37,7 @@ class TotalsRules:
 
     def __init__(
         self,
-        rows: Rows,
+        rows: RowEvidence,
         labels: list[str],
         dates: list[str],
         structure: list[str],
@@ -56,11 +56,11 @@ class TotalsRules:
             yield column, finding
         for column in sorted(self.censuses, key=lambda name: -self._blanks[name]):
             if self._has_weighty_blanks(column):
-                marks = [*self._marks[column], Mark(MISSING, Strength.LIKELY)]
+                marks = [*self._marks[column], TotalMark(MISSING, Strength.LIKELY)]
                 yield column, self._marked(column, marks)
 
     @cached_property
-    def _marks(self) -> dict[str, list[Mark]]:
+    def _marks(self) -> dict[str, list[TotalMark]]:
         marks = {}
         for column, census in self.censuses.items():
             others = [other.labels for other in self.censuses.values() if other is not census]
@@ -103,7 +103,7 @@ class TotalsRules:
         totals = Totals(column, tuple(sorted(sums)), tuple(sorted(failed))) if sums else None
         return Summing(totals, True, question) if sums or question else None
 
-    def _marked(self, column: str, marks: list[Mark]) -> Summing:
+    def _marked(self, column: str, marks: list[TotalMark]) -> Summing:
         census = self.censuses[column]
         tried = _worth_trying(census, marks)
         sums, means = self._marked_sums(column, tried)
@@ -174,7 +174,7 @@ class TotalsRules:
         columns = sum(any(mark.label == label for mark in own) for own in self._marks.values())
         return columns > 1 or names.says(label, frozenset(["grand", "sub", "subtotal"]))
 
-    def _marked_sums(self, column: str, marks: list[Mark]) -> tuple[list[str], list[str]]:
+    def _marked_sums(self, column: str, marks: list[TotalMark]) -> tuple[list[str], list[str]]:
         """The labels whose rows are sums, and those whose rows are means.
 
         A faint mark may be data that the totals take in, so the faintest are given up first.
@@ -270,7 +270,7 @@ def _levels_among(census: Census) -> list[str]:
     return list(census.labels.take(np.argsort(-rows)).to_pylist()) if are_equal else []
 
 
-def _worth_trying(census: Census, marks: list[Mark]) -> list[Mark]:
+def _worth_trying(census: Census, marks: list[TotalMark]) -> list[TotalMark]:
     """A faint mark such as Total Wine needs a surer one beside it, or rows that stand out."""
     share = Share.of(census, [m.label for m in marks if m.strength == Strength.FAINT], [])
     if any(m.strength < Strength.FAINT for m in marks) or share.is_larger or share.is_a_multiple:

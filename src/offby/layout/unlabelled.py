@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from offby.layout.evidence import Floats, Header, Rows, SumRow
+from offby.array_types import Floats
+from offby.layout.evidence import Header, RowEvidence, SumRow
 from offby.results.layout import Layout
 
 FEWEST_ADDED = 3
@@ -14,7 +15,7 @@ WAY_OUT = (
 _FEWEST_GROUPS = 3
 
 
-def unlabelled_sums(rows: Rows) -> list[str]:
+def unlabelled_sums(rows: RowEvidence) -> list[str]:
     """Questions about single rows that add up all the others."""
     return [
         f"The row at {row.place} is the sum of the others"
@@ -24,7 +25,7 @@ def unlabelled_sums(rows: Rows) -> list[str]:
     ]
 
 
-def sure_sum_rows(rows: Rows) -> list[SumRow]:
+def sure_sum_rows(rows: RowEvidence) -> list[SumRow]:
     """Those that add up too many rows for chance."""
     return [
         row

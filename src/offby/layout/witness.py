@@ -5,10 +5,11 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from offby import names
+from offby.array_types import Floats
 from offby.errors import listed
-from offby.layout.actual import Candidate, among
+from offby.layout.actual import ActualCandidate, among
 from offby.layout.draft import Draft, flags
-from offby.layout.evidence import Floats, Rows
+from offby.layout.evidence import RowEvidence
 from offby.layout.likeness import Likeness
 from offby.layout.ranges import Family
 from offby.results.layout import Forecast
@@ -23,7 +24,7 @@ _NEARLY_ALWAYS = 0.9
 class Doubts:
     """What only the values can settle. The lists hold models' names."""
 
-    actual: Candidate | None = None
+    actual: ActualCandidate | None = None
     perhaps_features: list[str] = field(default_factory=list)  # as forecast_temp may be
     of_another_measure: list[str] = field(default_factory=list)  # pred_wind beside pred_temp
     unnamed: list[str] = field(default_factory=list)  # they only stand where models do
@@ -36,7 +37,7 @@ class Doubts:
 class _Drawn:
     """Some rows of the actual values and of other columns, which may be in other tables."""
 
-    def __init__(self, stacks: list[Rows], columns: list[str]) -> None:
+    def __init__(self, stacks: list[RowEvidence], columns: list[str]) -> None:
         self._draws = [rows.draw(columns) for rows in stacks]
 
     def values(self, column: str) -> Floats:
@@ -50,7 +51,7 @@ class _Drawn:
         return Likeness.of(self.values(actual), others, paired=False)
 
 
-def bear_out(draft: Draft, doubts: Doubts, stacks: list[Rows]) -> None:
+def bear_out(draft: Draft, doubts: Doubts, stacks: list[RowEvidence]) -> None:
     if doubts == Doubts(choices=doubts.choices):
         return
     layout, candidate = draft.layout, doubts.actual
@@ -105,7 +106,9 @@ def _bear_out_a_range(draft: Draft, family: Family, drawn: _Drawn) -> None:
             draft.pass_over("its values are nothing like the predictions", model.ends)
 
 
-def _is_the_actual(draft: Draft, candidate: Candidate, drawn: _Drawn, points: list[str]) -> bool:
+def _is_the_actual(
+    draft: Draft, candidate: ActualCandidate, drawn: _Drawn, points: list[str]
+) -> bool:
     name = candidate.column
     point = min(points, key=lambda column: drawn.likeness(name, column).median_miss)
     best = drawn.likeness(name, point)

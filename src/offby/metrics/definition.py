@@ -8,10 +8,10 @@ from typing import Any, Literal, get_args
 import numpy as np
 from numpy.typing import NDArray
 
+from offby.array_types import Floats
 from offby.errors import OffbyError
 from offby.results import MetricInfo
 
-Floats = NDArray[np.float64]
 RowValues = NDArray[np.number | np.bool_]  # one for each row
 Term = Callable[["Rows"], RowValues]
 Unit = Literal["target", "squared", "percent", "none"]

@@ -5,11 +5,11 @@ from functools import cache, partial
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
+from offby.array_types import Floats, Mask
 from offby.errors import OffbyError
 from offby.metrics import terms
-from offby.metrics.definition import Entry, Exclusion, Floats, Mean, Metric, Rows, ends_of
+from offby.metrics.definition import Entry, Exclusion, Mean, Metric, Rows, ends_of
 from offby.metrics.errors_in_units import NOT_NEGATIVE, spelled
 
 _INFINITE_END = "a range with an infinite end"
@@ -32,14 +32,14 @@ def _range(level: float | None) -> str:
 def _open_ended(level: float | None) -> Exclusion:
     """The rows in which the range of this level has an infinite end."""
 
-    def is_open(rows: Rows) -> NDArray[np.bool_]:
+    def is_open(rows: Rows) -> Mask:
         low, high = rows.range(level)
         return np.isinf(low) | np.isinf(high)
 
     return Exclusion(is_open, _INFINITE_END)
 
 
-def _has_infinite_quantile(rows: Rows) -> NDArray[np.bool_]:
+def _has_infinite_quantile(rows: Rows) -> Mask:
     infinite = np.zeros(len(rows.actual), bool)
     for level in rows.levels:
         infinite |= np.isinf(rows.columns[level])
@@ -48,7 +48,7 @@ def _has_infinite_quantile(rows: Rows) -> NDArray[np.bool_]:
 
 @cache
 def coverage(level: float | None) -> Metric:
-    def covered(rows: Rows) -> NDArray[np.bool_]:
+    def covered(rows: Rows) -> Mask:
         low, high = rows.range(level)
         return (low <= rows.actual) & (rows.actual <= high)
 

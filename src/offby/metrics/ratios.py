@@ -5,8 +5,9 @@ from typing import Any
 
 import numpy as np
 
+from offby.array_types import Floats
 from offby.metrics import terms
-from offby.metrics.definition import Centred, Entry, Exclusion, Floats, Mean, Metric, Quantile, Rows
+from offby.metrics.definition import Centred, Entry, Exclusion, Mean, Metric, Quantile, Rows
 
 _NOT_POSITIVE = Exclusion(
     lambda rows: np.minimum(rows.actual, rows.predicted) <= 0,

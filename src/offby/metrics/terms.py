@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from offby.metrics.definition import Floats, Rows, error
+from offby.array_types import Floats
+from offby.metrics.definition import Rows, error
 
 _SERIES_BELOW = 0.01
 _SERIES_TERMS = 8

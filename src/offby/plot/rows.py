@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
-from numpy.typing import NDArray
 
 from offby import wording
+from offby.array_types import Indices, Numbers
 from offby.errors import OffbyError
 from offby.plot import marks, style
 from offby.plot.view import (
@@ -174,8 +174,8 @@ def tiles(
 
 def _scatter(
     ax: Axes,
-    x: NDArray[Any],
-    y: NDArray[Any],
+    x: Numbers,
+    y: Numbers,
     across: View,
     up: View,
     colour: str,
@@ -190,13 +190,13 @@ def _scatter(
     return "The scales are logarithmic." if floor else beyond_note(beyond)
 
 
-def _whole(values: NDArray[Any], floor: float) -> View:
+def _whole(values: Numbers, floor: float) -> View:
     """A logarithmic scale has room for every value."""
     low, high = float(values.min()), float(values.max())
     return View(low - 0.3 * max(abs(low), floor), high + 0.4 * max(abs(high), floor))
 
 
-def _dots(ax: Axes, x: NDArray[Any], y: NDArray[Any], colour: str) -> None:
+def _dots(ax: Axes, x: Numbers, y: Numbers, colour: str) -> None:
     few = len(x) <= _FEW
     size, alpha = (4, 0.9) if few else (2.6, 0.4)
     ax.plot(
@@ -209,8 +209,8 @@ def _draw_series(
     result: Report,
     sample: Sample,
     model: str,
-    x: NDArray[Any],
-    rows: NDArray[np.intp],
+    x: Numbers,
+    rows: Indices,
     view: View,
 ) -> int:
     x, actual, predicted = x[rows], sample.actual[rows], sample.predicted[model][rows]
@@ -245,9 +245,7 @@ def _series_legend(ax: Axes, result: Report, model: str) -> None:
     )
 
 
-def _along(
-    result: Report, sample: Sample, along: Any, ax: Axes
-) -> tuple[NDArray[Any], NDArray[np.intp]]:
+def _along(result: Report, sample: Sample, along: Any, ax: Axes) -> tuple[Numbers, Indices]:
     """Set up the x axis. Gives the sampled rows' positions on it, and those rows in its order."""
     along = result.setup.time if along is None else along
     if along is None:
@@ -271,7 +269,7 @@ def _along(
     return places, in_order(places, sample.actual, sample is result.plotted.stretch)
 
 
-def _thinned(result: Report, model: str, rows: NDArray[np.intp]) -> NDArray[np.intp]:
+def _thinned(result: Report, model: str, rows: Indices) -> Indices:
     """Few enough rows for their bars to stay apart, the worst among them."""
     keep = np.isin(result.plotted.rows[rows], [row.row for row in result.profile(model).worst_rows])
     keep[np.linspace(0, len(rows) - 1, _MOST_WITH_BARS).round().astype(int)] = True

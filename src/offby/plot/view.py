@@ -7,8 +7,8 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.dates import AutoDateLocator, ConciseDateFormatter, date2num, get_epoch
 from matplotlib.ticker import MaxNLocator
-from numpy.typing import NDArray
 
+from offby.array_types import Floats, Indices, Mask, Numbers
 from offby.plot import style
 
 _REACH = 3.0  # times the range of the middle 80%
@@ -41,18 +41,18 @@ class View:
     def limits(self) -> tuple[float, float]:
         return self.low, self.high
 
-    def outside(self, values: NDArray[Any]) -> NDArray[np.bool_]:
+    def outside(self, values: Numbers) -> Mask:
         return (values < self.low) | (values > self.high)
 
 
-def positions(ax: Axes, values: NDArray[Any]) -> tuple[NDArray[np.float64], View]:
+def positions(ax: Axes, values: Numbers) -> tuple[Floats, View]:
     """Numbers or dates as places on the x axis, which is set up for them."""
     dates = values.dtype.kind == "M"
     x = date2num(values) if dates else values.astype(np.float64)  # type: ignore[no-untyped-call]
     return x, span_axis(ax, x[~np.isnan(x)], dates)
 
 
-def span_axis(ax: Axes, x: NDArray[np.float64], dates: bool) -> View:
+def span_axis(ax: Axes, x: Floats, dates: bool) -> View:
     view = View.of(x)
     ax.set_xlim(view.limits)
     first, last = date2num(_USUAL_DATES)  # type: ignore[no-untyped-call]
@@ -72,7 +72,7 @@ def span_axis(ax: Axes, x: NDArray[np.float64], dates: bool) -> View:
     return view
 
 
-def in_order(x: NDArray[np.float64], actual: NDArray[Any], whole: bool) -> NDArray[np.intp]:
+def in_order(x: Floats, actual: Numbers, whole: bool) -> Indices:
     """The rows by `x`. Where cutoffs overlap in a whole series, each time keeps its last row."""
     rows = x.argsort(kind="stable")[: (~np.isnan(x)).sum()]
     again = x[rows[:-1]] == x[rows[1:]]
@@ -81,7 +81,7 @@ def in_order(x: NDArray[np.float64], actual: NDArray[Any], whole: bool) -> NDArr
     return rows
 
 
-def log_floor(actual: NDArray[Any], predicted: NDArray[Any]) -> float | None:
+def log_floor(actual: Numbers, predicted: Numbers) -> float | None:
     """Where a logarithmic scale should start, for values that are mostly zero or far apart."""
     sizes = np.concatenate([actual[actual > 0], predicted[predicted > 0]])
     if len(sizes) < 50 or (actual < 0).any():
@@ -91,17 +91,17 @@ def log_floor(actual: NDArray[Any], predicted: NDArray[Any]) -> float | None:
     return float(10 ** np.floor(np.log10(max(low, high / 1e5)))) if wide else None
 
 
-def mostly_zero(actual: NDArray[Any]) -> bool:
+def mostly_zero(actual: Numbers) -> bool:
     return bool((actual == 0).mean() > 0.5)
 
 
 def mark_beyond(
-    ax: Axes, x: NDArray[Any], y: NDArray[Any], across: View | None, up: View | None, colour: str
+    ax: Axes, x: Numbers, y: Numbers, across: View | None, up: View | None, colour: str
 ) -> int:
     """Draw a triangle on the edge for each point out of view, and count them."""
     edge_x = x if across is None else np.clip(x, *across.limits)
     edge_y = y if up is None else np.clip(y, *up.limits)
-    sides: dict[str, NDArray[np.bool_]] = {}
+    sides: dict[str, Mask] = {}
     if across is not None:
         sides |= {">": x > across.high, "<": x < across.low}
     if up is not None:

@@ -6,14 +6,14 @@ from functools import cached_property
 
 import numpy as np
 
+from offby.array_types import Mask
 from offby.engine.parts import Part, rows_of
 from offby.engine.store import ROW, Store
 from offby.layout.request import Request
 from offby.predictions import Model
-from offby.prepare.segments import Segments, to_collect
+from offby.prepare.segments import KeyMaker, to_collect
 from offby.prepare.stack import positions
-from offby.prepare.survey import Sieve, Survey
-from offby.prepare.values import Mask
+from offby.prepare.survey import RowSurvey, Sieve
 from offby.read.columns import Label, Number
 from offby.results.layout import Layout
 
@@ -47,13 +47,13 @@ class Cases:
         )
 
     @cached_property
-    def survey(self) -> Survey:
-        survey: Survey | None = self.store.fold(self.sieve.survey, Survey.__add__)
-        return survey or Survey()
+    def survey(self) -> RowSurvey:
+        survey: RowSurvey | None = self.store.fold(self.sieve.survey, RowSurvey.__add__)
+        return survey or RowSurvey()
 
     @cached_property
-    def segments(self) -> Segments:
-        return Segments(self.store, self.layout, self.request, self.survey.distinct, {})
+    def segments(self) -> KeyMaker:
+        return KeyMaker(self.store, self.layout, self.request, self.survey.distinct, {})
 
     def noting(self, *notes: str) -> "Cases":
         return self.with_store(self.store, notes)

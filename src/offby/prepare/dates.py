@@ -8,6 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from offby.array_types import Floats, Numbers
 from offby.layout.request import GRAINS
 from offby.prepare.values import counted_in, is_date, plain
 
@@ -56,7 +57,7 @@ class Calendar:
     step: int = 1  # 0 where the times keep to no grid
 
     @classmethod
-    def of(cls, times: Any, series: NDArray[Any]) -> "Calendar":
+    def of(cls, times: Any, series: Numbers) -> "Calendar":
         """From some rows. Series may keep the same pace on different days."""
         known = np.asarray(times.is_valid())
         times, series = times.filter(known), series[known]
@@ -100,7 +101,7 @@ class Calendar:
         return week * sum(self.weekdays) + np.cumsum(self.weekdays)[day]  # type: ignore[no-any-return]
 
 
-def _are_year_codes(numbers: NDArray[np.float64]) -> bool:
+def _are_year_codes(numbers: Floats) -> bool:
     """Such as 202412, which 202501 follows."""
     return bool(((numbers > 190000) & (numbers < 210100) & (numbers % 100 <= 53)).all())
 

@@ -9,10 +9,11 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from offby.array_types import ArrowArray, Mask
 from offby.engine.parts import Part, size_of
 from offby.errors import OffbyError, unknown_name
 from offby.prepare.stack import Condition, Stack, retyped
-from offby.prepare.values import Mask, is_date, plain, spelled, texts_of
+from offby.prepare.values import is_date, plain, spelled, texts_of
 from offby.read.columns import Label
 from offby.read.labels import is_number
 from offby.results.layout import Labels, Totals
@@ -23,7 +24,7 @@ _TRUTH_VALUES = ("true", "false")
 _PADDED = re.compile(r"[1-9]\d*\.\d*[1-9]0+")  # version 1.10 is not 1.1
 
 
-def has_label(column: pa.Array, labels: Collection[str]) -> Mask:
+def has_label(column: ArrowArray, labels: Collection[str]) -> Mask:
     """Numbers and dates match by value, as 7 does 7.0, and any other label as it is written."""
     if pa.types.is_dictionary(column.type):
         known = np.append(has_label(column.dictionary, labels), MISSING in labels)

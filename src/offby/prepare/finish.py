@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from offby.array_types import Hashes
 from offby.engine.parts import Part
 from offby.engine.store import Store
 from offby.errors import Names, OffbyError, listed
@@ -20,7 +21,7 @@ from offby.prepare.refits import refits_of
 from offby.prepare.selection import holds_only_training_rows
 from offby.prepare.survey import REASONS
 from offby.prepare.times import require_time
-from offby.prepare.values import Hashes, hashed, plain, texts_of
+from offby.prepare.values import hashed, plain, texts_of
 from offby.read import arrays
 from offby.read.columns import Label, Number
 from offby.read.labels import is_text

@@ -8,18 +8,19 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from offby.array_types import ArrowArray, Floats
 from offby.errors import Names, OffbyError
-from offby.layout.evidence import Floats, Kind
+from offby.layout.evidence import Kind
 from offby.prepare.values import is_date, plain, texts_of
 from offby.read.dates import orders_of
 from offby.read.labels import is_number
-from offby.read.table import Table, holders_of
+from offby.read.table import SourceTable, holders_of
 
 
 class Columns:
     """The columns of several tables as one list. The first table with a column speaks for it."""
 
-    def __init__(self, tables: list[Table]) -> None:
+    def __init__(self, tables: list[SourceTable]) -> None:
         self.tables, self._tables = len(tables), tables
         self.are_files = all(table.is_file for table in tables)
         self._holders = holders_of(tables)
@@ -41,7 +42,7 @@ class Columns:
         return self._holders[name].find(name)
 
     @cached_property
-    def _alike(self) -> dict[Table, int]:
+    def _alike(self) -> dict[SourceTable, int]:
         """One table for each list of names, with how many have that list."""
         lists = Counter(tuple(table.names) for table in self._tables)
         firsts = {tuple(table.names): table for table in reversed(self._tables)}
@@ -52,7 +53,7 @@ class Columns:
         return sum(n for table, n in alike if table.has(name) and table.names.count(name) < 2)
 
     def leading(self) -> str | None:
-        first = self._tables[0] if self._tables else Table([])
+        first = self._tables[0] if self._tables else SourceTable([])
         if first.names.count("") == 1:
             return ""
         return first.names[0] if first.is_file and first.names[0] in self.names else None
@@ -105,7 +106,7 @@ class Columns:
         return self._heads[name]
 
 
-def kind_of(labels: pa.Array) -> Kind:
+def kind_of(labels: ArrowArray) -> Kind:
     if pa.types.is_null(labels.type):
         return "blank"
     if is_date(labels):
@@ -118,7 +119,7 @@ def kind_of(labels: pa.Array) -> Kind:
         return "number" if (plain(labels.drop_null()) % 1).any() else "whole"
 
 
-def _head_of(table: Table, name: str) -> Any:
+def _head_of(table: SourceTable, name: str) -> Any:
     """Blank for a column that cannot label rows."""
     try:
         return table.head(table.find(name))

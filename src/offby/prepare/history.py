@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from offby.array_types import Floats, Indices, Integers
 from offby.engine import parts as engine
 from offby.engine.parts import Part, rows_of, size_of
 from offby.engine.store import ROW, Store
@@ -17,14 +18,12 @@ from offby.prepare.keys import Crossed, Labels, Reader, too_many
 from offby.prepare.stack import Stack, positions
 from offby.prepare.survey import Faults, merged_faults
 from offby.prepare.times import require_time
-from offby.prepare.values import Indices, hashed, is_date, is_ordinal, plain
+from offby.prepare.values import hashed, is_date, is_ordinal, plain
 from offby.read.arrays import refusal
 from offby.read.columns import Label, Number
 
 SCALE, SQUARED_SCALE = "scale", "squared scale"
 _SERIES, _FIRST_ROWS = "series", 4096
-
-Floats = NDArray[np.float64]
 
 
 @dataclass(frozen=True)
@@ -44,7 +43,7 @@ class Scales:
             return self._of(self.key.find(self.key.read(part)))
         return self(part, start) if self.key is None else self._of(np.full(size_of(part), -1))
 
-    def _of(self, codes: NDArray[np.integer]) -> Part:
+    def _of(self, codes: Integers) -> Part:
         return {SCALE: self.absolute[codes], SQUARED_SCALE: self.squared[codes]}
 
 

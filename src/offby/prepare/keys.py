@@ -10,14 +10,14 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-from numpy.typing import NDArray
 
 from offby import limits
+from offby.array_types import Integers, Mask, Numbers, Objects
 from offby.engine.parts import Part
 from offby.engine.store import Store
 from offby.errors import OffbyError
 from offby.groups import Bands, Key
-from offby.prepare.values import Mask, counted_in, is_ordinal, one_zero, plain, spelled
+from offby.prepare.values import counted_in, is_ordinal, one_zero, plain, spelled
 from offby.read.columns import Label
 from offby.wording import MISSING
 
@@ -134,7 +134,7 @@ class Labels(Key):
         self.texts = merged.dictionary
         groups = np.append(merged.indices, [] if has_missing else [-1])
         self._groups = groups.astype(np.min_scalar_type(-len(groups) - 1))
-        self._seen: deque[tuple[Any, NDArray[np.integer]]] = deque(maxlen=_CACHED_DICTIONARIES)
+        self._seen: deque[tuple[Any, Integers]] = deque(maxlen=_CACHED_DICTIONARIES)
 
     @classmethod
     def of(cls, name: str, read: Reader, found: Distinct, ordered: bool = False) -> "Labels":
@@ -150,13 +150,13 @@ class Labels(Key):
         return "period" * (isinstance(self.read, Reader) and self.read.in_hours)
 
     @cached_property
-    def labels(self) -> dict[str, NDArray[np.object_]]:
+    def labels(self) -> dict[str, Objects]:
         return {self.name: self.texts.to_numpy(zero_copy_only=False)}
 
     def __len__(self) -> int:
         return len(self.texts)
 
-    def codes(self, part: Part) -> NDArray[np.integer]:
+    def codes(self, part: Part) -> Integers:
         if (known := part.get(("codes", self.read))) is not None:
             return known  # type: ignore[no-any-return]
         column = self.read(part)
@@ -170,13 +170,13 @@ class Labels(Key):
         """The codes as a column, for text that would else be hashed again on every pass."""
         return {("codes", self.read): self.codes(part)}
 
-    def values(self, part: Part) -> NDArray[Any] | None:
+    def values(self, part: Part) -> Numbers | None:
         if not isinstance(self.read, Reader):
             return None
         column = part[Label(self.read.column)]
         return plain(column) if is_ordinal(column) else None
 
-    def find(self, column: Any) -> NDArray[np.integer]:
+    def find(self, column: Any) -> Integers:
         """The groups of any values, which may come from another table; -1 for one that is new."""
         if pa.types.is_dictionary(column.type):
             entries = column.indices
@@ -194,7 +194,7 @@ class Labels(Key):
             codes[np.asarray(column.is_null())] = self._groups[-1]
         return codes
 
-    def _groups_of(self, dictionary: Any) -> NDArray[np.integer]:
+    def _groups_of(self, dictionary: Any) -> Integers:
         """A dictionary is coded once, however many parts and passes use it."""
         for seen, groups in list(self._seen):
             if seen.equals(dictionary):
@@ -204,7 +204,7 @@ class Labels(Key):
         return groups
 
     @cached_property
-    def _table(self) -> tuple[int, NDArray[np.integer]] | None:
+    def _table(self) -> tuple[int, Integers] | None:
         if (span := _span(self._values)) is None:
             return None
         first = 0 if 0 <= span[0] <= span[1] < _WIDEST_TABLE else span[0]
@@ -214,7 +214,7 @@ class Labels(Key):
 
 
 @dataclass(eq=False)
-class Banded(Key):
+class BandedKey(Key):
     name: str
     column: str
     bands: Bands
@@ -224,16 +224,16 @@ class Banded(Key):
         return "band"
 
     @property
-    def labels(self) -> dict[str, NDArray[np.object_]]:
+    def labels(self) -> dict[str, Objects]:
         return {self.name: np.array(self.bands.labels, object)}
 
     def __len__(self) -> int:
         return len(self.bands.labels)
 
-    def codes(self, part: Part) -> NDArray[np.integer]:
+    def codes(self, part: Part) -> Integers:
         return self.bands.codes(self.values(part))
 
-    def values(self, part: Part) -> NDArray[Any]:
+    def values(self, part: Part) -> Numbers:
         return plain(part[Label(self.column)])
 
 
@@ -265,7 +265,7 @@ class Crossed(Key):
         self._groups = Labels(name, read, found, spelled(found), False)
 
     @cached_property
-    def labels(self) -> dict[str, NDArray[np.object_]]:
+    def labels(self) -> dict[str, Objects]:
         return {
             name: labels[members]
             for key, members in zip(self.keys, self.members, strict=True)
@@ -275,7 +275,7 @@ class Crossed(Key):
     def __len__(self) -> int:
         return len(self._groups)
 
-    def codes(self, part: Part) -> NDArray[np.integer]:
+    def codes(self, part: Part) -> Integers:
         return self._groups.codes(part)
 
 

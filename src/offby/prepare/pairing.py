@@ -8,24 +8,16 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
-from numpy.typing import NDArray
 
 from offby import names, wording
+from offby.array_types import Hashes, Indices, Integers, Mask
 from offby.engine import parts as engine
 from offby.engine.parts import Part, size_of
 from offby.engine.store import Store
 from offby.errors import OffbyError, counted
 from offby.prepare.repeats import as_key
 from offby.prepare.sides import POSITION, SIDE
-from offby.prepare.values import (
-    Indices,
-    Mask,
-    bucket_of,
-    fingerprints,
-    first_rows,
-    numbered,
-    texts_of,
-)
+from offby.prepare.values import bucket_of, fingerprints, first_rows, numbered, texts_of
 from offby.read.arrays import refusal
 from offby.read.columns import Label, Number
 
@@ -39,7 +31,7 @@ _NAME_A_KEY = "Name the columns that identify a row, with --on COLUMN (on= in Py
 
 
 @dataclass(frozen=True)
-class Cell:
+class SideColumn:
     """A side's column of predictions, which is the same-numbered one of any side before pairing."""
 
     number: int
@@ -57,7 +49,7 @@ class Compared:
 
 
 @dataclass(frozen=True)
-class Origin:
+class SourceRow:
     """Where a side's row came from or, for None, the actual value."""
 
     side: int | None
@@ -85,7 +77,7 @@ class Pairing:
     on: list[str]
     required: list[str]  # of `on`, those that may not be missing
     actual: Number
-    cells: list[Cell]
+    cells: list[SideColumn]
     carried: list[Number | Label]
     compared: list[Compared]
     traced: list[int]
@@ -123,7 +115,7 @@ class Pairing:
     def _key(self, name: str, part: Part) -> Any:
         return as_key(part[self.actual]) if name == self.actual.name else part[Label(name)]
 
-    def _bucket(self, part: Part, count: int) -> NDArray[np.integer]:
+    def _bucket(self, part: Part, count: int) -> Integers:
         if not self.on:
             return part[POSITION] * count // self.sizes[0]  # type: ignore[no-any-return]
         if count == 1:
@@ -171,9 +163,9 @@ class Pairing:
                 continue
             known = ~np.isnan(own) if isinstance(column, Number) else np.asarray(own.is_valid())
             cases[column] = _at(own, first_with(known))
-        cases |= {cell: _at(part[Cell(cell.number)], rows[cell.side]) for cell in self.cells}
+        cases |= {cell: _at(part[SideColumn(cell.number)], rows[cell.side]) for cell in self.cells}
         for side, own in [(None, holder), *((side, rows[side]) for side in self.traced)]:
-            cases[Origin(side)] = origin[np.where(own >= 0, own, lead)]
+            cases[SourceRow(side)] = origin[np.where(own >= 0, own, lead)]
         cases[_RANK] = origin[lead]
         cases = cases if kept.all() else engine.rows_of(cases, np.flatnonzero(kept))
         found.counts.update(dict(enumerate(((rows >= 0) & (rows[0] >= 0)).sum(axis=1).tolist())))
@@ -287,7 +279,7 @@ def _first_of(side: int, part: Part, _: int) -> list[int]:
     return list(part[ORIGIN][part[SIDE] == side][:1])
 
 
-def _sums(column: Compared, sides: int, part: Part, _: int) -> NDArray[np.uint64]:
+def _sums(column: Compared, sides: int, part: Part, _: int) -> Hashes:
     sums = np.zeros(sides, np.uint64)
     np.add.at(sums, part[SIDE], part[column])
     return sums

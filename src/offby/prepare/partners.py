@@ -4,10 +4,11 @@ from functools import partial
 
 import numpy as np
 
+from offby.array_types import Hashes, Mask
 from offby.engine.parts import Part
 from offby.prepare.filters import WHERE
 from offby.prepare.stack import Stack
-from offby.prepare.values import Hashes, Mask, hashed
+from offby.prepare.values import hashed
 from offby.read.columns import Label
 from offby.results.layout import Layout
 

@@ -25,7 +25,7 @@ from offby.prepare.unjudged import unjudged_in
 from offby.prepare.values import texts_of
 from offby.prepare.widen import chosen_models, require_few_models, widened
 from offby.read.columns import Label
-from offby.read.table import Table
+from offby.read.table import SourceTable
 from offby.results.layout import Layout
 
 _MOST_NAMED = 5
@@ -112,7 +112,11 @@ def _empty_level(cases: Cases, options: Options) -> OffbyError:
 
 
 def _cases(
-    sources: Sources, layout: Layout, request: Request, tables: list[Table], truth: list[Table]
+    sources: Sources,
+    layout: Layout,
+    request: Request,
+    tables: list[SourceTable],
+    truth: list[SourceTable],
 ) -> Cases:
     """A row for each case and repeat, with a column for each piece of each model."""
     require_few_models(len(layout.models))

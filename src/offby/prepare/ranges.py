@@ -14,7 +14,7 @@ from offby.engine.parts import Part
 from offby.engine.store import Store
 from offby.errors import OffbyError
 from offby.metrics.definition import central_levels, ends_of, rounded_level
-from offby.predictions import Column, Model
+from offby.predictions import ColumnId, Model
 from offby.read.columns import Label, Number
 from offby.read.labels import decoded
 from offby.results.layout import Forecast
@@ -33,12 +33,12 @@ class End(NamedTuple):
 class Middle(NamedTuple):
     """Stands in for the point of a model that gives only a range."""
 
-    low: Column
-    high: Column
+    low: ColumnId
+    high: ColumnId
 
 
 def model_of(forecast: Forecast) -> Model:
-    def column(name: str, is_low: bool) -> Column:
+    def column(name: str, is_low: bool) -> ColumnId:
         return End(name, "low" if is_low else "high") if name in forecast.texts else Number(name)
 
     levels = {rounded_level(level): name for level, name in forecast.quantiles.items()}
@@ -52,9 +52,9 @@ def model_of(forecast: Forecast) -> Model:
 
 def model_with(
     name: str,
-    point: Column | None,
-    quantiles: Mapping[float, Column],
-    bounds: tuple[Column, Column] | None = None,
+    point: ColumnId | None,
+    quantiles: Mapping[float, ColumnId],
+    bounds: tuple[ColumnId, ColumnId] | None = None,
 ) -> Model:
     """Without a point its median serves, and without that it has only a range."""
     quantiles = dict(sorted(quantiles.items()))
@@ -111,7 +111,7 @@ def without_blank_ranges(store: Store, models: tuple[Model, ...]) -> list[Model]
     """In a long table, a model without ranges has blanks for them in every row."""
     ends = [column for model in models for column in model.columns[1:]]
 
-    def filled(part: Part, _: int) -> set[Column]:
+    def filled(part: Part, _: int) -> set[ColumnId]:
         return {column for column in ends if not np.isnan(part[column]).all()}
 
     def filled_in(model: Model) -> Model:

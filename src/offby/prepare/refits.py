@@ -5,19 +5,20 @@ from functools import partial
 import numpy as np
 
 from offby import names
+from offby.array_types import Hashes
 from offby.engine.parts import Part
 from offby.groups import Identifier, Key
 from offby.predictions import Refits
 from offby.prepare.keys import Crossed, too_many
 from offby.prepare.repeats import as_key
-from offby.prepare.segments import Segments, refit_columns
-from offby.prepare.values import Hashes, hashed, numbered
+from offby.prepare.segments import KeyMaker, refit_columns
+from offby.prepare.values import hashed, numbered
 from offby.read.columns import Label, Number
 
 _SAME_CASES = 0.8  # of a fit's cases are any other's too, where the fits are seeds
 
 
-def refits_of(segments: Segments, independent: bool) -> Refits | None:
+def refits_of(segments: KeyMaker, independent: bool) -> Refits | None:
     layout, sample = segments.layout, segments.store.sample
     columns = [name for name in refit_columns(layout) if Label(name) in sample]
     if not columns or (independent and not layout.fold):

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
+from offby.array_types import ArrowArray, Hashes, Indices
 from offby.engine import parts as engine
 from offby.engine.parts import Part, size_of
 from offby.errors import OffbyError, listed
@@ -14,7 +15,7 @@ from offby.layout.evidence import FILE, Repeats
 from offby.prepare import filters
 from offby.prepare.runs import are_distinct_runs
 from offby.prepare.stack import Stack, positions, tables_of
-from offby.prepare.values import Hashes, Indices, bucket_of, fingerprints
+from offby.prepare.values import bucket_of, fingerprints
 from offby.read.columns import Label, Number
 from offby.results.layout import Layout
 
@@ -28,7 +29,7 @@ class KeyReader(NamedTuple):
     actual: str | None  # None for a stack of predictions alone
     starts: Indices
 
-    def column(self, name: str, part: Part, start: int) -> pa.Array | np.ndarray:
+    def column(self, name: str, part: Part, start: int) -> ArrowArray | np.ndarray:
         if name == FILE:
             return tables_of(self.starts, part, start)
         return as_key(part[Number(name)]) if name == self.actual else part[Label(name)]
@@ -40,7 +41,7 @@ class KeyReader(NamedTuple):
         return part[Number(self.actual)] if self.actual else np.zeros(size_of(part))
 
 
-def as_key(values: np.ndarray) -> pa.Array:
+def as_key(values: np.ndarray) -> ArrowArray:
     return pa.array(values.astype(np.float64, copy=False), from_pandas=True)
 
 

@@ -7,6 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from offby.array_types import ArrowArray
 from offby.engine.parts import Part, size_of
 from offby.engine.store import Store
 from offby.prepare.values import fingerprints
@@ -51,7 +52,7 @@ def _runs(rising: Label, others: list[Label], part: Part, _: int) -> Runs:
     return [np.array([hashes.view(np.int64), values[starts], values[np.append(starts[1:], 0) - 1]])]
 
 
-def _changes(column: pa.Array) -> np.ndarray:
+def _changes(column: ArrowArray) -> np.ndarray:
     column = column.indices if pa.types.is_dictionary(column.type) else column
     return np.asarray(pc.not_equal(column[1:], column[:-1]))
 

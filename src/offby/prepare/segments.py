@@ -13,7 +13,7 @@ from offby.errors import OffbyError
 from offby.groups import Bands, Key
 from offby.layout.request import Request, Term
 from offby.prepare.dates import period_names
-from offby.prepare.keys import Banded, Crossed, Distinct, Labels, Reader, too_many
+from offby.prepare.keys import BandedKey, Crossed, Distinct, Labels, Reader, too_many
 from offby.prepare.values import is_date, plain
 from offby.read.columns import Label
 from offby.read.labels import is_number
@@ -48,7 +48,7 @@ def to_collect(layout: Layout, request: Request, store: Store) -> dict[Reader, i
 
 
 @dataclass(frozen=True)
-class Segments:
+class KeyMaker:
     """Makes keys for the rows of `store`, from what a fold over them found."""
 
     store: Store
@@ -99,7 +99,7 @@ class Segments:
         if values is not None and len(values) <= cap:
             return self.exact(term.column, term.name)
         if is_number(column.type) and cap != most:
-            return Banded(term.name, term.column, Bands.of(plain(column)))
+            return BandedKey(term.name, term.column, Bands.of(plain(column)))
         return None
 
 

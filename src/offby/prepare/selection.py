@@ -10,6 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from offby import names, wording
+from offby.array_types import Mask
 from offby.engine.parts import Part, size_of
 from offby.errors import OffbyError
 from offby.layout.request import Term
@@ -17,7 +18,7 @@ from offby.predictions import Model
 from offby.prepare.cases import Cases
 from offby.prepare.dates import Calendar
 from offby.prepare.filters import labelled, not_among
-from offby.prepare.values import Mask, hashed, is_date, plain
+from offby.prepare.values import hashed, is_date, plain
 from offby.read.columns import Label
 from offby.results.layout import Layout, Split
 from offby.wording import MISSING

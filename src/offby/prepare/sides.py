@@ -6,10 +6,11 @@ from typing import Any
 
 import numpy as np
 
+from offby.array_types import Indices
 from offby.engine.parts import Part, size_of
 from offby.engine.store import Store
 from offby.prepare.stack import positions, tables_of
-from offby.prepare.values import Indices, first_rows, is_date, numbered, texts_of
+from offby.prepare.values import first_rows, is_date, numbered, texts_of
 from offby.read.columns import Label
 
 SIDE, POSITION = "side", "position"  # a row's side, and its number among that side's rows

@@ -16,7 +16,7 @@ from offby.prepare.headers import Columns
 from offby.prepare.stack import Stack
 from offby.read.columns import Label, Number, read_columns
 from offby.read.frames import open_tables, open_tables_beside
-from offby.read.table import Reading, Table
+from offby.read.table import Reading, SourceTable
 from offby.results.layout import Layout
 
 
@@ -40,13 +40,13 @@ class Sources:
         if len(self.names) > 1 and any(table.on_a_cluster for table in self.names):
             raise OffbyError("A Dask or Spark frame must be the only table. Join it there first.")
         self._headers: dict[Any, Headers] = {}
-        self._stores: dict[Table, Store] = {}
+        self._stores: dict[SourceTable, Store] = {}
         self._columns: list[Number | Label] = []
         self._shown: list[str] = []
         self._stacks: dict[Any, Any] = {}
         self._past: Stack | None = None
 
-    def scored(self, layout: Layout) -> tuple[list[Table], list[Table]]:
+    def scored(self, layout: Layout) -> tuple[list[SourceTable], list[SourceTable]]:
         """The tables of predictions and of actual values that the layout scores."""
         split = layout.file_split
         others = {*split.training, *split.other} if split else set()
@@ -56,7 +56,7 @@ class Sources:
         )
         return tables, truth
 
-    def named(self, files: Collection[str], among: list[Table]) -> list[Table]:
+    def named(self, files: Collection[str], among: list[SourceTable]) -> list[SourceTable]:
         return [table for table in among if self.names.get(table) in files]
 
     def headers(self, layout: Layout) -> Headers:
@@ -85,7 +85,7 @@ class Sources:
             if len(self.names) > 1:
                 raise OffbyError("To join or stack tables, name their columns, and pass no arrays.")
             beside = [table.with_columns(request.arrays) for table in self.predictions]
-            self.predictions = beside or [Table.of(request.arrays)]
+            self.predictions = beside or [SourceTable.of(request.arrays)]
         if not self.actuals and layout.actual in layout.numbers:
             raise OffbyError(
                 f"{layout.actual!r} is named as both actual and predicted. Name two columns."
@@ -94,7 +94,7 @@ class Sources:
             dict.fromkeys([layout.actual, *layout.numbers, *filter(None, [layout.weight])])
         )
         texts = [name for model in layout.models for name in model.texts]
-        used = [*labels_in(layout), *request.labels]
+        used = [*label_columns_of(layout), *request.labels]
         needed = [*layout.sides, *layout.where, *texts, *(n for n in used if n in request.named)]
         optional = [name for name in dict.fromkeys([*used, *labels]) if name not in needed]
         features = [name for name in explored if name not in (*needed, *optional)]
@@ -119,7 +119,9 @@ class Sources:
         if layout.history:
             self._read_history(layout, request, history_labels)
 
-    def _refuse_lacking(self, layout: Layout, tables: list[Table], truth: list[Table]) -> None:
+    def _refuse_lacking(
+        self, layout: Layout, tables: list[SourceTable], truth: list[SourceTable]
+    ) -> None:
         for table in truth or tables:
             if not table.has(layout.actual):
                 raise OffbyError(f"There is no column {layout.actual!r} in {table.source}.")
@@ -147,15 +149,19 @@ class Sources:
         assert layout.history is not None
         return filters.without_totals([self._past], layout.history.totals, ())[0]
 
-    def rows_in(self, tables: list[Table]) -> int:
+    def rows_in(self, tables: list[SourceTable]) -> int:
         return sum(len(self._stores[table]) for table in tables)
 
-    def unfiltered(self, layout: Layout, tables: list[Table], truth: list[Table]) -> list[Stack]:
+    def unfiltered(
+        self, layout: Layout, tables: list[SourceTable], truth: list[SourceTable]
+    ) -> list[Stack]:
         """The tables that go together. Any actuals lead."""
         groups = [*filter(None, [truth]), *_by_predictions(tables, truth, layout)]
         return [Stack.of({t: self._stores[t] for t in own}, self._columns) for own in groups]
 
-    def stacks(self, layout: Layout, tables: list[Table], truth: list[Table]) -> list[Stack]:
+    def stacks(
+        self, layout: Layout, tables: list[SourceTable], truth: list[SourceTable]
+    ) -> list[Stack]:
         """Without the rows that the layout filters out or takes for totals."""
         stacks = self.unfiltered(layout, tables, truth)
         whole = tuple(tuple(stack.tables) for stack in stacks)
@@ -177,7 +183,7 @@ def _only_names(layout: Layout, request: Request, labels: list[str]) -> list[str
     return [name for name in shown if not any(test(name) for test in counted)]
 
 
-def labels_in(layout: Layout) -> list[str]:
+def label_columns_of(layout: Layout) -> list[str]:
     """The columns that it reads as labels."""
     totals = (own.column for own in (*layout.totals, layout.hierarchy) if own)
     columns = [*carried_labels(layout), *layout.case, *layout.equal, *layout.aligned, *totals]
@@ -193,7 +199,9 @@ def carried_labels(layout: Layout) -> list[str]:
     return [name for name in dict.fromkeys(columns) if name is not None]
 
 
-def _by_predictions(tables: list[Table], truth: list[Table], layout: Layout) -> list[list[Table]]:
+def _by_predictions(
+    tables: list[SourceTable], truth: list[SourceTable], layout: Layout
+) -> list[list[SourceTable]]:
     """Tables that share a column of predictions go together."""
     leading = [model.columns[0] for model in layout.models]
     held = {table: frozenset(filter(table.has, leading)) for table in tables}
@@ -206,20 +214,20 @@ def _by_predictions(tables: list[Table], truth: list[Table], layout: Layout) -> 
                 "it holds the actual values, pass it as --actuals."
             )
         groups = [*(g for g in groups if not g & own), own.union(*(g for g in groups if g & own))]
-    members: dict[frozenset[str], list[Table]] = {}
+    members: dict[frozenset[str], list[SourceTable]] = {}
     for table, own in held.items():
         members.setdefault(next(group for group in groups if own <= group), []).append(table)
     return list(members.values())
 
 
-def _apart_from(tables: list[Table], others: list[Table]) -> list[Table]:
+def _apart_from(tables: list[SourceTable], others: list[SourceTable]) -> list[SourceTable]:
     """A folder or a pattern may take in the file of actuals, or a file named once more."""
 
-    def identity(table: Table) -> Any:
+    def identity(table: SourceTable) -> Any:
         status = table.path.stat() if table.path else None
         return (status.st_dev, status.st_ino) if status and status.st_ino else table.path or table
 
-    files: dict[Any, Table] = {}
+    files: dict[Any, SourceTable] = {}
     for table in tables:
         if files.setdefault(identity(table), table) is not table:
             raise OffbyError(f"{table.source} is given twice. Name each file once.")
@@ -227,7 +235,7 @@ def _apart_from(tables: list[Table], others: list[Table]) -> list[Table]:
     return [table for file, table in files.items() if file not in taken] or tables
 
 
-def _names_of(tables: list[Table]) -> dict[Table, str]:
+def _names_of(tables: list[SourceTable]) -> dict[SourceTable, str]:
     """What a layout calls each. A name that repeats gets its folder's too."""
     counts = Counter(table.source for table in tables)
     return {
@@ -238,6 +246,6 @@ def _names_of(tables: list[Table]) -> dict[Table, str]:
     }
 
 
-def source_of(tables: list[Table]) -> str | None:
+def source_of(tables: list[SourceTable]) -> str | None:
     files = [table.source for table in tables if table.is_file]
     return f"{len(files):,} files" if len(files) > 3 else wording.joined(files) if files else None

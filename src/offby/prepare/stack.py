@@ -8,19 +8,19 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from offby.array_types import Indices, Mask
 from offby.engine.parts import Part, rows_of, size_of
 from offby.engine.store import ROW, Store
-from offby.prepare.values import Indices, Mask
 from offby.read.columns import Label, Number
 from offby.read.labels import typed
-from offby.read.table import Table
+from offby.read.table import SourceTable
 
 Condition = Callable[[Part], Mask]
 
 
 @dataclass(frozen=True, eq=False)
 class Stack:
-    tables: list[Table]
+    tables: list[SourceTable]
     stores: list[Store]  # with ROW, once any row is left out
     columns: list[Number | Label]  # which some of the tables may lack
     input_starts: Indices  # of each table, before any row was left out
@@ -29,7 +29,7 @@ class Stack:
     counted: dict[Any, Any] = field(default_factory=dict, init=False)
 
     @classmethod
-    def of(cls, stores: Mapping[Table, Store], columns: list[Number | Label]) -> "Stack":
+    def of(cls, stores: Mapping[SourceTable, Store], columns: list[Number | Label]) -> "Stack":
         starts = np.cumsum([0, *map(len, stores.values())])
         return cls(list(stores), list(stores.values()), columns, starts)
 

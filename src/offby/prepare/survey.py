@@ -7,11 +7,12 @@ from typing import Any
 
 import numpy as np
 
+from offby.array_types import Mask
 from offby.engine.parts import Part, size_of
-from offby.predictions import Column, Model
+from offby.predictions import ColumnId, Model
 from offby.prepare.keys import Distinct, Reader
 from offby.prepare.stack import positions
-from offby.prepare.values import Mask, is_ordinal, plain
+from offby.prepare.values import is_ordinal, plain
 from offby.read.columns import Label
 
 REASONS = ("no actual value", "zero weight", "missing prediction")
@@ -26,7 +27,7 @@ def merged_faults(first: Faults, second: Faults) -> Faults:
 
 
 @dataclass
-class Survey:
+class RowSurvey:
     kept: int = 0
     heaviest: float = 0
     left_out: Counter[str] = field(default_factory=Counter)
@@ -38,8 +39,8 @@ class Survey:
     total: float = 0  # of the actual values
     largest: float = 0  # of their sizes
 
-    def __add__(self, later: "Survey") -> "Survey":
-        return Survey(
+    def __add__(self, later: "RowSurvey") -> "RowSurvey":
+        return RowSurvey(
             self.kept + later.kept,
             max(self.heaviest, later.heaviest),
             self.left_out + later.left_out,
@@ -60,14 +61,14 @@ class Survey:
 class Sieve:
     """All models are scored on the same rows."""
 
-    actual: Column
+    actual: ColumnId
     models: tuple[Model, ...]
-    weight: Column | None
+    weight: ColumnId | None
     time: Label | None
     needed: list[Label]  # which a scored row must have
     collected: dict[Reader, int]
 
-    def survey(self, part: Part, start: int) -> Survey:
+    def survey(self, part: Part, start: int) -> RowSurvey:
         keep, known, found = self.sift(part, start)  # which leaves the actual values in the cache
         actual = part[self.actual] if known is None else part[self.actual][known]
         with np.errstate(all="ignore"):
@@ -80,12 +81,16 @@ class Sieve:
             found.latest = found.times if known is None else _ends(times[known])
         return found
 
-    def sift(self, part: Part, start: int) -> tuple[Mask | None, Mask | None, Survey]:
+    def sift(self, part: Part, start: int) -> tuple[Mask | None, Mask | None, RowSurvey]:
         """The rows to score and those that have an actual value, where that is not all of them."""
         weight = None if self.weight is None else part[self.weight]
         if self._is_clean(part):
-            return None, None, Survey(size_of(part), 1 if weight is None else float(weight.max()))
-        keep, found, rows = np.ones(size_of(part), bool), Survey(), positions(part, start)
+            return (
+                None,
+                None,
+                RowSurvey(size_of(part), 1 if weight is None else float(weight.max())),
+            )
+        keep, found, rows = np.ones(size_of(part), bool), RowSurvey(), positions(part, start)
 
         def leave_out(reason: str, marked: Mask) -> None:
             found.left_out[reason] = int(np.count_nonzero(marked & keep))

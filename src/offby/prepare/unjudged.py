@@ -5,12 +5,13 @@ from functools import partial
 
 import pyarrow.compute as pc
 
+from offby.array_types import Mask
 from offby.engine.parts import Part
 from offby.predictions import Unjudged
 from offby.prepare.cases import Cases
 from offby.prepare.keys import Labels
 from offby.prepare.survey import Sieve
-from offby.prepare.values import Mask, is_date, spelled
+from offby.prepare.values import is_date, spelled
 from offby.read.columns import Label
 
 

@@ -8,14 +8,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from offby.array_types import Hashes, Indices, Numbers
 from offby.groups import scrambled
 from offby.read.dates import local_clock
 from offby.read.labels import decoded, is_number
 from offby.wording import MISSING
-
-Hashes = NDArray[np.uint64]
-Indices = NDArray[np.intp]
-Mask = NDArray[np.bool_]
 
 _FIRST_BYTES = np.array([(1 << 8 * count) - 1 for count in range(9)], np.uint64)
 
@@ -33,7 +30,7 @@ def one_zero(column: Any) -> Any:
     return pc.add(column, 0.0) if pa.types.is_floating(column.type) else column  # -0 becomes 0
 
 
-def plain(column: Any) -> NDArray[Any]:
+def plain(column: Any) -> Numbers:
     """Float64, or datetime64 as the local clock read. A duration is in seconds."""
     if is_date(column):
         return np.asarray(local_clock(column))

@@ -9,23 +9,24 @@ from typing import Any
 import numpy as np
 
 from offby import limits, wording
+from offby.array_types import Mask
 from offby.engine.parts import Part
 from offby.errors import Names, OffbyError, counted, listed
 from offby.layout.ranges import levels_of_labels
 from offby.layout.request import Request
-from offby.predictions import Column, Model
+from offby.predictions import ColumnId, Model
 from offby.prepare import ranges
 from offby.prepare.cases import Cases
 from offby.prepare.filters import labelled
-from offby.prepare.pairing import ORIGIN, Cell, Compared, Origin, Pairing
+from offby.prepare.pairing import ORIGIN, Compared, Pairing, SideColumn, SourceRow
 from offby.prepare.repeats import as_key
 from offby.prepare.sides import MOST_SIDES, POSITION, SIDE, Sides
 from offby.prepare.sources import carried_labels
 from offby.prepare.stack import Stack, positions, stacked
-from offby.prepare.values import Mask, hashed
+from offby.prepare.values import hashed
 from offby.read.columns import Label, Number
 from offby.read.labels import decoded
-from offby.read.table import Table
+from offby.read.table import SourceTable
 from offby.results.layout import Layout
 from offby.wording import MISSING
 
@@ -34,7 +35,7 @@ from offby.wording import MISSING
 class _Side:
     name: str
     stack: Stack
-    table: Table | None  # where each file is a model
+    table: SourceTable | None  # where each file is a model
     label: str | None
     level: float | str | None  # a quantile level, "point" or "extreme"
 
@@ -73,7 +74,9 @@ def widened(stacks: list[Stack], apart: bool, layout: Layout, request: Request) 
         others = stacks[1:] if is_truth else []
         its = [c for c in pieces if stack.has(c.name) and not any(s.has(c.name) for s in others)]
         cells[stack] = {piece: number for number, piece in enumerate(its)}
-        wanted: dict[Any, Any] = {Cell(number): piece for piece, number in cells[stack].items()}
+        wanted: dict[Any, Any] = {
+            SideColumn(number): piece for piece, number in cells[stack].items()
+        }
         wanted |= {c: c for c in (*carried, *map(Label, layout.case)) if c in stack.columns}
         if not apart or is_truth or layout.actual in layout.equal:
             wanted[Number(layout.actual)] = Number(layout.actual)
@@ -95,7 +98,7 @@ def widened(stacks: list[Stack], apart: bool, layout: Layout, request: Request) 
     models, aliases = _models(bases, sides, cells)
     require_few_models(len(models))
     models = chosen_models(models, layout.chosen, aliases)
-    used = {m.name: [c for c in m.columns if isinstance(c, Cell)] for m in models}
+    used = {m.name: [c for c in m.columns if isinstance(c, SideColumn)] for m in models}
     traced = {name: model_cells[0].side for name, model_cells in used.items()}
     repeats = [name for name in layout.repeats if layout.case and stacks[-1].has(name)]
     on = [*layout.case, *(name for name in repeats if all(stack.has(name) for stack in stacks))]
@@ -116,7 +119,7 @@ def widened(stacks: list[Stack], apart: bool, layout: Layout, request: Request) 
     store, extra = pairing.paired(stacked(stores, held), place_of)
 
     def place(row: int, model: str | None, index: bool) -> str:
-        origin = Origin(traced[model] if model else None)
+        origin = SourceRow(traced[model] if model else None)
         return place_of(int(store.take(np.array([row]))[origin][0]), index)
 
     notes = _notes(stacks, apart, layout, sides, [*on, *pairing.within], extra)
@@ -241,7 +244,7 @@ def _models(
     bases: list[Model], sides: list[_Side], cells: dict[Stack, dict[Any, int]]
 ) -> tuple[list[Model], dict[str, str]]:
     """Also gives the other names of a model that is the only one in its file."""
-    groups: dict[tuple[Stack, Table | None, str | None], dict[Any, int]] = {}
+    groups: dict[tuple[Stack, SourceTable | None, str | None], dict[Any, int]] = {}
     for number, side in enumerate(sides):
         levels = groups.setdefault((side.stack, side.table, side.label), {})
         if levels.setdefault(side.level, number) != number and side.level != "extreme":
@@ -259,10 +262,10 @@ def _models(
             words = [word for word in (stems[table] if table else None, label) if word]
             name = " ".join(words + [base.name] * (len(bases) > 1 or not words))
             if None in levels:
-                moved = {piece: Cell(n, levels[None]) for piece, n in cells[stack].items()}
+                moved = {piece: SideColumn(n, levels[None]) for piece, n in cells[stack].items()}
                 models.append(_moved(base, name, moved))
             else:
-                by_level = {level: Cell(cells[stack][lead], n) for level, n in levels.items()}
+                by_level = {level: SideColumn(cells[stack][lead], n) for level, n in levels.items()}
                 quantiles = {q: cell for q, cell in by_level.items() if isinstance(q, float)}
                 models.append(ranges.model_with(name, by_level.get("point"), quantiles))
             files.get(table or stack.tables[0], []).append(name)
@@ -270,7 +273,7 @@ def _models(
     return models, {alias: name for t, name in alone.items() for alias in (stems[t], t.source)}
 
 
-def _moved(model: Model, name: str, cells: dict[Column, Cell]) -> Model:
+def _moved(model: Model, name: str, cells: dict[ColumnId, SideColumn]) -> Model:
     low, high = (cells.get(column) for column in model.bounds or (None, None))
     return ranges.model_with(
         name,
@@ -304,7 +307,7 @@ def _notes(
     return notes
 
 
-def _stems(tables: list[Table]) -> list[str]:
+def _stems(tables: list[SourceTable]) -> list[str]:
     """Files' names without suffixes; or, where those repeat, their folders' names."""
     paths = [table.path or Path(table.source) for table in tables]
     spellings = [

@@ -9,11 +9,10 @@ from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
+from offby.array_types import Mask, Numbers
 from offby.errors import OffbyError, counted
 
-Numbers = NDArray[Any]
 Place = Callable[[int], str]
 
 EXACT_INTEGERS = 2**53  # float64 holds every integer up to this
@@ -57,7 +56,7 @@ def as_scored(values: Any, name: str, place: Place = at_position) -> Numbers:
     return column.astype(np.float64) if column.dtype.kind == "b" else column
 
 
-def refuse_rows(bad: NDArray[np.bool_], name: str, problem: str, place: Place, advice: str) -> None:
+def refuse_rows(bad: Mask, name: str, problem: str, place: Place, advice: str) -> None:
     """Refuse if any row is bad, saying how many and which is first."""
     if bad.any():
         rows = np.flatnonzero(bad.reshape(len(bad), -1).any(axis=1))
@@ -171,7 +170,7 @@ def _refuse_lost_digits(integers: Numbers, name: str, place: Place) -> None:
         raise OffbyError(f"{name} has {integers.flat[cell]} at {place(cell)}, {TOO_MANY_DIGITS}")
 
 
-def _as_array(values: Any, name: str) -> NDArray[Any]:
+def _as_array(values: Any, name: str) -> Numbers:
     if _is_on_a_cluster(values) or type(values).__name__ == "LazyFrame":
         raise OffbyError(
             f"{name} is a lazy or distributed {type(values).__name__}, which this would bring "

@@ -19,7 +19,7 @@ from offby.engine.parts import Part, Parts
 from offby.errors import OffbyError
 from offby.read import arrays, labels, periods
 from offby.read.streams import Stream
-from offby.read.table import HEAD_ROWS, Reading, Table
+from offby.read.table import HEAD_ROWS, Reading, SourceTable
 from offby.read.wanted import Wanted
 
 _CODE_BYTES = 4  # a column of text that takes less for each row is stored as codes
@@ -36,7 +36,7 @@ def part_of(columns: Any, wanted: Wanted, place: arrays.Place = arrays.at_positi
     return part
 
 
-class _Typed(Table):
+class _Typed(SourceTable):
     def __init__(self, schema: Any, rows: float) -> None:
         super().__init__(schema.names)
         self.schema, self.rough_rows, self.is_empty = schema, rows, rows == 0
@@ -105,7 +105,7 @@ class FrameTable(_Typed):
     def _parts(self, wanted: Wanted, spill: Spill) -> Parts:
         if not wanted.labels:
             return super()._parts(wanted, Spill(math.inf))
-        whole = Table(wanted.names, self._columns(self._table, wanted.names).values())
+        whole = SourceTable(wanted.names, self._columns(self._table, wanted.names).values())
         return whole.read(wanted, spill).parts  # so that all parts share each dictionary
 
 
@@ -152,7 +152,7 @@ class SpooledTable(StreamTable):
         yield from pa.ipc.open_stream(self._file)
 
 
-def open_batches(frame: Any, in_memory: bool, holds_a_connection: bool) -> Table:
+def open_batches(frame: Any, in_memory: bool, holds_a_connection: bool) -> SourceTable:
     """The table for an object with `__arrow_c_stream__`. A short stream is taken into memory."""
     with _explained():
         reader = pa.RecordBatchReader.from_stream(frame)
@@ -277,7 +277,7 @@ class ArrowTable(_TypedFile):
             yield from _copied(batch, names, rows)
 
 
-class ArrayTable(Table):
+class ArrayTable(SourceTable):
     """A .npy file, which is never unpickled. One column is named after the file."""
 
     is_file = True

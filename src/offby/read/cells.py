@@ -9,8 +9,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from offby.array_types import Numbers
 from offby.errors import OffbyError, counted
-from offby.read.arrays import EXACT_INTEGERS, TOO_MANY_DIGITS, Numbers, Place
+from offby.read.arrays import EXACT_INTEGERS, TOO_MANY_DIGITS, Place
 
 MARKS = (".", ",")
 JUDGED_CELLS = 50

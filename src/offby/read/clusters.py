@@ -8,11 +8,11 @@ from offby.engine.local import Spill
 from offby.engine.parts import Part, Parts, rows_per_part
 from offby.errors import OffbyError
 from offby.read.arrow import part_of
-from offby.read.table import HEAD_ROWS, Table
+from offby.read.table import HEAD_ROWS, SourceTable
 from offby.read.wanted import Wanted
 
 
-class ClusterTable(Table):
+class ClusterTable(SourceTable):
     on_a_cluster = True
 
     def __init__(

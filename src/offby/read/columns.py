@@ -6,19 +6,19 @@ from dataclasses import replace
 from offby.engine import local, threads
 from offby.engine.store import Store
 from offby.errors import OffbyError
-from offby.read.table import Table
+from offby.read.table import SourceTable
 from offby.read.wanted import Label, Number, Wanted
 
 __all__ = ["Label", "Number", "read_columns"]
 
 
 def read_columns(
-    tables: Sequence[Table],
+    tables: Sequence[SourceTable],
     numbers: Collection[str],
     keys: Collection[str],
     optional: Collection[str] = (),
     shown: Collection[str] = (),
-    spared: Collection[tuple[Table, str]] = (),
+    spared: Collection[tuple[SourceTable, str]] = (),
     features: Collection[str] = (),
 ) -> list[Store]:
     """A store for each table, with those of the columns that it has.

@@ -12,14 +12,14 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from offby.array_types import Numbers
 from offby.engine.local import LocalParts, Spill
 from offby.engine.parts import Part, size_of
 from offby.engine.store import Store
 from offby.errors import OffbyError
 from offby.read import cells, labels
-from offby.read.arrays import Numbers
 from offby.read.arrow import ArrowTable, ParquetTable, part_of
-from offby.read.table import Table
+from offby.read.table import SourceTable
 from offby.read.text import CellTable, TextTable
 from offby.read.wanted import Label, Number, Wanted
 
@@ -34,7 +34,7 @@ class Copy:
     batches: Callable[[], Iterator[tuple[Any, Numbers]]]
 
 
-def copy_of(table: Table, column: str, numbers: list[str] | None, spill: Spill) -> Copy:
+def copy_of(table: SourceTable, column: str, numbers: list[str] | None, spill: Spill) -> Copy:
     """Typed columns keep their types, and text stays as it is written.
 
     Args:
@@ -97,7 +97,7 @@ def _with_index_column(schema: Any, name: str) -> Any:
     )
 
 
-def _of_arrays(table: Table, column: str, spill: Spill, step: int) -> Copy:
+def _of_arrays(table: SourceTable, column: str, spill: Spill, step: int) -> Copy:
     wanted = Wanted({Number(column): column}, {Label(name): name for name in table.names})
     store = table.read(wanted, spill)
     first = store.take(np.arange(1))

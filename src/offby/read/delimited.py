@@ -19,7 +19,7 @@ from offby.names import names_a_role
 from offby.read import blocks, cells, labels
 from offby.read.blocks import Dialect, Parsed, Parser
 from offby.read.cells import Style
-from offby.read.header import Header, Row, find_header, find_lone_header
+from offby.read.header import HeaderRow, Row, find_header, find_lone_header
 from offby.read.streams import Stream
 from offby.read.table import HEAD_ROWS, Reading
 from offby.read.text import Chunk, TextTable
@@ -203,10 +203,10 @@ def _head(stream: Stream) -> list[str]:
     return head
 
 
-def _find_layout(head: list[str], source: str) -> tuple[str, Header]:
+def _find_layout(head: list[str], source: str) -> tuple[str, HeaderRow]:
     """Choose the delimiter that splits the first lines most evenly."""
     if not "".join(head).strip():
-        return ",", Header(0, [], [])
+        return ",", HeaderRow(0, [], [])
     headers = ((mark, find_header(_split(head, mark))) for mark in _DELIMITERS)
     layouts = [(mark, header) for mark, header in headers if header]
     if layouts:

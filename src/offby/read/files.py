@@ -15,11 +15,11 @@ from offby.read.delimited import DelimitedTable
 from offby.read.mlnet import MlNetTable
 from offby.read.records import JsonLinesTable, open_json
 from offby.read.streams import STANDARD_INPUT, Stream, suffix_of
-from offby.read.table import Reading, Table
+from offby.read.table import Reading, SourceTable
 from offby.read.text import TextTable
 from offby.read.workbook import SheetTable
 
-Reader = Callable[[Stream, Reading], Table]
+Reader = Callable[[Stream, Reading], SourceTable]
 
 _BY_SUFFIX: dict[str, Reader] = {
     **dict.fromkeys((".parquet", ".parq", ".pq"), ParquetTable),
@@ -49,7 +49,9 @@ _DOCUMENTS = {".md", ".html", ".log", ".py", ".ipynb", ".yaml", ".yml", ".png", 
 _OTHER_CODECS = {".zip", ".xz", ".lz4", ".snappy", ".deflate", ".br"}
 
 
-def open_path(given: str | os.PathLike[str], reading: Reading, opened: list[Table]) -> list[Table]:
+def open_path(
+    given: str | os.PathLike[str], reading: Reading, opened: list[SourceTable]
+) -> list[SourceTable]:
     try:
         codecs.getincrementaldecoder(reading.encoding)
         "".encode(reading.encoding)
@@ -70,7 +72,9 @@ def open_path(given: str | os.PathLike[str], reading: Reading, opened: list[Tabl
     return [table]
 
 
-def _open(path: Path, reading: Reading, name: str | None, before: Table | None) -> Table:
+def _open(
+    path: Path, reading: Reading, name: str | None, before: SourceTable | None
+) -> SourceTable:
     stream = Stream(path, reading.encoding, name)
     if stream.suffix in _NOT_READ | _OTHER_CODECS:
         raise OffbyError(f"offby does not read {stream.name}. Save it as CSV, Parquet or .xlsx.")
@@ -91,13 +95,13 @@ def _open(path: Path, reading: Reading, name: str | None, before: Table | None) 
     return DelimitedTable(stream, reading, start, like)
 
 
-def _open_folder(folder: Path, reading: Reading, opened: int) -> list[Table]:
+def _open_folder(folder: Path, reading: Reading, opened: int) -> list[SourceTable]:
     """A file of a doubtful kind is data if it opens as a table with the others' columns."""
     paths = folders.files_in(folder)
     sure = {path for path in paths if _is_surely_data(path)}
     if opened + len(sure) > limits.FILES:
         raise folders.too_many_files()
-    found: dict[Path, Table] = {}
+    found: dict[Path, SourceTable] = {}
     last, depth = None, len(folder.parts)
     for path in paths:
         try:
@@ -121,7 +125,7 @@ def _open_folder(folder: Path, reading: Reading, opened: int) -> list[Table]:
             f"{folder} has data files at several depths, such as {depths[min(depths)]} and "
             f"{depths[max(depths)]}, which may not belong together. Name the files to read."
         )
-    groups: dict[tuple[str, ...], list[Table]] = {}
+    groups: dict[tuple[str, ...], list[SourceTable]] = {}
     for path, table in tables.items():
         between = path.parts[depth:-1]
         table.in_partitions(partitions := folders.partitions_of(between))
@@ -130,7 +134,7 @@ def _open_folder(folder: Path, reading: Reading, opened: int) -> list[Table]:
     return [table for names, own in groups.items() for table in _joined(folder, names, own)]
 
 
-def _joined(top: Path, names: tuple[str, ...], files: list[Table]) -> list[Table]:
+def _joined(top: Path, names: tuple[str, ...], files: list[SourceTable]) -> list[SourceTable]:
     """The files of one folder, as one table if they are all parts."""
     filled = [file for file in files if not file.is_empty]
     if not filled or not all(file.is_a_part for file in files):
@@ -148,6 +152,6 @@ def _is_surely_data(path: Path) -> bool:
     return suffix in _SURELY_DATA or (is_a_part and suffix in {"", ".part", ".json", *_NOT_READ})
 
 
-def _is_like(table: Table, known: set[str]) -> bool:
+def _is_like(table: SourceTable, known: set[str]) -> bool:
     numbers = [name for name in table.unambiguous_names() if table.looks_numeric(name)]
     return not table.is_empty and bool(known.intersection(numbers) if known else numbers)

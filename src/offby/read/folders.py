@@ -19,7 +19,7 @@ from offby.engine.store import Store
 from offby.errors import OffbyError
 from offby.read import labels
 from offby.read.cells import Style
-from offby.read.table import Table, holders_of
+from offby.read.table import SourceTable, holders_of
 from offby.read.wanted import Wanted
 
 _HIDDEN = (".", "_", "~$")
@@ -35,19 +35,19 @@ _LOGS = {
 }
 
 
-class FolderTable(Table):
+class FolderTable(SourceTable):
     """The parts of one table, as a cluster writes them. A part may lack a column."""
 
     is_file = True
 
-    def __init__(self, folder: Path, name: str, files: list[Table]) -> None:
+    def __init__(self, folder: Path, name: str, files: list[SourceTable]) -> None:
         self.path, self.source = folder.absolute(), name or folder.resolve().name
         self._files, self._holders = files, holders_of(files)
         super().__init__(self._holders)
         self.rough_rows, self._starts = sum(file.rough_rows for file in files), [0]
 
     @property
-    def files(self) -> list[Table]:
+    def files(self) -> list[SourceTable]:
         return self._files
 
     def holds_text(self, name: str) -> bool:

@@ -7,18 +7,18 @@ from typing import Any
 
 from offby.errors import OffbyError
 from offby.read import arrays
-from offby.read.table import Reading, Table
+from offby.read.table import Reading, SourceTable
 
 _CLUSTERS = ("dask.dataframe", "pyspark.sql", "pyspark.pandas")
 _LAZY_POLARS = "polars.lazyframe"
 
 
-def open_tables(data: Any, reading: Reading, role: str = "The first argument") -> list[Table]:
+def open_tables(data: Any, reading: Reading, role: str = "The first argument") -> list[SourceTable]:
     """A frame, a file or a folder, or a list of those."""
     if data is None:
         return []
     several = isinstance(data, list | tuple) and data and all(map(is_table, data))
-    tables: list[Table] = []
+    tables: list[SourceTable] = []
     for number, item in enumerate(data if several else [data], 1):
         if isinstance(item, str | os.PathLike):
             from offby.read.files import open_path  # PyArrow loads only when a file needs it
@@ -44,11 +44,11 @@ def open_tables(data: Any, reading: Reading, role: str = "The first argument") -
 
 def open_tables_beside(
     data: Any, reading: Reading, role: str, allow_array: bool = False
-) -> list[Table]:
+) -> list[SourceTable]:
     """The actuals or the history. Where such a workbook has one sheet, that is the one."""
     several = isinstance(data, list | tuple) and any(map(is_table, data[:1]))
     if allow_array and data is not None and not several and not is_table(data):
-        tables = [Table(["actual"], [arrays.as_column(data, role)])]
+        tables = [SourceTable(["actual"], [arrays.as_column(data, role)])]
     else:
         tables = open_tables(data, replace(reading, lone_sheet=True), role)
     for table in tables:
@@ -75,7 +75,7 @@ def _is_pandas(data: Any) -> bool:
     return hasattr(type(data), "iloc") and hasattr(type(data), "columns")
 
 
-def _from_frame(frame: Any) -> Table:
+def _from_frame(frame: Any) -> SourceTable:
     if (library := _library(frame)) in _CLUSTERS:
         from offby.read.clusters import DaskTable, SparkTable
 
@@ -83,7 +83,7 @@ def _from_frame(frame: Any) -> Table:
             return DaskTable(frame)
         return SparkTable(frame.to_spark() if library == "pyspark.pandas" else frame)
     if isinstance(frame, Mapping):
-        return Table.of(frame)
+        return SourceTable.of(frame)
     if _is_pandas(frame):
         return _PandasTable(frame)
     from offby.read.arrow import LazyTable, open_batches
@@ -101,7 +101,7 @@ def _is_in_memory(frame: Any) -> bool:
     return hasattr(type(frame), "nbytes") or hasattr(type(frame), "estimated_size")
 
 
-class _PandasTable(Table):
+class _PandasTable(SourceTable):
     """Its named index levels are keys, and never guessed to hold values."""
 
     def __init__(self, frame: Any) -> None:

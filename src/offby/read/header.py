@@ -17,13 +17,13 @@ _SHARE = re.compile(r"0([.,]\d*)?|1([.,]0*)?|\d([.,]\d+)?[eE]-\d+")
 
 
 @dataclass(frozen=True)
-class Header:
+class HeaderRow:
     line: int
     names: list[str]
     first_rows: list[list[str]]
 
 
-def find_header(rows: list[Row]) -> Header | None:
+def find_header(rows: list[Row]) -> HeaderRow | None:
     """The header of two or more columns, below any title. It never skips a row of data."""
     wide = [(line, row) for line, row in rows if _filled(row) > 1]
     if not wide:
@@ -43,17 +43,17 @@ def find_header(rows: list[Row]) -> Header | None:
         line, names = found
     line, names = _joined_header(rows, line, names) or (line, names)
     below = [row for at, row in wide if at > line and len(row) == len(names)]
-    return Header(line, names, below)
+    return HeaderRow(line, names, below)
 
 
-def find_lone_header(rows: list[Row]) -> Header | None:
+def find_lone_header(rows: list[Row]) -> HeaderRow | None:
     """The header of one column of numbers."""
     filled = [(line, row) for line, row in rows if any(row)]
     first = next((i for i, (_, row) in enumerate(filled) if _numbers(row)), 0)
     if first == 0 or any(len(row) > 1 for _, row in filled):
         return None
     line, names = max(filled[:first], key=lambda found: _lone_likelihood(found[1][0]))
-    return Header(line, names, [row for at, row in filled if at > line])
+    return HeaderRow(line, names, [row for at, row in filled if at > line])
 
 
 def _joined_header(rows: list[Row], line: int, names: list[str]) -> Row | None:

@@ -21,7 +21,7 @@ from offby.engine import threads
 from offby.errors import OffbyError
 from offby.read import blocks, cells, labels
 from offby.read.streams import Stream
-from offby.read.table import HEAD_ROWS, Reading, Table
+from offby.read.table import HEAD_ROWS, Reading, SourceTable
 from offby.read.text import CellTable, Chunk, as_text, batched
 from offby.read.wanted import Wanted
 
@@ -32,7 +32,7 @@ _MATCHED_FIELDS = 500
 Record = tuple[int, dict[str, Any]]  # with its line
 
 
-def open_json(stream: Stream, reading: Reading) -> Table:
+def open_json(stream: Stream, reading: Reading) -> SourceTable:
     """By its first line: a document's is either no whole object, or an object of columns."""
     with stream.explained("JSON"), stream.open() as source:
         start = bytes(source.read(limits.LINE_BYTES)).decode(stream.encoding, "ignore")

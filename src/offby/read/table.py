@@ -35,7 +35,7 @@ class Reading:
     lone_sheet: bool = False  # a workbook's only sheet is read, whatever `sheet` says
 
 
-class Table:
+class SourceTable:
     """Columns in memory. Other sources add theirs, by overriding the private methods."""
 
     path: Path | None = None
@@ -53,9 +53,9 @@ class Table:
         self._held = dict(zip(self.names, columns, strict=False))
 
     @staticmethod
-    def of(columns: Mapping[Any, Any]) -> "Table":
+    def of(columns: Mapping[Any, Any]) -> "SourceTable":
         arrays.refuse_reordered_labels(columns)
-        return Table(map(str, columns), columns.values())
+        return SourceTable(map(str, columns), columns.values())
 
     def with_columns(self, columns: Mapping[str, Any]) -> Self:
         """With arrays beside its own columns, or in place of those with the same names."""
@@ -75,7 +75,7 @@ class Table:
             self._name_columns([*self.names, *self.partitions])
 
     @property
-    def files(self) -> list["Table"]:
+    def files(self) -> list["SourceTable"]:
         """Those of a folder of parts. Any other table is its own."""
         return [self]
 
@@ -134,7 +134,7 @@ class Table:
         names = set(wanted.names)
         held, fixed = wanted.among(names & {*self._held}), wanted.among(names & {*self.partitions})
         own = wanted.among(names - {*self._held, *self.partitions})
-        if type(self)._parts is Table._parts:
+        if type(self)._parts is SourceTable._parts:
             return Store(LocalParts.sliced(self._whole(held, None)))
         if not own.names:  # its rows must still be counted
             first = Label(self.names[0])
@@ -207,12 +207,12 @@ class Table:
         return arrays.place_in(next(iter(self._held.values()), None) if index else None)(row)
 
 
-def holders_of(tables: Iterable[Table]) -> dict[str, Table]:
+def holders_of(tables: Iterable[SourceTable]) -> dict[str, SourceTable]:
     """The columns of several tables, each with the first that has it in any spelling."""
-    firsts: dict[tuple[str, ...], Table] = {}
+    firsts: dict[tuple[str, ...], SourceTable] = {}
     for table in tables:
         firsts.setdefault(tuple(table.names), table)
-    holders: dict[str, Table] = {}
+    holders: dict[str, SourceTable] = {}
     for table in firsts.values():
         seen = Names("column", holders)
         holders |= {name: table for name in table.names if seen.get(name) is None}

@@ -12,15 +12,16 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from offby.array_types import Numbers
 from offby.engine import parts as engine
 from offby.engine import progress
 from offby.engine.local import Loader, LocalParts, Spill
 from offby.engine.parts import Part, Parts
 from offby.read import cells, labels
-from offby.read.arrays import EXACT_INTEGERS, Numbers
+from offby.read.arrays import EXACT_INTEGERS
 from offby.read.cells import Fit, Style
 from offby.read.streams import Stream
-from offby.read.table import HEAD_ROWS, Reading, Table
+from offby.read.table import HEAD_ROWS, Reading, SourceTable
 from offby.read.wanted import Number, Wanted
 
 _COMMA = "by a decimal comma"  # the other reading of rows in doubt, until their column is read
@@ -35,7 +36,7 @@ class Chunk:
     fits: dict[Number, Fit] = field(default_factory=dict)
 
 
-class TextTable(Table):
+class TextTable(SourceTable):
     is_file = True
     row_word = "line"
 

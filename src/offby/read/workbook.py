@@ -15,7 +15,7 @@ import pyarrow as pa
 from offby import limits
 from offby.errors import Names, OffbyError, listed
 from offby.read import cells, formulas
-from offby.read.header import Header, find_header, find_lone_header
+from offby.read.header import HeaderRow, find_header, find_lone_header
 from offby.read.streams import Stream
 from offby.read.table import HEAD_ROWS, Reading
 from offby.read.text import CellTable, Chunk, as_text, batched
@@ -111,9 +111,9 @@ class SheetTable(CellTable):
         return found
 
 
-def _the_table(sheets: Iterator[Any], source: str) -> tuple[Any, Header]:
+def _the_table(sheets: Iterator[Any], source: str) -> tuple[Any, HeaderRow]:
     """The only sheet with a header above numbers. The others are notes."""
-    tables: list[tuple[str, Any, Header | None]] = []
+    tables: list[tuple[str, Any, HeaderRow | None]] = []
     others = tables.copy()
     for sheet in (sheet for sheet in sheets if sheet.height):
         head = islice(_all_rows(sheet), HEAD_ROWS)
@@ -125,7 +125,7 @@ def _the_table(sheets: Iterator[Any], source: str) -> tuple[Any, Header]:
     if len(found := tables or others) > 1:
         names = listed([name for name, _, _ in found])
         raise OffbyError(f"{source} has the sheets {names}. Name one with --sheet NAME.")
-    name, sheet, header = found[0] if found else ("", None, Header(0, [], []))
+    name, sheet, header = found[0] if found else ("", None, HeaderRow(0, [], []))
     if header is None:
         raise OffbyError(
             f"The sheet {name!r} of {source} has no header row above its numbers. Add one, with "

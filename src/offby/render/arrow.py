@@ -25,7 +25,7 @@ _RECORDS = {
 
 
 @dataclass(frozen=True)
-class Block:
+class CellBlock:
     """Whole segments, with a row for each of their cells. Text is dictionary-encoded."""
 
     labels: dict[str, Any]
@@ -34,7 +34,7 @@ class Block:
 
 def blocks(
     scores: Scores, spelled: Callable[[str], str], as_one_key: bool = False
-) -> Iterator[Block]:
+) -> Iterator[CellBlock]:
     """`spelled` rewrites each text, once for all the cells that share it."""
 
     def coded(codes: Any, texts: Iterable[str]) -> Any:
@@ -47,7 +47,7 @@ def blocks(
         labels = {key: texts[own] for key, texts in scores.labels.items()}
         if as_one_key and labels:
             labels = {scores.key: reduce(lambda left, right: left + "+" + right, labels.values())}
-        yield Block(
+        yield CellBlock(
             {key: coded(segment, texts) for key, texts in labels.items()},
             {"model": coded(model, scores.models), "metric": coded(metric, scores.metrics)}
             | {"n": pa.array(n[segment])}

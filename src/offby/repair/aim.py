@@ -5,10 +5,11 @@ from typing import Any
 
 import numpy as np
 
+from offby.array_types import Floats
 from offby.engine.store import sample_positions
 from offby.metrics.catalogue import is_built_in
-from offby.metrics.definition import Floats, Metric
-from offby.scan.batch import Batch, Dataset
+from offby.metrics.definition import Metric
+from offby.scan.batch import Batch, ModelArrays
 from offby.scan.one_group import measure
 from offby.scan.queries import scan_arrays
 
@@ -60,13 +61,13 @@ class Aim:
 
 def _by_trial(metric: Metric, rows: Batch) -> Aim:
     """A user's own metric rewards the centre of the errors by which a shift suits it best."""
-    drawn = Dataset(rows.actual, rows.predicted, rows.weight).batch(
+    drawn = ModelArrays(rows.actual, rows.predicted, rows.weight).batch(
         sample_positions(len(rows), _ROWS_TO_TRY)
     )
 
     def badness(aim: Aim) -> float:
         shifted = drawn.predicted + aim.centre(drawn.error, drawn.weights())
-        dataset = Dataset(drawn.actual, shifted, drawn.weight)
+        dataset = ModelArrays(drawn.actual, shifted, drawn.weight)
         (found,) = scan_arrays(dataset, lambda data: measure(data, [metric]))
         return np.inf if found.undefined else float(metric.info.badness(found.value))
 

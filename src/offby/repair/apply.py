@@ -5,10 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from offby import names, wording
+from offby.array_types import Floats
 from offby.errors import OffbyError, counted
-from offby.metrics.definition import Floats
 from offby.read import arrays
-from offby.read.table import Table
+from offby.read.table import SourceTable
 from offby.results.calibration import Repair
 
 
@@ -45,7 +45,7 @@ def on_outside(repair: Repair, count: int) -> str | None:
     )
 
 
-def column_of(repair: Repair, table: Table) -> str:
+def column_of(repair: Repair, table: SourceTable) -> str:
     """The model's own or, as its file or label was its name, one named only `prediction`."""
     model, known = repair.setup.models[0], table.unambiguous_names()
     for name in filter(table.has, repair.picked_by):

@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 
 from offby import wording
-from offby.analyses.overall import Overall, Survey
+from offby.analyses.measured.overall import Overall, Study
+from offby.array_types import Floats, Mask
 from offby.engine import threads
 from offby.engine.parts import Part, rows_of
 from offby.engine.store import Store
@@ -15,7 +16,7 @@ from offby.errors import OffbyError, counted
 from offby.inference.compare import Basis, Comparer
 from offby.inference.differences import margin_base
 from offby.inference.units import FEWEST_UNITS
-from offby.metrics.definition import Floats, Metric
+from offby.metrics.definition import Metric
 from offby.metrics.errors_in_units import MBE, RMSE
 from offby.predictions import Model, Predictions
 from offby.repair.aim import Aim
@@ -23,7 +24,7 @@ from offby.repair.fits import fit_each, rows_needed
 from offby.repair.folds import Folds
 from offby.results import Comparison, Estimate
 from offby.results.calibration import Correction, Method
-from offby.scan.batch import Batch, Mask, effective_count
+from offby.scan.batch import Batch, effective_count
 from offby.scan.queries import scan
 
 _FOLDS = 5
@@ -60,7 +61,7 @@ def choice_for(
     """For the first model and the first metric, from the sample."""
     model, store = predictions.schema.models[0], predictions.store
     sample = _on(predictions, store.sample, [Model(model.name, model.point)])
-    overall = scan(sample, Survey.of(sample, independent).measure(metrics))
+    overall = scan(sample, Study.of(sample, independent).measure(metrics))
     overall.measured[0][metrics[0].key].required()
     drawn = overall.sample()
     rows = Batch(drawn.actual, drawn.predicted, drawn.weight)
@@ -131,13 +132,13 @@ def _on(predictions: Predictions, part: Part, models: list[Model]) -> Prediction
     return replace(predictions, store=Store.whole(part), schema=schema)
 
 
-def held_out_survey(overall: Overall, chosen: Mask, columns: Part, models: list[Model]) -> Survey:
+def held_out_survey(overall: Overall, chosen: Mask, columns: Part, models: list[Model]) -> Study:
     """The held-out rows with further columns, in units of the same kind as all rows."""
     units, part = overall.units, overall.predictions.store.sample | columns
     found = _on(overall.predictions, rows_of(part, np.flatnonzero(chosen)), models)
     cluster = units.clusters.identifier if units.clusters else None
     found = replace(found, schema=replace(found.schema, cluster=cluster, identifiers=()))
-    return Survey.of(found, units.structure == "independent")
+    return Study.of(found, units.structure == "independent")
 
 
 def _against(comparer: Comparer, metric: Metric, method: str, simpler: str) -> Comparison:

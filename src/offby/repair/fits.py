@@ -1,16 +1,14 @@
 """Corrections, and the reach of ranges, each fitted to some rows."""
 
 import math
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy.optimize import isotonic_regression
 
-from offby.metrics.definition import Floats
+from offby.array_types import Floats, Indices, Numbers
 from offby.repair.aim import Aim
 from offby.results.calibration import Correction, Decomposition, Method, Spread
-from offby.scan.batch import Batch, Indices, effective_count, sum_of
+from offby.scan.batch import Batch, effective_count, sum_of
 
 _STEPS = 15  # of reweighted least squares, towards a quantile's line
 _OVERSHOOT = 2  # the most that cannot raise the loss. It halves the steps that are needed
@@ -155,7 +153,7 @@ def decomposed(rows: Batch) -> Decomposition | None:
     return Decomposition(mse, max(mse - least, 0.0), max(uncertainty - least, 0.0), uncertainty)
 
 
-def _monotone(rows: Batch, values: NDArray[Any], rising: bool) -> Floats:
+def _monotone(rows: Batch, values: Numbers, rising: bool) -> Floats:
     """For each row, the isotonic regression of some values on the prediction."""
     _, ties = np.unique(rows.predicted, return_inverse=True)
     totals = np.bincount(ties, rows.weight)

@@ -5,8 +5,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from offby.analyses.overall import Overall
-from offby.scan.batch import Batch, Indices, Mask
+from offby.analyses.measured.overall import Overall
+from offby.array_types import Indices, Mask
+from offby.scan.batch import Batch
 
 
 @dataclass(frozen=True, eq=False)

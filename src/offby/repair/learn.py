@@ -6,19 +6,20 @@ from dataclasses import replace
 import numpy as np
 
 from offby import names
-from offby.analyses.bands import band_totals
-from offby.analyses.case import Case
-from offby.analyses.overall import Survey
-from offby.analyses.panel import require_points
+from offby.analyses.measured.model import DiagnosedModel
+from offby.analyses.measured.overall import Study
+from offby.analyses.where.bands import band_totals
+from offby.analyses.which_metric.panel import require_points
+from offby.array_types import Floats, Mask
 from offby.metrics import ranges, terms
-from offby.metrics.definition import Floats, Metric, ends_of
+from offby.metrics.definition import Metric, ends_of
 from offby.predictions import Model, Predictions
 from offby.repair.choice import Split, choice_for, held_out_survey
 from offby.repair.fits import conformal, decomposed, spread_of, zero_up_to
 from offby.results import Estimate
 from offby.results.calibration import Correction, Reach, Repair
-from offby.scan.batch import Batch, Mask
-from offby.scan.queries import Data, answers, scan
+from offby.scan.batch import Batch
+from offby.scan.queries import ModelRows, answers, scan
 from offby.scan.totals import extent
 
 _PAST_TIES = 1 + 1e-9  # or rounding may put a whole run of equal values just outside a range
@@ -30,7 +31,7 @@ def repair_of(
 ) -> Repair:
     """One pass finds the extremes. All else is done on the sample, which is small."""
     require_points(predictions.schema, "Calibration", "Add one, and name it with --predicted.")
-    asked = Data(len(predictions), NotImplemented).ask(
+    asked = ModelRows(len(predictions), NotImplemented).ask(
         *map(extent, (terms.actual, terms.predicted))
     )
     actual, seen = scan(predictions, answers(asked))
@@ -113,7 +114,7 @@ def _ranges(
     return reach(-1, np.ones(len(rows), bool)), low, high
 
 
-def _coverage(survey: Survey, level: float) -> tuple[tuple[Estimate, ...], tuple[float, ...]]:
+def _coverage(survey: Study, level: float) -> tuple[tuple[Estimate, ...], tuple[float, ...]]:
     predictions, name = survey.predictions, survey.models[0]
     coverage, width = metrics = ranges.coverage(level), ranges.width(level)
     covered, wide = own = [metric.recipe.terms[0] for metric in metrics]  # type: ignore[union-attr]
@@ -122,7 +123,7 @@ def _coverage(survey: Survey, level: float) -> tuple[tuple[Estimate, ...], tuple
     estimates = [found.estimate(name, coverage.key, {}, len(predictions))]
     widths = [overall.values(width.key)[name]]
     totals = scan(predictions, band_totals(overall, overall.data[0], own))  # type: ignore[arg-type]
-    bands = totals.banded(Case(overall, 0)) if totals else None
+    bands = totals.banded(DiagnosedModel(overall, 0)) if totals else None
     if bands is not None and len(bands.labels) > 1:
         estimates += bands.estimates(coverage, covered)  # type: ignore[arg-type]
         widths += bands.means(wide).tolist()  # type: ignore[arg-type]

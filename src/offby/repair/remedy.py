@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from offby.analyses.findings import predicts_past
-from offby.analyses.overall import Survey
+from offby.analyses.measured.overall import Study
 from offby.claims import overview
 from offby.claims.catalogue import kind_of
 from offby.errors import OffbyError
@@ -28,7 +28,7 @@ _REPEATED = (
 
 
 def remedy_for(
-    report: Report, survey: Survey, metrics: list[Metric], data: Any, options: Options
+    report: Report, survey: Study, metrics: list[Metric], data: Any, options: Options
 ) -> Finding | None:
     """It is looked for where the model leans, or where the metric may reward a lean."""
     key = report.ranking and report.ranking.metric
@@ -64,7 +64,7 @@ def remedy_for(
     return overview.remedy.found(report.recommended, numbers | {"command": command})
 
 
-def _may_help(report: Report, survey: Survey, metric: Metric) -> bool:
+def _may_help(report: Report, survey: Study, metric: Metric) -> bool:
     own = [finding for finding in report.findings if finding.model in (report.recommended, None)]
     cap = next((finding for finding in own if finding.code == "capped-actuals"), None)
     best = survey.models.index(report.recommended)

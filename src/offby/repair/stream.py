@@ -20,7 +20,7 @@ from offby.read import labels, periods
 from offby.read.arrays import Place
 from offby.read.copies import copy_of
 from offby.read.folders import files_in
-from offby.read.table import Table
+from offby.read.table import SourceTable
 from offby.render import arrow, files, spreadsheets
 from offby.repair.apply import applied, column_of, on_outside
 from offby.results.calibration import Repair
@@ -43,7 +43,7 @@ def added_names(repair: Repair) -> list[str]:
     return [name, f"{name}_lo_{level}", f"{name}_hi_{level}"]
 
 
-def write(repair: Repair, tables: list[Table], path: Path) -> str:
+def write(repair: Repair, tables: list[SourceTable], path: Path) -> str:
     """Write the tables' rows with the added columns, and return what to tell the user."""
     first, added = tables[0], added_names(repair)
     column, is_text = column_of(repair, first), path.suffix.lower() != ".parquet"
@@ -102,13 +102,13 @@ def write(repair: Repair, tables: list[Table], path: Path) -> str:
     return "\n".join(wording.visible(line) for line in lines if line)
 
 
-def _differ(table: Table, first: Table) -> OffbyError:
+def _differ(table: SourceTable, first: SourceTable) -> OffbyError:
     return OffbyError(
         f"{table.source} and {first.source} differ in their columns. Apply to each by itself."
     )
 
 
-def _from(table: Table, start: int) -> Place:
+def _from(table: SourceTable, start: int) -> Place:
     return lambda row: table.place(start + row)
 
 

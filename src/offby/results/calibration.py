@@ -5,8 +5,8 @@ from typing import Literal
 
 import numpy as np
 
+from offby.array_types import Floats
 from offby.errors import OffbyError
-from offby.results.profile import Floats
 from offby.results.report import Comparison
 from offby.results.scores import Estimate
 from offby.results.setup import Resampling, RowCounts, Setup

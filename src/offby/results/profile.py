@@ -1,15 +1,12 @@
 """What the summary and the plots need of each model, whichever metrics were asked for."""
 
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import Literal
 
-import numpy as np
-from numpy.typing import NDArray
-
+from offby.array_types import Floats, Indices, Numbers
 from offby.results.scores import Estimate
 from offby.results.setup import Segment
 
-Floats = NDArray[np.float64]
 _ONE_SIGN = 0.95  # of the mean size, as a few returns among sales leave it
 RangeVerdict = Literal["too narrow", "too wide", "sound", "too few rows to tell"]
 
@@ -106,10 +103,10 @@ class Context:
 class Sample:
     """A bounded choice of rows for plots, in input order. It always holds the worst rows."""
 
-    rows: NDArray[np.intp]
+    rows: Indices
     actual: Floats
     predicted: dict[str, Floats]  # empty where only ranges are scored
-    columns: dict[str, NDArray[Any]]
+    columns: dict[str, Numbers]
     curve_rows: int  # how many rows lie behind `error_within`
     shares: Floats
     error_within: dict[str, Floats]  # the miss that each of `shares` stays within

@@ -9,6 +9,7 @@ from typing import Any, Literal, TypeVar, overload
 import numpy as np
 from numpy.typing import NDArray
 
+from offby.array_types import Numbers, Objects
 from offby.errors import OffbyError
 from offby.results.setup import Segment
 
@@ -55,11 +56,11 @@ class Scores:
     Each of `figures` is indexed by segment, model and metric: floats, with NaN for none, or text.
     """
 
-    labels: dict[str, NDArray[np.object_]]  # by column
+    labels: dict[str, Objects]  # by column
     n: NDArray[np.int64]
     models: tuple[str, ...]
     metrics: tuple[str, ...]
-    figures: dict[str, NDArray[Any]]
+    figures: dict[str, Numbers]
 
     @property
     def key(self) -> str:
@@ -80,7 +81,7 @@ class Scores:
             fits &= self.labels[column] == label
         return int(fits.argmax()) if fits.any() else None
 
-    def column(self, figure: str, model: str, metric: str) -> NDArray[Any]:
+    def column(self, figure: str, model: str, metric: str) -> Numbers:
         """One figure for every segment."""
         return self.figures[figure][:, self.models.index(model), self.metrics.index(metric)]
 

@@ -5,22 +5,20 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
-from numpy.typing import NDArray
 
+from offby.array_types import Floats, Indices, Mask, Numbers
 from offby.engine.parts import Part
-from offby.metrics.definition import Extra, Floats, Rows
+from offby.metrics.definition import Extra, Rows
 
 if TYPE_CHECKING:
     from offby.predictions import Schema
 
-Indices = NDArray[np.intp]
-Mask = NDArray[np.bool_]
 Value = TypeVar("Value")
 _RUN = 1024
 
 
 @dataclass(slots=True, eq=False)
-class Block:
+class RowBlock:
     """Some rows of a part, with what all the models share. `start` is the part's position."""
 
     part: Part
@@ -40,11 +38,11 @@ class Block:
         own = self.rows
         return (rows + own.start if isinstance(own, slice) else own[rows]) + self.start
 
-    def column(self, read: Callable[[Part], NDArray[Any]]) -> NDArray[Any]:
+    def column(self, read: Callable[[Part], Numbers]) -> Numbers:
         """These rows of something that is worked out for the whole part, such as a key's codes."""
         if read not in self.of_part:
             self.of_part[read] = read(self.part)
-        values: NDArray[Any] = self.of_part[read][self.rows]
+        values: Numbers = self.of_part[read][self.rows]
         return values
 
     def shared(self, key: Hashable, work: Callable[[], Value]) -> Value:
@@ -54,7 +52,7 @@ class Block:
         return value
 
     def batch(self, model: int, scratch: Iterator[Floats] | None = None) -> "Batch":
-        return Dataset.of(self.part, self.schema, model).batch(self.rows, scratch, self)
+        return ModelArrays.of(self.part, self.schema, model).batch(self.rows, scratch, self)
 
 
 class Batch(Rows):
@@ -69,7 +67,7 @@ class Batch(Rows):
         weight: Floats | None = None,
         columns: Mapping[Extra, Floats] | None = None,
         scratch: Iterator[Floats] | None = None,
-        block: Block | None = None,
+        block: RowBlock | None = None,
     ):
         super().__init__(actual, predicted, columns)
         self.weight, self._scratch, self._block = weight, scratch, block
@@ -79,7 +77,7 @@ class Batch(Rows):
         return len(self.actual)
 
     @property
-    def block(self) -> Block:
+    def block(self) -> RowBlock:
         assert self._block is not None, "plain arrays have no keys or positions"
         return self._block
 
@@ -102,10 +100,10 @@ class Batch(Rows):
         size = len(self.actual)
         return np.empty(size) if self._scratch is None else next(self._scratch)[:size]
 
-    def weighted(self, values: NDArray[Any]) -> NDArray[Any]:
+    def weighted(self, values: Numbers) -> Numbers:
         return values if self.weight is None else np.multiply(values, self.weight, out=self.spare())
 
-    def mean(self, values: NDArray[Any]) -> float:
+    def mean(self, values: Numbers) -> float:
         """Taken round the first value, so that rounding cannot move it off a constant."""
         first = float(values[0])
         return first + float(self.weighted(values - first).sum() / self.total_weight)
@@ -116,30 +114,30 @@ class Batch(Rows):
             return self
         if block is not None:
             at = block.positions_of(rows) - block.start
-            block = Block(block.part, block.schema, block.start, at, block.of_part)
-        return Dataset(self.actual, self.predicted, self.weight, self.columns).batch(
+            block = RowBlock(block.part, block.schema, block.start, at, block.of_part)
+        return ModelArrays(self.actual, self.predicted, self.weight, self.columns).batch(
             rows, None, block
         )
 
     def with_actual(self, actual: Floats) -> "Batch":
         """The same rows with other actual values. They share no totals with the unchanged rows."""
         block = self.block
-        block = Block(block.part, block.schema, block.start, block.rows, block.of_part)
+        block = RowBlock(block.part, block.schema, block.start, block.rows, block.of_part)
         return Batch(actual, self.predicted, self.weight, self.columns, None, block)
 
 
 @dataclass(slots=True)
-class Dataset:
+class ModelArrays:
     """One model's columns in memory, of any numeric type. They become float64 block by block."""
 
-    actual: NDArray[Any]
-    predicted: NDArray[Any]
-    weight: NDArray[Any] | None = None
-    columns: Mapping[Extra, NDArray[Any]] | None = None
+    actual: Numbers
+    predicted: Numbers
+    weight: Numbers | None = None
+    columns: Mapping[Extra, Numbers] | None = None
     has_zero_weights: bool = False
 
     @classmethod
-    def of(cls, part: Part, schema: "Schema", model: int) -> "Dataset":
+    def of(cls, part: Part, schema: "Schema", model: int) -> "ModelArrays":
         further = {name: part[column] for name, column in schema.extras(model).items()}
         weight = None if schema.weight is None else part[schema.weight]
         return cls(part[schema.actual], part[schema.models[model].point], weight, further)
@@ -151,7 +149,7 @@ class Dataset:
         self,
         rows: Indices | slice = slice(None),
         scratch: Iterator[Floats] | None = None,
-        block: Block | None = None,
+        block: RowBlock | None = None,
     ) -> Batch:
         batch = Batch(
             np.asarray(self.actual[rows], np.float64),
@@ -176,7 +174,7 @@ def sum_of(values: Floats) -> float:
     return float(total)
 
 
-def mostly_zero(actual: NDArray[Any], weight: NDArray[Any] | None = None) -> bool:
+def mostly_zero(actual: Numbers, weight: Numbers | None = None) -> bool:
     """The median is then 0, so MAE rewards predicting nothing."""
     return bool(0.5 < np.average(actual == 0, weights=weight) < 1 - 1e-9)
 

@@ -15,13 +15,13 @@ from typing import Protocol
 import numpy as np
 from numpy.typing import NDArray
 
+from offby.array_types import Floats, Indices, Objects
 from offby.errors import OffbyError, UndefinedMetricError, counted
 from offby.metrics import terms
 from offby.metrics.definition import (
     Centred,
     Exclusion,
     Extra,
-    Floats,
     Maximum,
     Mean,
     Metric,
@@ -29,10 +29,10 @@ from offby.metrics.definition import (
     Term,
     error,
 )
-from offby.scan.batch import Batch, Indices
+from offby.scan.batch import Batch
 from offby.scan.queries import Steps
 
-Notes = NDArray[np.object_]  # a sentence or None for each group
+Notes = Objects  # a sentence or None for each group
 Summed = Term | Centred
 
 NEAR_UNDERFLOW = 1e-290

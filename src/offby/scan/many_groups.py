@@ -7,17 +7,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from offby.metrics.definition import (
-    Around,
-    Centred,
-    Floats,
-    Maximum,
-    Metric,
-    Quantile,
-    RowValues,
-    Term,
-)
-from offby.scan.batch import Batch, Dataset
+from offby.array_types import Floats
+from offby.metrics.definition import Around, Centred, Maximum, Metric, Quantile, RowValues, Term
+from offby.scan.batch import Batch, ModelArrays
 from offby.scan.evaluator import (
     CANNOT_UNDERFLOW,
     NEAR_UNDERFLOW,
@@ -29,7 +21,7 @@ from offby.scan.evaluator import (
     underflows,
 )
 from offby.scan.queries import Steps
-from offby.scan.segments import Segments
+from offby.scan.segments import SegmentBlock
 from offby.scan.selection import running_total, weights_to_pass
 from offby.scan.totals import Codes, Runs, is_of_the_actual
 
@@ -45,7 +37,7 @@ class _SortedTable(NamedTuple):
 class SortedGroups:
     """A term's values in each group of a block, as `OrderStatistics`."""
 
-    segments: Segments
+    segments: SegmentBlock
     values: Floats
     weight: Floats | None
     units: Runs | Codes
@@ -105,7 +97,7 @@ class SortedGroups:
 class BlockMeasurer:
     """Measures the models of a block one after another, and keeps the totals that they share."""
 
-    def __init__(self, segments: Segments, units: Runs | Codes) -> None:
+    def __init__(self, segments: SegmentBlock, units: Runs | Codes) -> None:
         """`units` has the same number of units for each group, one group's after another's."""
         self._segments, self._units = segments, units
         weight = segments.schema.weight
@@ -115,7 +107,7 @@ class BlockMeasurer:
 
     def measure(self, model: int, metrics: Sequence[Metric]) -> list[Measurement]:
         """Each metric of the model with this place in the schema, in every group."""
-        batch = Dataset.of(self._segments.part, self._segments.schema, model).batch()
+        batch = ModelArrays.of(self._segments.part, self._segments.schema, model).batch()
         statistics = self._gather(batch, Needs.of(metrics, batch.columns))
         return [evaluate(metric, statistics) for metric in metrics]
 

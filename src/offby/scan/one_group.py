@@ -6,9 +6,10 @@ from functools import partial
 
 import numpy as np
 
+from offby.array_types import Floats
 from offby.engine.store import SAMPLE_ROWS
 from offby.errors import OffbyError
-from offby.metrics.definition import Around, Centred, Floats, Maximum, Metric, Quantile, Term
+from offby.metrics.definition import Around, Centred, Maximum, Metric, Quantile, Term
 from offby.metrics.terms import absolute_error, squared_error
 from offby.scan import selection
 from offby.scan.batch import Batch
@@ -23,8 +24,8 @@ from offby.scan.evaluator import (
     evaluate,
     underflows,
 )
-from offby.scan.queries import Data, Steps, Summary, together
-from offby.scan.totals import Groups, Totals, count, extent
+from offby.scan.queries import ModelRows, Steps, Summary, together
+from offby.scan.totals import Groups, TermTotals, count, extent
 
 
 class NotFiniteError(OffbyError):
@@ -32,14 +33,14 @@ class NotFiniteError(OffbyError):
 
 
 def measure(
-    data: Data, metrics: Sequence[Metric], units: Groups | None = None
+    data: ModelRows, metrics: Sequence[Metric], units: Groups | None = None
 ) -> Steps[list[Measurement]]:
     """Each metric over all of a model's rows. With `units`, also what its interval needs."""
     statistics = yield from gather(data, Needs.of(metrics, data.extras), units)
     return [evaluate(metric, statistics) for metric in metrics]
 
 
-def gather(data: Data, needs: Needs, units: Groups | None = None) -> Steps[Statistics]:
+def gather(data: ModelRows, needs: Needs, units: Groups | None = None) -> Steps[Statistics]:
     """The statistics from one pass, unless the sample misplaces a centre or a quantile."""
     summed: dict[Summed, Term] = {}  # each term, with its centres if it needs any
     guessed: list[Around] = []
@@ -69,7 +70,7 @@ def gather(data: Data, needs: Needs, units: Groups | None = None) -> Steps[Stati
     for exclusion in needs.exclusions:
         others[exclusion] = count(exclusion.rows)
 
-    totals, *answers = yield data.ask(Totals(tuple(summed.values()), units), *others.values())
+    totals, *answers = yield data.ask(TermTotals(tuple(summed.values()), units), *others.values())
     states = dict(zip(others, answers, strict=True))
     sums = totals if units is None else totals.sum(axis=1, keepdims=True)
     means = dict(zip(summed, sums / sums[-1], strict=False))  # the last line is of the weights
@@ -120,7 +121,7 @@ def gaps_of(around: Around) -> list[Around]:
     return [Around(Centred(np.subtract, (about,)), (centre,)) for about, centre in pairs]
 
 
-def _with_centres(data: Data, term: Centred) -> Steps[Around]:
+def _with_centres(data: ModelRows, term: Centred) -> Steps[Around]:
     """The term round its exact quantiles, or round the sample's means, which cost no pass."""
     if term.q is not None:
         centres = yield from together(selection.select(data, about, term.q) for about in term.about)
@@ -131,7 +132,7 @@ def _with_centres(data: Data, term: Centred) -> Steps[Around]:
 
 
 def _recentred(
-    data: Data,
+    data: ModelRows,
     guess: Around,
     means: dict[Summed, Floats],
     unit_totals: dict[Summed, Floats],
@@ -148,14 +149,14 @@ def _recentred(
     if abs(surplus) <= abs(means[guess.term].item()) / 2 < math.inf:
         return unit_totals[guess.term] - surplus * unit_weights
     # The sample was unlike the rows, and to subtract so much would lose digits.
-    (totals,) = yield data.ask(Totals((Around(guess.term, tuple(centres)),), units))
+    (totals,) = yield data.ask(TermTotals((Around(guess.term, tuple(centres)),), units))
     of_term: Floats = totals[:1]
     return of_term
 
 
-def _refuse_unless_errors_are_finite(data: Data) -> Steps[None]:
+def _refuse_unless_errors_are_finite(data: ModelRows) -> Steps[None]:
     """Squares may overflow where the errors do not, which costs only the metrics of squares."""
-    (totals,) = yield data.ask(Totals((absolute_error,)))
+    (totals,) = yield data.ask(TermTotals((absolute_error,)))
     if not math.isfinite(totals[0, 0]):
         raise NotFiniteError("The errors are too large for float64. Use a larger unit.")
 

@@ -6,15 +6,16 @@ An analysis is a generator of `Steps`: it yields a list of queries, and is sent 
 from collections.abc import Callable, Collection, Generator, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache, partial
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar, overload
 
 import numpy as np
 
+from offby.array_types import Floats
 from offby.engine import threads
 from offby.engine.parts import Part, size_of
 from offby.engine.store import SAMPLE_ROWS, sample_positions
-from offby.metrics.definition import Extra, Floats
-from offby.scan.batch import Batch, Block, Dataset
+from offby.metrics.definition import Extra
+from offby.scan.batch import Batch, ModelArrays, RowBlock
 
 if TYPE_CHECKING:
     from offby.predictions import Predictions, Schema
@@ -24,13 +25,19 @@ Summary = Callable[[Batch], Any]
 View = Callable[[Batch], Batch]  # some of a batch's rows, or a changed copy
 Query = tuple[int, View | None, Summary]  # the first is a model's place in the schema
 Result = TypeVar("Result")
+A = TypeVar("A")
+B = TypeVar("B")
+C = TypeVar("C")
+D = TypeVar("D")
+E = TypeVar("E")
+F = TypeVar("F")
 Steps = Generator[list[Query], list[Any], Result]
 
 _MOST_QUERIES_CACHED = 4  # to keep more in the cache would take blocks too short to repay it
 
 
 @dataclass(slots=True)
-class Data:
+class ModelRows:
     """One model's rows, which are reached only through queries or a sample."""
 
     size: int
@@ -42,16 +49,22 @@ class Data:
     def ask(self, *summaries: Summary) -> list[Query]:
         return [(self.model, self.view, summary) for summary in summaries]
 
-    def through(self, view: View, size: int | None = None) -> "Data":
+    def summarise(self, summary: Callable[[Batch], Result]) -> Steps[Result]:
+        """The state of one summary, merged over all the rows."""
+        state: Result
+        (state,) = yield self.ask(summary)
+        return state
+
+    def through(self, view: View, size: int | None = None) -> "ModelRows":
         sample = cache(lambda: view(self.sample()))
-        return Data(self.size if size is None else size, sample, self.extras, self.model, view)
+        return ModelRows(self.size if size is None else size, sample, self.extras, self.model, view)
 
 
-def models_of(predictions: "Predictions") -> list[Data]:
+def models_of(predictions: "Predictions") -> list[ModelRows]:
     drawn, schema = predictions.store.sample, predictions.schema
-    block = Block(drawn, schema, 0, slice(0, size_of(drawn)))
+    block = RowBlock(drawn, schema, 0, slice(0, size_of(drawn)))
     return [
-        Data(len(predictions), cache(partial(block.batch, model)), schema.extras(model), model)
+        ModelRows(len(predictions), cache(partial(block.batch, model)), schema.extras(model), model)
         for model in range(len(schema.models))
     ]
 
@@ -60,8 +73,8 @@ def answers(queries: list[Query]) -> Steps[list[Any]]:
     return (yield queries)
 
 
-def together(analyses: Iterable[Steps[Any]]) -> Steps[list[Any]]:
-    """Several analyses side by side, so that their queries share passes."""
+def together(analyses: Iterable[Steps[Result]]) -> Steps[list[Result]]:
+    """Analyses of one kind side by side, so that their queries share passes."""
     running = dict(enumerate(analyses))
     results: list[Any] = [None] * len(running)
     sent: dict[int, Any] = dict.fromkeys(running)
@@ -78,6 +91,27 @@ def together(analyses: Iterable[Steps[Any]]) -> Steps[list[Any]]:
         sent = {number: [next(found) for _ in own] for number, own in asked.items()}
 
 
+@overload
+def alongside(a: Steps[A], b: Steps[B], /) -> Steps[tuple[A, B]]: ...
+@overload
+def alongside(a: Steps[A], b: Steps[B], c: Steps[C], /) -> Steps[tuple[A, B, C]]: ...
+@overload
+def alongside(
+    a: Steps[A], b: Steps[B], c: Steps[C], d: Steps[D], /
+) -> Steps[tuple[A, B, C, D]]: ...
+@overload
+def alongside(
+    a: Steps[A], b: Steps[B], c: Steps[C], d: Steps[D], e: Steps[E], /
+) -> Steps[tuple[A, B, C, D, E]]: ...
+@overload
+def alongside(
+    a: Steps[A], b: Steps[B], c: Steps[C], d: Steps[D], e: Steps[E], f: Steps[F], /
+) -> Steps[tuple[A, B, C, D, E, F]]: ...
+def alongside(*analyses: Steps[Any]) -> Steps[tuple[Any, ...]]:
+    """As `together`, for a few analyses of different kinds, each of which keeps its type."""
+    return tuple((yield from together(analyses)))
+
+
 def scan(predictions: "Predictions", steps: Steps[Result]) -> Result:
     def answer(queries: list[Query]) -> list[Any]:
         work = partial(_part_states, predictions.schema, queries)
@@ -87,7 +121,7 @@ def scan(predictions: "Predictions", steps: Steps[Result]) -> Result:
     return _run(steps, answer)
 
 
-def scan_arrays(dataset: Dataset, analysis: Callable[[Data], Steps[Result]]) -> Result:
+def scan_arrays(dataset: ModelArrays, analysis: Callable[[ModelRows], Steps[Result]]) -> Result:
     """The same for one model's plain arrays."""
     size = len(dataset)
 
@@ -105,7 +139,7 @@ def scan_arrays(dataset: Dataset, analysis: Callable[[Data], Steps[Result]]) -> 
         work = len(queries) + len(dataset.columns or ())
         return threads.fold(size, threads.block_rows(size, work), summarise, _merge_each)
 
-    return _run(analysis(Data(size, sample, dataset.columns or ())), answer)
+    return _run(analysis(ModelRows(size, sample, dataset.columns or ())), answer)
 
 
 def at_once(steps: Steps[Result]) -> Result:
@@ -133,7 +167,7 @@ def _part_states(schema: "Schema", queries: Sequence[Query], part: Part, start: 
     of_part: dict[Any, Any] = {}
 
     def summarise(rows: slice, scratch: Callable[[], Iterator[Floats] | None]) -> list[Any]:
-        block = Block(part, schema, start, rows, of_part)
+        block = RowBlock(part, schema, start, rows, of_part)
         states: list[Any] = [None] * len(queries)
         for model, numbers in by_model.items():  # one at a time, so that its terms stay cached
             whole = batch = block.batch(model, scratch())

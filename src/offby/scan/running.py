@@ -4,11 +4,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from offby.metrics.definition import Around, Centred, Extra, Floats
-from offby.scan.batch import Batch, Indices
+from offby.array_types import Floats, Indices
+from offby.metrics.definition import Around, Centred, Extra
+from offby.scan.batch import Batch
 from offby.scan.evaluator import NEAR_UNDERFLOW, Needs, Statistics, Summed, underflows
 from offby.scan.one_group import gaps_of
-from offby.scan.totals import Totals
+from offby.scan.totals import TermTotals
 
 
 @dataclass(frozen=True)
@@ -90,7 +91,7 @@ def _total_of(term: Summed, batch: Batch) -> TermTotal:
         centres = [batch.mean(batch[about]) for about in term.about]
         term = Around(term, tuple(centres))
         gap_terms = gaps_of(term)
-    total, *gaps, weight = Totals((term, *gap_terms))(batch)[:, 0].tolist()
+    total, *gaps, weight = TermTotals((term, *gap_terms))(batch)[:, 0].tolist()
     underflowed = abs(total) < NEAR_UNDERFLOW * weight and underflows(term, batch)
     if centres == [0] and not np.isfinite(total):
         total = 0.0  # counts that are all 0 have no deviance from their own mean

@@ -8,12 +8,12 @@ from typing import Any, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
+from offby.array_types import Floats, Indices, Mask, Numbers
 from offby.engine import parts as engine
 from offby.engine.parts import Part, size_of
 from offby.groups import Key
-from offby.metrics.definition import Floats
 from offby.predictions import Predictions, Schema
-from offby.scan.batch import Batch, Indices, Mask
+from offby.scan.batch import Batch
 from offby.scan.queries import Summary
 from offby.scan.totals import Runs
 
@@ -48,7 +48,7 @@ def are_large(sizes: Indices, schema: Schema) -> Mask:
 
 
 @dataclass(frozen=True, eq=False)
-class Segments:
+class SegmentBlock:
     """Whole groups of like size, each a run of rows in the input's order."""
 
     part: Part
@@ -70,12 +70,12 @@ class Segments:
         """The cells that the rows fill, of a table with a line per group."""
         return np.arange(self.sizes.max()) < self.sizes[:, None]
 
-    def padded(self, rows: NDArray[Any], filler: float) -> Floats:
+    def padded(self, rows: Numbers, filler: float) -> Floats:
         table = np.full(self.filled.shape, filler)
         table[self.filled] = rows
         return table
 
-    def sums(self, rows: NDArray[Any]) -> Floats:
+    def sums(self, rows: Numbers) -> Floats:
         sums: Floats = np.add.reduceat(rows, self.starts, dtype=np.float64)
         return sums
 
@@ -84,8 +84,8 @@ def each_block(
     predictions: Predictions,
     key: Key,
     sizes: Indices,
-    carried: dict[str, Callable[[Part], NDArray[Any]]],
-    work: Callable[[Segments], Result],
+    carried: dict[str, Callable[[Part], Numbers]],
+    work: Callable[[SegmentBlock], Result],
 ) -> list[Result]:
     """For every group that has rows and is not large. Blocks also get the `carried` columns."""
     schema, numbers = predictions.schema, predictions.schema.numbers
@@ -118,7 +118,7 @@ def _finish(
     sizes: Indices,
     members: list[Indices],
     rank_of: NDArray[np.uint16],
-    work: Callable[[Segments], Result],
+    work: Callable[[SegmentBlock], Result],
     home: int,
     part: Part,
 ) -> list[Result]:
@@ -128,7 +128,7 @@ def _finish(
         taken, rows = np.split(rows, [sizes[codes[own]].sum()])
         block = {name: column.take(taken) for name, column in part.items() if name != _CODE}
         with np.errstate(all="ignore"):
-            found.append(work(Segments(block, schema, codes[own], sizes[codes[own]])))
+            found.append(work(SegmentBlock(block, schema, codes[own], sizes[codes[own]])))
     return found
 
 

@@ -12,12 +12,12 @@ from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
+from offby.array_types import Floats, Numbers
 from offby.engine.store import SAMPLE_ROWS
-from offby.metrics.definition import Floats, Term
+from offby.metrics.definition import Term
 from offby.scan.batch import Batch, effective_count, sum_of
-from offby.scan.queries import Data, Steps, together
+from offby.scan.queries import ModelRows, Steps, together
 from offby.scan.totals import Groups
 
 _STANDARD_ERRORS = 4.0  # a bracket misses about once in 15,000 samples
@@ -29,13 +29,13 @@ _WORTH_SELECTING, _MOST_SELECTED = 10_000, 4  # values, and ranks among them. El
 _MOST_KEPT = 1 << 21  # values, however many rows there are
 
 
-class Piece(NamedTuple):
+class KeptValues(NamedTuple):
     values: Floats
     weights: Floats | None
-    units: NDArray[Any] | None = None
+    units: Numbers | None = None
 
-    def where(self, rows: Any) -> "Piece":
-        return Piece(*(None if own is None else own[rows] for own in self))  # type: ignore[arg-type]
+    def where(self, rows: Any) -> "KeptValues":
+        return KeptValues(*(None if own is None else own[rows] for own in self))  # type: ignore[arg-type]
 
 
 def weights_to_pass(levels: Any, total: Any) -> tuple[Any, Any]:
@@ -59,7 +59,7 @@ class Kept:
 
     below: float
     total: float
-    pieces: list[Piece]
+    pieces: list[KeptValues]
     below_by_unit: Any = 0
 
     def __add__(self, other: "Kept") -> "Kept":
@@ -70,12 +70,12 @@ class Kept:
             self.below_by_unit + other.below_by_unit,
         )
 
-    def joined(self) -> Piece:
+    def joined(self) -> KeptValues:
         if len(self.pieces) > 1:
             values, weights, units = zip(*self.pieces, strict=True)
             weighted = any(own is not None for own in weights)
             filled = (np.ones(len(v)) if w is None else w for v, w, _ in self.pieces)
-            whole = Piece(
+            whole = KeptValues(
                 np.concatenate(values),
                 np.concatenate([*filled]) if weighted else None,
                 None if units[0] is None else np.concatenate(units),
@@ -119,7 +119,9 @@ class Bracket:
         total = batch.total_weight
         units = self.units(batch) if self.units else None
         if self.keeps_all and self.stride == 1:
-            return Kept(0, total, [Piece(values.copy(), weight, units.codes if units else None)])
+            return Kept(
+                0, total, [KeptValues(values.copy(), weight, units.codes if units else None)]
+            )
         under = values < self.low
         by_unit: Any = 0
         if units:
@@ -129,13 +131,13 @@ class Bracket:
             below = np.count_nonzero(under) if weight is None else sum_of(batch.weighted(under))
         inside = np.not_equal(values <= self.high, under, out=under).nonzero()[0]
         weight = None if weight is None else weight.take(inside)
-        piece = Piece(
+        piece = KeptValues(
             values.take(inside), weight, units.at(inside).astype(np.int16) if units else None
         )
         if self.stride > 1:
             drawn = np.random.default_rng(int(below)).random(len(inside)) < 1 / self.stride
             weight = np.ones(len(inside)) if weight is None else weight
-            return Kept(below, total, [Piece(piece.values, self.stride * weight).where(drawn)])
+            return Kept(below, total, [KeptValues(piece.values, self.stride * weight).where(drawn)])
         few = len(inside) < _FEW_INSIDE + _MOST_SLACK * len(under)
         return Kept(float(below), total, [piece] if few else self._with_ends_piled(piece), by_unit)
 
@@ -153,7 +155,7 @@ class Bracket:
         too_low = self.high < math.inf and kept.below + inside < max(levels) * kept.total + margin
         return not (too_high or too_low)
 
-    def _with_ends_piled(self, piece: Piece) -> list[Piece]:
+    def _with_ends_piled(self, piece: KeptValues) -> list[KeptValues]:
         """Keep a heavily tied value once a unit. A tie that heavy is always an end."""
         pieces = []
         for end in (self.low, self.high):
@@ -165,12 +167,12 @@ class Bracket:
                 else:
                     pile = np.bincount(units, weights).astype(np.float64)
                     units, pile = np.flatnonzero(pile).astype(np.int16), pile[pile > 0]
-                pieces.append(Piece(np.full(len(pile), end), pile, units))
+                pieces.append(KeptValues(np.full(len(pile), end), pile, units))
                 piece = piece.where(~tied)
         return [*pieces, piece]
 
 
-def bracket(data: Data, term: Term, q: float, units: Groups | None = None) -> Steps[Bracket]:
+def bracket(data: ModelRows, term: Term, q: float, units: Groups | None = None) -> Steps[Bracket]:
     """A bracket that very likely holds a quantile. Where rows are few, it keeps them all."""
     if data.size <= SAMPLE_ROWS:
         return Bracket(term, units=units)
@@ -189,7 +191,7 @@ def bracket(data: Data, term: Term, q: float, units: Groups | None = None) -> St
     return (yield from _by_histogram(data, term, q, units))
 
 
-def settled(data: Data, tried: Bracket, kept: Kept, q: float) -> Steps[tuple[Bracket, Kept]]:
+def settled(data: ModelRows, tried: Bracket, kept: Kept, q: float) -> Steps[tuple[Bracket, Kept]]:
     """These if they hold the quantile, or else a bracket that does, with its state."""
     if not tried.holds(kept, [q]):
         tried = yield from _by_histogram(data, tried.term, q, tried.units)
@@ -197,7 +199,7 @@ def settled(data: Data, tried: Bracket, kept: Kept, q: float) -> Steps[tuple[Bra
     return tried, kept
 
 
-def select(data: Data, term: Term, q: float) -> Steps[float]:
+def select(data: ModelRows, term: Term, q: float) -> Steps[float]:
     tried = yield from bracket(data, term, q)
     (kept,) = yield data.ask(tried)
     _, kept = yield from settled(data, tried, kept, q)
@@ -208,7 +210,7 @@ def select(data: Data, term: Term, q: float) -> Steps[float]:
 class Nearby:
     """The values round a quantile of all the rows, as one group: enough for its interval."""
 
-    data: Data
+    data: ModelRows
     bracket: Bracket
     kept: Kept
     units: int
@@ -263,7 +265,7 @@ def _widened(q: float, low: float, high: float, size: float) -> tuple[float, flo
     return q - _STANDARD_ERRORS * spread, q + _STANDARD_ERRORS * spread
 
 
-def _narrowed(data: Data, wide: Bracket, q: float, rows_inside: float) -> Steps[Bracket]:
+def _narrowed(data: ModelRows, wide: Bracket, q: float, rows_inside: float) -> Steps[Bracket]:
     while rows_inside > _MOST_KEPT:
         (kept,) = yield data.ask(replace(wide, stride=math.ceil(2 * rows_inside / _MOST_KEPT)))
         values, weights, _ = kept.joined()
@@ -283,7 +285,7 @@ def _narrowed(data: Data, wide: Bracket, q: float, rows_inside: float) -> Steps[
     return wide
 
 
-def _by_histogram(data: Data, term: Term, q: float, units: Groups | None) -> Steps[Bracket]:
+def _by_histogram(data: ModelRows, term: Term, q: float, units: Groups | None) -> Steps[Bracket]:
     drawn = np.sort(data.sample()[term])
     edges = np.unique(drawn[:: len(drawn) // _HISTOGRAM_CELLS + 1])
 

@@ -4,15 +4,14 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache
 from itertools import pairwise
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
+from offby.array_types import Floats, Indices, Numbers
 from offby.engine.parts import PART_ROWS
 from offby.metrics import terms
-from offby.metrics.definition import Around, Centred, Floats, Term
-from offby.scan.batch import Batch, Block, Indices, sum_of
+from offby.metrics.definition import Around, Centred, Term
+from offby.scan.batch import Batch, RowBlock, sum_of
 from offby.scan.queries import Summary
 
 _FEW_RUNS = 12
@@ -26,7 +25,7 @@ class Codes:
     codes: Indices
     count: int
 
-    def sums(self, values: NDArray[Any] | None) -> Floats:
+    def sums(self, values: Numbers | None) -> Floats:
         """Each group's total or, without values, its rows."""
         from scipy.sparse import csr_array  # not before it is needed, as plain functions never do
 
@@ -63,7 +62,7 @@ class Runs:
     count: int
 
     @classmethod
-    def of(cls, starts: Indices, block: Block) -> "Runs | Codes":
+    def of(cls, starts: Indices, block: RowBlock) -> "Runs | Codes":
         """Group k starts at the position `starts[k]`."""
         if not isinstance(block.rows, slice):
             before = np.diff(block.positions.searchsorted(starts), append=len(block.rows))
@@ -82,7 +81,7 @@ class Runs:
         groups = np.arange(self.first, self.first + len(self.edges) - 1, dtype=kind)
         return (groups * factor).repeat(self.edges[1:] - self.edges[:-1])
 
-    def sums(self, values: NDArray[Any] | None) -> Floats:
+    def sums(self, values: Numbers | None) -> Floats:
         sums = np.zeros(self.count)
         own = sums[self.first : self.first + len(self.edges) - 1]
         if values is None:
@@ -105,7 +104,7 @@ Groups = Callable[[Batch], Runs | Codes]
 
 
 @dataclass(frozen=True, slots=True)
-class Totals:
+class TermTotals:
     """Weighted totals: a row per term, then one of weights; a column per group, or only one."""
 
     terms: tuple[Term, ...]

@@ -1,0 +1,1 @@
+"""How far off is a model, and in which direction?"""

@@ -1,0 +1,1 @@
+"""Is a model's own uncertainty right?"""

@@ -1,0 +1,1 @@
+"""Measurements that every question starts from: of all rows, of one model, and of segments."""

@@ -1,0 +1,1 @@
+"""Is the pipeline or the data at fault, and not the model?"""

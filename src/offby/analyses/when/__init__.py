@@ -1,0 +1,1 @@
+"""When did a model's error change?"""

@@ -1,0 +1,1 @@
+"""Where does a model miss: at which predictions, and in which segments?"""

@@ -1,0 +1,1 @@
+"""Which metrics suit these rows and this decision?"""
