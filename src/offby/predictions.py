@@ -10,18 +10,20 @@ from offby.metrics.definition import Extra, rounded_level
 from offby.results import RowCounts, Setup
 from offby.results.layout import Layout
 
-# It finds a NumPy array of numbers, of any type, in a part. Only quantiles and bounds may be
-# infinite.
+# The key of a part's column that holds a NumPy array of numbers, of any type. Only quantiles and
+# bounds may be infinite.
 ColumnId = Hashable
 
 
 @dataclass(frozen=True, eq=False)
 class Model:
+    """One model: its name, and the columns that hold its point prediction and its ranges."""
+
     name: str
     point: ColumnId  # the median's, where the model gives only quantiles
     quantiles: Mapping[float, ColumnId] = field(default_factory=dict)  # by rising level
     bounds: tuple[ColumnId, ColumnId] | None = None  # of a range whose level is not known
-    has_point: bool = True
+    has_point: bool = True  # whether it gives a point prediction, and not only quantiles
     # It has no median either. `point` is then the finite middle of its innermost range, which
     # spares the scans a path of their own. No figure made from that may reach a result.
     only_range: bool = False
@@ -32,6 +34,7 @@ class Model:
 
     @property
     def columns(self) -> list[ColumnId]:
+        """Every column of its predictions, once each, with the point first."""
         return list(dict.fromkeys([self.point, *self.quantiles.values(), *(self.bounds or ())]))
 
 
@@ -39,7 +42,7 @@ class Model:
 class Refits:
     """The fits of the models that the rows come from."""
 
-    key: Key
+    key: Key  # a group for each fit
     case: Identifier  # which may come once in each fit
     test_ratio: float | None  # of a fit's test rows to its training rows; None for seeds
     repeat: Key | None = None  # where cross-validation is repeated
@@ -47,7 +50,10 @@ class Refits:
 
 @dataclass(frozen=True, eq=False)
 class Schema:
-    """It holds no rows, and travels to a cluster's workers."""
+    """The role of each column of the scored rows.
+
+    It holds no rows, and travels to a cluster's workers.
+    """
 
     actual: ColumnId
     models: tuple[Model, ...]
@@ -55,15 +61,15 @@ class Schema:
     # The naive forecast's mean absolute and mean squared miss in the row's history; 0 for none.
     scale: ColumnId | None = None
     squared_scale: ColumnId | None = None
-    by: tuple[Key, ...] = ()
+    by: tuple[Key, ...] = ()  # the keys that the scores are broken down by
     horizon: Key | None = None  # one of `by`, with its groups in order
-    explored: tuple[Key, ...] = ()  # each of at most 200 groups
+    explored: tuple[Key, ...] = ()  # searched for weak segments. Each has at most 200 groups
     series: Key | None = None  # it may be one of `by` too
     time: Time | None = None
-    cluster: Identifier | None = None
+    cluster: Identifier | None = None  # rows that share its value are not independent
     identifiers: tuple[Identifier, ...] = ()  # which may prove to be clusters
     groups: tuple[Identifier, ...] = ()  # other labels, which a verdict may have to allow for
-    cutoff: Key | None = None
+    cutoff: Key | None = None  # when each forecast was made
     refits: Refits | None = None
 
     @property
@@ -74,17 +80,22 @@ class Schema:
     @property
     def numbers(self) -> list[ColumnId]:
         """Every column that a metric may read."""
-        own = (column for model in self.models for column in model.columns)
-        every = (self.actual, self.weight, self.scale, self.squared_scale, *own)
-        return [column for column in dict.fromkeys(every) if column is not None]
+        columns = [self.actual, self.weight, self.scale, self.squared_scale]
+        for model in self.models:
+            columns += model.columns
+        return [column for column in dict.fromkeys(columns) if column is not None]
 
     def extras(self, model: int) -> dict[Extra, ColumnId]:
-        """The further columns that a model's metrics may read."""
-        own = self.models[model]
-        low, high = own.bounds or (None, None)
-        named: dict[Extra, ColumnId] = {"low": low, "high": high, "scale": self.scale}
-        named |= {"squared scale": self.squared_scale}
-        named |= {rounded_level(level): column for level, column in own.quantiles.items()}
+        """The further columns that the metrics of the model at this place may read, by name."""
+        low, high = self.models[model].bounds or (None, None)
+        named: dict[Extra, ColumnId] = {
+            "low": low,
+            "high": high,
+            "scale": self.scale,
+            "squared scale": self.squared_scale,
+        }
+        for level, column in self.models[model].quantiles.items():
+            named[rounded_level(level)] = column
         return {name: column for name, column in named.items() if column is not None}
 
 
@@ -100,9 +111,10 @@ class Unjudged:
 
 @dataclass(frozen=True, eq=False)
 class Predictions:
-    """`store` holds the scored rows and no others, in the order of the input.
+    """The rows that are ready to score, with their schema and what is known of those left out.
 
-    Where any was left out, its `ROW` column keeps each row's position in the input.
+    `store` holds the scored rows and no others, in the order of the input. Where any was left out,
+    its `ROW` column keeps each row's position in the input.
     """
 
     store: Store
@@ -115,7 +127,7 @@ class Predictions:
     labels: Callable[[Part], dict[str, list[str]]]
     gaps: Mapping[str, int] = field(default_factory=dict)  # rows that each model does not predict
     first_alone_lacks: int = 0  # rows that the first model lacks and every other has
-    first_alone: "Callable[[], Predictions] | None" = None  # it, on all the rows that it predicts
+    first_alone: "Callable[[], Predictions] | None" = None  # the first, on all its rows
     training: "Predictions | None" = None  # the training rows, which were left out
     # Where the table holds a hierarchy, its levels from the top. The last is these rows.
     levels: Mapping[str, "Predictions"] = field(default_factory=dict)
@@ -123,7 +135,7 @@ class Predictions:
     overrun: str | None = None
     unjudged: tuple[Unjudged, ...] = ()  # found only for a gate
     are_training_rows: bool = False  # by their split, and with no others to score
-    largest_share: float = 0  # of any row in the sum of the actual values
+    largest_share: float = 0  # that any one row has of the sum of the actual values
     layout: Layout | None = None  # that the tables were read by
 
     def __len__(self) -> int:

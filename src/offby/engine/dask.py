@@ -8,47 +8,60 @@ import dask
 import dask.bag
 
 from offby.engine.cluster import FAN_IN, ClusterParts, Item, first_item
-from offby.engine.parts import Part
+from offby.engine.parts import Part, State
 
 
 class DaskParts(ClusterParts):
+    """The Dask engine. `items` is a bag, each of whose partitions is a list of one item."""
+
     @classmethod
     def of(cls, frame: Any, read: Callable[[Any], Part]) -> "DaskParts":
-        """`read` takes one partition, as a pandas frame."""
+        """A Dask frame's partitions as parts. `read` takes one partition, as a pandas frame."""
         partitions = frame.to_delayed()
-        first = dask.delayed(_first, pure=False)
-        items = dask.bag.from_delayed([first(i, read, rows) for i, rows in enumerate(partitions)])
-        return cls(_kept(items), len(partitions))
+        read_later = dask.delayed(_read_partition, pure=False)
+        tasks = [read_later(number, read, rows) for number, rows in enumerate(partitions)]
+        return cls(_persisted(dask.bag.from_delayed(tasks)), len(partitions))
 
-    def _reduce(self, work: Callable[[Item], Item], merge: Callable[[list[Item]], Item]) -> Item:
-        tree = self.items.map(work).reduction(merge, merge, split_every=FAN_IN)
-        found: Item = tree.compute(scheduler=_scheduler())
-        return found
+    def _reduce(
+        self,
+        summarise: Callable[[Item[Part]], Item[State | None]],
+        merge: Callable[[list[Item[State | None]]], Item[State | None]],
+    ) -> Item[State | None]:
+        tree = self.items.map(summarise).reduction(merge, merge, split_every=FAN_IN)
+        total: Item[State | None] = tree.compute(scheduler=_scheduler())
+        return total
 
-    def _map(self, work: Callable[[Item], Item]) -> Any:
-        return _kept(self.items.map(work))
+    def _map(self, transform: Callable[[Item[Part]], Item[Part]]) -> dask.bag.Bag:
+        return _persisted(self.items.map(transform))
 
     def _shuffle(
         self,
-        split: Callable[[Item], list[Item]],
-        gather: Callable[[int, Iterable[Item]], Item],
+        split: Callable[[Item[Part]], list[Item[Part]]],
+        gather: Callable[[int, Iterable[Item[Part]]], Item[Part]],
         count: int,
-    ) -> Any:
-        splitter = dask.delayed(lambda items: split(*items), nout=count, pure=False)
-        pieces = [list(splitter(items)) for items in self.items.to_delayed(optimize_graph=False)]
-        gatherer = dask.delayed(lambda target, *own: [gather(target, own)], pure=False)
-        parts = [gatherer(target, *own) for target, own in enumerate(zip(*pieces, strict=True))]
-        return _kept(dask.bag.from_delayed(parts))
+    ) -> dask.bag.Bag:
+        split_later = dask.delayed(lambda partition: split(*partition), nout=count, pure=False)
+        gather_later = dask.delayed(lambda target, *pieces: [gather(target, pieces)], pure=False)
+        partitions = self.items.to_delayed(optimize_graph=False)
+        by_source = [list(split_later(partition)) for partition in partitions]
+        by_target = zip(*by_source, strict=True)
+        tasks = [gather_later(target, *pieces) for target, pieces in enumerate(by_target)]
+        return _persisted(dask.bag.from_delayed(tasks))
 
 
-def _first(number: int, read: Callable[[Any], Part], rows: Any) -> list[Item]:
+def _read_partition(number: int, read: Callable[[Any], Part], rows: Any) -> list[Item[Part]]:
+    """A partition of the user's frame as a partition of the bag: a list of one item."""
     return [first_item(number, partial(read, rows))]
 
 
-def _kept(items: Any) -> Any:
+def _persisted(items: dask.bag.Bag) -> dask.bag.Bag:
+    """The bag, computed and kept on the workers, so that later passes do not compute it again."""
     return items.persist(scheduler=_scheduler())
 
 
-def _scheduler() -> Any:
-    """The user's own. With none, a bag would start processes, where a frame uses threads."""
+def _scheduler() -> str | None:
+    """The scheduler to ask Dask for: None, for the one that the user has set up, or else threads.
+
+    With none set up, a bag would start processes, where a frame uses threads.
+    """
     return None if dask.config.get("scheduler", None) else "threads"

@@ -16,12 +16,18 @@ MetricChoice = str | Metric | Iterable[str | Metric] | None
 
 
 _ENTRIES: list[Entry] = [
-    e for own in (errors_in_units, relative, skill, ranges, ratios) for e in own.ENTRIES
+    *errors_in_units.ENTRIES,
+    *relative.ENTRIES,
+    *skill.ENTRIES,
+    *ranges.ENTRIES,
+    *ratios.ENTRIES,
 ]
+# By the name in a key: what comes before any `@`.
 CATALOGUE = {entry.example.key.partition("@")[0]: entry for entry in _ENTRIES}
 
 
 def find_entry(key: str) -> Entry:
+    """The catalogue's entry for a key, whatever its parameter. A refusal suggests the right key."""
     name = key.partition("@")[0]
     if name in CATALOGUE:
         return CATALOGUE[name]
@@ -36,11 +42,11 @@ def find_entry(key: str) -> Entry:
 def find_metric(key: str) -> Metric:
     """The metric for a key such as `mae` or `quantile@0.9`."""
     entry = find_entry(key)
-    name, at, parameter = key.partition("@")
-    if entry.bare and not at:
+    name, at_sign, parameter = key.partition("@")
+    if entry.bare and not at_sign:
         return entry.bare
     if entry.build is None:
-        if at:
+        if at_sign:
             raise OffbyError(f"The metric {name} takes no parameter. Write {name!r}, not {key!r}.")
         return entry.example
     try:
@@ -63,7 +69,10 @@ def without_repeats(metrics: Iterable[Metric]) -> list[Metric]:
 
 
 def portable(metric: Metric) -> str | Metric:
-    """A built-in metric's key, since its recipe does not pickle."""
+    """The metric in a form that pickles: a built-in one's key, since its recipe does not.
+
+    A user's metric stays as it is. `choose_metrics` takes either.
+    """
     return metric.key if is_built_in(metric) else metric
 
 
@@ -82,7 +91,8 @@ def choose_metrics(chosen: MetricChoice, default: Iterable[str] = DEFAULT_PANEL)
         elif is_built_in(item) or metrics.get(item.key, item) is not item:
             raise OffbyError(f"The key {item.key!r} is taken. Give your metric another key.")
         else:
-            _refuse_unless_elementwise(metric := item)
+            _refuse_unless_elementwise(item)
+            metric = item
         metrics[metric.key] = metric
     if not metrics:
         raise OffbyError("The list of metrics is empty. Leave it out to get the default panel.")
@@ -91,19 +101,25 @@ def choose_metrics(chosen: MetricChoice, default: Iterable[str] = DEFAULT_PANEL)
 
 @np.errstate(all="ignore")
 def _refuse_unless_elementwise(metric: Metric) -> None:
-    """A term that looks at other rows, as a rank does, would depend on how the rows are split."""
+    """Refuse a user's metric if a term gives other values on six trial rows when they are split.
+
+    A term that looks at other rows, as a rank does, would depend on how the rows are cut in blocks.
+    """
     actual, predicted = np.array([[3.0, 90, -0.4, 20, 7, 0.6], [5.0, 41, 0.2, 26, 1, 0.5]])
 
-    def rows(at: slice) -> Rows:
-        return Rows(actual[at], predicted[at], dict.fromkeys(metric.needs or (), predicted[at]))
+    def trial_rows(span: slice) -> Rows:
+        extras = dict.fromkeys(metric.needs or (), predicted[span])
+        return Rows(actual[span], predicted[span], extras)
 
     recipe = metric.recipe
     terms = recipe.terms if isinstance(recipe, Mean) else [recipe.term]
     for term in (*terms, *(exclusion.rows for exclusion in metric.excludes)):
-        if not isinstance(term, Centred):
-            apart = np.concatenate([rows(slice(at, at + 2))[term] for at in (0, 2, 4)])
-            if not np.allclose(rows(slice(None))[term], apart, 1e-9, 0, equal_nan=True):
-                raise OffbyError(
-                    f"A term of {metric.key!r} depends on other rows, as a rank or a mean does. "
-                    "Make it elementwise, and combine means with Mean(..., then=)."
-                )
+        if isinstance(term, Centred):
+            continue
+        in_pairs = np.concatenate([trial_rows(slice(i, i + 2))[term] for i in (0, 2, 4)])
+        all_at_once = trial_rows(slice(None))[term]
+        if not np.allclose(all_at_once, in_pairs, rtol=1e-9, atol=0, equal_nan=True):
+            raise OffbyError(
+                f"A term of {metric.key!r} depends on other rows, as a rank or a mean does. "
+                "Make it elementwise, and combine means with Mean(..., then=)."
+            )

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import KW_ONLY, dataclass
-from typing import Any, Literal, get_args
+from typing import Any, Literal, SupportsFloat, get_args
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,7 +13,7 @@ from offby.errors import OffbyError
 from offby.results import MetricInfo
 
 RowValues = NDArray[np.number | np.bool_]  # one for each row
-Term = Callable[["Rows"], RowValues]
+Term = Callable[["Rows"], RowValues]  # an elementwise expression, such as the absolute error
 Unit = Literal["target", "squared", "percent", "none"]
 Better = Literal["lower", "higher", "zero"]
 # A further column: a quantile, by its level; the ends of a range that states no level; or the
@@ -36,7 +36,7 @@ class Rows:
 
     @property
     def levels(self) -> list[float]:
-        """Of the model's quantiles, rising."""
+        """The levels of the model's quantiles, rising."""
         return sorted(name for name in self.columns if isinstance(name, float))
 
     def range(self, level: float | None) -> tuple[Floats, Floats]:
@@ -50,6 +50,7 @@ class Rows:
         return self[error]
 
     def __contains__(self, term: Term) -> bool:
+        """Whether the term has been computed for this block already."""
         return term in self._terms
 
     def spare(self) -> Floats:
@@ -70,25 +71,33 @@ class Rows:
 
 
 def error(rows: Rows) -> Floats:
+    """The row term actual − predicted, which is positive where the prediction is too low."""
     return np.subtract(rows.actual, rows.predicted, out=rows.spare())
 
 
-def rounded_level(level: Any) -> float:
-    """Levels are keys, so 1 − 0.9 must be 0.1."""
+def rounded_level(level: SupportsFloat | str) -> float:
+    """A level, or its digits, rounded to nine decimals. Levels are keys, so 1 − 0.9 must be 0.1."""
     return round(float(level), 9)
 
 
 def ends_of(level: float | None) -> tuple[Extra, Extra]:
+    """The columns that bound the central range with this coverage: 0.1 and 0.9, for 0.8.
+
+    None stands for a range that states no level.
+    """
     if level is None:
         return "low", "high"
     return rounded_level((1 - level) / 2), rounded_level((1 + level) / 2)
 
 
 def central_levels(columns: Collection[Extra]) -> list[float | None]:
-    """The coverage that each of a model's central ranges states, rising."""
+    """The coverage of each central range that a model's columns form, rising.
+
+    A range that states no level comes last, as None.
+    """
     lows = [name for name in columns if isinstance(name, float) and name < 0.5]
-    stated = [*sorted(rounded_level(1 - 2 * low) for low in lows), None]
-    return [level for level in stated if all(end in columns for end in ends_of(level))]
+    candidates = [*sorted(rounded_level(1 - 2 * low) for low in lows), None]
+    return [level for level in candidates if all(end in columns for end in ends_of(level))]
 
 
 class Mean:
@@ -101,7 +110,10 @@ class Mean:
         self.then = then
 
     def of(self, means: list[Floats]) -> Floats:
-        """`then` on arrays, although a user's may take only single numbers."""
+        """The value in each group, from each term's mean in each group.
+
+        It applies `then` to whole arrays if it can, but a user's may take only single numbers.
+        """
         if self.then is float:
             return means[0]
         if means[0].shape == (1,):
@@ -111,7 +123,7 @@ class Mean:
             if values.shape == means[0].shape:
                 return values
         except (TypeError, ValueError):
-            pass
+            pass  # it takes no arrays, so it is called for one group at a time
         return np.asarray(np.vectorize(self.then, [np.float64])(*map(np.asarray, means)))
 
 
@@ -143,7 +155,7 @@ class Centred:
     plus the mean's own from the point. So a guess will do, which keeps large offsets exact.
     """
 
-    distance: Callable[..., Any]
+    distance: Callable[..., Floats]
     about: tuple[Term, ...]
     q: float | None = None
 
@@ -153,11 +165,11 @@ class Around:
     """A centred term, once it has its centres."""
 
     term: Centred
-    centres: tuple[Any, ...]
+    centres: tuple[float | Floats, ...]  # one for all the rows, or one for each
 
     def __call__(self, rows: Rows) -> Floats:
-        distances: Floats = self.term.distance(*(rows[t] for t in self.term.about), *self.centres)
-        return distances
+        """Each row's distance from the centres."""
+        return self.term.distance(*(rows[about] for about in self.term.about), *self.centres)
 
 
 @dataclass(frozen=True)
@@ -190,10 +202,12 @@ class Metric:
     instead: str = ""  # the metric to use where this one is undefined
     ideal: float = 0  # where `better` is "zero", it is the distance from this that counts
     needs: tuple[Extra, ...] | None = None  # further columns; where empty, any quantiles
-    # Its interval is found for the value; as factors of the value, which only a fault makes
-    # negative; for its root; or as factors of the root of 1 − the value.
+    # The scale on which its interval is worked out. "plain": for the value. "size": as factors of
+    # the value, which only a fault makes negative. "root": for its root. "log": as factors of the
+    # root of 1 − the value.
     steadied: Literal["plain", "size", "root", "log"] = "plain"
     gradient: Term | None = None  # of a loss, the mean of one term, with respect to the prediction
+    # Words for the reference page:
     meaning: str = ""
     formula: str = ""
     use: str = ""
@@ -206,9 +220,11 @@ class Metric:
 
     @property
     def needs_history(self) -> bool:
+        """Whether it is scaled by the naive forecast's miss in training, as MASE and RMSSE are."""
         return self.needs in (("scale",), ("squared scale",))
 
     def __post_init__(self) -> None:
+        """Refuse an unknown recipe, unit or direction, and let the label default to the key."""
         if not isinstance(self.recipe, Mean | Quantile | Maximum):
             raise OffbyError(
                 f"The recipe of {self.key!r} must be offby.Mean, offby.Quantile or offby.Maximum."
@@ -222,9 +238,9 @@ class Metric:
 
 @dataclass(frozen=True)
 class Entry:
-    """A metric, the function in `offby` that computes it and, after `@`, its parameter."""
+    """A line of the catalogue: a metric, its function in `offby`, and any parameter after `@`."""
 
-    example: Metric
+    example: Metric  # the metric itself or, if it takes a parameter, one with a usual value
     function: str
-    build: Callable[[float], Metric] | None = None
+    build: Callable[[float], Metric] | None = None  # makes it for any value of the parameter
     bare: Metric | None = None  # what the key means without a parameter

@@ -8,7 +8,7 @@ from offby.errors import OffbyError
 from offby.metrics import terms
 from offby.metrics.definition import Entry, Exclusion, Maximum, Mean, Metric, Quantile, error
 
-NOT_NEGATIVE = (0.0, math.inf)
+NOT_NEGATIVE = (0.0, math.inf)  # the bounds of most metrics
 
 MAE = Metric(
     "mae",
@@ -73,6 +73,7 @@ MAX_ERROR = Metric(
 
 
 def quantile(q: float) -> Metric:
+    """The metric `quantile@q`: the absolute error that a share `q` of the rows stay within."""
     return Metric(
         f"quantile@{spelled(q)}",
         Quantile(terms.absolute_error, q),
@@ -93,6 +94,7 @@ def infinite_quantile(level: float) -> Exclusion:
 
 
 def pinball(alpha: float) -> Metric:
+    """The metric `pinball@alpha`: the mean loss that the true `alpha` quantile minimises."""
     if not 0 <= alpha <= 1:
         raise OffbyError(f"The pinball loss needs alpha from 0 to 1, not {alpha:g}.")
     return Metric(
@@ -112,6 +114,7 @@ def pinball(alpha: float) -> Metric:
 
 
 def huber(delta: float) -> Metric:
+    """The metric `huber@delta`: the mean of a loss that is squared up to `delta`, then linear."""
     if delta <= 0:
         raise OffbyError(f"The Huber loss needs delta above 0, not {delta:g}.")
     return Metric(
@@ -128,6 +131,7 @@ def huber(delta: float) -> Metric:
 
 
 def within_units(units: float) -> Metric:
+    """The metric `within_units@units`: the share of rows that miss by no more than that."""
     if units < 0:
         raise OffbyError(f"The tolerance must be 0 or more, not {units:g}.")
     return Metric(

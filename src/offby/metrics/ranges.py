@@ -2,20 +2,29 @@
 
 from dataclasses import replace
 from functools import cache, partial
-from typing import Any
+from typing import TypedDict
 
 import numpy as np
 
 from offby.array_types import Floats, Mask
 from offby.errors import OffbyError
 from offby.metrics import terms
-from offby.metrics.definition import Entry, Exclusion, Mean, Metric, Rows, ends_of
+from offby.metrics.definition import Entry, Exclusion, Extra, Mean, Metric, Rows, ends_of
 from offby.metrics.errors_in_units import NOT_NEGATIVE, spelled
 
 _INFINITE_END = "a range with an infinite end"
 
 
-def _named(name: str, label: str, level: float | None) -> dict[str, Any]:
+class _LevelFields(TypedDict):
+    """The fields of a range's metric that follow from its level."""
+
+    key: str
+    label: str
+    needs: tuple[Extra, Extra]
+
+
+def _level_fields(name: str, label: str, level: float | None) -> _LevelFields:
+    """The key, label and columns of a metric of the range with this level, or with none stated."""
     if level is None:
         return {"key": name, "label": f"Range {label}", "needs": ends_of(None)}
     if not 0 < level < 1:
@@ -24,13 +33,17 @@ def _named(name: str, label: str, level: float | None) -> dict[str, Any]:
     return {"key": key, "label": f"{level * 100:g}% {label}", "needs": ends_of(level)}
 
 
-def _range(level: float | None) -> str:
+def _range_in_words(level: float | None) -> str:
+    """The range of this level, as a metric's meaning names it."""
     return "the range" if level is None else f"the central {level * 100:g}% range"
 
 
 @cache
 def _open_ended(level: float | None) -> Exclusion:
-    """The rows in which the range of this level has an infinite end."""
+    """The rows in which the range of this level has an infinite end.
+
+    It is cached, so that metrics of one range share one exclusion, which is counted once.
+    """
 
     def is_open(rows: Rows) -> Mask:
         low, high = rows.range(level)
@@ -40,6 +53,7 @@ def _open_ended(level: float | None) -> Exclusion:
 
 
 def _has_infinite_quantile(rows: Rows) -> Mask:
+    """Which rows have an infinite quantile at any level, and so no finite WIS."""
     infinite = np.zeros(len(rows.actual), bool)
     for level in rows.levels:
         infinite |= np.isinf(rows.columns[level])
@@ -48,82 +62,110 @@ def _has_infinite_quantile(rows: Rows) -> Mask:
 
 @cache
 def coverage(level: float | None) -> Metric:
+    """The metric `coverage@level`: the share of actual values inside the range, ends included.
+
+    It is best at its level. For a range that states none, higher is better.
+    """
+
     def covered(rows: Rows) -> Mask:
         low, high = rows.range(level)
         return (low <= rows.actual) & (rows.actual <= high)
 
     return Metric(
-        **_named("coverage", "coverage", level),
+        **_level_fields("coverage", "coverage", level),
         recipe=Mean(covered),
         unit="percent",
         better="higher" if level is None else "zero",
         ideal=level or 0,
         bounds=(0, 1),
-        meaning=f"The share of actual values that {_range(level)} holds.",
+        meaning=f"The share of actual values that {_range_in_words(level)} holds.",
         formula="mean(low ≤ actual ≤ high)",
         use="To see whether a range holds as often as it says. Read it beside the width.",
     )
 
 
-def width_of(level: float | None, rows: Rows) -> Any:
-    return -np.subtract(*rows.range(level))
+def width_of(level: float | None, rows: Rows) -> Floats:
+    """Each row's width of the range with this level. With the level bound, it is a row term."""
+    low, high = rows.range(level)
+    return -(low - high)
 
 
 @cache
 def width(level: float | None) -> Metric:
+    """The metric `width@level`: the mean width of the range."""
     return Metric(
-        **_named("width", "width", level),
+        **_level_fields("width", "width", level),
         recipe=Mean(partial(width_of, level)),
         steadied="size",
         excludes=(_open_ended(level),),
         instead="coverage",
-        meaning=f"The average width of {_range(level)}.",
+        meaning=f"The average width of {_range_in_words(level)}.",
         formula="mean(high − low)",
         use="To choose among ranges that cover as they should.",
     )
 
 
 def interval_score(level: float) -> Metric:
-    def score(rows: Rows) -> Any:
+    """The metric `interval_score@level`: a range's width, plus a penalty for values outside it."""
+
+    def score(rows: Rows) -> Floats:
+        """Each row's width, plus 2 / (1 − level) times its distance outside the range."""
         low, high = rows.range(level)
-        outside = np.maximum(low - rows.actual, 0) + np.maximum(rows.actual - high, 0)
+        outside: Floats = np.maximum(low - rows.actual, 0) + np.maximum(rows.actual - high, 0)
         return high - low + 2 / (1 - level) * outside
 
     return Metric(
-        **_named("interval_score", "interval score", level),
+        **_level_fields("interval_score", "interval score", level),
         recipe=Mean(score),
         bounds=NOT_NEGATIVE,
         excludes=(_open_ended(level),),
         instead="coverage",
-        meaning=f"The width of {_range(level)}, plus a penalty for how far values fall outside.",
+        meaning=f"The width of {_range_in_words(level)}, plus a penalty for how far values fall "
+        "outside.",
         formula="mean(high − low + 2 / (1 − level) × the distance outside the range)",
         use="To rank ranges by one figure, which neither a wide nor a narrow range can game.",
     )
 
 
 def _wis(rows: Rows) -> Floats:
-    total, gap, other = rows.spare(), rows.spare(), rows.spare()
+    """Each row's weighted interval score: twice its mean pinball loss over the model's levels.
+
+    It works in place, as a model may have many levels.
+    """
+    levels = rows.levels
+    total, gap, loss_if_too_high = rows.spare(), rows.spare(), rows.spare()
     total.fill(0)
-    for level in (levels := rows.levels):
+    for level in levels:
         np.subtract(rows.actual, rows.columns[level], out=gap)
-        np.multiply(gap, level - 1, out=other)
-        total += np.maximum(np.multiply(gap, level, out=gap), other, out=gap)
+        np.multiply(gap, level - 1, out=loss_if_too_high)
+        loss_if_too_low = np.multiply(gap, level, out=gap)
+        total += np.maximum(loss_if_too_low, loss_if_too_high, out=gap)
     return np.multiply(total, 2 / len(levels), out=total)
 
 
-def _beyond(rows: Rows, side: int) -> Floats:
-    """How far the quantiles below the median lie above the value (1), or the other way (-1)."""
+def _one_sided_wis(rows: Rows, side: int) -> Floats:
+    """Each row's part of WIS that comes from running too high (`side` 1) or too low (-1).
+
+    Too high is how far the quantiles below the median lie above the actual value, and too low is
+    the mirror of that. The median counts half on each side.
+    """
     total = np.zeros(len(rows.actual))
     for level in rows.levels:
-        if share := (1 + side * np.sign(0.5 - level)) / 2:
+        share = (1 + side * np.sign(0.5 - level)) / 2  # 1, or 1/2 at the median, or 0
+        if share:
             total += share * np.maximum(side * (rows.columns[level] - rows.actual), 0)
     return total * 2 / len(rows.levels)
 
 
-def _spread(rows: Rows) -> Floats:
+def _wis_from_width(rows: Rows) -> Floats:
+    """Each row's part of WIS that is left after those from running too high and too low.
+
+    Where the levels come in pairs, the actual value cancels, which leaves the ranges' widths.
+    """
     total = np.zeros(len(rows.actual))
     for level in rows.levels:
-        total += (rows.actual - rows.columns[level]) * (level - (1 + np.sign(level - 0.5)) / 2)
+        above_median = (1 + np.sign(level - 0.5)) / 2  # 1, or 1/2 at the median, or 0
+        total += (rows.actual - rows.columns[level]) * (level - above_median)
     return total * 2 / len(rows.levels)
 
 
@@ -142,7 +184,7 @@ WIS = Metric(
 WIS_OVER = replace(
     WIS,
     key="wis_over",
-    recipe=Mean(lambda rows: _beyond(rows, 1)),
+    recipe=Mean(lambda rows: _one_sided_wis(rows, side=1)),
     label="WIS: too high",
     meaning="The part of WIS that comes from ranges which lie above the actual value.",
     formula="2 × the mean, over the levels, of max(quantile − actual, 0) below the median, "
@@ -152,7 +194,7 @@ WIS_OVER = replace(
 WIS_UNDER = replace(
     WIS,
     key="wis_under",
-    recipe=Mean(lambda rows: _beyond(rows, -1)),
+    recipe=Mean(lambda rows: _one_sided_wis(rows, side=-1)),
     label="WIS: too low",
     meaning="The part of WIS that comes from ranges which lie below the actual value.",
     formula="2 × the mean, over the levels, of max(actual − quantile, 0) above the median, "
@@ -162,7 +204,7 @@ WIS_UNDER = replace(
 WIS_SPREAD = replace(
     WIS,
     key="wis_spread",
-    recipe=Mean(_spread),
+    recipe=Mean(_wis_from_width),
     label="WIS: width",
     bounds=(-np.inf, np.inf),
     steadied="size",
@@ -184,8 +226,8 @@ WQL = replace(
 )
 
 ENTRIES = (
-    Entry(coverage(0.8), "interval_coverage", coverage, coverage(None)),
-    Entry(width(0.8), "mean_interval_width", width, width(None)),
+    Entry(coverage(0.8), "interval_coverage", coverage, bare=coverage(None)),
+    Entry(width(0.8), "mean_interval_width", width, bare=width(None)),
     Entry(interval_score(0.8), "mean_interval_score", interval_score),
     Entry(WIS, "weighted_interval_score"),
     Entry(WIS_OVER, "wis_overprediction"),

@@ -1,7 +1,6 @@
 """The valuers' ratio study, of predicted / actual, as the IAAO's standard defines it."""
 
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
@@ -16,6 +15,7 @@ _NOT_POSITIVE = Exclusion(
 
 
 def _ratio(rows: Rows) -> Floats:
+    """Each row's ratio of its prediction to its actual value, as of a valuation to a sale price."""
     return rows.predicted / rows.actual
 
 
@@ -24,15 +24,34 @@ def _excess(rows: Rows) -> Floats:
     return -rows.error / rows.actual
 
 
-def _moment(of_level: int, of_size: int) -> Centred:
-    """Of a ratio's gap from the median, and of the value in doublings: the two sides of PRB."""
+def _prb_moment(gap_power: int, size_power: int) -> Centred:
+    """A term for one moment of PRB's regression: a power of the gap times a power of the size.
 
-    def moment(excess: Floats, actual: Floats, median: Floats, typical: Floats) -> Any:
-        gap = (excess - median) / (1 + median)
-        size = np.log1p((actual - typical + actual * gap / 2) / typical) / np.log(2)
-        return gap**of_level * size**of_size
+    The gap is a ratio's relative distance from the median ratio. The size is the row's value in
+    doublings, counted from the median actual value so that the moments do not cancel.
+    """
 
-    return Centred(moment, (_excess, terms.actual), 0.5)
+    def moment(
+        excess: Floats, actual: Floats, median_excess: Floats, median_actual: Floats
+    ) -> Floats:
+        """Each row's gap and size, raised to their powers and multiplied."""
+        gap = (excess - median_excess) / (1 + median_excess)
+        # The value is the mean of the actual and of the prediction over the median ratio.
+        size = np.log1p((actual - median_actual + actual * gap / 2) / median_actual) / np.log(2)
+        product: Floats = gap**gap_power * size**size_power
+        return product
+
+    return Centred(moment, (_excess, terms.actual), q=0.5)
+
+
+def _prb_slope(gap_by_size: Floats, gap: Floats, size: Floats, squared_size: Floats) -> Floats:
+    """The least-squares slope of gap on size, from the means of these four moments."""
+    return (gap_by_size - gap * size) / (squared_size - size**2)
+
+
+def _dispersion(excess: Floats, median_excess: Floats) -> Floats:
+    """Each ratio's distance from the median ratio, as a share of that. Its mean is COD."""
+    return np.abs(excess - median_excess) / (1 + median_excess)
 
 
 MEDIAN_RATIO = Metric(
@@ -51,7 +70,7 @@ MEDIAN_RATIO = Metric(
 COD = replace(
     MEDIAN_RATIO,
     key="cod",
-    recipe=Mean(Centred(lambda excess, m: np.abs(excess - m) / (1 + m), (_excess,), 0.5)),
+    recipe=Mean(Centred(_dispersion, (_excess,), q=0.5)),
     label="COD",
     unit="percent",
     better="lower",
@@ -65,7 +84,12 @@ COD = replace(
 PRD = replace(
     MEDIAN_RATIO,
     key="prd",
-    recipe=Mean(_ratio, terms.actual, terms.predicted, then=lambda r, y, p: r * (y / p)),
+    recipe=Mean(
+        _ratio,
+        terms.actual,
+        terms.predicted,
+        then=lambda ratio, actual, predicted: ratio * (actual / predicted),
+    ),
     label="PRD",
     meaning="Price-related differential: above 1, cheap cases are valued higher than dear ones.",
     formula="mean(predicted / actual) / (sum(predicted) / sum(actual))",
@@ -75,8 +99,11 @@ PRB = replace(
     MEDIAN_RATIO,
     key="prb",
     recipe=Mean(
-        *(_moment(*powers) for powers in ((1, 1), (1, 0), (0, 1), (0, 2))),
-        then=lambda both, gap, size, square: (both - gap * size) / (square - size**2),
+        _prb_moment(gap_power=1, size_power=1),
+        _prb_moment(gap_power=1, size_power=0),
+        _prb_moment(gap_power=0, size_power=1),
+        _prb_moment(gap_power=0, size_power=2),
+        then=_prb_slope,
     ),
     label="PRB",
     unit="percent",

@@ -132,6 +132,7 @@ RELATIVE_BIAS = Metric(
 
 
 def within(tolerance: float) -> Metric:
+    """The metric `within@tolerance`: the share of rows whose relative error is at most that."""
     if tolerance < 0:
         raise OffbyError(f"The tolerance must be 0 or more, not {tolerance:g}.")
     return Metric(

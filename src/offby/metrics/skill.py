@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from offby.array_types import Floats
 from offby.errors import OffbyError
 from offby.metrics import terms
 from offby.metrics.definition import Centred, Entry, Exclusion, Mean, Metric, Term, error
@@ -14,12 +15,14 @@ _PREDICTION_NOT_POSITIVE = Exclusion(lambda rows: rows.predicted <= 0, "a predic
 _NEGATIVE_ACTUAL = Exclusion(lambda rows: rows.actual < 0, "a negative actual value")
 _ACTUAL_NOT_POSITIVE = Exclusion(lambda rows: rows.actual <= 0, "an actual value of 0 or less")
 
+# The losses of the best constant guesses: the mean's squared error, and the median's absolute one.
 ACTUAL_VARIANCE = Centred(terms.squared_gap, (terms.actual,))
-MEDIAN_GUESS = Centred(terms.absolute_gap, (terms.actual,), 0.5)
+MEDIAN_GUESS = Centred(terms.absolute_gap, (terms.actual,), q=0.5)
 _ERROR_VARIANCE = Centred(terms.squared_gap, (error,))
 
 
-def _score(key: str, label: str, loss: Term | Centred, loss_of_guess: Centred) -> Metric:
+def _skill_score(key: str, label: str, loss: Term | Centred, loss_of_guess: Centred) -> Metric:
+    """A metric such as R²: 1 − the model's mean loss / that of the best constant guess."""
     return Metric(
         key,
         Mean(loss, loss_of_guess, then=lambda model, guess: 1 - model / guess),
@@ -36,26 +39,39 @@ def _score(key: str, label: str, loss: Term | Centred, loss_of_guess: Centred) -
 
 
 R2 = replace(
-    _score("r2", "R²", terms.squared_error, ACTUAL_VARIANCE),
+    _skill_score("r2", "R²", terms.squared_error, ACTUAL_VARIANCE),
     meaning="The share of squared error saved over always guessing the mean. 1 is perfect.",
     formula="1 − mean(e²) / var(actual)",
     use="To compare with no model at all. It depends on how spread out the test rows are.",
 )
 EXPLAINED_VARIANCE = replace(
-    _score("explained_variance", "Explained var.", _ERROR_VARIANCE, ACTUAL_VARIANCE),
+    _skill_score("explained_variance", "Explained var.", _ERROR_VARIANCE, ACTUAL_VARIANCE),
     meaning="R² after forgiving the model its bias.",
     formula="1 − var(e) / var(actual)",
     use="When a constant offset will be corrected later. Otherwise use R².",
 )
 
 
+def _product_of_gaps(
+    actual: Floats, predicted: Floats, mean_actual: Floats, mean_predicted: Floats
+) -> Floats:
+    """The product of each row's two gaps from the means. Its mean is the covariance."""
+    return (actual - mean_actual) * (predicted - mean_predicted)
+
+
+def _correlation(covariance: Floats, actual_variance: Floats, predicted_variance: Floats) -> Floats:
+    """Pearson's correlation from its three moments, clipped since rounding could pass ±1."""
+    correlation: Floats = covariance / (np.sqrt(actual_variance) * np.sqrt(predicted_variance))
+    return np.clip(correlation, -1, 1)
+
+
 PEARSON = Metric(
     "pearson",
     Mean(
-        Centred(lambda y, p, ym, pm: (y - ym) * (p - pm), (terms.actual, terms.predicted)),
+        Centred(_product_of_gaps, (terms.actual, terms.predicted)),
         ACTUAL_VARIANCE,
         Centred(terms.squared_gap, (terms.predicted,)),
-        then=lambda both, y, p: np.clip(both / (np.sqrt(y) * np.sqrt(p)), -1, 1),
+        then=_correlation,
     ),
     label="Correlation",
     unit="none",
@@ -71,11 +87,12 @@ PEARSON = Metric(
 
 
 def d2_pinball(alpha: float) -> Metric:
+    """The metric `d2_pinball@alpha`: the share of pinball loss saved over a constant quantile."""
     if not 0 < alpha < 1:
         raise OffbyError(f"The D² pinball score needs alpha between 0 and 1, not {alpha:g}.")
-    guess = Centred(lambda y, q: terms.pinball(y - q, alpha), (terms.actual,), alpha)
+    guess = Centred(lambda y, q: terms.pinball(y - q, alpha), (terms.actual,), q=alpha)
     return replace(
-        _score(
+        _skill_score(
             f"d2_pinball@{spelled(alpha)}",
             f"D² pinball {alpha:g}",
             lambda rows: terms.pinball(terms.quantile_error(rows, alpha), alpha),
@@ -90,7 +107,7 @@ def d2_pinball(alpha: float) -> Metric:
 
 
 D2_ABSOLUTE = replace(
-    _score("d2_absolute", "D² absolute", terms.absolute_error, MEDIAN_GUESS),
+    _skill_score("d2_absolute", "D² absolute", terms.absolute_error, MEDIAN_GUESS),
     meaning="The share of absolute error saved over always guessing the median.",
     formula="1 − mean(|e|) / mean(|actual − median(actual)|)",
     use="In place of R² when outliers should not dominate.",
@@ -98,6 +115,7 @@ D2_ABSOLUTE = replace(
 
 
 def tweedie(power: float) -> Metric:
+    """The metric `tweedie@power`: the mean Tweedie deviance. Poisson has power 1, and gamma 2."""
     return Metric(
         f"tweedie@{spelled(power)}",
         Mean(lambda rows: terms.tweedie(rows.actual, rows.predicted, power)),
@@ -114,6 +132,10 @@ def tweedie(power: float) -> Metric:
 
 
 def _tweedie_exclusions(power: float) -> tuple[Exclusion, ...]:
+    """The rows outside the domain of a Tweedie deviance with this power.
+
+    A power between 0 and 1 is refused, as no Tweedie distribution has one.
+    """
     if 0 < power < 1:
         raise OffbyError(f"The Tweedie power must be at most 0 or at least 1, not {power:g}.")
     if power == 0:
@@ -142,9 +164,10 @@ GAMMA = replace(
 
 
 def d2_tweedie(power: float) -> Metric:
+    """The metric `d2_tweedie@power`: the share of Tweedie deviance saved over guessing the mean."""
     guess = Centred(lambda y, mean: terms.tweedie(y, np.float64(mean), power), (terms.actual,))
     return replace(
-        _score(
+        _skill_score(
             f"d2_tweedie@{spelled(power)}",
             f"D² Tweedie {power:g}",
             lambda rows: terms.tweedie(rows.actual, rows.predicted, power),

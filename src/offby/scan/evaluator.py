@@ -33,9 +33,9 @@ from offby.scan.batch import Batch
 from offby.scan.queries import Steps
 
 Notes = Objects  # a sentence or None for each group
-Summed = Term | Centred
+Summed = Term | Centred  # what a mean may be taken of
 
-NEAR_UNDERFLOW = 1e-290
+NEAR_UNDERFLOW = 1e-290  # a mean this small is checked for rows that were lost to underflow
 # Terms with no product in them, whose mean is 0 only if it truly is.
 CANNOT_UNDERFLOW = (
     error,
@@ -55,7 +55,7 @@ _UNDERFLOW = "the values are too small for float64. Use a smaller unit, or MAE (
 class Needs:
     """The statistics that some metrics are made from, each listed once."""
 
-    summed: list[Summed]
+    summed: list[Summed]  # the terms whose weighted means are read
     maxima: list[Maximum]
     quantiles: list[Quantile]
     exclusions: list[Exclusion]
@@ -114,6 +114,7 @@ class Statistics:
     means: Mapping[Summed, Floats]
     underflowed: Collection[Summed] = ()  # the terms that lost some row's value to underflow
     excluded_rows: Mapping[Exclusion, Indices] = field(default_factory=dict)
+    # The maxima and the quantiles, each of which is picked from among the rows' values.
     picked: Mapping[Maximum | Quantile, Floats] = field(default_factory=dict)
     # For intervals alone:
     unit_weights: Floats | None = None
@@ -193,12 +194,16 @@ def lacking(metric: Metric, extras: Collection[Extra]) -> str | None:
     if metric.needs_history and metric.needs[0] not in extras:
         raise OffbyError(f"{metric.label} needs the training values. Pass y_train to its function.")
     levels = [f"{name:g}" for name in extras if isinstance(name, float)]
-    if all(name in extras for name in metric.needs) and (metric.needs or levels):
+    # A metric that names no column, as WIS does, takes whichever quantiles there are.
+    is_supported = all(name in extras for name in metric.needs) if metric.needs else bool(levels)
+    if is_supported:
         return None
     if levels:
         has = f"the quantiles {', '.join(levels)}"
+    elif "low" in extras:
+        has = "a range of no stated level"
     else:
-        has = "a range of no stated level" if "low" in extras else "no quantiles"
+        has = "no quantiles"
     return f"Some scores of ranges are undefined, as the model has {has}."
 
 
@@ -222,15 +227,18 @@ def _rule_out_unsound_means(
     measurement: Measurement, metric: Metric, recipe: Mean, statistics: Statistics
 ) -> None:
     """Rule out the groups where a mean underflowed, overflowed, or is a divisor of 0."""
-    for term in recipe.terms if statistics.underflowed else ():
-        if term in statistics.underflowed:
-            is_tiny = np.abs(statistics.means[term]) < NEAR_UNDERFLOW
-            measurement.rule_out(is_tiny, lambda _: _undefined(metric, _UNDERFLOW))
+    if statistics.underflowed:
+        for term in recipe.terms:
+            if term in statistics.underflowed:
+                is_tiny = np.abs(statistics.means[term]) < NEAR_UNDERFLOW
+                measurement.rule_out(is_tiny, lambda _: _undefined(metric, _UNDERFLOW))
     if recipe.then is float:  # the value is the mean itself, and is checked as such
         return
     for term in recipe.terms:  # a ratio to an infinite mean would be finite, and wrong
         _rule_out_overflow(measurement, metric, statistics.means[term])
-    for divisor in recipe.terms[1:] if metric.zero_divisor else ():
+    if not metric.zero_divisor:
+        return
+    for divisor in recipe.terms[1:]:
         means = statistics.means[divisor]
         if np.count_nonzero(means) < len(means):
             measurement.rule_out(statistics.rows * (means == 0), partial(_no_divisor, metric))
@@ -241,7 +249,9 @@ def _combine_means(measurement: Measurement, recipe: Mean, statistics: Statistic
     means = [statistics.means[term] for term in recipe.terms]
     if measurement.notes is None:
         measurement.values = recipe.of([mean.copy() for mean in means])  # a user's may write
-    elif (is_defined := ~measurement.notes.astype(bool)).any():
+        return
+    is_defined = ~measurement.notes.astype(bool)
+    if is_defined.any():
         measurement.values[is_defined] = recipe.of([mean[is_defined] for mean in means])
 
 
@@ -252,14 +262,17 @@ def _rule_out_overflow(measurement: Measurement, metric: Metric, numbers: Floats
 
 
 def _outside_the_domain(metric: Metric, exclusion: Exclusion, rows: int) -> str:
+    """The note for a group in which so many rows lie outside the metric's domain."""
     have = "has" if rows == 1 else "have"
     return _undefined(metric, f"{counted(rows)} {have} {exclusion.cause}", metric.instead)
 
 
 def _no_divisor(metric: Metric, rows: int) -> str:
+    """The note for a group of so many rows, in which the metric would divide by 0."""
     return _undefined(metric, f"{metric.zero_divisor} over {counted(rows)}", metric.instead)
 
 
 def _undefined(metric: Metric, cause: str, instead: str = "") -> str:
+    """A note that says why a metric has no value and, if there is one, which to use instead."""
     way_out = f" Use {instead} instead." if instead else ""
     return f"{metric.label} is undefined: {cause}.{way_out}"

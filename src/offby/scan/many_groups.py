@@ -7,7 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from offby.array_types import Floats
+from offby.array_types import Floats, Numbers
+from offby.engine.parts import numbers_in
 from offby.metrics.definition import Around, Centred, Maximum, Metric, Quantile, RowValues, Term
 from offby.scan.batch import Batch, ModelArrays
 from offby.scan.evaluator import (
@@ -44,6 +45,7 @@ class SortedGroups:
 
     @cached_property
     def _table(self) -> _SortedTable:
+        """Every group's values, sorted in one call, with their running weights if they have any."""
         table = self.segments.padded(self.values, np.inf)
         if self.weight is None:
             table.sort()
@@ -55,14 +57,14 @@ class SortedGroups:
 
     def quantile(self, q: float) -> Floats:
         """Each group's quantile `q`, or NaN where one of its values is NaN."""
-        quantiles = self._at(np.full((len(self.segments.sizes), 1), q))[:, 0]
+        quantiles = self._quantiles_at(np.full((len(self.segments.sizes), 1), q))[:, 0]
         quantiles[np.isnan(self._table.values[:, -1])] = np.nan  # NaN sorts last
         return quantiles
 
     def quantiles(self, levels: Floats) -> Steps[Floats]:
         """The quantiles at a line of levels for each group. The rows are here, so none is asked."""
         yield from ()
-        return self._at(levels)
+        return self._quantiles_at(levels)
 
     def weight_below(self, limit: Floats, with_ties: bool = True) -> Floats:
         """The weight of the rows under each group's limit, by group and unit."""
@@ -79,15 +81,16 @@ class SortedGroups:
         above = np.where(table > middle, table, np.inf).min(axis=1)
         return np.column_stack([below, above])
 
-    def _at(self, levels: Floats) -> Floats:
+    def _quantiles_at(self, levels: Floats) -> Floats:
         """The weighted quantiles at a line of levels for each group."""
-        (table, running), sizes = self._table, self.segments.sizes[:, None]
-        reach, past = weights_to_pass(levels, sizes if running is None else running[:, -1:])
+        table, running = self._table
+        sizes: Numbers = self.segments.sizes[:, None]
+        to_reach, to_pass = weights_to_pass(levels, sizes if running is None else running[:, -1:])
         if running is None:
-            ranks = [np.ceil(reach) - 1, np.floor(past)]
+            ranks = [np.ceil(to_reach) - 1, np.floor(to_pass)]
         else:
             lines = running[:, None, :]
-            ranks = [(lines < reach[..., None]).sum(-1), (lines <= past[..., None]).sum(-1)]
+            ranks = [(lines < to_reach[..., None]).sum(-1), (lines <= to_pass[..., None]).sum(-1)]
         lower, upper = (
             np.take_along_axis(table, rank.clip(0, sizes - 1).astype(np.intp), 1) for rank in ranks
         )
@@ -100,9 +103,10 @@ class BlockMeasurer:
     def __init__(self, segments: SegmentBlock, units: Runs | Codes) -> None:
         """`units` has the same number of units for each group, one group's after another's."""
         self._segments, self._units = segments, units
-        weight = segments.schema.weight
-        self.unit_weights = self._by_unit(None if weight is None else segments.part[weight])
-        self.weights = self.unit_weights.sum(axis=1)
+        column = segments.schema.weight
+        row_weights = None if column is None else numbers_in(segments.part, column)
+        self.unit_weights = self._by_unit(row_weights)
+        self.weights = self.unit_weights.sum(axis=1)  # of each group
         self._totals_of_the_actual: dict[Summed, Floats] = {}
 
     def measure(self, model: int, metrics: Sequence[Metric]) -> list[Measurement]:
@@ -126,23 +130,29 @@ class BlockMeasurer:
             picked[maximum] = np.maximum.reduceat(values, segments.starts, dtype=np.float64)
         totals = {term: self._unit_totals(term, batch) for term in needs.summed}
         means = {term: np.einsum("gu->g", totals[term]) / self.weights for term in totals}
-        underflowed = [
-            term
-            for term in means
-            if term not in CANNOT_UNDERFLOW and (np.abs(means[term]) < NEAR_UNDERFLOW).any()
-            if underflows(self._with_centres(term, batch), batch)
-        ]
+        underflowed = [term for term in means if self._has_underflowed(term, means[term], batch)]
+        excluded_rows = {
+            rule: segments.sums(batch[rule.rows]).astype(np.intp) for rule in needs.exclusions
+        }
         return Statistics(
-            segments.sizes,
-            batch.columns,
-            means,
-            underflowed,
-            {rule: segments.sums(batch[rule.rows]).astype(np.intp) for rule in needs.exclusions},
-            picked,
-            self.unit_weights,
-            totals,
-            {quantile: sorted_terms[quantile.term] for quantile in needs.quantiles},
+            rows=segments.sizes,
+            extras=batch.columns,
+            means=means,
+            underflowed=underflowed,
+            excluded_rows=excluded_rows,
+            picked=picked,
+            unit_weights=self.unit_weights,
+            unit_totals=totals,
+            order_statistics={
+                quantile: sorted_terms[quantile.term] for quantile in needs.quantiles
+            },
         )
+
+    def _has_underflowed(self, term: Summed, means: Floats, batch: Batch) -> bool:
+        """Whether the term lost a value to underflow. It looks only where a mean is tiny."""
+        if term in CANNOT_UNDERFLOW or not (np.abs(means) < NEAR_UNDERFLOW).any():
+            return False
+        return underflows(self._with_centres(term, batch), batch)
 
     def _by_unit(self, values: RowValues | None) -> Floats:
         """The totals of some values or, without any, the counts of rows, by group and unit."""

@@ -1,8 +1,9 @@
 """The statistics of one group of any size, gathered by queries: usually in a single pass."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -43,7 +44,7 @@ def measure(
 def gather(data: ModelRows, needs: Needs, units: Groups | None = None) -> Steps[Statistics]:
     """The statistics from one pass, unless the sample misplaces a centre or a quantile."""
     summed: dict[Summed, Term] = {}  # each term, with its centres if it needs any
-    guessed: list[Around] = []
+    guessed: list[Around] = []  # the terms whose centres are only the sample's
     for term in needs.summed:
         if not isinstance(term, Centred):
             summed[term] = term
@@ -58,20 +59,12 @@ def gather(data: ModelRows, needs: Needs, units: Groups | None = None) -> Steps[
     sentinel = squared_error if has_only_squares else absolute_error
     summed[sentinel] = summed.pop(sentinel, sentinel)
 
-    others: dict[object, Summary] = {}
     brackets: dict[Quantile, selection.Bracket] = {}
     for quantile in needs.quantiles:
-        bracket = yield from selection.bracket(data, quantile.term, quantile.q, units)
-        others[quantile] = brackets[quantile] = bracket
-        if quantile.term is not absolute_error:  # a user's term may give no number
-            others[quantile.term] = partial(_count_nans, quantile.term)
-    for maximum in needs.maxima:
-        others[maximum] = extent(maximum.term)
-    for exclusion in needs.exclusions:
-        others[exclusion] = count(exclusion.rows)
+        brackets[quantile] = yield from selection.bracket(data, quantile.term, quantile.q, units)
+    others = _other_summaries(needs, brackets)
 
-    totals, *answers = yield data.ask(TermTotals(tuple(summed.values()), units), *others.values())
-    states = dict(zip(others, answers, strict=True))
+    totals, *states = yield data.ask(TermTotals(tuple(summed.values()), units), *others.values())
     sums = totals if units is None else totals.sum(axis=1, keepdims=True)
     means = dict(zip(summed, sums / sums[-1], strict=False))  # the last line is of the weights
     if not math.isfinite(means[sentinel].item()):
@@ -88,30 +81,17 @@ def gather(data: ModelRows, needs: Needs, units: Groups | None = None) -> Steps[
         if units:
             statistics.unit_weights, statistics.unit_totals = unit_weights, unit_totals
 
-    suspects = [
+    tiny = [
         term
         for term in needs.summed
         if term not in CANNOT_UNDERFLOW and abs(means[term].item()) < NEAR_UNDERFLOW
     ]
-    if suspects:
-        blocks = yield data.ask(*(partial(underflows, summed[term]) for term in suspects))
-        statistics.underflowed = [term for term, lost in zip(suspects, blocks, strict=True) if lost]
-    if not others:
-        return statistics
-
-    picked: dict[Maximum | Quantile, Floats] = {
-        maximum: np.array([states[maximum].high], np.float64) for maximum in needs.maxima
-    }
-    order_statistics: dict[Quantile, OrderStatistics] = {}
-    for quantile, bracket in brackets.items():
-        if states.get(quantile.term):
-            picked[quantile] = np.array([np.nan])
-            continue
-        bracket, kept = yield from selection.settled(data, bracket, states[quantile], quantile.q)
-        picked[quantile] = np.array(kept.quantiles([quantile.q]))
-        order_statistics[quantile] = selection.Nearby(data, bracket, kept, totals.shape[1])
-    statistics.picked, statistics.order_statistics = picked, order_statistics
-    statistics.excluded_rows = {rule: np.array([states[rule]]) for rule in needs.exclusions}
+    if tiny:
+        are_lost = yield data.ask(*(partial(underflows, summed[term]) for term in tiny))
+        statistics.underflowed = [term for term, lost in zip(tiny, are_lost, strict=True) if lost]
+    if others:
+        by_need = dict(zip(others, states, strict=True))
+        yield from _fill_in_others(statistics, data, needs, brackets, by_need, totals.shape[1])
     return statistics
 
 
@@ -119,6 +99,52 @@ def gaps_of(around: Around) -> list[Around]:
     """Terms for each row's gap from each centre. Their means show how far off the centres are."""
     pairs = zip(around.term.about, around.centres, strict=True)
     return [Around(Centred(np.subtract, (about,)), (centre,)) for about, centre in pairs]
+
+
+def _other_summaries(
+    needs: Needs, brackets: Mapping[Quantile, selection.Bracket]
+) -> dict[Hashable, Summary]:
+    """A summary for each need that is not a total, keyed by its quantile, maximum or exclusion.
+
+    The key of a quantile's term counts the rows for which that term gives no number.
+    """
+    summaries: dict[Hashable, Summary] = {}
+    for quantile in brackets:
+        summaries[quantile] = brackets[quantile]
+        if quantile.term is not absolute_error:  # a user's term may give no number
+            summaries[quantile.term] = partial(_count_nans, quantile.term)
+    for maximum in needs.maxima:
+        summaries[maximum] = extent(maximum.term)
+    for exclusion in needs.exclusions:
+        summaries[exclusion] = count(exclusion.rows)
+    return summaries
+
+
+def _fill_in_others(
+    statistics: Statistics,
+    data: ModelRows,
+    needs: Needs,
+    brackets: Mapping[Quantile, selection.Bracket],
+    states: Mapping[Hashable, Any],
+    unit_count: int,
+) -> Steps[None]:
+    """Add the maxima, quantiles and excluded rows, from the states of `_other_summaries`.
+
+    It asks more only where a bracket has missed its quantile.
+    """
+    picked: dict[Maximum | Quantile, Floats] = {}
+    for maximum in needs.maxima:
+        picked[maximum] = np.array([states[maximum].high], np.float64)
+    order_statistics: dict[Quantile, OrderStatistics] = {}
+    for quantile, bracket in brackets.items():
+        if states.get(quantile.term):  # how many of its values are NaN
+            picked[quantile] = np.array([np.nan])
+            continue
+        bracket, kept = yield from selection.settled(data, bracket, states[quantile], quantile.q)
+        picked[quantile] = np.array(kept.quantiles([quantile.q]))
+        order_statistics[quantile] = selection.BracketedValues(data, bracket, kept, unit_count)
+    statistics.picked, statistics.order_statistics = picked, order_statistics
+    statistics.excluded_rows = {rule: np.array([states[rule]]) for rule in needs.exclusions}
 
 
 def _with_centres(data: ModelRows, term: Centred) -> Steps[Around]:
@@ -144,22 +170,25 @@ def _recentred(
     The mean distance from any point is that from the mean, plus the mean's own from the point.
     """
     gaps = [means[gap].item() for gap in gaps_of(guess)]
-    centres = np.add(guess.centres, gaps)
+    centres = np.array(guess.centres) + gaps
     surplus = float(guess.term.distance(*centres[:, None], *guess.centres)[0])
     if abs(surplus) <= abs(means[guess.term].item()) / 2 < math.inf:
         return unit_totals[guess.term] - surplus * unit_weights
     # The sample was unlike the rows, and to subtract so much would lose digits.
-    (totals,) = yield data.ask(TermTotals((Around(guess.term, tuple(centres)),), units))
-    of_term: Floats = totals[:1]
-    return of_term
+    totals = yield from data.summarise(TermTotals((Around(guess.term, tuple(centres)),), units))
+    return totals[:1]
 
 
 def _refuse_unless_errors_are_finite(data: ModelRows) -> Steps[None]:
-    """Squares may overflow where the errors do not, which costs only the metrics of squares."""
-    (totals,) = yield data.ask(TermTotals((absolute_error,)))
+    """Raise `NotFiniteError` if the absolute errors have no finite sum.
+
+    Squares may overflow where the errors do not, which costs only the metrics of squares.
+    """
+    totals = yield from data.summarise(TermTotals((absolute_error,)))
     if not math.isfinite(totals[0, 0]):
         raise NotFiniteError("The errors are too large for float64. Use a larger unit.")
 
 
 def _count_nans(term: Term, batch: Batch) -> int:
+    """How many rows the term gives no number for. With any, its quantile is undefined."""
     return int(np.count_nonzero(np.isnan(batch[term])))

@@ -41,45 +41,50 @@ class Running:
     def of(cls, batch: Batch, needs: Needs) -> "Running":
         """The statistics of one batch."""
         return cls(
-            len(batch),
-            float(batch.total_weight),
-            tuple(batch.columns),
-            [_total_of(term, batch) for term in needs.summed],
-            np.array([batch[maximum.term].max() for maximum in needs.maxima], np.float64),
-            np.array([np.count_nonzero(batch[rule.rows]) for rule in needs.exclusions], np.intp),
+            rows=len(batch),
+            weight=float(batch.total_weight),
+            extras=tuple(batch.columns),
+            totals=[_total_of(term, batch) for term in needs.summed],
+            maxima=np.array([batch[maximum.term].max() for maximum in needs.maxima], np.float64),
+            excluded_rows=np.array(
+                [np.count_nonzero(batch[rule.rows]) for rule in needs.exclusions], np.intp
+            ),
         )
 
     @np.errstate(all="ignore")
     def merged(self, other: "Running", needs: Needs) -> "Running":
         """The statistics of these rows and the other's together."""
-        weight, totals = self.weight + other.weight, []
+        weight = self.weight + other.weight
+        totals = []
         for term, ours, theirs in zip(needs.summed, self.totals, other.totals, strict=True):
             if isinstance(term, Centred):
-                pull = (theirs.centres - ours.centres) * other.weight + ours.gaps + theirs.gaps
-                pooled_means = ours.centres + pull / weight
+                # The sum of all the rows' gaps from our centres, which leads to their means.
+                all_gaps = (theirs.centres - ours.centres) * other.weight + ours.gaps + theirs.gaps
+                pooled_means = ours.centres + all_gaps / weight
                 ours = _moved(ours, self.weight, term, pooled_means)
                 theirs = _moved(theirs, other.weight, term, pooled_means)
-            underflowed, gaps = ours.underflowed or theirs.underflowed, ours.gaps + theirs.gaps
+            underflowed = ours.underflowed or theirs.underflowed
+            gaps = ours.gaps + theirs.gaps
             totals.append(TermTotal(ours.sum + theirs.sum, underflowed, ours.centres, gaps))
         return Running(
-            self.rows + other.rows,
-            weight,
-            self.extras,
-            totals,
-            np.maximum(self.maxima, other.maxima),
-            self.excluded_rows + other.excluded_rows,
+            rows=self.rows + other.rows,
+            weight=weight,
+            extras=self.extras,
+            totals=totals,
+            maxima=np.maximum(self.maxima, other.maxima),
+            excluded_rows=self.excluded_rows + other.excluded_rows,
         )
 
     def statistics(self, needs: Needs) -> Statistics:
         """The rows so far as one group, in the form that the evaluator reads."""
         totals = dict(zip(needs.summed, self.totals, strict=True))
         return Statistics(
-            np.array([self.rows]),
-            self.extras,
-            {term: np.array([total.sum]) / self.weight for term, total in totals.items()},
-            [term for term, total in totals.items() if total.underflowed],
-            dict(zip(needs.exclusions, self.excluded_rows[:, None], strict=True)),
-            dict(zip(needs.maxima, self.maxima[:, None], strict=True)),
+            rows=np.array([self.rows]),
+            extras=self.extras,
+            means={term: np.array([total.sum]) / self.weight for term, total in totals.items()},
+            underflowed=[term for term, total in totals.items() if total.underflowed],
+            excluded_rows=dict(zip(needs.exclusions, self.excluded_rows[:, None], strict=True)),
+            picked=dict(zip(needs.maxima, self.maxima[:, None], strict=True)),
         )
 
 
@@ -111,11 +116,14 @@ def _moved(total: TermTotal, weight: float, term: Centred, centres: Floats) -> T
     def distance(point: Floats, about: Floats) -> float:
         return float(term.distance(*point[:, None], *about)[0])
 
-    constant, from_gaps = distance(total.centres, centres), 0.0
+    constant = distance(total.centres, centres)
+    from_gaps = 0.0
     for axis in np.flatnonzero((steps != 0) & (total.gaps != 0)):
+        # The slope along one axis comes from a point that takes the whole step along it alone.
         point = np.where(np.arange(len(steps)) == axis, centres, total.centres)
         rise = distance(point, centres) - distance(point, total.centres) - constant
         from_gaps += total.gaps[axis] * rise / steps[axis]
+    # If every centre moves and the distance is still 0, it was too small for float64.
     underflowed = total.underflowed or bool(constant == 0 and steps.all())
     new_sum = float(total.sum + weight * constant + from_gaps)
     return TermTotal(new_sum, underflowed, centres, total.gaps - weight * steps)
