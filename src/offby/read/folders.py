@@ -1,32 +1,19 @@
-"""Which files in a folder hold its rows. None that may is passed over unseen."""
+"""List the files in a folder that may hold its rows. None that may is passed over unseen."""
 
 import os
 import re
-from bisect import bisect_right
 from collections.abc import Iterator
-from itertools import accumulate
 from pathlib import Path
-from typing import Any
 from urllib.parse import unquote
 
-import numpy as np
-import pyarrow as pa
-
 from offby import limits
-from offby.engine.local import Spill
-from offby.engine.parts import Part, Parts, size_of
-from offby.engine.store import Store
 from offby.errors import OffbyError
-from offby.read import labels
-from offby.read.cells import Style
-from offby.read.table import SourceTable, holders_of
-from offby.read.wanted import Wanted
 
-_HIDDEN = (".", "_", "~$")
-_NO_VALUE = "__HIVE_DEFAULT_PARTITION__"
+_HIDDEN_PREFIXES = (".", "_", "~$")  # as in .crc files, Spark's _SUCCESS and Excel's locks
+_HIVE_NULL = "__HIVE_DEFAULT_PARTITION__"
 _A_PART = re.compile(r"part[-_.]?(\w-)?\d|\d+(_\d+(_copy_\d+)?|\.part)($|\.)", re.IGNORECASE)
-_DUCKDB_PART = re.compile(r"data_\d+(\..*)")
-# What marks a table with a log, and what reads its current rows.
+_DUCKDB_PART = re.compile(r"data_\d+(?P<suffix>\..*)")
+# What marks a table with a transaction log, with its format and what reads its current rows.
 _LOGS = {
     "_delta_log": ("Delta", "polars.scan_delta"),
     "metadata/*.metadata.json": ("Iceberg", "polars.scan_iceberg"),
@@ -35,124 +22,97 @@ _LOGS = {
 }
 
 
-class FolderTable(SourceTable):
-    """The parts of one table, as a cluster writes them. A part may lack a column."""
-
-    is_file = True
-
-    def __init__(self, folder: Path, name: str, files: list[SourceTable]) -> None:
-        self.path, self.source = folder.absolute(), name or folder.resolve().name
-        self._files, self._holders = files, holders_of(files)
-        super().__init__(self._holders)
-        self.rough_rows, self._starts = sum(file.rough_rows for file in files), [0]
-
-    @property
-    def files(self) -> list[SourceTable]:
-        return self._files
-
-    def holds_text(self, name: str) -> bool:
-        return (
-            super().holds_text(name) if name in self._held else self._holders[name].holds_text(name)
-        )
-
-    def place(self, row: int, index: bool = True) -> str:
-        number = bisect_right(self._starts, row) - 1
-        file, folder = self._files[number], f"{self.source}/" * self.among_others
-        return f"{file._place(row - self._starts[number], index)} of {folder}{file.source}"
-
-    def _looks_numeric(self, name: str) -> bool:
-        return self._holders[name].looks_numeric(name)
-
-    def _head(self, name: str) -> Any:
-        return self._holders[name].head(name)
-
-    def _style(self) -> Style | None:
-        return self._files[0]._style()
-
-    def _parts(self, wanted: Wanted, spill: Spill) -> Parts:
-        stores = []
-        for file in self._files:
-            file.among_others = True
-            stores.append(file.read(wanted.spelled_by(file), spill))
-        if wanted.labels:
-            names = [label.name for label in wanted.labels]
-            stores = labels.typed(self._files, stores, names, wanted.shown, one_table=True)
-        self._starts[:] = [0, *accumulate(map(len, stores))]
-        kinds = {}
-        for label in wanted.labels:
-            own = zip(self._files, stores, strict=True)
-            holder = next((s for file, s in own if file.has(label.name) and len(s)), None)
-            kinds[label] = holder.take(np.arange(1))[label].type if holder else pa.null()
-
-        def filled(part: Part, _: int) -> Part:
-            rows = size_of(part)
-            numbers = {c: part[c] if c in part else np.full(rows, np.nan) for c in wanted.numbers}
-            return numbers | {c: part[c] if c in part else pa.nulls(rows, kinds[c]) for c in kinds}
-
-        return Store.stacked([store.view(filled) for store in stores]).parts
-
-
 def files_in(folder: Path) -> list[Path]:
-    """All that are not hidden, through links too, in counting order."""
+    """All the files under a folder that are not hidden, through links too, in counting order."""
     refuse_a_log_above(folder)
-    found = []
-    for path in _walk(folder, set()):
-        found.append(path)
-        if len(found) > 2 * limits.FILES:
+    paths = []
+    for path in _walk(folder, seen=set()):
+        paths.append(path)
+        if len(paths) > 2 * limits.FILES:  # the limit is on data files, and not all of these are
             raise too_many_files()
-    return sorted(found, key=lambda path: re.sub(r"\d+", lambda n: n[0].zfill(20), str(path)))
+    return sorted(paths, key=_counting_order)
 
 
 def refuse_a_log_above(path: Path) -> None:
-    """It may be a table's file, its partition, or Iceberg's data folder."""
+    """Refuse a path within a table that has a transaction log, as its files may hold deleted rows.
+
+    The path may be that table's file, its partition, or Iceberg's data folder.
+    """
     for parent in path.resolve().parents:
         _refuse_a_log(parent)
         if "=" not in parent.name and parent.name != "data":
             break
 
 
-def partitions_of(folders: tuple[str, ...]) -> dict[str, str | None]:
-    """From names such as day=3, as they are written."""
-    pairs = (name.split("=", 1) for name in folders if "=" in name)
-    return {unquote(k): None if v in (_NO_VALUE, "") else unquote(v) for k, v in pairs}
+def partitions_of(folder_names: tuple[str, ...]) -> dict[str, str | None]:
+    """The column and its text from each Hive-style folder, such as day=3. None is no value."""
+    partitions: dict[str, str | None] = {}
+    for name in folder_names:
+        if "=" in name:
+            column, text = name.split("=", 1)
+            partitions[unquote(column)] = None if text in (_HIVE_NULL, "") else unquote(text)
+    return partitions
 
 
 def is_named_like_a_part(path: Path) -> bool:
-    if found := _DUCKDB_PART.fullmatch(path.name):  # DuckDB counts from 0, and people from 1
-        return os.access(path.with_name(f"data_0{found[1]}"), os.F_OK)
+    """Whether a file is named as Spark, Dask, Hive or DuckDB name the pieces of one table."""
+    if match := _DUCKDB_PART.fullmatch(path.name):  # DuckDB counts from 0, and people from 1
+        return os.access(path.with_name(f"data_0{match['suffix']}"), os.F_OK)
     return _A_PART.match(path.name) is not None
 
 
 def too_many_files() -> OffbyError:
+    """The refusal of more files than the limit."""
     return OffbyError(f"offby reads at most {limits.FILES:,} files. Combine them first.")
 
 
+def _counting_order(path: Path) -> str:
+    """A sort key that pads every number in a path, so that part-2 comes before part-10."""
+    return re.sub(r"\d+", lambda digits: digits[0].zfill(20), str(path))
+
+
 def _walk(folder: Path, seen: set[Path]) -> Iterator[Path]:
-    if (real := folder.resolve()) in seen:
+    """Each file under a folder that is not hidden. A link to a folder already `seen` is refused."""
+    target = folder.resolve()
+    if target in seen:
         raise OffbyError(f"{folder} is a link to a folder that is read already. Remove the link.")
-    seen.add(real)
-    try:
-        with os.scandir(folder) as listing:
-            found = list(listing)
-        entries = {entry.name: entry.is_dir() for entry in found}
-        links = (e.name for e in found if e.is_symlink() and not e.name.startswith(_HIDDEN))
-        broken = [name for name in links if not (folder / name).exists()]
-    except OSError as problem:
-        raise OffbyError(f"The folder {folder} cannot be read: {problem.strerror}.") from None
-    if broken:
-        raise OffbyError(f"{folder / broken[0]} is a link to nothing. Mend it or remove it.")
+    seen.add(target)
+    entries = _entries_of(folder)
     _refuse_a_log(folder)
     for name, is_folder in entries.items():
-        if is_folder and ("=" in name or not name.startswith(_HIDDEN)):
+        is_hidden = name.startswith(_HIDDEN_PREFIXES)
+        is_a_partition = "=" in name  # its column's name may start as a hidden name does
+        if is_folder and (is_a_partition or not is_hidden):
             yield from _walk(folder / name, seen)
-        elif not name.startswith(_HIDDEN):
+        elif not is_hidden:
             yield folder / name
 
 
+def _entries_of(folder: Path) -> dict[str, bool]:
+    """Each name in a folder, with whether it is a folder itself.
+
+    A broken link is refused, since it may have led to more rows.
+    """
+    try:
+        with os.scandir(folder) as listing:
+            entries = list(listing)
+        is_folder = {entry.name: entry.is_dir() for entry in entries}
+        visible = [entry for entry in entries if not entry.name.startswith(_HIDDEN_PREFIXES)]
+        links = [folder / entry.name for entry in visible if entry.is_symlink()]
+        broken_links = [link for link in links if not link.exists()]
+    except OSError as problem:
+        raise OffbyError(f"The folder {folder} cannot be read: {problem.strerror}.") from None
+    if broken_links:
+        raise OffbyError(f"{broken_links[0]} is a link to nothing. Mend it or remove it.")
+    return is_folder
+
+
 def _refuse_a_log(folder: Path) -> None:
-    for pattern, (kind, reader) in _LOGS.items():
-        if os.access(folder / pattern.partition("/")[0], os.F_OK) and any(folder.glob(pattern)):
+    """Refuse a folder that is a table with a transaction log, which alone says what rows it has."""
+    for pattern, (table_format, reader) in _LOGS.items():
+        first_name = pattern.partition("/")[0]
+        if os.access(folder / first_name, os.F_OK) and any(folder.glob(pattern)):
             raise OffbyError(
-                f"{folder} is a table with a log ({kind}), so its files may hold deleted rows. "
-                f"Pass the frame from {reader} in Python, or export its current rows."
+                f"{folder} is a table with a log ({table_format}), so its files may hold deleted "
+                f"rows. Pass the frame from {reader} in Python, or export its current rows."
             )

@@ -8,64 +8,78 @@ and clears that mark. calamine shows neither a formula nor the mark, so the XML 
 import re
 import zipfile
 from collections.abc import Iterator
-from functools import reduce
 from typing import IO
 from xml.etree import ElementTree
 
-_PREFIX = rb"(?:\w{1,9}:)?"
-_ANY_FORMULA = re.compile(rb"f[\s>/](?<=[<:]..)")
+_NAMESPACE_PREFIX = rb"(?:\w{1,9}:)?"
+_ANY_FORMULA = re.compile(rb"f[\s>/](?<=[<:]..)")  # a quick test for an <f> element
+# A <c> element, with an <f> for its formula, and perhaps a <v> for its value.
 _FORMULA_CELL = re.compile(
     rb"<%(ns)bc\s(?P<attributes>[^<>]{0,400})>\s*<%(ns)bf\b[^<>]{0,400}?(?:/>|>[^<]*</%(ns)bf>)"
-    rb"\s*(?:<%(ns)bv\b[^<>]{0,40}(?<!/)>(?P<value>[^<]*))?" % {b"ns": _PREFIX}
+    rb"\s*(?:<%(ns)bv\b[^<>]{0,40}(?<!/)>(?P<value>[^<]*))?" % {b"ns": _NAMESPACE_PREFIX}
 )
-_ADDRESS = re.compile(rb"""\br=["']([A-Z]{1,3})(\d{1,9})["']""")
-_GIVES_TEXT = re.compile(rb"""\bt=["'](str|inlineStr)["']""")
+_ADDRESS = re.compile(rb"""\br=["'](?P<letters>[A-Z]{1,3})(?P<row>\d{1,9})["']""")
+_GIVES_TEXT = re.compile(rb"""\bt=["'](str|inlineStr)["']""")  # so its true value may be empty
 _SCANNED_BYTES = 1 << 22
 
 
-def uncalculated(file: IO[bytes], sheet: str, header_row: int) -> dict[int, str]:
-    """By column from 0, the address of the first formula below the header with no true value."""
-    blanks: dict[int, str] = {}
-    zeros: dict[int, str] = {}
-    calculated: set[int] = set()
+def first_uncalculated(file: IO[bytes], sheet: str, header_row: int) -> dict[int, str]:
+    """The address, such as C2, of the first formula below the header with no true value.
+
+    There is one for each column that has such a formula, by the column's position from 0.
+    """
+    first_blank: dict[int, str] = {}
+    first_zero: dict[int, str] = {}
+    calculated_columns: set[int] = set()
     with zipfile.ZipFile(file) as archive:
-        part, is_marked = _find_sheet(archive, sheet)
-        with archive.open(part) as content:
+        member, awaits_calculation = _find_sheet(archive, sheet)
+        with archive.open(member) as content:
             for cell in _formula_cells(content):
-                address = _ADDRESS.search(cell["attributes"])
-                if address is None or int(address[2]) <= header_row:
+                match = _ADDRESS.search(cell["attributes"])
+                if match is None or int(match["row"]) <= header_row:
                     continue
-                column, name = column_number(address[1]) - 1, (address[1] + address[2]).decode()
+                column = column_number(match["letters"]) - 1
+                address = (match["letters"] + match["row"]).decode()
                 if not cell["value"] and not _GIVES_TEXT.search(cell["attributes"]):
-                    blanks.setdefault(column, name)
-                elif cell["value"] == b"0" and is_marked:
-                    zeros.setdefault(column, name)
+                    first_blank.setdefault(column, address)
+                elif cell["value"] == b"0" and awaits_calculation:
+                    first_zero.setdefault(column, address)
                 else:
-                    calculated.add(column)  # the writer was given values, of which some may be 0
-    return {column: name for column, name in zeros.items() if column not in calculated} | blanks
+                    calculated_columns.add(column)
+    # Where a column has other values, the writer was given them, and its zeros may be true.
+    false_zeros = {c: address for c, address in first_zero.items() if c not in calculated_columns}
+    return false_zeros | first_blank
 
 
 def column_number(letters: bytes) -> int:
-    """1 for A, and 27 for AA."""
-    return reduce(lambda number, letter: 26 * number + letter - ord("@"), letters, 0)
+    """The number of a spreadsheet's column from its letters: 1 for A, and 27 for AA."""
+    number = 0
+    for letter in letters:
+        number = 26 * number + letter - ord("A") + 1
+    return number
 
 
 def _find_sheet(archive: zipfile.ZipFile, sheet: str) -> tuple[str, bool]:
-    """The sheet's name in the archive, and whether the workbook is marked to be calculated."""
-    parts = {name.lower().replace("\\", "/"): name for name in archive.namelist()}
-    book = ElementTree.fromstring(archive.read(parts["xl/workbook.xml"]))
-    links = ElementTree.fromstring(archive.read(parts["xl/_rels/workbook.xml.rels"]))
+    """The name of a sheet's XML in the archive, and whether the workbook awaits calculation."""
+    # Writers differ in their case and their slashes.
+    members = {name.lower().replace("\\", "/"): name for name in archive.namelist()}
+    book = ElementTree.fromstring(archive.read(members["xl/workbook.xml"]))
+    links = ElementTree.fromstring(archive.read(members["xl/_rels/workbook.xml.rels"]))
+
     entries = {entry.get("name"): entry.attrib for entry in book.iterfind(".//{*}sheet")}
-    ids = {key.rpartition("}")[2]: value for key, value in entries[sheet].items()}
-    target = {link.get("Id"): link.get("Target", "") for link in links}[ids["id"]]
-    marks = (entry.get("fullCalcOnLoad") for entry in book.iterfind("{*}calcPr"))
-    part = "xl/" + target.lower().lstrip("/").removeprefix("xl/")
-    return parts[part], any(mark in ("1", "true") for mark in marks)
+    without_namespaces = {key.rpartition("}")[2]: value for key, value in entries[sheet].items()}
+    targets = {link.get("Id"): link.get("Target", "") for link in links}
+    target = targets[without_namespaces["id"]]
+    path = "xl/" + target.lower().lstrip("/").removeprefix("xl/")  # it may be relative or absolute
+
+    flags = (entry.get("fullCalcOnLoad") for entry in book.iterfind("{*}calcPr"))
+    return members[path], any(flag in ("1", "true") for flag in flags)
 
 
 def _formula_cells(content: IO[bytes]) -> Iterator[re.Match[bytes]]:
-    rest = b""
+    """A match for each cell with a formula in a sheet's XML, which is read some rows at a time."""
+    unfinished_row = b""
     while block := content.read(_SCANNED_BYTES):
-        rows, _, rest = (rest + block).rpartition(b"row>")
+        rows, _, unfinished_row = (unfinished_row + block).rpartition(b"row>")
         if _ANY_FORMULA.search(rows):
             yield from _FORMULA_CELL.finditer(rows)

@@ -1,296 +1,311 @@
-"""Columns that group, order or identify rows. Each gets one type in all parts of all tables."""
+"""Give each column that groups, orders or identifies rows one type in all parts of all tables.
+
+It takes two passes. The first surveys the spellings that fit each part: the ways to read its cells,
+such as dates with the day first. The second converts every part by a spelling that fits them all.
+"""
 
 import operator
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from functools import partial, reduce
-from typing import Any, Protocol
+from typing import NamedTuple, Protocol
 
-import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from offby.engine import local, threads
-from offby.engine import parts as engine
-from offby.engine.parts import Part, size_of
+from offby.array_types import ArrowArray
+from offby.engine import local
+from offby.engine.parts import Part, Parts, labels_in, size_of
 from offby.engine.store import Store
 from offby.errors import OffbyError
-from offby.read import dates
-from offby.read.cells import Style
+from offby.read import time_zones
+from offby.read.cells import NumberStyle
+from offby.read.label_arrays import (
+    CODED,
+    ORDERED,
+    TEXT,
+    as_arrow,
+    as_text,
+    coded,
+    decoded,
+    is_number,
+    is_text,
+    nulls,
+)
 from offby.read.notation import NumberText, must_stay_text
-from offby.read.spellings import FAMILIES, FRACTIONS, Spellings, spelled, spellings_of
+from offby.read.spellings import FAMILIES, FRACTIONS, Spellings, read_as, spellings_of
 from offby.read.wanted import Label
 
-TEXT = pa.large_string()
-CODED = pa.dictionary(pa.int32(), TEXT)
-ORDERED = pa.dictionary(pa.int32(), TEXT, ordered=True)
-_JUDGED_ROWS = 2000
-_MOST_DICTIONARIES = 4  # made side by side. To merge more would undo the gain
-_UNITS = ("s", "ms", "us", "ns")
+__all__ = ["as_arrow", "decoded", "is_number", "is_text", "typed"]
+
+# How each of a table's labels may spell numbers, or None where its text never does.
+_Styles = dict[Label, NumberStyle | None]
+
+_TIME_UNITS = ("s", "ms", "us", "ns")  # from the coarsest
+_ALL_MISSING = ""  # the spelling in a table whose every cell is null, or a marker such as NA
 
 
-class Source(Protocol):
-    def style_of(self, name: str) -> Style | None: ...
+class LabelSource(Protocol):
+    """What the typing of labels needs to know of a table. `SourceTable` is one."""
 
-    def has(self, name: str) -> bool: ...
+    def style_of(self, name: str) -> NumberStyle | None:
+        """How a column's text may spell numbers, or None if it never does."""
+
+    def has(self, name: str) -> bool:
+        """Whether the table has this column."""
+
+
+class _PartSurvey(NamedTuple):
+    """What the first pass learns of one part."""
+
+    rows: int
+    spellings: dict[Label, Spellings]
+
+
+class _LabelInTable(NamedTuple):
+    """One label's column in one table."""
+
+    store: Store
+    style: NumberStyle | None
+    spellings: Spellings  # those that fit all its rows
+
+
+@dataclass(frozen=True)
+class _Conversion:
+    """How to bring a label in one table to the type that it will have in all."""
+
+    arrow_type: pa.DataType
+    spelling: str | None = None  # None to keep the values as they are written
+    zone: str | None = None  # for times that are written with offsets from UTC
+    categories: ArrowArray | None = None  # for ordered categories: those of all tables, in order
 
 
 def typed(
-    tables: Sequence[Source],
+    tables: Sequence[LabelSource],
     stores: Sequence[Store],
     names: Collection[str],
     shown: Collection[str] = (),
     one_table: bool = False,
 ) -> list[Store]:
-    """Read each label as all its rows allow: as dates, as numbers, or else as it is written.
+    """The stores with each named label read as all its rows allow: as dates, numbers, or else text.
 
     Args:
         shown: The labels that only name groups. A few values then keep even a padding zero.
         one_table: The tables are the files of one, whose rows might have fallen in any of them.
     """
-    styles = [{Label(n): table.style_of(n) for n in names if table.has(n)} for table in tables]
+    styles = [_styles_of(table, names) for table in tables]
     surveys = [
-        store.parts.each(partial(_survey, own)) for store, own in zip(stores, styles, strict=True)
+        store.parts.each(partial(_survey, table_styles))
+        for store, table_styles in zip(stores, styles, strict=True)
     ]
-    found = [
-        {c: reduce(operator.add, (own.get(c, Spellings()) for _, own in survey)) for c in style}
-        if survey
-        else {}
-        for survey, style in zip(surveys, styles, strict=True)
-    ]
-    changes: list[dict[Label, _Change]] = [{} for _ in stores]
-    for column in map(Label, names):
-        holders = [number for number, own in enumerate(found) if column in own]
-        own = [found[number][column] for number in holders]
-        settled = _settled(own)
-        sources = [(stores[number], styles[number][column]) for number in holders]
-        if texts := _number_texts(column, sources, settled, one_table):
-            only_text = all(
-                style is not None and change.spelling != "number"
-                for (_, style), change in zip(sources, settled, strict=True)
-            )
-            if must_stay_text(texts, only_text, column.name in shown):
-                settled = _as_written(own)
-        for number, change in zip(holders, settled, strict=True):
-            if found[number][column].kinds != {change.kind} or change.kind == ORDERED:
-                changes[number][column] = change
+    spellings = [*map(_whole_table_spellings, surveys, styles)]
+
+    conversions: list[dict[Label, _Conversion]] = [{} for _ in stores]
+    for label in map(Label, names):
+        holders = [number for number in range(len(stores)) if label in spellings[number]]
+        columns = [_LabelInTable(stores[n], styles[n][label], spellings[n][label]) for n in holders]
+        chosen = _conversions_for(label, columns, is_shown=label.name in shown, one_table=one_table)
+        for number, column, conversion in zip(holders, columns, chosen, strict=True):
+            if _is_needed(conversion, column.spellings):
+                conversions[number][label] = conversion
+
     in_memory = all(getattr(store.parts, "in_memory", False) for store in stores)
-    spill, results = local.Spill(local.BYTES_IN_MEMORY if in_memory else None), []
-    for store, survey, style, change_of in zip(stores, surveys, styles, changes, strict=True):
-        parts, work = store.parts, partial(_changed, change_of, style)
-        if change_of and isinstance(parts, local.LocalParts):
-            parts = parts.assign(work, spill)
-        elif change_of:
-            parts = parts.assign(work)
-        results.append(Store(parts, [size for size, _ in survey]))
-    return results
+    spill = local.Spill(local.BYTES_IN_MEMORY if in_memory else None)
+    typed_stores = []
+    for number, store in enumerate(stores):
+        parts = _converted_parts(store.parts, conversions[number], styles[number], spill)
+        typed_stores.append(Store(parts, [survey.rows for survey in surveys[number]]))
+    return typed_stores
 
 
-def plain(values: Any, name: str, optional: bool = False) -> Any:
-    """An Arrow array of one of a few types, which depends on no value."""
-    return _as_plain(values, name, optional)
+def _styles_of(table: LabelSource, names: Collection[str]) -> _Styles:
+    """The number style of each of the named labels that a table has."""
+    return {Label(name): table.style_of(name) for name in names if table.has(name)}
 
 
-def _as_plain(values: Any, name: str, optional: bool, any_text: bool = False) -> Any:
-    """With `any_text`, text keeps its own Arrow type, which spares a copy of it."""
-    try:
-        column = as_arrow(values, name)
-        return column if any_text and _is_any_text(column) else _plain(column)
-    except (OffbyError, pa.ArrowException) as problem:
-        if optional:
-            return pa.nulls(len(values))
-        if isinstance(problem, OffbyError):
-            raise
-        kind = as_arrow(values, name).type
-        raise OffbyError(f"{name} holds {kind}, which cannot label rows. Convert it.") from None
+def _survey(styles: _Styles, _: int, part: Part) -> _PartSurvey:
+    """The size of a part, and the spellings that fit each of its labels."""
+    spellings = {
+        label: spellings_of(labels_in(part, label), style)
+        for label, style in styles.items()
+        if label in part
+    }
+    return _PartSurvey(size_of(part), spellings)
 
 
-def kept_form(values: Any, name: str, optional: bool = False, code_any_text: bool = False) -> Any:
-    """The values as `plain` gives them, but with text as codes where it repeats."""
-    column = _as_plain(values, name, optional, any_text=True)
-    if code_any_text or repeats(column):
-        return coded(column)
-    return column.cast(TEXT) if _is_any_text(column) else column
+def _whole_table_spellings(
+    surveys: list[_PartSurvey], labels: Collection[Label]
+) -> dict[Label, Spellings]:
+    """The spellings that fit each label in every part of a table. One with no parts has none."""
+    if not surveys:
+        return {}
+    return {
+        label: reduce(operator.add, (part.spellings.get(label, Spellings()) for part in surveys))
+        for label in labels
+    }
 
 
-def coded(column: Any) -> Any:
-    """Text as codes into one dictionary, which is far less to keep and to hash again."""
-    if not _is_any_text(column):
-        return column
-    step = max(-(-len(column) // min(pa.cpu_count(), _MOST_DICTIONARIES)), 2 * engine.PART_ROWS)
-    pieces = (column[start : start + step] for start in range(0, len(column) or 1, step))
-    found = threads.each(lambda piece: _plain(piece.dictionary_encode()), pieces)
-    return pa.concat_arrays(found) if len(found) > 1 else found[0]
-
-
-def repeats(column: Any) -> bool:
-    """Whether a column is text whose first rows mostly repeat one another."""
-    first = column[:_JUDGED_ROWS]
-    return _is_any_text(column) and len(first.unique()) < len(first) / 2
-
-
-def _is_any_text(column: Any) -> bool:
-    return is_text(column) or bool(pa.types.is_string_view(column.type))
-
-
-def as_arrow(values: Any, name: str) -> Any:
-    if hasattr(values, "to_arrow"):
-        values = values.to_arrow()
-    if str(getattr(values, "dtype", "")).startswith("period"):
-        values = getattr(values, "dt", values).start_time
-    if hasattr(getattr(values, "dtype", None), "categories"):  # of pandas, perhaps intervals
-        own = getattr(values, "array", values)
-        codes, categories = pa.array(own.codes, mask=own.codes < 0), as_arrow(own.categories, name)
-        return pa.DictionaryArray.from_arrays(codes, categories, ordered=bool(own.ordered))
-    try:
-        is_arrow = isinstance(values, pa.Array | pa.ChunkedArray)
-        column = values if is_arrow else pa.array(values, from_pandas=True)
-        if isinstance(column, pa.ChunkedArray):
-            column = column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
-        if not isinstance(column.type, pa.BaseExtensionType):
-            return column
-        values = column.to_pandas() if "pandas" in str(column.type) else column.to_pylist()
-    except (pa.ArrowException, TypeError, OverflowError):
-        pass
-    cells = np.asarray(values, dtype=object)  # of mixed types, or such as intervals and UUIDs
-    if cells.ndim != 1:
-        raise OffbyError(f"{name} must be a column name, or one value per row.")
-    blanks = ("None", "nan", "<NA>", "NaT")
-    return pa.array([None if str(c) in blanks and str(c) is not c else str(c) for c in cells], TEXT)
-
-
-def is_text(column: Any) -> bool:
-    kind = getattr(column, "type", pa.null())
-    return bool(pa.types.is_string(kind) or pa.types.is_large_string(kind))
-
-
-def is_number(kind: Any) -> bool:
-    return bool(
-        pa.types.is_floating(kind) or pa.types.is_integer(kind) or pa.types.is_decimal(kind)
+def _conversions_for(
+    label: Label, columns: list[_LabelInTable], *, is_shown: bool, one_table: bool
+) -> list[_Conversion]:
+    """A label's conversion in each table. Text stays text if numbers would lose something of it."""
+    spellings = [column.spellings for column in columns]
+    conversions = _to_one_type(spellings)
+    number_texts = _number_texts(label, columns, conversions, one_table)
+    if not number_texts:
+        return conversions
+    is_text_everywhere = all(
+        column.style is not None and conversion.spelling != "number"
+        for column, conversion in zip(columns, conversions, strict=True)
     )
+    if must_stay_text(number_texts, only_text=is_text_everywhere, shown=is_shown):
+        return _as_written(spellings)
+    return conversions
 
 
-def decoded(column: Any) -> Any:
-    return column.dictionary_decode() if pa.types.is_dictionary(column.type) else column
+def _to_one_type(tables: list[Spellings]) -> list[_Conversion]:
+    """A label's conversion in each table, to the first type that fits all its rows in all of them.
 
-
-@dataclass(frozen=True)
-class _Change:
-    kind: Any
-    spelling: str | None = None
-    zone: str | None = None
-    categories: Any = None
-
-
-def _survey(styles: dict[Label, Style | None], _: int, part: Part) -> tuple[int, dict[Any, Any]]:
-    return size_of(part), {c: spellings_of(part[c], styles[c]) for c in styles if c in part}
-
-
-def _settled(tables: list[Spellings]) -> list[_Change]:
-    """Tables may spell a column in their own ways, but one may also settle another's doubt."""
+    Ordered categories come first, then times, numbers and durations, and last of all text.
+    """
     pooled = reduce(operator.add, tables, Spellings())
-    if not pooled.filled:
-        return [_Change(pa.null())] * len(tables)
-    if all(own.categories or not own.filled for own in tables):
-        return [_Change(ORDERED, categories=pa.array(pooled.categories, TEXT))] * len(tables)
-    for family in FAMILIES if pooled.fits is not None else ():
-        shared = pooled.choice(family)
-        chosen = [(shared or own.choice(family)) if own.fits is not None else "" for own in tables]
-        if None in chosen:
-            continue
-        zone = dates.zone_of(pooled.offsets) if pooled.offsets else None
-        kinds = {
-            pa.timestamp(kind.unit, zone) if own.offsets and kind.tz else kind
-            for own, spelling in zip(tables, chosen, strict=True)
-            for kind in (own.fits or {}).get(spelling or "", ())
-        }
-        if (kind := _widest(kinds)) is not None:
-            return [_Change(kind, spelling, zone) for spelling in chosen]
+    if not pooled.is_filled:
+        return [_Conversion(pa.null())] * len(tables)
+    if all(table.categories or not table.is_filled for table in tables):
+        categories = pa.array(pooled.categories, TEXT)
+        return [_Conversion(ORDERED, categories=categories)] * len(tables)
+    if pooled.fitting is not None:
+        for family in FAMILIES:
+            if conversions := _to_family(family, tables, pooled):
+                return conversions
     return _as_written(tables)
 
 
-def _as_written(tables: list[Spellings]) -> list[_Change]:
-    is_coded = any(pa.types.is_dictionary(kind) for table in tables for kind in table.kinds)
-    return [_Change(CODED if is_coded else TEXT)] * len(tables)
+def _to_family(
+    family: tuple[str, ...], tables: list[Spellings], pooled: Spellings
+) -> list[_Conversion] | None:
+    """A label's conversion in each table by a spelling of this family, or None if one has none.
+
+    Tables may spell a column in their own ways, but one may also settle another's doubt.
+    """
+    shared_spelling = pooled.best_in(family)
+    chosen: list[str] = []
+    for table in tables:
+        if table.fitting is None:
+            chosen.append(_ALL_MISSING)
+        elif spelling := shared_spelling or table.best_in(family):
+            chosen.append(spelling)
+        else:
+            return None
+    zone = time_zones.zone_of(pooled.offsets) if pooled.offsets else None
+    types: set[pa.DataType] = set()
+    for table, spelling in zip(tables, chosen, strict=True):
+        for arrow_type in table.types_by(spelling):
+            if table.offsets and isinstance(arrow_type, pa.TimestampType) and arrow_type.tz:
+                arrow_type = pa.timestamp(arrow_type.unit, zone)  # the survey put UTC for the zone
+            types.add(arrow_type)
+    common_type = _common_type(types)
+    if common_type is None:
+        return None
+    return [_Conversion(common_type, spelling, zone) for spelling in chosen]
+
+
+def _as_written(tables: list[Spellings]) -> list[_Conversion]:
+    """A label's conversion to text in each table. It is coded in all if it came coded in any."""
+    is_coded = any(any(map(pa.types.is_dictionary, table.source_types)) for table in tables)
+    return [_Conversion(CODED if is_coded else TEXT)] * len(tables)
 
 
 def _number_texts(
-    column: Label,
-    sources: list[tuple[Store, Style | None]],
-    changes: list[_Change],
-    one_table: bool,
+    label: Label, columns: list[_LabelInTable], conversions: list[_Conversion], one_table: bool
 ) -> list[NumberText]:
-    """The label in each table where it is text that is about to be read as floats."""
-    groups: dict[object, tuple[list[Store], str, Style]] = {}
-    for number, ((store, style), change) in enumerate(zip(sources, changes, strict=True)):
-        if style is not None and change.spelling in FRACTIONS:
-            table = change.spelling if one_table else number
-            groups.setdefault(table, ([], change.spelling, style))[0].append(store)
-    return [NumberText(stores, column, mark, style) for stores, mark, style in groups.values()]
+    """The label in each table where it is text that is about to be read as floats.
+
+    With `one_table`, the files that share a spelling are taken together.
+    """
+    stores_by_group: dict[str | int, list[Store]] = {}
+    number_texts = []
+    for number, (column, conversion) in enumerate(zip(columns, conversions, strict=True)):
+        if column.style is None or conversion.spelling not in FRACTIONS:
+            continue
+        group = conversion.spelling if one_table else number
+        if group not in stores_by_group:
+            stores = stores_by_group[group] = []  # the group's later files are added to this list
+            number_texts.append(NumberText(stores, label, conversion.spelling, column.style))
+        stores_by_group[group].append(column.store)
+    return number_texts
 
 
-def _widest(kinds: set[Any]) -> Any:
-    """None for times of which only some have a zone, since they cannot be compared."""
-    if len(kinds) == 1:
-        return next(iter(kinds))
-    if all(map(is_number, kinds)):
-        return pa.int64() if all(map(pa.types.is_integer, kinds)) else pa.float64()
-    unit = max((kind.unit for kind in kinds), key=_UNITS.index)
-    if all(map(pa.types.is_duration, kinds)):
-        return pa.duration(unit)
-    zones = {kind.tz for kind in kinds}
+def _common_type(types: set[pa.DataType]) -> pa.DataType | None:
+    """The type that holds the values of all these, which are all numbers, durations or timestamps.
+
+    None for times of which only some have a zone, since they cannot be compared.
+    """
+    if len(types) == 1:
+        return next(iter(types))
+    if all(map(is_number, types)):
+        return pa.int64() if all(map(pa.types.is_integer, types)) else pa.float64()
+    units = [t.unit for t in types if isinstance(t, pa.TimestampType | pa.DurationType)]
+    finest_unit = max(units, key=_TIME_UNITS.index)
+    if all(map(pa.types.is_duration, types)):
+        return pa.duration(finest_unit)
+    zones = {t.tz for t in types if isinstance(t, pa.TimestampType)}
     if None in zones:
-        return pa.timestamp(unit) if len(zones) == 1 else None
-    return pa.timestamp(unit, min(zones, key=lambda zone: (zone == "UTC", "/" not in zone, zone)))
+        return pa.timestamp(finest_unit) if len(zones) == 1 else None
+    return pa.timestamp(finest_unit, min(zones, key=_zone_rank))
 
 
-def _changed(
-    changes: dict[Label, _Change], styles: dict[Label, Style | None], _: int, part: Part
+def _zone_rank(zone: str) -> tuple[bool, bool, str]:
+    """A sort key that prefers a place's zone to a fixed offset, and that to UTC, for local days."""
+    return zone == "UTC", "/" not in zone, zone
+
+
+def _is_needed(conversion: _Conversion, spellings: Spellings) -> bool:
+    """Whether a column has to be converted. Ordered categories always do, to share their codes."""
+    return spellings.source_types != {conversion.arrow_type} or conversion.arrow_type == ORDERED
+
+
+def _converted_parts(
+    parts: Parts, conversions: dict[Label, _Conversion], styles: _Styles, spill: local.Spill
+) -> Parts:
+    """A table's parts with these labels converted and kept. Local tables share the one spill."""
+    if not conversions:
+        return parts
+    convert = partial(_converted_labels, conversions, styles)
+    if isinstance(parts, local.LocalParts):
+        return parts.assign(convert, spill)
+    return parts.assign(convert)
+
+
+def _converted_labels(
+    conversions: dict[Label, _Conversion], styles: _Styles, _: int, part: Part
 ) -> Part:
-    def changed(column: Label, values: Any, change: _Change) -> Any:
-        if change.kind == ORDERED:
-            codes = pc.index_in(decoded(values).cast(TEXT), change.categories)
-            return pa.DictionaryArray.from_arrays(codes, change.categories, ordered=True)
-        if change.spelling == "" or values.null_count == len(values):
-            return pa.nulls(len(values), change.kind)
-        if change.spelling is None:
-            if values.type == change.kind:
-                return values
-            return coded(as_text(values)) if change.kind == CODED else as_text(values)
-        try:
-            return spelled(values, change.spelling, styles[column], change.zone).cast(change.kind)
-        except pa.ArrowInvalid:
-            raise OffbyError(
-                f"{column.name!r} has several types, and {change.kind} cannot hold all its values. "
-                "Save it with one type."
-            ) from None
-
-    return {c: changed(c, part[c], change) for c, change in changes.items() if c in part}
+    """Those of a part's labels that have a conversion, each converted."""
+    return {
+        label: _converted(label, labels_in(part, label), conversion, styles[label])
+        for label, conversion in conversions.items()
+        if label in part
+    }
 
 
-def as_text(column: Any) -> Any:
-    text = decoded(column).cast(TEXT)
-    if pa.types.is_floating(column.type):  # 7.0 is 7, however large
-        whole = pc.and_(pc.equal(pc.floor(column), column), pc.less(pc.abs(column), 2.0**63))
-        text = pc.if_else(whole, column.cast(pa.int64(), safe=False).cast(TEXT), text)
-    return text
-
-
-def _plain(column: Any) -> Any:
-    kind = column.type
-    if pa.types.is_dictionary(kind):
-        values = _plain(column.dictionary)
-        if values.type != TEXT or values.null_count:
-            return values.take(column.indices)
-        codes = column.indices.cast(pa.int32())
-        return pa.DictionaryArray.from_arrays(codes, values, ordered=kind.ordered, safe=False)
-    if pa.types.is_floating(kind):
-        column = column.cast(pa.float64())
-        is_nan = pc.is_nan(column)
-        return pc.if_else(is_nan, None, column) if is_nan.true_count else column
-    if pa.types.is_date(kind):
-        return column.cast(pa.timestamp("ms"))
-    if getattr(kind, "tz", None):
-        dates.local_clock(pa.array([0], kind))  # it fails on a zone that this machine lacks
-    keeps = pa.types.is_timestamp(kind) or pa.types.is_duration(kind) or pa.types.is_null(kind)
-    return column if keeps or is_number(kind) else column.cast(TEXT)
+def _converted(
+    label: Label, values: ArrowArray, conversion: _Conversion, style: NumberStyle | None
+) -> ArrowArray:
+    """Some values of a label in its common type. Any that the type cannot hold are refused."""
+    arrow_type = conversion.arrow_type
+    if conversion.categories is not None:
+        codes = pc.index_in(decoded(values).cast(TEXT), conversion.categories)
+        return pa.DictionaryArray.from_arrays(codes, conversion.categories, ordered=True)
+    if conversion.spelling == _ALL_MISSING or values.null_count == len(values):
+        return nulls(len(values), arrow_type)
+    if conversion.spelling is None:
+        if values.type == arrow_type:
+            return values
+        return coded(as_text(values)) if arrow_type == CODED else as_text(values)
+    try:
+        return read_as(values, conversion.spelling, style, conversion.zone).cast(arrow_type)
+    except pa.ArrowInvalid:
+        raise OffbyError(
+            f"{label.name!r} has several types, and {arrow_type} cannot hold all its values. "
+            "Save it with one type."
+        ) from None

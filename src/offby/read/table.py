@@ -10,36 +10,45 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 
 from offby import limits
+from offby.array_types import ArrowArray
 from offby.engine import threads
 from offby.engine.local import LocalParts, Spill
-from offby.engine.parts import Part, Parts, rows_of, size_of
+from offby.engine.parts import Part, Parts, labels_in, rows_of, size_of
 from offby.engine.store import Store
 from offby.errors import Names, OffbyError
 from offby.read import arrays
-from offby.read.wanted import Label, Wanted
+from offby.read.alignment import refuse_reordered_labels
+from offby.read.wanted import Label, Number, Wanted
 
 if TYPE_CHECKING:
-    from offby.read.cells import Style
+    from offby.read.cells import NumberStyle
 
-HEAD_ROWS = 200
+HEAD_ROWS = 200  # the first rows, from which a header and the kinds of the columns are judged
 
 
 @dataclass(frozen=True)
 class Reading:
-    """How to read a file."""
+    """The user's options for how to read a file."""
 
-    na: tuple[str, ...] = ()
+    na: tuple[str, ...] = ()  # further markers of a missing value
     encoding: str = "utf-8"
-    decimal: str | None = None
+    decimal: str | None = None  # the decimal mark, or None to infer it
     sheet: str | None = None
     lone_sheet: bool = False  # a workbook's only sheet is read, whatever `sheet` says
 
 
 class SourceTable:
-    """Columns in memory. Other sources add theirs, by overriding the private methods."""
+    """A table whose columns can be inspected cheaply, and then read into a store.
+
+    A column is one of three kinds: an array in memory, a constant from the name of a partition's
+    folder, or one that the source stores. This class handles the first two. A subclass for each
+    format adds the third, by overriding the private methods at the end.
+
+    Modules that need PyArrow are imported where they are used, so that plain arrays never load it.
+    """
 
     path: Path | None = None
-    source = "the frame"
+    source = "the frame"  # what messages call it
     is_file = False
     on_a_cluster = False
     among_others = False  # then a place must say which table it is in
@@ -49,175 +58,231 @@ class SourceTable:
     partitions: Mapping[str, str | None] = {}  # from the names of its folders, such as day=3
 
     def __init__(self, names: Iterable[str], columns: Iterable[Any] = ()) -> None:
-        self._name_columns(list(names))
-        self._held = dict(zip(self.names, columns, strict=False))
+        """Name the columns. Where they are in memory, `columns` has their arrays in that order."""
+        self._set_names(list(names))
+        self._in_memory = dict(zip(self.names, columns, strict=False))
 
     @staticmethod
     def of(columns: Mapping[Any, Any]) -> "SourceTable":
-        arrays.refuse_reordered_labels(columns)
+        """A table of the user's arrays, by name, whose rows are paired by position."""
+        refuse_reordered_labels(columns)
         return SourceTable(map(str, columns), columns.values())
 
     def with_columns(self, columns: Mapping[str, Any]) -> Self:
-        """With arrays beside its own columns, or in place of those with the same names."""
+        """A copy with these arrays beside its columns, or in place of those of the same names."""
         if columns and self.on_a_cluster:
             raise OffbyError("With a Dask or Spark frame, name its columns, and pass no arrays.")
-        indexed = [column for column in self._held.values() if hasattr(column, "iloc")]
-        arrays.refuse_reordered_labels({self.source: next(iter(indexed), None), **columns})
+        indexed = [column for column in self._in_memory.values() if hasattr(column, "iloc")]
+        refuse_reordered_labels({self.source: next(iter(indexed), None), **columns})
         table = copy(self)
-        table._name_columns([*(name for name in self.names if name not in columns), *columns])
-        table._held = self._held | dict(columns)
+        kept_names = [name for name in self.names if name not in columns]
+        table._set_names([*kept_names, *columns])
+        table._in_memory = self._in_memory | dict(columns)
         return table
 
-    def in_partitions(self, partitions: Mapping[str, str | None]) -> None:
-        """A file's own column wins over a folder's name."""
+    def add_partitions(self, partitions: Mapping[str, str | None]) -> None:
+        """Add a constant column for each folder such as day=3, unless the file has that column."""
         self.partitions = {name: text for name, text in partitions.items() if not self.has(name)}
         if self.partitions:
-            self._name_columns([*self.names, *self.partitions])
+            self._set_names([*self.names, *self.partitions])
 
     @property
     def files(self) -> list["SourceTable"]:
-        """Those of a folder of parts. Any other table is its own."""
+        """The tables that it is made of: the files of a folder of parts, or else itself alone."""
         return [self]
 
     def has(self, name: str) -> bool:
-        return self._index.get(name) is not None
+        """Whether the name matches a column, as typed or in another case or spacing."""
+        return self._name_finder.get(name) is not None
 
     def find(self, name: str) -> str:
-        """A column's own spelling, from its name in any case or spacing."""
-        name = self._index.find(name)
-        if self._occurrences[name] > 1:
+        """A column's name as the table spells it, from its name in any case or spacing.
+
+        A name that matches no column, or several, is refused.
+        """
+        name = self._name_finder.find(name)
+        if self._name_counts[name] > 1:
             raise OffbyError(f"More than one column is named {name!r}. Rename all but one.")
         return name
 
     def unambiguous_names(self) -> list[str]:
-        return [name for name in self.names if name and self._occurrences[name] == 1]
+        """The names that pick out one column: those that are neither blank nor repeated."""
+        return [name for name in self.names if name and self._name_counts[name] == 1]
 
     def looks_numeric(self, name: str) -> bool:
-        if name not in self._held:
-            return name not in self.partitions and self._looks_numeric(name)
+        """Whether a column's type or first rows suggest numbers to score. Booleans do not."""
+        if name not in self._in_memory:
+            return name not in self.partitions and self._stored_looks_numeric(name)
         try:
-            return arrays.as_column(_first(self._held[name]), name).dtype.kind != "b"
+            return arrays.as_column(_head_of(self._in_memory[name]), name).dtype.kind != "b"
         except (OffbyError, TypeError):
             return False
 
     def holds_text(self, name: str) -> bool:
-        kind = getattr(getattr(self._held.get(name), "dtype", None), "kind", "O")
-        return kind in "OUT" and not self.looks_numeric(name)
+        """Whether a column may hold text, such as the label of a row of totals."""
+        dtype = getattr(self._in_memory.get(name), "dtype", None)
+        may_be_text = getattr(dtype, "kind", "O") in "OUT"  # NumPy's objects and strings
+        return may_be_text and not self.looks_numeric(name)
 
-    def head(self, name: str) -> Any:
-        """The first values, typed as labels. They are blank where they cannot label rows."""
-        from offby.read import labels
+    def head(self, name: str) -> ArrowArray:
+        """A column's first values, typed as labels. They are blank where they cannot label rows."""
+        from offby.read import label_arrays, labels
 
         if name in self.partitions:
             values = [self.partitions[name]]
+        elif name in self._in_memory:
+            values = _head_of(self._in_memory[name])
         else:
-            values = _first(self._held[name]) if name in self._held else self._head(name)
-        store = Store.whole({Label(name): labels.plain(values, name, optional=True)})
+            values = self._stored_head(name)
+        store = Store.whole({Label(name): label_arrays.as_labels(values, name, optional=True)})
         (store,) = labels.typed([self], [store], [name])
-        return store.parts.each(lambda _, part: part[Label(name)])[0]
+        return store.parts.each(lambda _, part: labels_in(part, Label(name)))[0]
 
     def place(self, row: int, index: bool = True) -> str:
-        """Where the user finds this row. Without `index`, a pandas label is left out."""
-        return self._place(row, index) + (f" of {self.source}" if self.among_others else "")
+        """Where the user finds this row, for a message. `index` adds any pandas label."""
+        place = self._place_within(row, index)
+        return f"{place} of {self.source}" if self.among_others else place
 
-    def style_of(self, name: str) -> "Style | None":
-        """How a column's text may spell numbers. A frame's text never does."""
-        from offby.read.cells import Style
+    def style_of(self, name: str) -> "NumberStyle | None":
+        """How a column's text may spell numbers, or None if it never does, as in a frame."""
+        from offby.read.cells import NumberStyle
 
         name = self.find(name)
         if name in self.partitions:
-            return Style(decimal=".")
-        return None if name in self._held else self._style()
+            return NumberStyle(decimal=".")
+        return None if name in self._in_memory else self._label_style()
 
     def read(self, wanted: Wanted, spill: Spill) -> Store:
-        """The labels are not yet typed, since that takes all their rows in all the tables."""
-        names = set(wanted.names)
-        held, fixed = wanted.among(names & {*self._held}), wanted.among(names & {*self.partitions})
-        own = wanted.among(names - {*self._held, *self.partitions})
-        if type(self)._parts is SourceTable._parts:
-            return Store(LocalParts.sliced(self._whole(held, None)))
-        if not own.names:  # its rows must still be counted
+        """All the rows of the wanted columns, of whichever of the three kinds.
+
+        The labels are not yet typed, since that takes all their rows in all the tables.
+        """
+        in_memory = wanted.limited_to(self._in_memory)
+        is_all_in_memory = type(self)._read_stored is SourceTable._read_stored
+        if is_all_in_memory:
+            return Store(LocalParts.sliced(self._read_in_memory(in_memory, rows=None)))
+
+        stored = wanted.limited_to(set(wanted.names) - {*self._in_memory, *self.partitions})
+        if not stored.names:  # its rows must still be counted
             first = Label(self.names[0])
-            own = Wanted({}, {first: first.name}, frozenset([first]))
-        store = Store(self._parts(own, spill))
-        if held.names:
-            whole = self._whole(held, len(store))
-            store = store.view(lambda p, at: p | rows_of(whole, slice(at, at + size_of(p))))
-        if fixed.names:
-            row = self._partition_row(fixed)
-            store = store.view(lambda p, _: p | rows_of(row, np.zeros(size_of(p), np.intp)))
+            stored = Wanted({}, {first: first.name}, optional=frozenset([first]))
+        store = Store(self._read_stored(stored, spill))
+        if in_memory.names:
+            store = _with_arrays(store, self._read_in_memory(in_memory, rows=len(store)))
+        constant = wanted.limited_to(self.partitions)
+        if constant.names:
+            store = _with_constants(store, self._partition_row(constant))
         return store
 
-    def _whole(self, wanted: Wanted, rows: int | None) -> Part:
+    def _read_in_memory(self, wanted: Wanted, rows: int | None) -> Part:
+        """The wanted arrays as one part. Each must have `rows` rows, or as many as the first."""
         part: Part = {
-            column: arrays.as_scored(self._held[name], f"Column {name!r}", self.place)
+            column: arrays.as_scored(self._in_memory[name], f"Column {name!r}", self.place)
             for column, name in wanted.numbers.items()
         }
         if wanted.labels:
-            from offby.read import labels  # PyArrow loads only when a label needs it
+            from offby.read import label_arrays
 
-            def label(column: Label) -> Any:
+            def read_label(column: Label) -> ArrowArray:
+                """One label's array. Text that is sure to be used is always coded."""
                 name, optional = wanted.labels[column], column in wanted.optional
-                return labels.kept_form(self._held[name], name, optional, not optional)
+                return label_arrays.as_compact_labels(
+                    self._in_memory[name], name, optional=optional, always_code=not optional
+                )
 
-            part |= zip(wanted.labels, threads.each(label, wanted.labels), strict=True)
+            part |= zip(wanted.labels, threads.each(read_label, wanted.labels), strict=True)
         rows = size_of(part) if rows is None else rows
-        for column, values in part.items():
-            if len(values) != rows and column in wanted.optional:
-                part[column] = labels.plain([None] * rows, column.name)
-            elif len(values) != rows:
+        columns: list[Number | Label] = [*wanted.numbers, *wanted.labels]
+        for column in columns:
+            length = len(part[column])
+            if length == rows:
+                continue
+            if column not in wanted.optional:
                 raise OffbyError(
-                    f"{column.name} has length {len(values):,}, but there are {rows:,} actual "
+                    f"{column.name} has length {length:,}, but there are {rows:,} actual "
                     "values. Give one per row."
                 )
+            part[column] = label_arrays.as_labels([None] * rows, column.name)
         return part
 
     def _partition_row(self, wanted: Wanted) -> Part:
-        from offby.read import cells
+        """A part of one row, with the values that the names of its folders give these columns."""
+        from offby.read import cells, label_arrays
 
-        row: Part = {c: cells.repeated(self.partitions[n]) for c, n in wanted.labels.items()}
+        row: Part = {
+            label: label_arrays.one_coded_label(self.partitions[name])
+            for label, name in wanted.labels.items()
+        }
+        style = cells.NumberStyle(decimal=".")
         for column, name in wanted.numbers.items():
-            style = cells.Style(decimal=".")
-            text = cells.repeated(self.partitions[name]).dictionary_decode()
-            fit, readings = cells.read(text, style)
-            row[column] = readings[fit.mark(style, name, lambda _: self.source)]
+            text = label_arrays.decoded(label_arrays.one_coded_label(self.partitions[name]))
+            fit, by_mark = cells.read_numbers(text, style)
+            row[column] = by_mark[fit.settled_mark(style, name, lambda _: self.source)]
         return row
 
-    def _name_columns(self, names: list[str]) -> None:
+    def _set_names(self, names: list[str]) -> None:
+        """Take these as the columns' names, and index them for look-up. Too many are refused."""
         if len(names) > limits.COLUMNS:
             raise OffbyError(
                 f"There are {len(names):,} columns in {self.source}, and offby reads at most "
                 f"{limits.COLUMNS:,}. Keep only those that matter."
             )
-        self.names, self._occurrences, self._index = names, Counter(names), Names("column", names)
+        self.names = names
+        self._name_counts = Counter(names)
+        self._name_finder = Names("column", names)
 
-    def _looks_numeric(self, name: str) -> bool:
+    def _stored_looks_numeric(self, name: str) -> bool:
+        """Whether a column that the source stores seems to hold numbers to score."""
         raise NotImplementedError
 
-    def _head(self, name: str) -> Any:
+    def _stored_head(self, name: str) -> Any:
+        """The first values of a column that the source stores, as any library's array."""
         raise NotImplementedError
 
-    def _parts(self, wanted: Wanted, spill: Spill) -> Parts:
+    def _read_stored(self, wanted: Wanted, spill: Spill) -> Parts:
+        """All the rows of some columns that the source stores."""
         raise NotImplementedError
 
-    def _style(self) -> "Style | None":
+    def _label_style(self) -> "NumberStyle | None":
+        """How the text of the source's labels may spell numbers, or None if it never does."""
         return None
 
-    def _place(self, row: int, index: bool) -> str:
-        return arrays.place_in(next(iter(self._held.values()), None) if index else None)(row)
+    def _place_within(self, row: int, index: bool) -> str:
+        """A row's place, such as "line 7", without the name of the table."""
+        first_column = next(iter(self._in_memory.values()), None)
+        return arrays.place_in(first_column if index else None)(row)
 
 
 def holders_of(tables: Iterable[SourceTable]) -> dict[str, SourceTable]:
-    """The columns of several tables, each with the first that has it in any spelling."""
-    firsts: dict[tuple[str, ...], SourceTable] = {}
+    """The column names of several tables, each with the first table that has it in any spelling."""
+    first_with_header: dict[tuple[str, ...], SourceTable] = {}  # many files mostly share one
     for table in tables:
-        firsts.setdefault(tuple(table.names), table)
+        first_with_header.setdefault(tuple(table.names), table)
     holders: dict[str, SourceTable] = {}
-    for table in firsts.values():
+    for table in first_with_header.values():
         seen = Names("column", holders)
         holders |= {name: table for name in table.names if seen.get(name) is None}
     return holders
 
 
-def _first(column: Any) -> Any:
+def _with_arrays(store: Store, whole_columns: Part) -> Store:
+    """A view of the store in which each part also has its rows of some whole columns."""
+
+    def extended(part: Part, start: int) -> Part:
+        return part | rows_of(whole_columns, slice(start, start + size_of(part)))
+
+    return store.view(extended)
+
+
+def _with_constants(store: Store, row: Part) -> Store:
+    """A view of the store in which every row also has the values of this one row."""
+
+    def extended(part: Part, _: int) -> Part:
+        return part | rows_of(row, np.zeros(size_of(part), np.intp))
+
+    return store.view(extended)
+
+
+def _head_of(column: Any) -> Any:
+    """The first values of the user's array, by position even where pandas has an index."""
     return getattr(column, "iloc", column)[:HEAD_ROWS]
