@@ -5,6 +5,8 @@ from dataclasses import dataclass, replace
 
 from offby.layout.evidence import Header
 
+_NO_NAME = "(?!)"  # a pattern that matches nothing
+
 
 @dataclass(frozen=True)
 class Format:
@@ -13,8 +15,8 @@ class Format:
     Ranges with usual names, such as `yhat_lower`, need no entry.
     """
 
-    tool: str
-    marks: tuple[str, ...]
+    tool: str  # its name, for messages
+    marks: tuple[str, ...]  # a table that has all of these columns is taken for its output
     actual: tuple[str, ...] = ()
     point: tuple[str, ...] = ()
     bounds: tuple[str, str] | None = None
@@ -26,12 +28,13 @@ class Format:
     model_column: tuple[str, ...] = ()
     quantile_column: tuple[str, ...] = ()
     kind_column: str | None = None  # says whether a row is a quantile, a mean or a sample
-    only: tuple[str, str] | None = None  # a column, and its label in the rows of forecasts
+    forecast_rows: tuple[str, str] | None = None  # a column, and its label in those rows
     holds_the_actual: bool = False  # always, under the name that it had in training
-    ignored: str = "(?!)"  # a pattern for columns that are no actual value and no forecast
-    other_numbers_are_models: bool = False
+    ignored: str = _NO_NAME  # a pattern for columns that are no actual value and no forecast
+    other_numbers_are_models: bool = False  # whatever their names
 
     def ignores(self, name: str) -> bool:
+        """Whether a column is a by-product of the tool, such as a trend, and not to be scored."""
         return name == self.level or re.fullmatch(self.ignored, name) is not None
 
 
@@ -44,6 +47,7 @@ _PROPHET = Format(
     ignored=r"cap|floor|(trend|weekly|yearly|daily|holidays|\w+_terms|extra_regressors_\w+?)"
     r"(_lower|_upper)?",
 )
+# The first that fits a table counts, so a narrower format comes before a wider one.
 FORMATS = (
     replace(_PROPHET, marks=("yhat", "trend")),
     Format(
@@ -143,7 +147,7 @@ FORMATS = (
         bounds=("prediction_interval_lower_bound", "prediction_interval_upper_bound"),
         level="confidence_level",
         time=("time_series_timestamp",),
-        only=("time_series_type", "forecast"),
+        forecast_rows=("time_series_type", "forecast"),
         ignored=r"standard_error|time_series_adjusted_data|trend|seasonal_period_\w+|holiday_effect"
         r"|spikes_and_dips|step_changes|residual|ai_forecast_status",
     ),
@@ -156,6 +160,7 @@ UNKNOWN = Format("", ())
 
 
 def format_of(header: Header) -> Format:
+    """The first format whose marks the tables have, or else one that settles nothing."""
     return next((tool for tool in FORMATS if all(map(header.has, tool.marks))), UNKNOWN)
 
 

@@ -2,15 +2,24 @@
 
 from collections.abc import Iterator
 from itertools import combinations
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from offby.array_types import ArrowArray
-from offby.layout.evidence import Counts
+from offby.array_types import ArrowArray, Indices, Mask
+from offby.layout.evidence import Counts, label_texts
 
 _DEEPEST_CROSSED = 6  # a path of n steps has 2ⁿ shorter ones
+
+
+class _PathLinks(NamedTuple):
+    """Pairs of a label and one with only some of its steps, by their places among the labels."""
+
+    children: Indices
+    parents: Indices
+    is_prefix: Mask  # whether the parent starts the child's path
 
 
 def parents_among(labels: ArrowArray) -> dict[str, list[str]]:
@@ -21,30 +30,38 @@ def parents_among(labels: ArrowArray) -> dict[str, list[str]]:
     depths = np.asarray(pc.count_substring(labels, "/")) + 1
     if len(labels) == 0 or depths.min() == depths.max():
         return {}
-    links = [np.empty((3, 0), np.intp), *_links(labels, depths)]
-    children, parents, are_starts = np.concatenate(links, axis=1)
-    starts_some = np.isin(parents, parents[are_starts == 1])
-    kept = (are_starts == starts_some) & ~np.isin(children, parents)
-    texts = labels.to_pylist()
+    links = list(_links(labels, depths))
+    children = np.concatenate([link.children for link in links])
+    parents = np.concatenate([link.parents for link in links])
+    is_prefix = np.concatenate([link.is_prefix for link in links])
+    # A parent that starts some paths has only those under it, and not all that have its steps.
+    starts_some_path = np.isin(parents, parents[is_prefix])
+    is_lowest = ~np.isin(children, parents)
+    kept = (is_prefix == starts_some_path) & is_lowest
+    texts = label_texts(labels)
     members: dict[str, list[str]] = {texts[parent]: [] for parent in np.unique(parents).tolist()}
     for child, parent in np.unique([children[kept], parents[kept]], axis=1).T.tolist():
         members[texts[parent]].append(texts[child])
     return members
 
 
-def _links(labels: ArrowArray, depths: Counts) -> Iterator[Counts]:
-    """Rows of children, of their parents, and of whether the parent starts the child's path."""
-    known_depths = np.unique(depths).tolist()
-    for depth in known_depths[1:]:
-        rows = np.flatnonzero(depths == depth)
-        paths = pc.split_pattern(labels.take(rows), "/")
+def _links(labels: ArrowArray, depths: Counts) -> Iterator[_PathLinks]:
+    """The links from paths to the labels that have only some of their steps, in the same order.
+
+    All the paths of one depth are shortened in one way at a time, so that no loop is over labels.
+    """
+    distinct_depths = np.unique(depths).tolist()
+    slash = pa.scalar("/", labels.type)
+    for rank, depth in enumerate(distinct_depths[1:], 1):
+        children = np.flatnonzero(depths == depth)
+        paths = pc.split_pattern(labels.take(children), "/")
         steps = [pc.list_element(paths, step) for step in range(depth)]
-        slash = pa.scalar("/", labels.type)
-        for length in known_depths[: known_depths.index(depth)]:
-            start = tuple(range(length))
-            is_crossed = depth <= _DEEPEST_CROSSED
-            for chosen in combinations(range(depth), length) if is_crossed else [start]:
+        for length in distinct_depths[:rank]:
+            prefix = tuple(range(length))
+            choices = combinations(range(depth), length) if depth <= _DEEPEST_CROSSED else [prefix]
+            for chosen in choices:
                 shorter = pc.binary_join_element_wise(*(steps[step] for step in chosen), slash)
                 parents = np.asarray(pc.index_in(shorter, labels).fill_null(-1), np.intp)
-                known = parents >= 0
-                yield np.array([rows[known], parents[known], np.full(known.sum(), chosen == start)])
+                is_a_label = parents >= 0
+                is_prefix = np.full(is_a_label.sum(), chosen == prefix)
+                yield _PathLinks(children[is_a_label], parents[is_a_label], is_prefix)

@@ -9,31 +9,42 @@ GRAINS = ("hour", "day", "week", "month", "quarter", "year")
 class Term(NamedTuple):
     """A key of `by` or `sum_to`. The horizon has no column until the layout gives it one."""
 
-    name: str
+    name: str  # as a report shows it
     column: str | None
-    grain: str | None = None
+    grain: str | None = None  # the period that dates are grouped by, as in ds:week
 
 
 @dataclass(frozen=True)
 class Request:
-    """Columns as the tables spell them. An array has become a column too."""
+    """The columns that keywords ask for, as the tables spell them. A layout does not store these.
 
-    by: dict[str, tuple[Term, ...]] = field(default_factory=dict)
+    An array that was passed in place of a column has become a column too, under a name that no
+    table uses.
+    """
+
+    by: dict[str, tuple[Term, ...]] = field(default_factory=dict)  # each breakdown's crossed keys
     sum_to: tuple[Term, ...] = ()
-    show: tuple[str, ...] = ()
-    explored: tuple[str, ...] = ()
-    arrays: dict[str, Any] = field(default_factory=dict)
+    show: tuple[str, ...] = ()  # these name the worst rows
+    explored: tuple[str, ...] = ()  # searched for weak segments
+    arrays: dict[str, Any] = field(default_factory=dict)  # as the user gave them, by column
     array_names: dict[str, str] = field(default_factory=dict)  # what to call each
     named: frozenset[str] = frozenset()  # by a keyword, so that they must be readable
 
     def shown(self, column: str) -> str:
+        """The name that the user knows a column by, which differs only for an array's column."""
         return self.array_names.get(column, column)
 
     @property
     def by_columns(self) -> list[str]:
+        """The columns that the results are broken down by."""
         return [term.column for terms in self.by.values() for term in terms if term.column]
 
     @property
+    def sum_to_columns(self) -> list[str]:
+        """The columns within whose labels the rows are summed before they are scored."""
+        return [term.column for term in self.sum_to if term.column]
+
+    @property
     def labels(self) -> list[str]:
-        summed = (term.column for term in self.sum_to if term.column)
-        return [*self.by_columns, *summed, *self.show, *self.explored]
+        """All the columns that the request groups or names rows by, and so needs as labels."""
+        return [*self.by_columns, *self.sum_to_columns, *self.show, *self.explored]

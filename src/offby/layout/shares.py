@@ -1,69 +1,83 @@
-"""How the rows with some labels weigh against a table's other rows."""
+"""How the rows with some labels weigh against a table's other rows: a cheap sign of totals."""
 
 from dataclasses import dataclass
 
+from offby.array_types import Floats, Mask
 from offby.layout.evidence import Census
 
-_MOST_LEVELS = 4
+_MOST_LEVELS = 4  # of totals and subtotals, each of which holds the whole sum once
+_STANDS_OUT, _LARGER = 1.2, 1.5  # times the size of the other rows
+_WEIGHTY, _NEARLY_ALL = 0.3, 0.9  # shares of the other rows' sum
+_SAME_MEAN = 2e-4  # a relative gap
+_CLOSELY, _ROUGHLY = 0.005, 0.05  # gaps from a whole multiple
 
 
 @dataclass(frozen=True)
 class Share:
+    """The values of the rows with some labels, which may be totals, against those of the others."""
+
     total: float
     others_total: float
     size_ratio: float  # of their mean absolute value to the others'
     mean_ratio: float  # of their mean to the others'
 
     @classmethod
-    def of(cls, census: Census, labels: list[str], apart: list[str]) -> "Share":
-        """The labels `apart` are on neither side."""
+    def of(cls, census: Census, labels: list[str], ignored: list[str]) -> "Share":
+        """The share of the rows with `labels`, against all the others but those `ignored`."""
         chosen = census.among(labels)
-        others = ~chosen & ~census.among(apart)
-        sizes, means = (
-            [sums[side].sum() / max(census.valued[side].sum(), 1) for side in (chosen, others)]
-            for sums in (census.sizes, census.sums)
+        others = ~chosen & ~census.among(ignored)
+
+        def mean(sums: Floats, entries: Mask) -> float:
+            return float(sums[entries].sum() / max(census.valued[entries].sum(), 1))
+
+        def ratio_of_means(sums: Floats) -> float:
+            of_others = mean(sums, others)
+            return mean(sums, chosen) / of_others if of_others else 0
+
+        return cls(
+            total=census.sums[chosen].sum(),
+            others_total=census.sums[others].sum(),
+            size_ratio=ratio_of_means(census.sizes),
+            mean_ratio=ratio_of_means(census.sums),
         )
-        ratios = (ours / theirs if theirs else 0 for ours, theirs in (sizes, means))
-        return cls(census.sums[chosen].sum(), census.sums[others].sum(), *ratios)
 
     @property
     def is_the_mean(self) -> bool:
-        """Whether their mean is the others', as that of margins of equal groups is."""
-        return abs(self.mean_ratio - 1) < 2e-4
+        """Whether the rows' mean is the others', as that of margins of equal groups is."""
+        return abs(self.mean_ratio - 1) < _SAME_MEAN
 
     @property
     def stands_out(self) -> bool:
-        """Enough to be worth a test."""
-        return self.size_ratio >= 1.2
+        """Whether the rows are enough larger than the others to be worth a test of their sums."""
+        return self.size_ratio >= _STANDS_OUT
 
     @property
     def is_larger(self) -> bool:
-        """Enough to raise a question where the test fails."""
-        return self.size_ratio >= 1.5
+        """Whether the rows are enough larger than the others to ask about, even if no sums."""
+        return self.size_ratio >= _LARGER
 
     @property
     def may_be_margins(self) -> bool:
-        """Whether they weigh as the sums or the means of the other rows would."""
-        is_weighty = self.stands_out and abs(self.total) >= 0.3 * abs(self.others_total)
+        """Whether the rows weigh as the sums or the means of the other rows would."""
+        is_weighty = self.stands_out and abs(self.total) >= _WEIGHTY * abs(self.others_total)
         return is_weighty or self.is_a_multiple or self.is_the_mean
 
     @property
     def outweighs(self) -> bool:
-        return self.is_larger and abs(self.total) >= 0.9 * abs(self.others_total)
+        """Whether the rows are larger, and hold about as much as all the others, as totals do."""
+        return self.is_larger and abs(self.total) >= _NEARLY_ALL * abs(self.others_total)
 
     @property
     def is_a_multiple(self) -> bool:
-        """Whether they hold the sum of the others, once or for each of several levels."""
-        return self._is_a_multiple(0.005)
+        """Whether the rows hold the sum of the others, once or for each of several levels."""
+        return self._is_a_multiple(within=_CLOSELY)
 
     @property
     def is_roughly_a_multiple(self) -> bool:
-        return self._is_a_multiple(0.05) and self.stands_out
+        """Whether the rows stand out, and come near such a sum, as totals that lack a row would."""
+        return self._is_a_multiple(within=_ROUGHLY) and self.stands_out
 
     def _is_a_multiple(self, within: float) -> bool:
+        """Whether the rows' sum over the others' is `within` so much of a small whole number."""
         times = self.total / self.others_total if self.others_total else 0
         return 0.5 < times < _MOST_LEVELS + 0.5 and abs(times - round(times)) <= within
-
-
-def rows_with(census: Census, label: str) -> int:
-    return int(census.rows[census.among([label])].sum())

@@ -1,56 +1,39 @@
-"""The sides of a long table or of several files: models, quantile levels, samples and targets."""
+"""The sides of a long table or of several files: models, quantile levels, samples and targets.
 
-from collections.abc import Sequence
-from itertools import product
+A side is a file, or a label of a column, that holds the same cases as the others. A basis says
+what tells one case from another: some keys, or the actual value.
+"""
 
 import numpy as np
 
 from offby import names, vocabulary
 from offby.errors import listed
-from offby.layout.draft import Draft
-from offby.layout.evidence import FILE, Basis, Crossing, RowEvidence
+from offby.layout.draft import MOST_COMMANDS, Draft
+from offby.layout.evidence import (
+    FILE,
+    Basis,
+    Crossing,
+    RowEvidence,
+    by_keys,
+    census_of,
+    labels_of,
+)
 from offby.layout.formats import Format
 from offby.layout.labels import LabelKinds
-from offby.layout.overlap import Overlap, twin_sides
+from offby.layout.overlap import Overlap, closest, has_twin_sides, overlaps
 from offby.layout.ranges import levels_of_labels
 
-_MOST_COMMANDS = 6
 _SCORED_KINDS = ("quantile", "mean", "median")  # of a forecast hub's output
-
-
-def overlaps(
-    rows: RowEvidence, sides: Sequence[str], bases: Sequence[Basis], given: Sequence[str] = ()
-) -> dict[str, Overlap]:
-    """For each side, its closest overlap on any basis, among rows that agree on `given`."""
-    crossings = [
-        Crossing(tuple(k for k in dict.fromkeys([*keys, *given]) if k != side), with_actual, side)
-        for side in sides
-        for keys, with_actual in bases
-        if with_actual or set(keys) - {side}
-    ]
-    if not crossings:
-        return dict.fromkeys(sides, Overlap())
-    tallies = rows.tallies([*crossings, *[Crossing(tuple(given), False, None)] * bool(given)])
-    strata = len(tallies.pop().counts) if given else 1
-    found = dict.fromkeys(sides, Overlap())
-    for crossing, tally in zip(crossings, tallies, strict=True):
-        drawn = tally.counts.sum() / sum(rows.file_sizes)
-        overlap = Overlap.of(tally, 1 + max(strata - 1, 0) * drawn)
-        found[crossing.side or ""] = closest(found[crossing.side or ""], overlap)
-    return found
-
-
-def closest(*overlaps: Overlap) -> Overlap:
-    return max(overlaps, key=lambda own: (own.bears_out_a_name, -own.dispersion, own.sides))
-
-
-def labels_of(rows: RowEvidence, column: str) -> list[str]:
-    census = rows.census([column])[column]
-    return sorted(census.labels.to_pylist()) if census.is_complete else []
+_LABELS_SEEN = 100  # to tell whether a column's labels are models' names
+_LEAST_SHARED = 0.5  # of its cases, that each model's file must share with the largest
+_OTHER_SCALE = 3  # labels whose values differ by this factor may be different targets
 
 
 def ask_about_kinds(draft: Draft, rows: RowEvidence, tool: Format) -> None:
-    """A forecast hub keeps quantiles, samples and categories in one column of values."""
+    """Ask which kind of output to score, unless there is just one and offby can score it.
+
+    A forecast hub keeps quantiles, samples and categories in one column of values.
+    """
     if tool.kind_column is None or not rows.has(tool.kind_column):
         return
     kinds = labels_of(rows, tool.kind_column)
@@ -62,95 +45,162 @@ def ask_about_kinds(draft: Draft, rows: RowEvidence, tool: Format) -> None:
         )
 
 
-def find_sides(
-    draft: Draft, rows: RowEvidence, kinds: LabelKinds, bases: list[Basis], paired_rows: int
-) -> None:
-    """Columns of models or of quantile levels, and files that are models.
+class SideRules:
+    """Finds the columns of models or of quantile levels in some rows, and files that are models."""
 
-    Without any basis, a side must have as many rows as it is paired with by position.
-    """
-    tool, free = kinds.tool, [name for name in kinds.free if rows.has(name)]
-    levels = [n for n in free if names.names_quantile_levels(n) or n in tool.quantile_column]
-    models = [n for n in free if names.names_a_model(n) or n in tool.model_column]
-    # A model that lacks a forecast lacks all its levels and repeats, which would hide the overlap.
-    found = overlaps(rows, [*levels, *models], bases)
-    pieces = [*levels, *draft.layout.sides]
-    for given, column in product([pieces, [*pieces, *kinds.reasons]], found):
-        finer = [name for name in given if name != column and rows.has(name)]
-        if finer and not found[column].bears_out_a_name:
-            found[column] = closest(found[column], overlaps(rows, [column], bases, finer)[column])
+    def __init__(
+        self,
+        draft: Draft,
+        rows: RowEvidence,
+        kinds: LabelKinds,
+        bases: list[Basis],
+        paired_rows: int,
+    ) -> None:
+        """Without any basis, a side must have `paired_rows` rows, as they will pair by position."""
+        self._draft, self._rows, self._kinds = draft, rows, kinds
+        self._bases, self._paired_rows = bases, paired_rows
 
-    def is_a_side(column: str) -> bool:
-        if bases:
-            return found[column].bears_out_a_name
-        sizes = rows.census([column])[column].rows[:-1]
-        return len(sizes) > 1 and bool((sizes == paired_rows).all())
+    def decide(self) -> None:
+        """Set the quantile column and the model column, unless stated, and compare the files."""
+        tool, rows = self._kinds.tool, self._rows
+        free = list(filter(rows.has, self._kinds.unassigned))
+        of_levels = [
+            name
+            for name in free
+            if names.names_quantile_levels(name) or name in tool.quantile_column
+        ]
+        of_models = [
+            name for name in free if names.names_a_model(name) or name in tool.model_column
+        ]
+        overlap_of = self._overlaps(of_levels, of_models)
+        if self._draft.layout.quantile_column is None:
+            self._find_quantile_column(of_levels, overlap_of)
+        if not self._draft.layout.model_column:
+            self._find_model_column(of_models, overlap_of)
+        if len(rows.files) > 1 and not rows.are_parts:
+            self._compare_files()
 
-    for column in filter(is_a_side, levels if draft.layout.quantile_column is None else ()):
-        if levels_of_labels(labels_of(rows, column)):
-            reason = "named like quantile levels, and each holds the same cases"
-            draft.decide(reason, [column], quantile_column=column)
-            break
-    if not draft.layout.model_column:
-        if shared := tuple(filter(is_a_side, models))[:1]:
+    def _overlaps(self, of_levels: list[str], of_models: list[str]) -> dict[str, Overlap]:
+        """How far the labels of each column named like levels or models hold the same cases.
+
+        A model that lacks a forecast lacks all its levels and repeats, which would hide the
+        overlap. So a column that fails is tried again within each level, and then each repeat.
+        """
+        rows, bases = self._rows, self._bases
+        overlap_of = overlaps(rows, [*of_levels, *of_models], bases)
+        other_sides = [*of_levels, *self._draft.layout.sides]
+        for strata in (other_sides, [*other_sides, *self._kinds.repeat_reasons]):
+            for column, overlap in overlap_of.items():
+                given = [name for name in strata if name != column and rows.has(name)]
+                if given and not overlap.bears_out_a_name:
+                    within = overlaps(rows, [column], bases, given)[column]
+                    overlap_of[column] = closest(overlap, within)
+        return overlap_of
+
+    def _holds_sides(self, column: str, overlap: Overlap) -> bool:
+        """Whether a column's labels hold the same cases or, with no basis, all the paired rows."""
+        if self._bases:
+            return overlap.bears_out_a_name
+        rows_by_label = census_of(self._rows, column).rows[:-1]
+        return len(rows_by_label) > 1 and bool((rows_by_label == self._paired_rows).all())
+
+    def _find_quantile_column(self, columns: list[str], overlap_of: dict[str, Overlap]) -> None:
+        """Take the first of the columns whose labels hold the same cases, and read as levels."""
+        for column in columns:
+            if not self._holds_sides(column, overlap_of[column]):
+                continue
+            if levels_of_labels(labels_of(self._rows, column)):
+                reason = "named like quantile levels, and each holds the same cases"
+                self._draft.decide(reason, [column], quantile_column=column)
+                return
+
+    def _find_model_column(self, columns: list[str], overlap_of: dict[str, Overlap]) -> None:
+        """Take the first of the columns whose labels hold the same cases as that of the models.
+
+        Failing that, a column serves that has just the labels asked for, or that names the one
+        model of a table of quantiles.
+        """
+        draft, rows = self._draft, self._rows
+        asked_for = list(draft.layout.chosen.values())
+        if sharing := [name for name in columns if self._holds_sides(name, overlap_of[name])]:
             reason = "named like a column of models, and each holds the same cases"
-            draft.decide(reason, shared, model_column=shared)
-        elif lone := [n for n in models if labels_of(rows, n) == [*draft.layout.chosen.values()]]:
-            draft.decide("it holds the model that is asked for", lone, model_column=(lone[0],))
-        elif draft.layout.quantile_column and models and found[models[0]].sides == 1:
-            draft.decide("it names the only model", models[:1], model_column=(models[0],))
-        else:
-            _ask_about_models_apart(draft, rows, models)
-    if len(rows.files) > 1 and not rows.are_parts:
-        _compare_files(draft, rows, bases, paired_rows)
-
-
-def name_models(labels: list[str]) -> bool:
-    """Whether several labels are mostly named like learners or their versions."""
-    versions = vocabulary.VERSION - {"model"}
-    named = [names.names_a_learner(label) or names.says(label, versions) for label in labels[:100]]
-    return len(labels) > 1 and bool(np.mean(named) > 0.5)
-
-
-def _ask_about_models_apart(draft: Draft, rows: RowEvidence, columns: list[str]) -> None:
-    """Makes of car hold different rows, and are no models. Nor are the versions in a log."""
-    for column in (name for name in columns if "version" not in names.words(name)):
-        labels = labels_of(rows, column)
-        if name_models(labels):
-            draft.ask(
-                f"{column!r} names the models {listed(labels)}, but they do not seem to predict "
-                "the same cases. If they do, give it as --model-column, and the keys with --on. "
-                "To score each on its own rows, give it as --by.",
-                ["--by", column],
+            draft.decide(reason, sharing[:1], model_column=(sharing[0],))
+        elif holding := [name for name in columns if labels_of(rows, name) == asked_for]:
+            draft.decide(
+                "it holds the model that is asked for", holding, model_column=(holding[0],)
             )
+        elif draft.layout.quantile_column and columns and overlap_of[columns[0]].sides == 1:
+            draft.decide("it names the only model", columns[:1], model_column=(columns[0],))
+        else:
+            self._ask_about_unpaired_models(columns)
+
+    def _ask_about_unpaired_models(self, columns: list[str]) -> None:
+        """Ask about a column whose labels are named like models, but hold different cases.
+
+        Makes of car hold different rows, and are no models. Nor are the versions in a log.
+        """
+        for column in columns:
+            if "version" in names.words(column):
+                continue
+            labels = labels_of(self._rows, column)
+            if are_model_names(labels):
+                self._draft.ask(
+                    f"{column!r} names the models {listed(labels)}, but they do not seem to "
+                    "predict the same cases. If they do, give it as --model-column, and the keys "
+                    "with --on. To score each on its own rows, give it as --by.",
+                    ["--by", column],
+                )
+
+    def _compare_files(self) -> None:
+        """Take files that hold the same cases for models, and ask if only some of them do."""
+        rows, layout = self._rows, self._draft.layout
+        origins = [name for name in (layout.cutoff, layout.horizon) if name and rows.has(name)]
+        overlap = overlaps(rows, [FILE], self._bases, [*layout.sides, *origins])[FILE]
+        if layout.quantile_column and overlap.matched > 0:  # models may differ in their levels
+            by_case = overlaps(rows, [FILE], self._bases, [*layout.model_column, *origins])[FILE]
+            overlap = closest(overlap, by_case)
+        if self._bases:
+            are_models = overlap.is_shared or (overlap.is_same and overlap.cases > 1)
+        else:
+            are_models = self._paired_rows in rows.file_sizes
+
+        if are_models:
+            only_some_agree = bool(self._bases) and overlap.least_shared < _LEAST_SHARED
+        elif rows.has_actual and not (origins or layout.sides or layout.series):
+            (tally,) = rows.tallies([Crossing((), with_actual=True, side=FILE)])
+            only_some_agree = has_twin_sides(tally)
+        else:
+            only_some_agree = False
+        if only_some_agree:
+            self._draft.ask(
+                f"Some of the files {listed(rows.files)} hold the same rows, and others do not. "
+                "Leave out any copy, and make one file per model; or add a column of models, or a "
+                "cutoff column for forecasts that were made at different times."
+            )
+        if are_models:
+            self._draft.update(files="models")
 
 
-def _compare_files(draft: Draft, rows: RowEvidence, bases: list[Basis], paired_rows: int) -> None:
-    layout = draft.layout
-    origins = [name for name in (layout.cutoff, layout.horizon) if name and rows.has(name)]
-    overlap = overlaps(rows, [FILE], bases, [*layout.sides, *origins])[FILE]
-    if layout.quantile_column and overlap.matched > 0:  # models may differ in their levels
-        by_case = overlaps(rows, [FILE], bases, [*layout.model_column, *origins])[FILE]
-        overlap = closest(overlap, by_case)
-    if not bases:
-        are_models = paired_rows in rows.file_sizes
-    else:
-        are_models = overlap.is_shared or (overlap.is_same and overlap.cases > 1)
-    has_twins = rows.has_actual and not (are_models or origins or layout.sides or layout.series)
-    has_twins = has_twins and twin_sides(rows.tallies([Crossing((), True, FILE)])[0])
-    if has_twins or (bases and are_models and overlap.least_shared < 0.5):
-        draft.ask(
-            f"Some of the files {listed(rows.files)} hold the same rows, and others do not. Leave "
-            "out any copy, and make one file per model; or add a column of models, or a cutoff "
-            "column for forecasts that were made at different times."
-        )
-    if are_models:
-        draft.decide("", [], files="models")
+def are_model_names(labels: list[str]) -> bool:
+    """Whether there are several labels, and most are named like learners or their versions."""
+    versions = vocabulary.VERSION - {"model"}
+    are_named = [
+        names.names_a_learner(label) or names.says(label, versions)
+        for label in labels[:_LABELS_SEEN]
+    ]
+    return len(labels) > 1 and bool(np.mean(are_named) > 0.5)
 
 
-def ask_about_samples(draft: Draft, found: dict[str, Overlap]) -> None:
-    for column, overlap in found.items():
-        if names.names_a_draw(column) and overlap.bears_out_a_name:
+def ask_about_samples(
+    draft: Draft, rows: RowEvidence, columns: list[str], bases: list[Basis], given: list[str]
+) -> None:
+    """Ask about any of the columns that numbers the samples of a forecast, which are not scored.
+
+    It must be named so, and its labels must hold the same cases among rows that agree in `given`.
+    """
+    named = list(filter(names.names_a_draw, columns))
+    for column, overlap in overlaps(rows, named, bases, given).items():
+        if overlap.bears_out_a_name:
             draft.ask(
                 f"{column!r} numbers the samples of each forecast, which offby does not score. "
                 "Give their median or their quantiles; or, to score each sample, add --by "
@@ -158,24 +208,32 @@ def ask_about_samples(draft: Draft, found: dict[str, Overlap]) -> None:
             )
 
 
-def ask_about_targets(draft: Draft, rows: RowEvidence, free: list[str], keys: list[str]) -> None:
-    """A column so named holds targets if its labels cross the cases, or differ in scale."""
-    for column in filter(names.names_a_target, free):
-        census = rows.census([column])[column]
-        sizes, counts = census.sizes[:-1], census.valued[:-1]
-        if not census.is_complete or len(counts) < 2 or rows.kind(column) == "number":
-            continue
-        scales = sizes[counts > 0] / counts[counts > 0]
-        differ = rows.kind(column) == "text" and scales.max(initial=0) > 3 * scales.min(
-            initial=np.inf
-        )
-        crossed = overlaps(rows, [column], [(tuple(keys), False)])[column].bears_out_a_name
-        is_even = rows.kind(column) == "text" and np.ptp(census.rows[:-1]) == 0
-        if crossed or (counts.min() > 1 and (differ or is_even)):
-            labels = sorted(census.labels.to_pylist())
+def ask_about_targets(draft: Draft, rows: RowEvidence, columns: list[str], keys: list[str]) -> None:
+    """Ask about any of the columns that says which target a row predicts, lest they be pooled."""
+    for column in filter(names.names_a_target, columns):
+        if _holds_targets(rows, column, keys):
+            labels = labels_of(rows, column)
             draft.ask(
                 f"{column!r} seems to hold several targets, {listed(labels)}, which would be "
                 f"pooled. Score one at a time with --where {column}=LABEL; or, if they are one "
                 f"measure, add --by {column}.",
-                *(["--where", f"{column}={label}"] for label in labels[:_MOST_COMMANDS]),
+                *(["--where", f"{column}={label}"] for label in labels[:MOST_COMMANDS]),
             )
+
+
+def _holds_targets(rows: RowEvidence, column: str, keys: list[str]) -> bool:
+    """Whether the rows bear out a column that is named like one of targets.
+
+    They do if its labels have the same keys. Labels of text may also differ in scale, or all have
+    as many rows.
+    """
+    census = census_of(rows, column)
+    sizes, counts = census.sizes[:-1], census.valued[:-1]
+    if not census.is_complete or len(counts) < 2 or rows.kind(column) == "number":
+        return False
+    if overlaps(rows, [column], [by_keys(keys)])[column].bears_out_a_name:
+        return True
+    if rows.kind(column) != "text" or counts.min() <= 1:
+        return False
+    scales = sizes / counts
+    return bool(scales.max() > _OTHER_SCALE * scales.min() or np.ptp(census.rows[:-1]) == 0)

@@ -1,39 +1,64 @@
-"""Rule 5, for totals: their rows are labelled as such, and every row so labelled adds up."""
+"""Rule 5, for totals: their rows are labelled as such, and every row so labelled adds up.
+
+A mark is a label that is worded like a total. With only one of the two witnesses, offby asks.
+"""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
 from offby import names
 from offby.errors import listed
-from offby.layout.evidence import Census, RowEvidence, SumCheck, Supposition
+from offby.layout.adding_up import SumTester
+from offby.layout.evidence import BY_ACTUAL, Census, RowEvidence, Supposition, label_texts
 from offby.layout.hierarchy import parents_among
 from offby.layout.marks import Strength, TotalMark, marks_among
-from offby.layout.shares import Share, rows_with
-from offby.layout.sides import overlaps
+from offby.layout.overlap import overlaps
+from offby.layout.shares import Share
 from offby.layout.unlabelled import FEWEST_ADDED, SURELY_ADDED, WAY_OUT
 from offby.results.layout import Totals
 from offby.wording import MISSING
 
-_MOST_KEYS_TRIED = 6
-_FEWEST_LEVELLED = 20  # rows
+_ROUGHLY_THE_MEAN = 0.2  # a relative gap
+_FEWEST_LEVELLED = 20  # rows, for equal sums to show the levels of a hierarchy
+_SAME_SUM = 1e-5  # a relative gap
+_FINER = 1.5  # times as many rows in the finest level as in the coarsest
 _NO_SUMS = "are labelled like totals rows, but do not add up the other rows"
-_NO_LABELS = "add up the other rows, but are not labelled as totals"
+_LIKE_A_SUMMARY = "are labelled like a summary of the other rows"
 
 
 @dataclass(frozen=True)
-class Summing:
-    """What one column's labels show."""
+class TotalsFinding:
+    """What one column's labels show: proven totals, a question, both or neither."""
 
+    column: str
     totals: Totals | None = None
     is_hierarchy: bool = False
     question: str | None = None
 
 
+class _TestedMarks(NamedTuple):
+    """How the marks of one column fared when their rows were added up."""
+
+    column: str
+    sums: list[str]  # the labels to leave out as totals
+    means: list[str]  # those whose rows are means of others
+    failed: list[TotalMark]  # worded like sums, and not proven to be
+    lone: set[str]  # of the marks tried, those with no more rows than there are files
+
+
+class _SuspectLabels(NamedTuple):
+    """Labels to ask about, and what is odd about their rows, as the rest of a sentence."""
+
+    labels: list[str]
+    cause: str
+
+
 class TotalsRules:
-    """`labels` may mark totals. A total has the `dates`, and perhaps `structure`, of its rows."""
+    """Finds the labels whose rows are totals, which would count the other rows twice."""
 
     def __init__(
         self,
@@ -43,236 +68,234 @@ class TotalsRules:
         structure: list[str],
         series: str | None,
     ) -> None:
-        self.rows, self.series = rows, series
-        self._labels, self._dates, self._structure = labels, dates, structure
+        """`labels` may mark totals. A total has its rows' `dates`, and perhaps `structure`."""
+        self._rows, self._series = rows, series
+        self._tester = SumTester(rows, labels=labels, dates=dates, structure=structure)
         self._blanks = rows.blanks(labels)
         columns = [name for name in labels if rows.kind(name) == "text" or self._blanks[name]]
-        self.censuses = rows.census(columns)
+        self._censuses = rows.census(columns)
 
-    def findings(self) -> Iterator[tuple[str, Summing]]:
-        """Column by column, and blanks last, since a total's row is blank in many columns."""
-        for column in sorted(self.censuses, key=lambda name: name != self.series):
-            finding = self._hierarchy(column) or self._marked(column, self._marks[column])
-            yield column, finding
-        for column in sorted(self.censuses, key=lambda name: -self._blanks[name]):
+    def findings(self) -> Iterator[TotalsFinding]:
+        """What each column shows, from the series on, and then what its blanks show.
+
+        Blanks come last, since a total's row is blank in many columns.
+        """
+        for column in sorted(self._censuses, key=lambda name: name != self._series):
+            marks = self._marks[column]
+            yield self._hierarchy_finding(column) or self._marks_finding(column, marks)
+        for column in sorted(self._censuses, key=lambda name: -self._blanks[name]):
             if self._has_weighty_blanks(column):
                 marks = [*self._marks[column], TotalMark(MISSING, Strength.LIKELY)]
-                yield column, self._marked(column, marks)
+                yield self._marks_finding(column, marks)
 
     @cached_property
     def _marks(self) -> dict[str, list[TotalMark]]:
-        marks = {}
-        for column, census in self.censuses.items():
-            others = [other.labels for other in self.censuses.values() if other is not census]
-            unvalued = set(census.labels.filter(census.valued[:-1] == 0).to_pylist())
-            marks[column] = [
-                m for m in marks_among(census.labels, others) if m.label not in unvalued
-            ]
-        return marks
+        """Each column's labels that are worded like totals, and have values to test."""
+        by_column = {}
+        for column, census in self._censuses.items():
+            others = [other.labels for other in self._censuses.values() if other is not census]
+            unvalued = set(label_texts(census.labels.filter(census.valued[:-1] == 0)))
+            marks = marks_among(census.labels, others)
+            by_column[column] = [mark for mark in marks if mark.label not in unvalued]
+        return by_column
 
     def _has_weighty_blanks(self, column: str) -> bool:
-        if sum(self.rows.file_sizes) - self._blanks[column] < SURELY_ADDED:  # it may be chance
+        """Whether the rows that are blank in a column weigh like totals, and so merit a test."""
+        if sum(self._rows.file_sizes) - self._blanks[column] < SURELY_ADDED:  # it may be chance
             return False
         marked = [mark.label for mark in self._marks[column]]
-        share = Share.of(self.censuses[column], [MISSING], marked)
-        return share.may_be_margins or (
-            self._is_rolled_up(column) and abs(share.mean_ratio - 1) < 0.2
-        )
+        share = Share.of(self._censuses[column], [MISSING], ignored=marked)
+        is_near_the_mean = abs(share.mean_ratio - 1) < _ROUGHLY_THE_MEAN
+        return share.may_be_margins or (self._is_rolled_up(column) and is_near_the_mean)
 
-    def _hierarchy(self, column: str) -> Summing | None:
-        census, marks = self.censuses[column], self._marks[column]
-        parents: dict[str, list[str] | None] = {}
-        if census.is_complete and self.rows.kind(column) == "text":
-            parents |= parents_among(census.labels)
-        if not parents:
+    def _hierarchy_finding(self, column: str) -> TotalsFinding | None:
+        """The parents among labels such as AU and AU/NSW that add up the series under them.
+
+        It asks if some seem to and others do not. None where the column shows no hierarchy.
+        """
+        census, marks = self._censuses[column], self._marks[column]
+        if not census.is_complete or self._rows.kind(column) != "text":
             return None
-        tops = [m.label for m in marks if m.strength <= Strength.LIKELY and "/" not in m.label]
-        parents |= {label: None for label in tops if label not in parents}
-        sums, _ = self._test(Supposition(column, list(parents), list(parents.values())), [], False)
-        failed = [label for label in parents if label not in sums]
-        is_named = any(m.label in failed and m.strength == Strength.PLAIN for m in marks)
-        is_in_part = sums and any(parents[label] is not None for label in failed)
+        members: dict[str, list[str] | None] = dict(parents_among(census.labels))
+        if not members:
+            return None
+        for mark in marks:
+            if mark.strength <= Strength.LIKELY and "/" not in mark.label:
+                members.setdefault(mark.label, None)  # a Total at the top is of all the others
+        supposed = Supposition(column, labels=list(members), members=list(members.values()))
+        sums = self._tester.test(supposed).sums
+        failed = [label for label in members if label not in sums]
+
+        a_total_failed = any(m.label in failed and m.strength == Strength.PLAIN for m in marks)
+        some_parents_failed = bool(sums) and any(members[label] is not None for label in failed)
+        weigh_like_sums = Share.of(census, failed, ignored=[]).is_roughly_a_multiple
         question = None
-        if is_named or is_in_part or Share.of(census, failed, []).is_roughly_a_multiple:
+        if a_total_failed or some_parents_failed or weigh_like_sums:
             question = (
                 f"{column!r} looks like a hierarchy, but the rows of {listed(failed[:3])} do not "
                 "all add up the series under them. Keep one level with --where, or say which "
                 "series are parents in a layout: offby inspect --format toml."
             )
-        sums += self._unmarked_sums(column, sums) if sums else []
-        totals = Totals(column, tuple(sorted(sums)), tuple(sorted(failed))) if sums else None
-        return Summing(totals, True, question) if sums or question else None
+        totals = None
+        if sums:
+            sums += self._tester.proven_unmarked_total(column, census, sums)
+            totals = Totals(column, labels=tuple(sorted(sums)), data=tuple(sorted(failed)))
+        elif question is None:
+            return None
+        return TotalsFinding(column, totals, is_hierarchy=True, question=question)
 
-    def _marked(self, column: str, marks: list[TotalMark]) -> Summing:
-        census = self.censuses[column]
+    def _marks_finding(self, column: str, marks: list[TotalMark]) -> TotalsFinding:
+        """The marks of a column that prove to be totals, and a question about any doubtful rows."""
+        tested = self._test_marks(column, marks)
+        suspects = self._failed_totals(tested) or self._weighty_blanks(tested)
+        if not tested.sums:
+            suspects = suspects or self._other_summaries(tested, marks)
+            if suspects:
+                return TotalsFinding(column, question=self._question(column, suspects))
+            question = _question_about_levels(column, self._censuses[column])
+            return TotalsFinding(column, question=question)
+        data = sorted(mark.label for mark in marks if mark.label not in (*tested.sums, MISSING))
+        return TotalsFinding(
+            column,
+            Totals(column, labels=tuple(sorted(tested.sums)), data=tuple(data)),
+            question=self._question(column, suspects) if suspects else None,
+        )
+
+    def _test_marks(self, column: str, marks: list[TotalMark]) -> _TestedMarks:
+        """The outcome of adding up the rows for those of a column's marks that are worth a test."""
+        census = self._censuses[column]
         tried = _worth_trying(census, marks)
-        sums, means = self._marked_sums(column, tried)
-        lone = {m.label for m in tried if rows_with(census, m.label) <= len(self.rows.files)}
-        statistics = [m.label for m in tried if m.strength == Strength.STATISTIC]
+        sums, means = self._tester.test_marks(column, tried)
+        lone = {m.label for m in tried if census.rows_with(m.label) <= len(self._rows.files)}
         if sums:  # beside a total, a Count or an Average is no data either
+            statistics = [m.label for m in tried if m.strength == Strength.STATISTIC]
             sums += [label for label in statistics if label in lone or label in means]
-        data = sorted(mark.label for mark in marks if mark.label not in (*sums, MISSING))
-        finding = Summing(Totals(column, tuple(sorted(sums)), tuple(data)) if sums else None)
-
-        def asking(labels: list[str], cause: str) -> Summing:
-            place = self.rows.place_of(column, labels[0])
-            rows = f"The rows where {column!r} is {listed(labels[:3])}, as at {place},"
-            return replace(finding, question=f"{rows} {cause}. {WAY_OUT}")
-
         failed = [m for m in tried if m.label not in sums and m.strength != Strength.STATISTIC]
-        plain = [mark.label for mark in failed if mark.strength == Strength.PLAIN]
-        named = [mark.label for mark in failed if mark.label != MISSING]
-        blanks = Share.of(census, [MISSING], sums)
-        is_lone = lone.intersection(plain) and column != self.series
-        is_no_data = any(map(self._is_never_data, plain))
-        if plain and (sums or is_lone or is_no_data or Share.of(census, plain, sums).is_larger):
-            return asking(plain, _NO_SUMS)
-        likely = [
-            mark.label for mark in failed if mark.label in named and mark.strength < Strength.FAINT
-        ]
+        return _TestedMarks(column, sums=sums, means=means, failed=failed, lone=lone)
+
+    def _failed_totals(self, tested: _TestedMarks) -> _SuspectLabels | None:
+        """The labels that did not add up, but are still too much like totals to score as data.
+
+        The fainter their wording, the more their rows must weigh.
+        """
+        census, sums = self._censuses[tested.column], tested.sums
+        worded = [mark for mark in tested.failed if mark.label != MISSING]
+        if plain := [mark.label for mark in worded if mark.strength == Strength.PLAIN]:
+            is_lone = not tested.lone.isdisjoint(plain) and tested.column != self._series
+            is_no_data = any(map(self._is_never_data, plain))
+            if sums or is_lone or is_no_data or Share.of(census, plain, ignored=sums).is_larger:
+                return _SuspectLabels(plain, _NO_SUMS)
+        labels = [mark.label for mark in worded]
+        likely = [mark.label for mark in worded if mark.strength < Strength.FAINT]
         if (
-            Share.of(census, likely, sums).outweighs
-            or Share.of(census, named, sums).is_roughly_a_multiple
+            Share.of(census, likely, ignored=sums).outweighs
+            or Share.of(census, labels, ignored=sums).is_roughly_a_multiple
         ):
-            return asking(named, _NO_SUMS)
-        if len(named) < len(failed) and blanks.is_a_multiple and blanks.stands_out:
-            return asking([MISSING], _NO_LABELS)
-        are_few = 3 * rows_with(census, MISSING) < census.rows.sum()
-        if len(named) < len(failed) and blanks.outweighs and are_few:
-            return asking([MISSING], "outweigh the other rows, as totals would")
-        if means and not sums and not self._repeats_the_cases(column):
-            return asking(means, "hold the mean of other rows")
-        margins = [m.label for m in failed if m.label in lone and len(names.words(m.label)) == 1]
-        if margins and not sums and (margins != [MISSING] or self._is_rolled_up(column)):
-            return asking(margins, "are labelled like a summary of the other rows")
-        figures = [m.label for m in marks if m.strength == Strength.STATISTIC]
-        figures = [own for own in figures if rows_with(census, own) == len(names.words(own)) == 1]
-        if len(figures) >= FEWEST_ADDED and not sums:
-            return asking(figures, "are labelled like a summary of the other rows")
-        if not sums and (unmarked := self._unmarked_sums(column, [], surely=False)):
-            cause = "add up the other rows, or each of their levels, but are not labelled as totals"
-            return asking(unmarked, cause)
-        if not sums and (levels := _levels_among(census)):
-            question = (
-                f"Each of {listed(levels)} in {column!r} adds up to the same total, as the levels "
-                f"of a hierarchy do. Keep one, as with --where {column}={levels[0]}."
+            return _SuspectLabels(labels, _NO_SUMS)
+        return None
+
+    def _weighty_blanks(self, tested: _TestedMarks) -> _SuspectLabels | None:
+        """The blank label, if its rows did not each add up, but together weigh as totals do."""
+        if not any(mark.label == MISSING for mark in tested.failed):
+            return None
+        census = self._censuses[tested.column]
+        share = Share.of(census, [MISSING], ignored=tested.sums)
+        if share.is_a_multiple and share.stands_out:
+            return _SuspectLabels(
+                [MISSING], "add up the other rows, but are not labelled as totals"
             )
-            return replace(finding, question=question)
-        return finding
+        are_under_a_third = 3 * census.rows_with(MISSING) < census.rows.sum()
+        if share.outweighs and are_under_a_third:
+            return _SuspectLabels([MISSING], "outweigh the other rows, as totals would")
+        return None
+
+    def _other_summaries(
+        self, tested: _TestedMarks, marks: list[TotalMark]
+    ) -> _SuspectLabels | None:
+        """In a column with no proven total, the labels whose rows may still summarise the others.
+
+        Those are means, a lone All, a block such as Min, Max and Count, or an unmarked total.
+        """
+        column, census = tested.column, self._censuses[tested.column]
+        if tested.means and not self._repeats_the_cases(column):
+            return _SuspectLabels(tested.means, "hold the mean of other rows")
+        lone = [mark.label for mark in tested.failed if mark.label in tested.lone]
+        margins = list(filter(_is_one_word, lone))
+        if margins and (margins != [MISSING] or self._is_rolled_up(column)):
+            return _SuspectLabels(margins, _LIKE_A_SUMMARY)
+        statistics = [mark.label for mark in marks if mark.strength == Strength.STATISTIC]
+        block = [
+            label for label in statistics if census.rows_with(label) == 1 and _is_one_word(label)
+        ]
+        if len(block) >= FEWEST_ADDED:
+            return _SuspectLabels(block, _LIKE_A_SUMMARY)
+        if (unmarked := self._tester.suspected_unmarked_total(column, census)) is not None:
+            cause = "add up the other rows, or each of their levels, but are not labelled as totals"
+            return _SuspectLabels([unmarked], cause)
+        return None
+
+    def _question(self, column: str, suspects: _SuspectLabels) -> str:
+        """The question about some suspect labels, which says where to find one of their rows."""
+        place = self._rows.place_of(column, suspects.labels[0])
+        rows = f"The rows where {column!r} is {listed(suspects.labels[:3])}, as at {place},"
+        return f"{rows} {suspects.cause}. {WAY_OUT}"
 
     def _is_rolled_up(self, column: str) -> bool:
-        """Whether it has one blank, and another column one for each of its labels, as in ROLLUP."""
-        labels = len(self.censuses[column].labels)
+        """Whether a column has one blank, and another has one for each of its labels.
+
+        That is how SQL's ROLLUP writes a grand total and its subtotals.
+        """
+        labels = len(self._censuses[column].labels)
         return self._blanks[column] == 1 and labels > 2 and labels in self._blanks.values()
 
     def _repeats_the_cases(self, column: str) -> bool:
-        """As a column of models does. Each of its rows is then the mean of the others."""
-        return overlaps(self.rows, [column], [((), True)])[column].bears_out_a_name
+        """Whether the same actual values come under each label, as in a column of models.
+
+        Each of its rows is then the mean of the others, so a model called Mean is no summary.
+        """
+        return overlaps(self._rows, [column], [BY_ACTUAL])[column].bears_out_a_name
 
     def _is_never_data(self, label: str) -> bool:
-        """A brand may be called Total, but not Subtotal, and not in two columns."""
-        columns = sum(any(mark.label == label for mark in own) for own in self._marks.values())
+        """Whether a label worded like a total cannot be a mere name.
+
+        A brand may be called Total, but not Subtotal, and not in two columns.
+        """
+        columns = sum(any(mark.label == label for mark in marks) for marks in self._marks.values())
         return columns > 1 or names.says(label, frozenset(["grand", "sub", "subtotal"]))
 
-    def _marked_sums(self, column: str, marks: list[TotalMark]) -> tuple[list[str], list[str]]:
-        """The labels whose rows are sums, and those whose rows are means.
 
-        A faint mark may be data that the totals take in, so the faintest are given up first.
-        """
-        sums: list[str] = []
-        means: list[str] = []
-        for faintest in sorted({mark.strength for mark in marks}, reverse=True):
-            held = [mark for mark in marks if mark.strength <= faintest]
-            members = [[mark.member] if mark.member else None for mark in held]
-            supposed = Supposition(column, [mark.label for mark in held], members)
-            statistics = [mark.label for mark in held if mark.strength == Strength.STATISTIC]
-            are_sums, are_means = self._test(supposed, statistics, True)
-            may_be_means = (m for m in held if m.is_a_mean or m.strength <= Strength.LIKELY)
-            means += [mark.label for mark in may_be_means if mark.label in are_means]
-            sums = max(sums, are_sums, key=len)
-            if len(sums) >= len(held) - len(statistics):
-                break
-        return sums, means
-
-    def _test(
-        self, supposed: Supposition, statistics: list[str], in_place: bool
-    ) -> tuple[list[str], list[str]]:
-        """The labels whose rows all are sums, as no `statistics` are; and those of means."""
-        labels = np.array(supposed.labels, object)
-        is_wanted = ~np.isin(labels, statistics)
-        are_sums, are_means = np.zeros((2, len(labels)), bool)
-        for check in self._checks(supposed, in_place):
-            # A total of totals has nothing to add up under its keys, and goes with the others.
-            is_checked = check.checked >= np.maximum(check.unchecked, 1)
-            fits = is_checked & (check.not_sums == 0) & is_wanted
-            are_sums |= fits & check.proofs[fits].any()
-            are_means |= is_checked & (check.not_means == 0) & (check.not_sums > 0)
-            if are_sums[is_wanted].all() and (is_wanted.any() or are_means.any()):
-                break
-        return labels[are_sums].tolist(), labels[are_means].tolist()
-
-    def _checks(self, supposed: Supposition, in_place: bool) -> Iterator[SumCheck]:
-        """Under each set of keys that the totals may share with their rows, and then in place."""
-        others = [name for name in self._labels if name != supposed.column]
-        filled = self.rows.filled(supposed, others) if others else []
-        dates, structure = (
-            [n for n in filled if n in own] for own in (self._dates, self._structure)
-        )
-        further = [name for name in filled if name not in structure]
-        key_sets = [
-            structure,
-            filled,
-            dates,
-            *([*structure, n] for n in further[:_MOST_KEYS_TRIED]),
-        ]
-        key_sets += [[*dates, name] for name in filled[:_MOST_KEYS_TRIED] if name not in dates]
-        for number, keys in enumerate(dict.fromkeys(tuple(sorted(own)) for own in [*key_sets, []])):
-            yield self.rows.sums_by_key(supposed, keys)
-            if in_place and number == 0:
-                yield self.rows.sums_in_place(supposed)
-
-    def _unmarked_sums(self, column: str, known: list[str], surely: bool = True) -> list[str]:
-        """A label such as US, whose rows add up all but the `known` totals.
-
-        Unless `surely`, most of its rows will do, and the others may be of several levels.
-        """
-        census = self.censuses[column]
-        is_data = ~census.among(known)[:-1]
-        if not census.is_complete or is_data.sum() < FEWEST_ADDED:
-            return []
-        sums = census.sums[:-1]
-        for times in (1,) if surely else (1, 2, 3):
-            gaps = np.where(is_data, abs((times + 1) * sums - sums[is_data].sum()), np.inf)
-            best = int(gaps.argmin())
-            is_near = gaps[best] < (0.05 if times == 1 else 0.005) * abs(sums[best])
-            if census.rows[best] < 2 or is_data.sum() <= 2 * times or not is_near:
-                continue
-            label = census.labels[best].as_py()
-            members = census.labels.filter(~census.among([*known, label])[:-1]).to_pylist()
-            supposed = Supposition(column, [label], [members], times)
-            if surely:
-                return self._test(supposed, [], False)[0]
-            if any(2 * own.proofs[0] > own.checked[0] for own in self._checks(supposed, False)):
-                return [label]
-        return []
+def _is_one_word(label: str) -> bool:
+    """Whether a label is a single word, as a summary's is, where All Saints is a name."""
+    return len(names.words(label)) == 1
 
 
-def _levels_among(census: Census) -> list[str]:
-    """The labels, finest first, if each has the same sum from another number of rows."""
+def _question_about_levels(column: str, census: Census) -> str | None:
+    """A question, if each label has the same sum from another number of rows.
+
+    The labels then name the levels of a hierarchy, such as store and region, and to score them
+    together would count each value once for every level.
+    """
     rows, sums = census.valued[:-1], census.sums[:-1]
-    if (
-        not census.is_complete
-        or len(set(rows)) < max(len(rows), 2)
-        or rows.sum() < _FEWEST_LEVELLED
-    ):
-        return []
-    are_equal = np.ptp(sums) < 1e-5 * abs(sums).min() and rows.max() >= 1.5 * rows.min()
-    return list(census.labels.take(np.argsort(-rows)).to_pylist()) if are_equal else []
+    all_differ_in_rows = len(set(rows)) == len(rows) >= 2
+    if not census.is_complete or not all_differ_in_rows or rows.sum() < _FEWEST_LEVELLED:
+        return None
+    if not (np.ptp(sums) < _SAME_SUM * abs(sums).min() and rows.max() >= _FINER * rows.min()):
+        return None
+    levels = label_texts(census.labels.take(np.argsort(-rows)))  # the finest first
+    return (
+        f"Each of {listed(levels)} in {column!r} adds up to the same total, as the levels "
+        f"of a hierarchy do. Keep one, as with --where {column}={levels[0]}."
+    )
 
 
 def _worth_trying(census: Census, marks: list[TotalMark]) -> list[TotalMark]:
-    """A faint mark such as Total Wine needs a surer one beside it, or rows that stand out."""
-    share = Share.of(census, [m.label for m in marks if m.strength == Strength.FAINT], [])
-    if any(m.strength < Strength.FAINT for m in marks) or share.is_larger or share.is_a_multiple:
+    """The marks that are worth the passes that a test costs. Those of means always are.
+
+    A faint mark such as Total Wine needs a surer one beside it, or rows that stand out.
+    """
+    faint = [mark.label for mark in marks if mark.strength == Strength.FAINT]
+    share = Share.of(census, faint, ignored=[])
+    has_a_surer_mark = any(mark.strength < Strength.FAINT for mark in marks)
+    if has_a_surer_mark or share.is_larger or share.is_a_multiple:
         return marks
     return [mark for mark in marks if mark.is_a_mean]
