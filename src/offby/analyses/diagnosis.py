@@ -1,195 +1,151 @@
-"""Every check on every model: their profiles, and what is wrong with them."""
+"""Every check on every model, run side by side so that they share passes over the rows."""
 
 from dataclasses import dataclass, field
-from typing import Any
 
 import numpy as np
 
-from offby.analyses.how_far import profile
-from offby.analyses.how_sure import ranges
+from offby.analyses.first_scan import FirstScan
+from offby.analyses.how_sure.range_faults import find_range_faults
+from offby.analyses.how_sure.ranges import range_totals, ranges_of
 from offby.analyses.measured.breakdown import Breakdown
 from offby.analyses.measured.model import DiagnosedModel
-from offby.analyses.measured.overall import ByModel, Overall, Study, scores_alone
+from offby.analyses.measured.overall import Overall
 from offby.analyses.what_is_broken.breakage import find_breakage
 from offby.analyses.what_is_broken.caps import find_cap
-from offby.analyses.what_is_broken.outliers import FarOut, Outliers, far_out, find_outliers
-from offby.analyses.what_is_broken.zeros import count_zeros, find_zeros
+from offby.analyses.what_is_broken.outliers import Outliers, find_outliers
+from offby.analyses.what_is_broken.zeros import FilledZeros, find_zeros
 from offby.analyses.when.drift import find_drift
-from offby.analyses.when.trends import Trend, trend_of
-from offby.analyses.where.bands import BandTotals, PredictionBands, band_totals, find_band_faults
-from offby.analyses.where.screening import screen
+from offby.analyses.when.trends import Trend
+from offby.analyses.where.band_faults import find_band_faults
+from offby.analyses.where.bands import PredictionBands
+from offby.analyses.where.screening import SegmentSearch
 from offby.analyses.where.weak_segments import find_segment_faults
 from offby.array_types import Indices
 from offby.groups import Key
-from offby.metrics.catalogue import find_metric
 from offby.metrics.definition import Metric
-from offby.metrics.errors_in_units import MAE
-from offby.results import Estimate, Finding, Period, Profile, Range, Scores
-from offby.scan.queries import ModelRows, Steps, together
-
-PROFILED = [find_metric(key) for key in ("mae", "medae", "quantile@0.9", "rmse")]
-_NO_BIAS = "Bias is undefined: only ranges are scored."
-
-
-@dataclass(frozen=True, eq=False)
-class FirstLook:
-    """What one model's checks can gather in the first pass, as only the sample guides them."""
-
-    far_out: FarOut | None = None
-    trend: Trend | None = None
-    bands: BandTotals | None = None
-    worst: Indices = field(default_factory=lambda: np.empty(0, np.intp))  # the rows' positions
-    zero_predictions: int = 0
-
-
-def first_look(survey: Study, data: ModelRows) -> Steps[FirstLook]:
-    """The queries of one model's checks that need no result of an earlier pass."""
-    if survey.predictions.schema.only_ranges:
-        return FirstLook()
-    checks: list[Steps[Any]] = [
-        far_out(data),
-        trend_of(survey, data),
-        band_totals(survey, data, ranges.covered_terms(data)),
-        profile.worst_positions(data),
-        count_zeros(data, in_actuals=False),
-    ]
-    return FirstLook(*(yield from together(checks)))
-
-
-@dataclass(frozen=True, eq=False)
-class FirstScan:
-    overall: Overall
-    median: float  # of the actual values
-    sizes: dict[Key, Indices]
-    zero_actuals: int
-    looks: list[FirstLook]  # by model
+from offby.results import Finding, Period, Range, Scores
+from offby.scan.queries import Steps, alongside, together
 
 
 @dataclass(frozen=True, eq=False)
 class Diagnosis:
-    """A `broken` model's other faults are beside the point."""
+    """What the checks showed of one model. Where only ranges are scored, the defaults stand."""
 
-    case: DiagnosedModel
-    broken: Finding | None
+    model: DiagnosedModel
     faults: list[Finding]
-    bands: PredictionBands | None
     ranges: tuple[Range, ...]
-    trend: Trend | None
-    worst: Indices
-    zeros: list[int]  # where runs of zeros start
-    drift_periods: tuple[Period, ...] = ()
+    broken: Finding | None = None  # a sign of a broken pipeline, such as constant predictions
+    bands: PredictionBands | None = None
+    trend: Trend | None = None
+    worst_positions: Indices = field(default_factory=lambda: np.empty(0, np.intp))
+    zero_predictions: FilledZeros | None = None  # its finding is among the faults
+    drift_periods: tuple[Period, ...] = ()  # of the one series that has drifted, if it is one
 
     @property
     def is_sound(self) -> bool:
-        """A model that copies only some rows is judged on the others."""
-        return not self.broken or 0 < self.broken.numbers.get("rows", 0) < self.case.data.size
+        """Whether the model's faults are worth reporting: a broken one's are beside the point.
+
+        A model that copies the actual value in only some rows is judged on the others.
+        """
+        return not self.broken or 0 < self.broken.numbers.get("rows", 0) < self.model.rows.size
 
 
 @dataclass(frozen=True, eq=False)
 class Diagnoses:
+    """Each model's diagnosis, with what the checks showed of the ranking and the actual values."""
+
     overall: Overall
     of_models: list[Diagnosis]
-    outliers: list[Outliers]
-    flip: Finding | None
-    zeros: tuple[Finding, int] | None  # in the actual values
-    cap: Finding | None
+    outliers: list[Outliers] = field(default_factory=list)  # of the models that have some
+    fragile_ranking: Finding | None = None
+    zero_actuals: FilledZeros | None = None
+    cap: Finding | None = None  # on the actual values
 
     @property
-    def positions(self) -> Indices:
-        """Of the rows that the findings and the tables name."""
-        named = [at for own in self.of_models for at in (*own.worst, *own.zeros)]
-        named += [at for own in self.outliers for at in own.worst]
-        return np.array([*named, *(self.zeros[1:] if self.zeros else ())], np.intp)
-
-    def profiles(self, biases: ByModel, independent: bool) -> dict[str, Profile]:
-        predictions, found = self.overall.predictions, {}
-        if predictions.schema.only_ranges:
-            return {own.case.model: _profile_of_ranges(own) for own in self.of_models}
-        training = predictions.training and scores_alone(predictions.training, [MAE], independent)
-        worst = profile.worst_rows(predictions, [own.worst for own in self.of_models])
-        for own, rows in zip(self.of_models, worst, strict=True):
-            mae, medae, nine_in_ten, rmse = (own.case.value(metric.key) for metric in PROFILED)
-            model = own.case.model
-            found[model] = Profile(
-                model,
-                mae,
-                medae,
-                nine_in_ten,
-                None if np.isnan(rmse) else rmse,
-                biases[model].estimate(model, "mbe", {}, len(predictions)),
-                own.bands.as_bands() if own.bands else (),
-                rows,
-                training.cell(Estimate, 0, model, "mae") if training else None,
-                own.trend.periods() if own.trend else (),
-                own.ranges,
-                own.drift_periods,
-            )
-        return found
-
-
-def _profile_of_ranges(diagnosis: Diagnosis) -> Profile:
-    """A profile without the figures of a point prediction."""
-    case = diagnosis.case
-    bias = Estimate(case.model, "mbe", {}, case.data.size, None, None, None, _NO_BIAS)
-    return Profile(case.model, None, None, None, None, bias, (), (), ranges=diagnosis.ranges)
+    def named_positions(self) -> Indices:
+        """The positions of the rows that findings and tables name, which plots must also show."""
+        positions: list[int] = []
+        for diagnosis in self.of_models:
+            positions.extend(diagnosis.worst_positions)
+            if diagnosis.zero_predictions:
+                positions.append(diagnosis.zero_predictions.position)
+        for outliers in self.outliers:
+            positions.extend(outliers.worst_position)
+        if self.zero_actuals:
+            positions.append(self.zero_actuals.position)
+        return np.array(positions, np.intp)
 
 
 def diagnose_all(
-    first: FirstScan,
-    metrics: list[Metric],
-    ranked: Metric,
-    keys: list[Key],
-    breakdowns: dict[Key, Breakdown],
-    pairs: bool,
+    first: FirstScan, metrics: list[Metric], ranked: Metric, search: SegmentSearch
 ) -> Steps[Diagnoses]:
-    """It searches `keys` for weak segments and, if asked, their `pairs`."""
-    cases = [DiagnosedModel(first.overall, data.model) for data in first.overall.data]
-    tables = [found.estimates for key in keys if (found := breakdowns.get(key)) and found.estimates]
-    if first.overall.predictions.schema.only_ranges:
-        of_models = yield from together(_diagnose_ranges(case, tables) for case in cases)
-        return Diagnoses(first.overall, of_models, [], None, None, None)
-    checks: list[Steps[Any]] = [
-        find_outliers(cases, [look.far_out for look in first.looks], metrics, ranked),
-        find_zeros(min(cases, key=lambda case: case.mae), True, first.zero_actuals),
-        find_cap(first.overall.data[0]),
-        *(_diagnose(case, first, keys, breakdowns, tables, pairs) for case in cases),
-    ]
-    (outliers, flip), zeros, cap, *of_models = yield from together(checks)
-    return Diagnoses(first.overall, of_models, outliers, flip, zeros, cap)
+    """The results of every check that follows up the first scan. `ranked` orders the models."""
+    overall = first.overall
+    models = [DiagnosedModel(overall, rows.model) for rows in overall.data]
+    tables = _tables_of_estimates(search.keys, search.breakdowns)
+    if overall.predictions.schema.only_ranges:
+        of_models = yield from together(_diagnose_ranges(model, tables) for model in models)
+        return Diagnoses(overall, of_models)
+
+    most_accurate = min(models, key=lambda model: model.mae)
+    (outliers, fragile_ranking), zero_actuals, cap, of_models = yield from alongside(
+        find_outliers(models, [look.huge_misses for look in first.looks], metrics, ranked),
+        find_zeros(most_accurate, first.zero_actuals, in_actuals=True),
+        find_cap(overall.data[0]),
+        together(_diagnose(model, first, search, tables) for model in models),
+    )
+    return Diagnoses(
+        overall,
+        of_models,
+        outliers=outliers,
+        fragile_ranking=fragile_ranking,
+        zero_actuals=zero_actuals,
+        cap=cap,
+    )
 
 
-def _diagnose_ranges(case: DiagnosedModel, tables: list[Scores]) -> Steps[Diagnosis]:
-    """The checks that need no point prediction."""
-    sums, crossed = yield from ranges.range_totals(case)
-    scored = ranges.ranges_of(case, sums, None)
-    faults = list(ranges.find_range_faults(case, scored, crossed, tables))
-    return Diagnosis(case, None, faults, None, scored, None, np.empty(0, np.intp), [])
+def _tables_of_estimates(keys: list[Key], breakdowns: dict[Key, Breakdown]) -> list[Scores]:
+    """The estimates by segment of those keys that have them, in which coverage is checked."""
+    tables = (breakdowns[key].estimates for key in keys if key in breakdowns)
+    return [table for table in tables if table is not None]
+
+
+def _diagnose_ranges(model: DiagnosedModel, tables: list[Scores]) -> Steps[Diagnosis]:
+    """One model's diagnosis by only those checks that need no point prediction."""
+    totals = yield from range_totals(model)
+    ranges = ranges_of(model, totals, bands=None)
+    faults = list(find_range_faults(model, ranges, totals.crossed_rows, tables))
+    return Diagnosis(model, faults, ranges)
 
 
 def _diagnose(
-    case: DiagnosedModel,
-    first: FirstScan,
-    keys: list[Key],
-    breakdowns: dict[Key, Breakdown],
-    tables: list[Scores],
-    pairs: bool,
+    model: DiagnosedModel, first: FirstScan, search: SegmentSearch, tables: list[Scores]
 ) -> Steps[Diagnosis]:
-    look = first.looks[case.index]
-    trend, worst = look.trend, look.worst
-    bands = look.bands.banded(case) if look.bands else None
-    checks: list[Steps[Any]] = [
-        find_breakage(case, first.median),
-        ranges.range_totals(case),
-        find_zeros(case, False, look.zero_predictions),
-        find_drift(case, trend),
-    ]
-    # It is no news that a forecast misses by more further ahead.
-    keys = [key for key in keys if key is not case.overall.predictions.schema.horizon]
-    if keys and case.mae > 0:
-        checks.append(find_segment_faults(case, screen(case, keys, breakdowns, pairs)))
-    broken, (sums, crossed), zeros, (drift, periods), *weak = yield from together(checks)
-    own = ranges.ranges_of(case, sums, bands)
-    faults = [*filter(None, [zeros and zeros[0], drift]), *find_band_faults(bands)]
-    faults += [*ranges.find_range_faults(case, own, crossed, tables), *(f for w in weak for f in w)]
-    starts = [zeros[1]] if zeros else []
-    return Diagnosis(case, broken, faults, bands, own, trend, worst, starts, periods)
+    """One model's diagnosis: breakage, zeros, drift, and faults of bands, ranges and segments."""
+    look = first.looks[model.index]
+    bands = look.bands.banded(model) if look.bands else None
+    broken, totals, zeros, (drift, drift_periods), segment_faults = yield from alongside(
+        find_breakage(model, first.median_actual),
+        range_totals(model),
+        find_zeros(model, look.zero_predictions, in_actuals=False),
+        find_drift(model, look.trend),
+        find_segment_faults(model, search),
+    )
+    ranges = ranges_of(model, totals, bands)
+    faults = [zeros.finding] if zeros else []
+    if drift:
+        faults.append(drift)
+    faults += find_band_faults(bands)
+    faults += find_range_faults(model, ranges, totals.crossed_rows, tables)
+    faults += segment_faults
+    return Diagnosis(
+        model,
+        faults,
+        ranges,
+        broken=broken,
+        bands=bands,
+        trend=look.trend,
+        worst_positions=look.worst_positions,
+        zero_predictions=zeros,
+        drift_periods=drift_periods,
+    )

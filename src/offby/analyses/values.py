@@ -19,7 +19,7 @@ from offby.results import Cells, Comparison, Estimate, Ranking, Report, Scores
 from offby.scan.evaluator import Measurement, Notes
 from offby.scan.many_groups import BlockMeasurer
 from offby.scan.one_group import measure
-from offby.scan.queries import ModelRows, Steps, answers, models_of, scan, together
+from offby.scan.queries import ModelRows, Steps, alongside, answers, models_of, scan, together
 from offby.scan.segments import SegmentBlock, are_large, each_block, group_sizes, rows_in
 
 _ONE_GROUP = np.zeros(1, np.intp)
@@ -54,7 +54,7 @@ def values_alone(
     refuse_point_metrics(schema, metrics)
     counting = answers(models[0].ask(*map(group_sizes, schema.by)))
     measuring = _of_one_group(models, metrics, _ONE_GROUP)
-    whole, sizes = scan(predictions, together([measuring, counting]))
+    whole, sizes = scan(predictions, alongside(measuring, counting))
 
     overall = _as_scores(predictions, metrics, [whole], {}, np.array([len(predictions)]))
     tables = [overall]
@@ -90,7 +90,8 @@ def _of_one_group(
     models: list[ModelRows], metrics: list[Metric], code: Indices
 ) -> Steps[_GroupValues]:
     """The values over all the rows that these models' queries see."""
-    return _GroupValues.of(code, (yield from together(measure(rows, metrics) for rows in models)))
+    by_model = yield from together(measure(rows, metrics) for rows in models)
+    return _GroupValues.of(code, by_model)
 
 
 def _of_each_segment(
@@ -107,6 +108,7 @@ def _of_each_segment(
 
 
 def _of_block(metrics: list[Metric], segments: SegmentBlock) -> _GroupValues:
+    """The values in a block of segments whose rows are all in memory."""
     measurer, models = BlockMeasurer(segments, segments.as_units), len(segments.schema.models)
     return _GroupValues.of(
         segments.codes, [measurer.measure(model, metrics) for model in range(models)]
@@ -114,8 +116,9 @@ def _of_block(metrics: list[Metric], segments: SegmentBlock) -> _GroupValues:
 
 
 def _of_each_level(predictions: Predictions, metrics: list[Metric], lowest: _GroupValues) -> Scores:
-    """The levels of a hierarchy, as the segments of one more key."""
-    *upper_levels, _ = levels = predictions.levels.values()
+    """The levels of a hierarchy, as the segments of one more key. `lowest` is of these rows."""
+    levels = list(predictions.levels.values())
+    upper_levels = levels[:-1]
     pieces = [
         scan(level, _of_one_group(models_of(level), metrics, np.array([code])))
         for code, level in enumerate(upper_levels)
@@ -170,9 +173,10 @@ def _ranking(
 
 def _gaps(overall: Scores, metrics: list[Metric], reference: str) -> Iterator[Comparison]:
     """Each other model's observed difference from the reference, on each metric."""
+    other_models = [model for model in overall.models if model != reference]
     for metric in metrics:
         base = overall.column("value", reference, metric.key)
-        for model in (model for model in overall.models if model != reference):
+        for model in other_models:
             gap = difference_of(metric, overall.column("value", model, metric.key), base)
             difference, share = gap.item(), relative(metric, gap, base).item()
             yield Comparison(

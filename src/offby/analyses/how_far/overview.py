@@ -1,10 +1,10 @@
-"""What a summary may say of the recommended model's misses and ranges."""
+"""What a summary may say of the recommended model's errors and ranges."""
 
 from collections.abc import Iterator
 from itertools import accumulate
 
 from offby.analyses.how_far.bias import is_material, leans, share_of_total
-from offby.analyses.how_sure.ranges import fifth_of
+from offby.analyses.how_sure.range_faults import outer_fifth
 from offby.analyses.measured.model import DiagnosedModel
 from offby.analyses.which_metric.panel import is_mostly_zero
 from offby.claims import overview, ranges
@@ -12,27 +12,26 @@ from offby.claims.catalogue import kind_of
 from offby.results import Finding, Profile, Report
 
 _MOST_SERIES_NAMED = 3
+_MOST_MODELS_WITH_RANGES = 2  # whose ranges the summary speaks of
 
 
-def overview_of(report: Report, best: DiagnosedModel) -> Iterator[Finding]:
-    yield from _misses(
-        report, report.profiles[best.model], is_mostly_zero(best.overall.predictions)
-    )
-    if best.model == report.best:  # the worst series are the leader's
-        yield from _few_series(report, best)
-    ranked = report.ranking.order if report.ranking else report.setup.models
-    order = dict.fromkeys([best.model, *ranked])
-    for place, profile in enumerate([p for m in order if (p := report.profiles[m]).ranges][:2]):
-        if not any(kind_of(f) == "range" and f.model == profile.model for f in report.findings):
-            statement = _ranges(profile)
-            yield from [statement] * (place == 0 or bool(statement.segment))
-        elif profile.model == best.model:
-            yield from _source_of_wis(best, profile)
-    if bare := [m.name for m in best.overall.predictions.schema.models if m.only_range]:
-        yield ranges.only_ranges.found(None, {"models": bare})
+def overview_of(report: Report, recommended: DiagnosedModel) -> Iterator[Finding]:
+    """The statements of how far off the recommended model is, and of whether ranges hold."""
+    predictions = recommended.overall.predictions
+    profile = report.profiles[recommended.name]
+    yield from _size_and_direction(report, profile, is_mostly_zero(predictions))
+    if recommended.name == report.best:  # the worst series are the leader's
+        yield from _few_series(report, recommended)
+    yield from _range_statements(report, recommended)
+    if without_points := [model.name for model in predictions.schema.models if model.only_range]:
+        yield ranges.only_ranges.found(None, {"models": without_points})
 
 
-def _misses(report: Report, profile: Profile, mostly_zero: bool) -> Iterator[Finding]:
+def _size_and_direction(report: Report, profile: Profile, mostly_zero: bool) -> Iterator[Finding]:
+    """The statements of a model's average error, its spread and, unless a finding does, its bias.
+
+    Where most actual values are 0, the bias is given as a share of the total, which matters more.
+    """
     context, model, bias = report.context, profile.model, profile.bias
     if profile.mae is None or context is None:
         return
@@ -40,52 +39,94 @@ def _misses(report: Report, profile: Profile, mostly_zero: bool) -> Iterator[Fin
     yield overview.average.found(model, {"mae": profile.mae, "share": share})
     if profile.mae == 0:
         return
-    lean = {"share_of_total": share_of_total(profile, context), "is_shown": leans(profile)}
-    has_finding = any((f.code, f.model) == ("bias", model) for f in report.findings)
     yield overview.spread.found(model, {"medae": profile.medae, "nine_in_ten": profile.nine_in_ten})
-    if mostly_zero and lean["share_of_total"] and not has_finding:
+    if any((finding.code, finding.model) == ("bias", model) for finding in report.findings):
+        return
+    lean = {"share_of_total": share_of_total(profile, context), "is_shown": leans(profile)}
+    if mostly_zero and lean["share_of_total"]:
         yield overview.total.found(model, lean)
-    elif not has_finding:
-        ends = {"bias": bias.value, "low": bias.low, "high": bias.high}
-        yield overview.lean.found(
-            model, ends | lean | {"is_material": is_material(profile, context)}
-        )
+    else:
+        interval = {"bias": bias.value, "low": bias.low, "high": bias.high}
+        numbers = interval | lean | {"is_material": is_material(profile, context)}
+        yield overview.lean.found(model, numbers)
 
 
-def _few_series(report: Report, best: DiagnosedModel) -> Iterator[Finding]:
-    count = len(best.overall.predictions.schema.series or ())
-    count = report.leaderboard[0].series if report.leaderboard else count
-    worst = report.worst_series[: min(_MOST_SERIES_NAMED, count // 3)]
-    for named, share in enumerate(accumulate(own.share for own in worst), 1):
+def _few_series(report: Report, model: DiagnosedModel) -> Iterator[Finding]:
+    """The statement that a few series, and at most a third of all, hold most of the error."""
+    if report.leaderboard:
+        series_count = report.leaderboard[0].series
+    else:
+        series_count = len(model.overall.predictions.schema.series or ())
+    worst = report.worst_series[: min(_MOST_SERIES_NAMED, series_count // 3)]
+    for named_count, share in enumerate(accumulate(series.share for series in worst), 1):
         if share > overview.few_series.least:
-            labels = [own.label for own in worst[:named]]
-            numbers = {"series": labels, "of": count, "share": min(share, 1.0)}
-            yield overview.few_series.found(best.model, numbers)
+            labels = [series.label for series in worst[:named_count]]
+            numbers = {"series": labels, "of": series_count, "share": min(share, 1.0)}
+            yield overview.few_series.found(model.name, numbers)
             return
 
 
-def _ranges(profile: Profile) -> Finding:
+def _range_statements(report: Report, recommended: DiagnosedModel) -> Iterator[Finding]:
+    """The statements about the ranges of the first models that have some, the recommended first.
+
+    Where a finding already faults a model's ranges, its coverage is not stated again.
+    """
+    ranked = report.ranking.order if report.ranking else report.setup.models
+    profiles = [report.profiles[model] for model in dict.fromkeys([recommended.name, *ranked])]
+    with_ranges = [profile for profile in profiles if profile.ranges]
+    faulted = {finding.model for finding in report.findings if kind_of(finding) == "range"}
+    for rank, profile in enumerate(with_ranges[:_MOST_MODELS_WITH_RANGES]):
+        if profile.model not in faulted:
+            statement = _coverage_statement(profile)
+            if rank == 0 or statement.segment:  # of a later model, only a weak band is news
+                yield statement
+        elif profile.model == recommended.name:
+            yield from _source_of_wis(recommended, profile)
+
+
+def _coverage_statement(profile: Profile) -> Finding:
+    """The statement of how often a model's main range holds the actual value.
+
+    A range that states no level cannot be called too narrow. The statement then names any band
+    of the prediction where it holds far less often than overall.
+    """
     main = profile.main_range
     coverage = main.coverage
     ceiling = (coverage.low or 0) - ranges.uneven_range.least
-    weak = [band for band in main.bands if main.level is None and (band.high or 1) < ceiling]
-    if weak:
-        band = min(weak, key=lambda band: band.value or 0)
-        numbers = {"level": None, "coverage": band.value, "overall": coverage.value}
-        fifth = {"fifth": fifth_of(main, band.segment)}
-        return ranges.uneven_range.found(profile.model, numbers | fifth, segment=band.segment)
-    figures = {"coverage": coverage.value or 0.0, "low": coverage.low, "high": coverage.high}
-    verdict = {"level": main.level, "verdict": main.verdict}
-    return ranges.range_verdict.found(profile.model, figures | verdict)
+    weak_bands = [band for band in main.bands if (band.high or 1) < ceiling]
+    if main.level is None and weak_bands:
+        weakest = min(weak_bands, key=lambda band: band.value or 0)
+        of_band = {
+            "level": None,
+            "coverage": weakest.value,
+            "overall": coverage.value,
+            "fifth": outer_fifth(main, weakest.segment),
+        }
+        return ranges.uneven_range.found(profile.model, of_band, segment=weakest.segment)
+    numbers = {
+        "coverage": coverage.value or 0.0,
+        "low": coverage.low,
+        "high": coverage.high,
+        "level": main.level,
+        "verdict": main.verdict,
+    }
+    return ranges.range_verdict.found(profile.model, numbers)
 
 
-def _source_of_wis(best: DiagnosedModel, profile: Profile) -> Iterator[Finding]:
-    if "wis" not in best.overall.measured[0] or not best.value("wis") > 0:
+def _source_of_wis(model: DiagnosedModel, profile: Profile) -> Iterator[Finding]:
+    """The statement that one part dominates the weighted interval score, which says what to mend.
+
+    The parts are running high, running low and width. A test must also show that same fault.
+    """
+    if "wis" not in model.overall.measured[0] or not model.value("wis") > 0:
         return
-    shares = {key: best.value(key) / best.value("wis") for key in ("wis_over", "wis_under")}
+    shares = {key: model.value(key) / model.value("wis") for key in ("wis_over", "wis_under")}
     shares["wis_spread"] = 1 - sum(shares.values())
-    part, second, _ = sorted(shares, key=shares.__getitem__, reverse=True)
-    verdicts = {own.verdict for own in profile.ranges}
-    is_shown = "too wide" in verdicts if part == "wis_spread" else leans(profile)
-    if is_shown and shares[part] > max(ranges.wis_source.least, 2 * shares[second]):
-        yield ranges.wis_source.found(best.model, {"part": part, "share": min(shares[part], 1.0)})
+    largest, second, _ = sorted(shares, key=lambda part: shares[part], reverse=True)
+    if largest == "wis_spread":
+        is_shown = any(model_range.verdict == "too wide" for model_range in profile.ranges)
+    else:
+        is_shown = leans(profile)
+    if is_shown and shares[largest] > max(ranges.wis_source.least, 2 * shares[second]):
+        numbers = {"part": largest, "share": min(shares[largest], 1.0)}
+        yield ranges.wis_source.found(model.name, numbers)

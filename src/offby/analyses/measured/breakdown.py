@@ -1,14 +1,19 @@
 """Estimates and comparisons for every segment of a key, as arrays."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
-from typing import Any
 
 import numpy as np
 
-from offby.analyses.measured.overall import FIGURES, Overall
-from offby.array_types import Floats, Indices, Numbers
+from offby.analyses.measured.overall import Overall
+from offby.analyses.measured.segment_figures import (
+    GapFigures,
+    IntervalFigures,
+    SegmentFigures,
+    join_pieces,
+)
+from offby.array_types import Floats, Indices, Numbers, Objects
 from offby.groups import Key
 from offby.inference.dependence import Dependence
 from offby.inference.design import Design
@@ -17,6 +22,7 @@ from offby.inference.intervals import Intervals, intervals
 from offby.inference.ratios import Ratios, RowLoss, UsualLoss, ratio_figures
 from offby.inference.units import Units
 from offby.metrics import terms
+from offby.metrics.catalogue import without_repeats
 from offby.metrics.definition import Mean, Metric
 from offby.metrics.errors_in_units import MAE, MBE
 from offby.results import Scores
@@ -26,101 +32,114 @@ from offby.scan.many_groups import BlockMeasurer
 from offby.scan.one_group import gather
 from offby.scan.queries import Steps, at_once, scan, together
 from offby.scan.segments import SegmentBlock, are_large, each_block, rows_in
+from offby.scan.totals import Codes, Runs
 
 MEAN_PREDICTION = Metric("mean prediction", Mean(terms.predicted))
-Arrays = dict[str, Numbers]  # each by segment
+# Shares of the false discovery rate. To miss a segment that got worse costs more.
+_RATE_FOR_WORSE, _RATE_FOR_BETTER = 0.7, 0.3
 
 
 @dataclass(frozen=True)
 class ComparedModels:
-    """Which models to compare with which in each segment, as one of `family` comparisons."""
+    """Which models to compare with a baseline in each segment, and on which metric."""
 
     metric: Metric
-    models: tuple[int, ...]
+    models: tuple[int, ...]  # places in the schema, as is `baseline`
     baseline: int
-    loss: RowLoss | None = None  # for the test of ratios
-    family: int = 1
+    loss: RowLoss | None = None  # for the test of ratios; without one, there is no such test
+    family: int = 1  # how many comparisons, over all keys, share the false alarms
 
 
 @dataclass(frozen=True, eq=False)
 class Breakdown:
-    """The segments of a key that have rows. `values` are by metric key, then segment and model."""
+    """The figures of each segment of a key that has rows, in the order of their codes."""
 
     key: Key
     codes: Indices
-    n: Indices
-    weight: Floats
-    values: dict[str, Floats]
-    estimates: Scores | None
-    comparisons: Scores | None
-    ratios: tuple[Ratios, ...] = ()  # of each paired model to the baseline
+    n: Indices  # each segment's rows
+    weight: Floats  # and their total weight
+    values: dict[str, Floats]  # by metric key, and then by segment and model
+    estimates: Scores | None  # with intervals, where some metrics are shown
+    comparisons: Scores | None  # where some models are compared
+    ratios: tuple[Ratios, ...] = ()  # of each compared model's loss to the baseline's
 
 
 @dataclass(frozen=True, eq=False)
-class _Scorer:
-    """It travels to where the blocks are. Only `shown` metrics get intervals."""
+class _SegmentScorer:
+    """The settings and steps that turn whole segments into their figures.
 
-    shown: list[Metric]
-    metrics: list[Metric]  # those first
+    It travels to the processes that hold the rows, so it must hold no store.
+    """
+
+    shown: list[Metric]  # those that get intervals
+    metrics: list[Metric]  # all that get values, with the shown ones first
     pairing: ComparedModels | None
     units: Units
     dependence: Dependence
     confidence: float
     weighted: bool
-    usual: tuple[UsualLoss, ...]  # of each paired model and the baseline
+    usual_losses: tuple[UsualLoss, ...]  # for each compared model, where ratios are tested
 
-    def block(self, segments: SegmentBlock) -> tuple[Indices, Arrays]:
+    def score_block(self, segments: SegmentBlock) -> SegmentFigures:
+        """The figures of a block of segments whose rows are all in memory."""
         if self.shown:
             units, shape = self.units.of_segments(segments)
-        else:
+        else:  # values alone need no units within a segment
             units, shape = segments.as_units, (1, 1)
         measurer = BlockMeasurer(segments, units)
         models = range(len(segments.schema.models))
+        # Lazily, so that the models' sorted rows are not all held at once.
         measured = (measurer.measure(model, self.metrics) for model in models)
         design = Design(measurer.unit_weights, self.units, self.dependence, self.confidence, shape)
-        arrays = at_once(self.score(measured, design, segments.sizes))
-        if self.pairing and self.usual:
-            old, *new = (
-                ModelArrays.of(segments.part, segments.schema, model).batch()
-                for model in (self.pairing.baseline, *self.pairing.models)
-            )
-            pairs = zip(self.usual, new, strict=True)
-            figures = [ratio_figures(*pair, old, segments, units, design) for pair in pairs]
-            arrays["ratios"] = np.stack(figures, axis=1)
-        return segments.codes, arrays
+        figures = at_once(self.score(measured, design, segments.codes, segments.sizes))
+        return figures._replace(ratios=self._ratios(segments, units, design))
 
     def score(
-        self, measured: Iterable[list[Measurement]], design: Design, sizes: Indices
-    ) -> Steps[Arrays]:
-        lines: dict[str, list[Any]] = {name: [] for name in ("values", *(f[0] for f in FIGURES))}
-        paired = []
-        for found in measured:
-            lines["values"].append([own.values for own in found])
-            for name, *_ in FIGURES:
-                lines[name].append([])
-            for metric, own in zip(self.shown, found, strict=False):
-                is_paired = self.pairing is not None and metric.key == self.pairing.metric.key
-                ends = yield from intervals(metric, own, design, sizes, self.weighted, is_paired)
-                paired += [ends] * is_paired
-                for name, attribute, _ in FIGURES:
-                    lines[name][-1].append(getattr(ends, attribute))
-        del lines["value"]
-        arrays = {name: np.array(own).transpose(2, 0, 1) for name, own in lines.items() if own[0]}
-        return arrays | {"weight": design.total} | self._compared(paired, design, sizes)
+        self, measured: Iterable[list[Measurement]], design: Design, codes: Indices, sizes: Indices
+    ) -> Steps[SegmentFigures]:
+        """Some segments' values, intervals and gaps, from each model's measurement of `metrics`."""
+        values: list[list[Floats]] = []  # by model and metric, as are the next three
+        lows: list[list[Floats]] = []
+        highs: list[list[Floats]] = []
+        notes: list[list[Objects]] = []
+        of_compared_metric: list[Intervals] = []  # by model. Only these keep their influences
+        for measurements in measured:
+            values.append([measurement.values for measurement in measurements])
+            lows.append([])
+            highs.append([])
+            notes.append([])
+            for metric, measurement in zip(self.shown, measurements, strict=False):
+                is_compared = self.pairing is not None and metric.key == self.pairing.metric.key
+                interval = yield from intervals(
+                    metric, measurement, design, sizes, self.weighted, is_compared
+                )
+                lows[-1].append(interval.low)
+                highs[-1].append(interval.high)
+                notes[-1].append(interval.notes)
+                if is_compared:
+                    of_compared_metric.append(interval)
 
-    def _compared(self, found: list[Intervals], design: Design, sizes: Indices) -> Arrays:
-        if self.pairing is None:
-            return {}
-        metric, base, columns = self.pairing.metric, found[self.pairing.baseline], []
-        for model in self.pairing.models:
-            gap = Difference.of(metric, found[model], base, design, sizes)
-            test = gap.test(self.pairing.family)
-            low, high = np.where(test.low < test.high, [test.low, test.high], np.nan)
-            share = relative(metric, gap.value, base.value)
-            columns.append((gap.value, low, high, share, gap.verdicts(test, metric)))
-        names = ("difference", "low", "high", "relative_difference", "verdict")
-        stacked = (np.column_stack(own)[..., None] for own in zip(*columns, strict=True))
-        return {f"paired {name}": own for name, own in zip(names, stacked, strict=True)}
+        ends = None
+        if self.shown:
+            ends = IntervalFigures(_by_segment(lows), _by_segment(highs), _by_segment(notes))
+        gaps = _gaps(self.pairing, of_compared_metric, design, sizes) if self.pairing else None
+        return SegmentFigures(
+            codes, weight=design.total, values=_by_segment(values), intervals=ends, gaps=gaps
+        )
+
+    def _ratios(self, segments: SegmentBlock, units: Runs | Codes, design: Design) -> Floats | None:
+        """What the test of ratios needs of a block, by segment and compared model, if it is run."""
+        if self.pairing is None or not self.usual_losses:
+            return None
+        baseline_rows, *compared_rows = (
+            ModelArrays.of(segments.part, segments.schema, model).batch()
+            for model in (self.pairing.baseline, *self.pairing.models)
+        )
+        by_model = [
+            ratio_figures(usual_loss, rows, baseline_rows, segments, units, design)
+            for usual_loss, rows in zip(self.usual_losses, compared_rows, strict=True)
+        ]
+        return np.stack(by_model, axis=1)
 
 
 def break_down(
@@ -131,92 +150,172 @@ def break_down(
     further: Sequence[Metric] = (),
     pairing: ComparedModels | None = None,
 ) -> Breakdown:
-    """With intervals for `shown`, and plain values of `further`, MAE, bias and the predictions."""
-    predictions, codes = overall.predictions, np.flatnonzero(sizes)
-    metrics = list({m.key: m for m in (*shown, *further, MAE, MBE, MEAN_PREDICTION)}.values())
-    units, confidence = overall.units.among(len(codes)), overall.design.confidence
-    usual = tuple(_usual_losses(overall, pairing)) if pairing else ()
-    scorer = _Scorer(
-        [*shown], metrics, pairing, units, overall.dependence, confidence, overall.weighted, usual
-    )
-    pieces = each_block(predictions, key, sizes, units.carried if shown else {}, scorer.block)
-    large = np.flatnonzero(are_large(sizes, predictions.schema)).tolist()
-    scanned = (
-        _large(overall, replace(scorer, units=overall.units), key, c, sizes[c]) for c in large
-    )
-    pieces += scan(predictions, together(scanned))
+    """Every model's figures in each segment of a key. `sizes` are the rows of each of its codes.
 
-    places, arrays = np.cumsum(sizes > 0) - 1, {}
-    for name, first in pieces[0][1].items():
-        arrays[name] = np.empty((len(codes), *first.shape[1:]), first.dtype)
-    while pieces:
-        own, found = pieces.pop()
-        for name, piece in found.items():
-            arrays[name][places[own]] = piece
+    The `shown` metrics get intervals. The `further` ones get values alone, as do MAE, bias and
+    the mean prediction, which findings need. The metric of a `pairing` must be among those shown.
+    """
+    scorer = _SegmentScorer(
+        shown=[*shown],
+        metrics=without_repeats([*shown, *further, MAE, MBE, MEAN_PREDICTION]),
+        pairing=pairing,
+        units=overall.units.among(int(np.count_nonzero(sizes))),
+        dependence=overall.dependence,
+        confidence=overall.design.confidence,
+        weighted=overall.weighted,
+        usual_losses=_usual_losses(overall, pairing) if pairing else (),
+    )
+    figures = _score_segments(overall, scorer, key, sizes)
+    codes, rows = figures.codes, sizes[figures.codes]
+    labels = key.labels
+    if len(codes) < len(sizes):
+        labels = {column: texts[codes] for column, texts in labels.items()}
+    values = {metric.key: figures.values[..., place] for place, metric in enumerate(scorer.metrics)}
 
-    whole = len(codes) == len(sizes)
-    labels = {column: own if whole else own[codes] for column, own in key.labels.items()}
-    table, estimates, comparisons = partial(Scores, labels, sizes[codes]), None, None
-    if shown:
-        figures = {"value": arrays["values"][..., : len(shown)]}
-        figures |= {name: arrays[name] for name in ("low", "high", "note")}
-        estimates = table(overall.models, tuple(metric.key for metric in shown), figures)
-    values = {metric.key: arrays["values"][..., at] for at, metric in enumerate(metrics)}
+    estimates = None
+    if figures.intervals is not None:
+        columns = {"value": figures.values[..., : len(shown)]} | figures.intervals._asdict()
+        shown_keys = tuple(metric.key for metric in shown)
+        estimates = Scores(labels, rows, overall.models, shown_keys, columns)
+
+    comparisons = None
     ratios: tuple[Ratios, ...] = ()
-    if pairing:
-        figures = {n.split()[1]: own for n, own in arrays.items() if n.startswith("paired")}
-        if loss := pairing.loss:
-            by_model = zip(usual, arrays["ratios"].transpose(1, 2, 0), strict=True)
-            ratios = tuple(Ratios(loss.power, one.tilt, *own) for one, own in by_model)
-        if pairing.loss == RowLoss.of(pairing.metric):
-            rate = (1 - confidence) * len(codes) / max(pairing.family, len(codes))
-            base = margin_base(pairing.metric, values[pairing.metric.key][:, pairing.baseline])
-            for model, of_model in enumerate(ratios):
-                columns = {name: figure[:, model, 0] for name, figure in figures.items()}
-                _add_verdicts(columns, of_model, pairing.metric, base, rate)
-        baseline = np.array(overall.models[pairing.baseline], object)
-        figures = {"baseline": np.broadcast_to(baseline, figures["low"].shape)} | figures
-        models = tuple(overall.models[model] for model in pairing.models)
-        comparisons = table(models, (pairing.metric.key,), figures)
-    weights = arrays["weight"]
-    return Breakdown(key, codes, sizes[codes], weights, values, estimates, comparisons, ratios)
+    if pairing is not None:
+        assert figures.gaps is not None
+        ratios = _as_ratios(figures.ratios, pairing.loss, scorer.usual_losses)
+        if pairing.loss == RowLoss.of(pairing.metric):  # or the ratios are of another metric
+            baseline_values = values[pairing.metric.key][:, pairing.baseline]
+            _decide_by_ratios(figures.gaps, ratios, pairing, baseline_values, overall.design.alpha)
+        comparisons = _as_comparisons(figures.gaps, pairing, overall.models, labels, rows)
+    return Breakdown(
+        key,
+        codes,
+        n=rows,
+        weight=figures.weight,
+        values=values,
+        estimates=estimates,
+        comparisons=comparisons,
+        ratios=ratios,
+    )
+
+
+def _score_segments(
+    overall: Overall, scorer: _SegmentScorer, key: Key, sizes: Indices
+) -> SegmentFigures:
+    """The figures of all a key's segments: most in shuffled blocks, and large ones by a scan."""
+    predictions = overall.predictions
+    carried = scorer.units.carried if scorer.shown else {}
+    pieces = each_block(predictions, key, sizes, carried, scorer.score_block)
+    large_codes = np.flatnonzero(are_large(sizes, predictions.schema)).tolist()
+    scans = (_score_large_segment(overall, scorer, key, code, sizes[code]) for code in large_codes)
+    pieces += scan(predictions, together(scans))
+    return join_pieces(pieces, sizes)
+
+
+def _score_large_segment(
+    overall: Overall, scorer: _SegmentScorer, key: Key, code: int, size: int
+) -> Steps[SegmentFigures]:
+    """The figures of one segment that is too large to sort. It is scanned, as all the rows are."""
+    view = partial(rows_in, key, code)
+    statistics_by_model = yield from together(
+        gather(rows.through(view, int(size)), Needs.of(scorer.metrics, rows.extras), overall.units)
+        for rows in overall.data
+    )
+    measured = [
+        [evaluate(metric, statistics) for metric in scorer.metrics]
+        for statistics in statistics_by_model
+    ]
+    unit_weights = statistics_by_model[0].unit_weights
+    assert unit_weights is not None
+    design = overall.design_of(unit_weights)
+    figures = yield from scorer.score(measured, design, np.array([code]), np.array([size]))
+    if not scorer.usual_losses:
+        return figures
+    # So many rows need no test but that of the difference.
+    return figures._replace(ratios=np.full((1, len(scorer.usual_losses), Ratios.FIGURES), np.nan))
+
+
+def _by_segment(by_model_and_metric: Sequence[Sequence[Numbers]]) -> Numbers:
+    """Arrays with a figure for each segment, as one array by segment, model and metric."""
+    return np.array(by_model_and_metric).transpose(2, 0, 1)
+
+
+def _gaps(
+    pairing: ComparedModels, by_model: list[Intervals], design: Design, sizes: Indices
+) -> GapFigures:
+    """Each compared model's paired difference from the baseline in some segments, and its test."""
+    metric, baseline = pairing.metric, by_model[pairing.baseline]
+    by_compared_model = []
+    for model in pairing.models:
+        gap = Difference.of(metric, by_model[model], baseline, design, sizes)
+        test = gap.test(pairing.family)
+        low, high = np.where(test.low < test.high, [test.low, test.high], np.nan)
+        share = relative(metric, gap.value, baseline.value)
+        by_compared_model.append((gap.value, low, high, share, gap.verdicts(test, metric)))
+    by_figure = zip(*by_compared_model, strict=True)
+    return GapFigures(*(np.column_stack(columns)[..., None] for columns in by_figure))
 
 
 @np.errstate(all="ignore")
-def _usual_losses(overall: Overall, pairing: ComparedModels) -> list[UsualLoss]:
+def _usual_losses(overall: Overall, pairing: ComparedModels) -> tuple[UsualLoss, ...]:
+    """For each compared model, the loss that is usual for it and the baseline at each prediction.
+
+    They come from the sample. The test of ratios divides by them, so that large rows do not rule.
+    """
     if pairing.loss is None:
-        return []
-    old = overall.sample(pairing.baseline)
-    return [UsualLoss.of(pairing.loss.term, overall.sample(m), old) for m in pairing.models]
+        return ()
+    term, baseline = pairing.loss.term, overall.sample(pairing.baseline)
+    return tuple(UsualLoss.of(term, overall.sample(model), baseline) for model in pairing.models)
 
 
-def _add_verdicts(
-    columns: Arrays, ratios: Ratios, metric: Metric, base: Floats, rate: float
+def _as_ratios(
+    figures: Floats | None, loss: RowLoss | None, usual_losses: tuple[UsualLoss, ...]
+) -> tuple[Ratios, ...]:
+    """The test of ratios for each compared model, from any `SegmentFigures.ratios`."""
+    if figures is None or loss is None:
+        return ()
+    by_model = zip(usual_losses, figures.transpose(1, 2, 0), strict=True)
+    return tuple(Ratios(loss.power, usual_loss.tilt, *arrays) for usual_loss, arrays in by_model)
+
+
+def _decide_by_ratios(
+    gaps: GapFigures,
+    ratios_by_model: tuple[Ratios, ...],
+    pairing: ComparedModels,
+    baseline_values: Floats,
+    alpha: float,
 ) -> None:
-    """Where only the ratio decides, it also gives the end of the interval that is nearer 0."""
-    # To miss a segment that got worse costs more, so it gets more of the false discovery rate.
-    for side, verdict, share in ((1, "worse", 0.7), (-1, "better", 0.3)):
-        sign = -side if metric.better == "higher" else side
-        near = sign * base * side * (ratios.least(0, share * rate, side) - 1)
-        is_new = (sign * near > 0) & (columns["verdict"] == "undecided")
-        is_new &= sign * columns["difference"] > 0
-        columns["verdict"][is_new] = verdict
-        has_ends = is_new & ~np.isnan(columns["low"])
-        columns["low" if sign > 0 else "high"][has_ends] = near[has_ends]
+    """Settle, in place, the undecided segments where the more powerful test of ratios is sure.
+
+    The ratio's bound then replaces the end of the interval that is nearer 0, so that the interval
+    agrees with the verdict.
+    """
+    metric, segments = pairing.metric, len(baseline_values)
+    rate = alpha * segments / max(pairing.family, segments)  # this key's false discovery rate
+    base = margin_base(metric, baseline_values)
+    sides = ((1, "worse", _RATE_FOR_WORSE), (-1, "better", _RATE_FOR_BETTER))
+    for model, ratios in enumerate(ratios_by_model):
+        gap = gaps.of_model(model)
+        for side, verdict, share_of_rate in sides:
+            sign = -side if metric.better == "higher" else side  # of a difference on this side
+            near_end = sign * base * side * (ratios.least(0, share_of_rate * rate, side) - 1)
+            is_settled = (sign * near_end > 0) & (gap.verdict == "undecided")
+            is_settled &= sign * gap.difference > 0
+            gap.verdict[is_settled] = verdict
+            has_interval = is_settled & ~np.isnan(gap.low)
+            ends = gap.low if sign > 0 else gap.high
+            ends[has_interval] = near_end[has_interval]
 
 
-def _large(
-    overall: Overall, scorer: _Scorer, key: Key, code: int, size: int
-) -> Steps[tuple[Indices, Arrays]]:
-    """A group too large to sort is scanned, as all the rows are."""
-    view, units = partial(rows_in, key, code), overall.units
-    statistics = yield from together(
-        gather(data.through(view, int(size)), Needs.of(scorer.metrics, data.extras), units)
-        for data in overall.data
-    )
-    weights = statistics[0].unit_weights
-    measured = [[evaluate(m, of_model) for m in scorer.metrics] for of_model in statistics]
-    arrays = yield from scorer.score(measured, overall.design_of(weights), np.array([size]))
-    if scorer.usual:  # so many rows need no test but that of the difference
-        arrays["ratios"] = np.full((1, len(scorer.usual), Ratios.FIGURES), np.nan)
-    return np.array([code]), arrays
+def _as_comparisons(
+    gaps: GapFigures,
+    pairing: ComparedModels,
+    models: tuple[str, ...],
+    labels: dict[str, Objects],
+    rows: Indices,
+) -> Scores:
+    """The gaps as a result's table, whose cells are `SegmentComparison`s."""
+    baseline = np.array(models[pairing.baseline], object)
+    figures = {"baseline": np.broadcast_to(baseline, gaps.low.shape)} | gaps._asdict()
+    compared = tuple(models[model] for model in pairing.models)
+    return Scores(labels, rows, compared, (pairing.metric.key,), figures)

@@ -1,12 +1,12 @@
 """Every model measured over all rows, with the units that its intervals rest on."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
-from offby.array_types import Floats
+from offby.array_types import Floats, Numbers
 from offby.inference import dependence
 from offby.inference.design import Design
 from offby.inference.intervals import Intervals, intervals
@@ -20,95 +20,133 @@ from offby.results import Resampling, Scores
 from offby.scan.batch import Batch
 from offby.scan.evaluator import Measurement, Needs, Statistics, evaluate
 from offby.scan.one_group import gather
-from offby.scan.queries import ModelRows, Steps, answers, models_of, scan, together
+from offby.scan.queries import ModelRows, Steps, alongside, models_of, scan, together
 
 _USUAL_CONFIDENCE = 0.95  # for the signs of a broken pipeline, where no interval is shown
-ByModel = dict[str, Intervals]
+_NOTABLE_ECHO = 0.2  # a seasonal autocorrelation of the errors that the report mentions
+
+IntervalsByModel = dict[str, Intervals]  # one metric's, by model name
+IntervalsByMetric = dict[str, IntervalsByModel]  # by metric key
 
 
 @dataclass(frozen=True, eq=False)
 class Study:
-    """What is known before the first pass, from the schema and the sample."""
+    """The rows to evaluate, with what the schema and the sample tell before the first pass."""
 
     predictions: Predictions
-    data: list[ModelRows]
-    units: Units
+    data: list[ModelRows]  # each model's rows, in the order of the schema
+    units: Units  # the sets of rows that intervals take as independent draws
 
     @classmethod
     def of(cls, predictions: Predictions, independent: bool) -> "Study":
-        data = models_of(predictions)
-        return cls(predictions, data, units_of(predictions, data, independent))
+        """The study of these rows. `independent` is the user's word that they are unrelated."""
+        rows_by_model = models_of(predictions)
+        return cls(predictions, rows_by_model, units_of(predictions, rows_by_model, independent))
 
     @property
     def models(self) -> tuple[str, ...]:
+        """The models' names, in the order of the schema."""
         return tuple(model.name for model in self.predictions.schema.models)
 
     @property
     def weighted(self) -> bool:
+        """Whether the rows have weights."""
         return self.predictions.schema.weight is not None
 
     def sample(self, model: int = 0) -> Batch:
+        """The sampled rows of the model with this place in the schema. They cost no pass."""
         return self.data[model].sample()
 
     def measure(self, metrics: Iterable[Metric]) -> Steps["Overall"]:
-        wanted = without_repeats([*metrics, MAE, MBE])
-        units, season = self.units, self.predictions.setup.season
+        """Every model's metrics over all rows, and the serial dependence of the errors.
 
-        probes = [own.ask(dependence.probe(units, own.model))[0] for own in self.data]
-        gathered = (gather(data, Needs.of(wanted, data.extras), units) for data in self.data)
-        by_step, *statistics = yield from together([answers(probes), *gathered])
-        measured = [{m.key: evaluate(m, of_model) for m in wanted} for of_model in statistics]
-        by_unit = list(map(_probed_by_unit, statistics))
-        shown = dependence.dependence_of(units, by_step, by_unit, season)
-        return Overall(self.predictions, self.data, units, measured, shown, by_unit[0][-1:])
+        MAE and bias are always measured, as the test of dependence reads their totals.
+        """
+        all_metrics = without_repeats([*metrics, MAE, MBE])
+        units, season = self.units, self.predictions.setup.season
+        probing = together(
+            rows.summarise(dependence.probe(units, rows.model)) for rows in self.data
+        )
+        gathering = together(
+            gather(rows, Needs.of(all_metrics, rows.extras), units) for rows in self.data
+        )
+        totals_by_step, statistics_by_model = yield from alongside(probing, gathering)
+
+        measured = [
+            {metric.key: evaluate(metric, statistics) for metric in all_metrics}
+            for statistics in statistics_by_model
+        ]
+        totals_by_unit = [_probed_by_unit(statistics) for statistics in statistics_by_model]
+        return Overall(
+            self.predictions,
+            self.data,
+            units,
+            measured=measured,
+            dependence=dependence.dependence_of(units, totals_by_step, totals_by_unit, season),
+            unit_weights=totals_by_unit[0][-1:],
+        )
 
 
 @dataclass(frozen=True, eq=False)
 class Overall(Study):
+    """A study after its first pass: each model's metrics over all rows, ready for intervals."""
+
     measured: list[dict[str, Measurement]]  # by model, and then by metric key
-    dependence: dependence.Dependence
+    dependence: dependence.Dependence  # whether and how the errors are autocorrelated
     unit_weights: Floats  # one line, as all the rows are one group
 
     @cached_property
     def design(self) -> Design:
+        """The design that gives standard errors for estimates over all rows."""
         return self.design_of(self.unit_weights)
 
-    def design_of(
-        self, weights: Floats, units: Units | None = None, shape: tuple[int, int] | None = None
-    ) -> Design:
-        """For some groups of these rows."""
+    def design_of(self, weights: Floats, units: Units | None = None) -> Design:
+        """The design for some groups of these rows, given their weights by group and unit.
+
+        It has the study's confidence and dependence and, unless others are given, its units.
+        """
         confidence = self.predictions.setup.confidence or _USUAL_CONFIDENCE
-        return Design(weights, units or self.units, self.dependence, confidence, shape)
+        return Design(weights, units or self.units, self.dependence, confidence)
 
     def values(self, key: str) -> dict[str, float]:
-        return {m: own[key].value for m, own in zip(self.models, self.measured, strict=True)}
+        """Each model's value of the metric with this key, by name. NaN where it is undefined."""
+        return {
+            model: measurements[key].value
+            for model, measurements in zip(self.models, self.measured, strict=True)
+        }
 
-    def intervals(self, metrics: Sequence[Metric]) -> Steps[dict[str, ByModel]]:
-        """By metric key."""
+    def intervals(self, metrics: Sequence[Metric]) -> Steps[IntervalsByMetric]:
+        """Each model's interval for each of some measured metrics. A quantile's may take a pass."""
         sizes, paired = np.array([len(self.predictions)]), len(self.data) > 1
-        found = yield from together(
-            intervals(m, own[m.key], self.design, sizes, self.weighted, paired)
-            for m in metrics
-            for own in self.measured
-        )
-        each = iter(found)
-        return {metric.key: {model: next(each) for model in self.models} for metric in metrics}
+
+        def of_each_model(metric: Metric) -> Steps[IntervalsByModel]:
+            """One metric's interval for each model."""
+            by_model = yield from together(
+                intervals(metric, measured[metric.key], self.design, sizes, self.weighted, paired)
+                for measured in self.measured
+            )
+            return dict(zip(self.models, by_model, strict=True))
+
+        by_metric = yield from together(map(of_each_model, metrics))
+        return dict(zip((metric.key for metric in metrics), by_metric, strict=True))
 
     @property
     def is_picked(self) -> bool:
-        """Whether offby, and not the user, took some rows to be related."""
+        """Whether offby, and not the user, took some rows to be related, in time or by cluster."""
         units, schema = self.units, self.predictions.schema
         has_picked_time = not units.timeline.time.named if units.timeline else self.dependence.shown
         return has_picked_time or bool(units.clusters and schema.cluster is None)
 
     @property
     def resampling(self) -> Resampling:
+        """What a result says of how its intervals were made: the units, and any dependence."""
         units, notes = self.units, [self.units.note]
-        echo = max(self.dependence.of_errors, self.dependence.of_misses, key=lambda e: e.strength)
-        if echo.strength >= 0.2:
+        echoes = (self.dependence.of_errors, self.dependence.of_misses)
+        loudest = max(echoes, key=lambda echo: echo.strength)
+        if loudest.strength >= _NOTABLE_ECHO:
             notes.append(
-                f"Errors echo {echo.lag} {'steps' if units.timeline else 'rows'} later, which the "
-                "intervals allow for; --independent overrides that."
+                f"Errors echo {loudest.lag} {'steps' if units.timeline else 'rows'} later, which "
+                "the intervals allow for; --independent overrides that."
             )
         note = " ".join(filter(None, notes)) or None
         return Resampling(units.structure, int(self.design.count[0]), self.dependence.shown, note)
@@ -123,29 +161,33 @@ def _probed_by_unit(statistics: Statistics) -> Floats:
 
 
 def scores_alone(predictions: Predictions, metrics: Sequence[Metric], independent: bool) -> Scores:
-    """Estimates, and nothing else: for training rows, or another level of a hierarchy."""
+    """Estimates with intervals, and no other part of a report.
 
-    def steps() -> Steps[Scores]:
+    It serves rows beside the main ones: training rows, or another level of a hierarchy.
+    """
+
+    def measure_with_intervals() -> Steps[Scores]:
         overall = yield from Study.of(predictions, independent).measure(metrics)
-        return as_scores((yield from overall.intervals(metrics)), metrics, len(predictions))
+        by_metric = yield from overall.intervals(metrics)
+        return as_scores(by_metric, metrics, len(predictions))
 
-    return scan(predictions, steps())
+    return scan(predictions, measure_with_intervals())
 
 
-def as_scores(found: dict[str, ByModel], metrics: Sequence[Metric], rows: int) -> Scores:
+def as_scores(by_metric: IntervalsByMetric, metrics: Sequence[Metric], rows: int) -> Scores:
+    """Intervals over all rows as a result's table, which has one segment and no labels."""
     keys = tuple(metric.key for metric in metrics)
-    models = tuple(found[keys[0]])
+    models = tuple(by_metric[keys[0]])
+
+    def figure(read: Callable[[Intervals], Numbers], dtype: type) -> Numbers:
+        """One field of the intervals, by segment, model and metric."""
+        by_model = [[read(by_metric[key][model])[0] for key in keys] for model in models]
+        return np.array([by_model], dtype)
+
     figures = {
-        name: np.array([[[getattr(found[key][m], own)[0] for key in keys] for m in models]], kind)
-        for name, own, kind in FIGURES
+        "value": figure(lambda interval: interval.value, float),
+        "low": figure(lambda interval: interval.low, float),
+        "high": figure(lambda interval: interval.high, float),
+        "note": figure(lambda interval: interval.notes, object),
     }
     return Scores({}, np.array([rows]), models, keys, figures)
-
-
-# An estimate's fields, the arrays of `Intervals` that hold them, and their types.
-FIGURES = (
-    ("value", "value", float),
-    ("low", "low", float),
-    ("high", "high", float),
-    ("note", "notes", object),
-)

@@ -13,93 +13,128 @@ from offby.metrics.definition import Rows
 from offby.results import Finding
 from offby.scan.batch import Batch
 from offby.scan.queries import Steps
-from offby.scan.totals import count, extent
+from offby.scan.totals import Extent, count, extent
 
-URGENT = 10.0
+URGENT = 10.0  # an importance above that of any fault of a model
 _FEWEST_ROWS = 5
 _SAMPLE_ROWS = 1000
-_FEWEST_VALUES = 10
+_FEWEST_VALUES = 10  # different actual values, for their last digit to mean anything
 _MOST_DECIMALS = 6
 _UNSEEN = 0.01  # of the actual values' last digit: no model can know them more closely
+_FEWEST_COPIED_VALUES = 20  # different ones. A good model may hit a few round values exactly
+_FINELY_MEASURED = 0.9  # of the exact rows have values that are different, and not whole
+_VARIED = 0.5  # of the exact rows have different values
+_NEARLY_ALL = 0.99  # of the rows
 
+# What would undo a transform of the target that was left on, or taken off twice.
 _REPAIRS: dict[str, Callable[[Floats], Floats]] = {
     "exp": np.exp,
     "expm1": np.expm1,
     "exp10": lambda predicted: 10**predicted,
     "log": np.log,
 }
-_FACTORS = (10, 60, 100, 1000, 3600, 1_000_000, 1_000_000_000)
+_FACTORS = (10, 60, 100, 1000, 3600, 1_000_000, 1_000_000_000)  # between common units
 
 
-def find_breakage(case: DiagnosedModel, median: float) -> Steps[Finding | None]:
-    """A fault that makes every other finding about the model beside the point."""
-    drawn = case.sample
-    if case.data.size < _FEWEST_ROWS or (drawn.actual == median).all():
+def find_breakage(model: DiagnosedModel, median_actual: float) -> Steps[Finding | None]:
+    """The first sign that a model's predictions are constant, copied or on the wrong scale.
+
+    Such a fault makes every other finding about the model beside the point.
+    """
+    sample = model.sample
+    if model.rows.size < _FEWEST_ROWS or (sample.actual == median_actual).all():
         return None
-    sample = drawn.where(np.isin(np.arange(len(drawn)), sample_positions(len(drawn), _SAMPLE_ROWS)))
-    return (
-        (yield from _constant(case, median))
-        or (yield from _copied(case, sample))
-        or _wrong_scale(case, sample.actual, sample.predicted, median)
-    )
+    is_drawn = np.isin(np.arange(len(sample)), sample_positions(len(sample), _SAMPLE_ROWS))
+    few_rows = sample.where(is_drawn)
+    if constant := (yield from _constant_predictions(model, median_actual)):
+        return constant
+    if copied := (yield from _copied_actuals(model, few_rows)):
+        return copied
+    return _wrong_scale(model, few_rows, median_actual)
 
 
-def _constant(case: DiagnosedModel, median: float) -> Steps[Finding | None]:
-    drawn = case.sample
-    value = float(drawn.predicted[0])
-    room = constant_predictions.least * min(abs(value), np.abs(drawn.actual - median).mean())
-    if np.ptp(drawn.predicted) > room:
+def _constant_predictions(model: DiagnosedModel, median_actual: float) -> Steps[Finding | None]:
+    """The finding that the predictions hardly vary. It takes a pass only if the sample hints so."""
+    sample = model.sample
+    size = abs(float(sample.predicted[0]))
+    actual_spread = np.abs(sample.actual - median_actual).mean()
+    tolerance = constant_predictions.least * min(size, actual_spread)
+    if np.ptp(sample.predicted) > tolerance:
         return None
-    (ends,) = yield case.data.ask(extent(terms.predicted))
+    ends: Extent = yield from model.rows.summarise(extent(terms.predicted))
     low, high = float(ends.low), float(ends.high)
-    numbers = {"value": low + (high - low) / 2, "low": low, "high": high}
-    return constant_predictions.found(case.model, numbers, URGENT) if high - low <= room else None
-
-
-def _copied(case: DiagnosedModel, sample: Batch) -> Steps[Finding | None]:
-    equal, rows = 0, case.data.size
-    if np.mean(case.sample[_is_exact]) >= copied_actuals.least / 2:
-        (equal,) = yield case.data.ask(count(_is_exact))
-    copied = sample.actual[_is_exact(sample)]
-    is_finely_measured = len(np.unique(copied[copied != copied.round()])) > max(
-        0.9 * len(copied), 20
-    )
-    is_varied = len(np.unique(copied)) > max(0.5 * len(copied), 20)
-    least = copied_actuals.least if is_finely_measured else 0.99 if is_varied else np.inf
-    if case.mae == 0 or equal / rows >= least:
-        return copied_actuals.found(case.model, {"rows": int(equal), "is_exact": True}, URGENT)
-    has_noise = equal < rows / 2 and len(np.unique(sample.actual)) >= _FEWEST_VALUES
-    if has_noise and case.mae < _UNSEEN * _last_digit(sample.actual):
-        return copied_actuals.found(case.model, {"rows": rows, "is_exact": False}, URGENT)
+    if high - low <= tolerance:
+        numbers = {"value": low + (high - low) / 2, "low": low, "high": high}
+        return constant_predictions.found(model.name, numbers, URGENT)
     return None
 
 
+def _copied_actuals(model: DiagnosedModel, few_rows: Batch) -> Steps[Finding | None]:
+    """The finding that actual values leaked into the predictions, exactly or with faint noise."""
+    rows, exact_rows = model.rows.size, 0
+    if np.mean(model.sample[_is_exact]) >= copied_actuals.least / 2:  # or no pass is worth it
+        exact_rows = yield from model.rows.summarise(count(_is_exact))
+    suspect_share = _suspect_share(few_rows.actual[_is_exact(few_rows)])
+    if model.mae == 0 or exact_rows / rows >= suspect_share:
+        return copied_actuals.found(model.name, {"rows": int(exact_rows), "is_exact": True}, URGENT)
+    has_noise = exact_rows < rows / 2 and len(np.unique(few_rows.actual)) >= _FEWEST_VALUES
+    if has_noise and model.mae < _UNSEEN * _last_digit(few_rows.actual):
+        return copied_actuals.found(model.name, {"rows": rows, "is_exact": False}, URGENT)
+    return None
+
+
+def _suspect_share(exact_values: Floats) -> float:
+    """The share of exact predictions that shows a leak, given the values that were hit exactly.
+
+    The harder those are to hit by skill, the fewer it takes. For a few round values, none does.
+    """
+    hits = len(exact_values)
+    fractional = exact_values[exact_values != exact_values.round()]
+    if len(np.unique(fractional)) > max(_FINELY_MEASURED * hits, _FEWEST_COPIED_VALUES):
+        return copied_actuals.least
+    if len(np.unique(exact_values)) > max(_VARIED * hits, _FEWEST_COPIED_VALUES):
+        return _NEARLY_ALL
+    return np.inf
+
+
 def _last_digit(values: Floats) -> float:
-    """The place of the last digit that some values are written to, or 0 where they have many."""
-    places = (d for d in range(_MOST_DECIMALS + 1) if (values == values.round(d)).all())
-    return next((10.0**-decimals for decimals in places), 0)
+    """The place of the last digit in some values, such as 0.01, or 0 where they have many."""
+    for decimals in range(_MOST_DECIMALS + 1):
+        if (values == values.round(decimals)).all():
+            return 10.0**-decimals
+    return 0
 
 
 @np.errstate(all="ignore")
-def _wrong_scale(
-    case: DiagnosedModel, actual: Floats, predicted: Floats, median: float
-) -> Finding | None:
+def _wrong_scale(model: DiagnosedModel, few_rows: Batch, median_actual: float) -> Finding | None:
+    """The finding that useless predictions would be good after exp, log or a change of unit."""
+    actual, predicted = few_rows.actual, few_rows.predicted
     repaired = {(name, 1): repair(predicted) for name, repair in _REPAIRS.items()}
     for factor in _FACTORS:
         repaired["multiply", factor] = predicted * factor
         repaired["divide", factor] = predicted / factor
-    misses = {repair: np.abs(actual - own).mean() for repair, own in repaired.items()}
-    best = min(misses, key=lambda repair: np.nan_to_num(misses[repair], nan=np.inf))
+    maes = {repair: np.abs(actual - values).mean() for repair, values in repaired.items()}
+    best = min(maes, key=lambda repair: np.nan_to_num(maes[repair], nan=np.inf))
+
     # Shrinking nonsense also helps, so the repair must beat a constant guess too, and a shift.
-    guess, now = np.abs(actual - median).mean(), np.abs(actual - predicted).mean()
-    shifted = np.abs(actual - predicted - np.median(actual - predicted)).mean()
-    if not (misses[best] < min(now / 2, guess, shifted) and now > guess):
+    errors = actual - predicted
+    mae_now = np.abs(errors).mean()
+    mae_of_median = np.abs(actual - median_actual).mean()
+    mae_after_shift = np.abs(errors - np.median(errors)).mean()
+    is_repaired = maes[best] < min(mae_now / 2, mae_of_median, mae_after_shift)
+    if not (is_repaired and mae_now > mae_of_median):
         return None
-    numbers = {"mae": case.mae, "sampled_mae_after_repair": float(misses[best])}
-    return wrong_scale.found(case.model, numbers | {"repair": best[0], "factor": best[1]}, URGENT)
+    best_repair, best_factor = best
+    numbers = {
+        "mae": model.mae,
+        "sampled_mae_after_repair": float(maes[best]),
+        "repair": best_repair,
+        "factor": best_factor,
+    }
+    return wrong_scale.found(model.name, numbers, URGENT)
 
 
 def _is_exact(rows: Rows) -> Mask:
-    """But for rounding, to float32 or to cents."""
+    """Whether each prediction equals its actual value, but for rounding to float32 or to cents."""
     copies = (rows.actual, rows.actual.astype(np.float32), rows.actual.round(2))
     return np.asarray(np.logical_or.reduce([rows.predicted == copy for copy in copies]))

@@ -1,6 +1,10 @@
-"""The dates between which a model has been worse or has leaned, and a mix that only looks so."""
+"""Findings that a model's error has changed over time: a drift, or a mix that only looks like one.
 
-from typing import Any
+`sums` are a trend's totals by kind and period. A *miss* is an absolute error, and a *lean* a bias.
+"""
+
+from collections.abc import Iterator
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -20,7 +24,7 @@ from offby.array_types import Floats
 from offby.claims.changes import drift, mix_shift
 from offby.groups import Key
 from offby.metrics.terms import absolute_error
-from offby.results import Finding, Period
+from offby.results import Finding, Period, Segment
 from offby.scan.batch import Batch
 from offby.scan.queries import Steps, together
 from offby.scan.totals import Codes
@@ -30,136 +34,219 @@ _LEAST_IN_A_SERIES = 1.4  # times its miss before, since one of many always wand
 _CARRIED = 0.7  # of the change, by the series that are named
 _MOST_NAMED = 3
 _ONGOING = 0.5  # what is happening now matters more than its share of the rows says
+_PHASES = 4  # not compared, before a change, during it, and since its end
+
+
+class _ChangedLine(NamedTuple):
+    """A change in all the rows or in one series, with the totals that it was seen in."""
+
+    series: int | None  # its code, or None for all the rows
+    sums: Floats
+    change: Change
+    stake: float  # about the share of all the error that the change adds
+
+
+class _BeforeAndDuring(NamedTuple):
+    """Totals with a line for each group of a key, and two columns: before a change, and during."""
+
+    losses: Floats
+    weights: Floats
 
 
 def find_drift(
-    case: DiagnosedModel, trend: Trend | None
+    model: DiagnosedModel, trend: Trend | None
 ) -> Steps[tuple[Finding | None, tuple[Period, ...]]]:
-    """With the periods of the series that the finding is about, if it is about one."""
-    if trend is None or case.mae == 0:
+    """A model's `drift` finding or, failing that, its `mix-shift` finding, if it has either.
+
+    Where the finding is about one series, that series' periods come with it, to be plotted.
+    """
+    if trend is None or model.mae == 0:
         return None, ()
-    whole, series = trend.sums.sum(axis=1), case.overall.predictions.schema.series
-    lines: dict[int | None, Floats] = {None: whole}
-    if len(trend.apart) > 1:
-        lines |= zip(trend.apart.tolist(), trend.sums.transpose(1, 0, 2)[1:], strict=True)
-    # All the rows get half of the false alarms, and the series share the rest.
-    alpha = case.overall.design.alpha / len(case.overall.data) / min(len(lines), 2)
-    found = {None: change_in(whole, alpha, drift.least)} | {
-        code: change_in(sums, alpha / len(series or lines), _LEAST_IN_A_SERIES)
-        for code, sums in lines.items()
-        if code is not None
-    }
-    changes = {code: change for code, change in found.items() if change}
-    stakes = {
-        code: _at_stake(lines[code], own) / whole[MISS].sum() for code, own in changes.items()
-    }
-    if max(stakes.values(), default=0) < _LEAST_STAKE:
-        return (yield from _mix_shift(case, trend, alpha)), ()
+    series = model.overall.predictions.schema.series
+    alpha = model.overall.design.alpha / len(model.overall.data)
+    if len(trend.searched_series) > 1:
+        alpha /= 2  # all the rows get half of the false alarms, and the series share the rest
+    changed_lines = list(_changed_lines(trend, series, alpha))
+    if max((line.stake for line in changed_lines), default=0) < _LEAST_STAKE:
+        return (yield from _mix_shift(model, trend, alpha)), ()
+
     # A series that explains most of a change tells it better than the whole does.
-    code = max(stakes, key=lambda code: stakes[code] * (_CARRIED if code is None else 1))
-    change, segment, periods = changes[code], {}, ()
-    numbers = _numbers(trend, lines[code], change)
+    told = max(
+        changed_lines, key=lambda line: line.stake * (_CARRIED if line.series is None else 1)
+    )
+    numbers = _change_numbers(trend, told.sums, told.change)
     numbers["series"] = []
+    segment: Segment = {}
+    periods: tuple[Period, ...] = ()
     if series is not None and len(series) > 1:
-        if code is None:
-            side = 0 if change.has_grown else int(np.sign(numbers["bias_after"]))
-            named = yield from _carriers(case, trend, series, change, side)
+        if told.series is None:
+            side = 0 if told.change.has_grown else int(np.sign(numbers["bias_after"]))
+            named = yield from _carriers(model, trend, series, told.change, side)
         else:
-            named, segment, periods = [code], series.segment(code), trend.periods(lines[code])  # type: ignore[assignment]
-        drifted = sorted((own for own in stakes if own is not None), key=lambda own: -stakes[own])
-        numbers |= {"series": [*map(series.label, named)]}
-        numbers |= {"segments": [*map(series.segment, drifted)], "of": len(trend.apart)}
-        numbers |= {"is_partial": len(trend.apart) < len(series)}
-    importance = stakes[code] + _ONGOING * (change.end is None)
-    return drift.found(case.model, numbers, importance, segment), periods
+            named = [told.series]
+            segment, periods = series.segment(told.series), trend.periods(told.sums)
+        numbers |= _series_numbers(trend, series, named, changed_lines)
+    importance = told.stake + _ONGOING if told.change.end is None else told.stake
+    return drift.found(model.name, numbers, importance, segment), periods
 
 
-def ended_lean(trend: Trend | None, found: Finding | None) -> dict[str, Any]:
-    """Where a model leans no more as it did: the date from which, and its bias since."""
-    numbers: dict[str, Any] = {"gone_since": None, "bias_now": None}
-    if trend is None:
-        return numbers
-    sums = trend.sums.sum(axis=1)
-    start = end_of_the_lean(sums)
-    if found and not found.segment and found.numbers["until"] and found.numbers["leans"]:
-        start = as_texts(trend.lasts).index(found.numbers["until"]) + 1
-    if start is not None:
-        since = sums[:, start:].sum(axis=1)
-        numbers["gone_since"] = as_texts(trend.firsts[[start]])[0]
-        numbers["bias_now"] = float(since[ERROR] / since[WEIGHT])
-    return numbers
+def _changed_lines(trend: Trend, series: Key | None, alpha: float) -> Iterator[_ChangedLine]:
+    """The change in all the rows, if any, and then that in each series that is searched alone."""
+    pooled = trend.pooled()
+    total_miss = pooled[MISS].sum()
+    if change := change_in(pooled, alpha, drift.least):
+        yield _ChangedLine(None, pooled, change, _added_error(pooled, change) / total_miss)
+    if series is None or len(trend.searched_series) < 2:
+        return
+    for line, code in enumerate(trend.searched_series.tolist(), 1):
+        sums = trend.sums[:, line]
+        if change := change_in(sums, alpha / len(series), _LEAST_IN_A_SERIES):
+            yield _ChangedLine(code, sums, change, _added_error(sums, change) / total_miss)
 
 
-def _numbers(trend: Trend, sums: Floats, change: Change) -> dict[str, Any]:
-    before, during, since = change.totals(sums)
-    numbers: dict[str, Any] = {"since": as_texts(trend.firsts[[change.start]])[0], "until": None}
-    numbers["compared_from"] = as_texts(trend.firsts[[change.first]])[0] if change.first else None
-    if change.end:
-        last = np.flatnonzero(sums[ROWS, : change.end])[-1]
-        numbers["until"] = as_texts(trend.lasts[[last]])[0]
-    for name, totals in (("before", before), ("after", during), ("now", since)):
-        mae, bias = (
-            (totals[[MISS, ERROR]] / totals[WEIGHT]).tolist() if totals[ROWS] else [None] * 2
-        )
-        numbers |= {name: mae, f"bias_{name}": bias}
-    numbers |= {"metric": "mae" if change.has_grown else "mbe", "rows": int(during[ROWS])}
-    return numbers | {"leans": leans_anew(before, during)}
-
-
-def _at_stake(sums: Floats, change: Change) -> float:
+def _added_error(sums: Floats, change: Change) -> float:
+    """How much error a change adds to what the time before it suggests. A lean counts a quarter."""
     before, during, _ = change.totals(sums)
     gaps = np.abs(during - before / before[USUAL] * during[USUAL])
     return float(gaps[MISS] + gaps[ERROR] / 4)
 
 
-def _mix_shift(case: DiagnosedModel, trend: Trend, alpha: float) -> Steps[Finding | None]:
-    """A lasting rise that is gone once the series and segments are allowed for."""
-    sums = trend.sums.sum(axis=1)
-    sums[USUAL] = sums[PLAIN_USUAL]
-    change = change_in(sums, alpha, drift.least) if trend.factors else None
-    if change is None or change.end or change.first or not change.has_grown:
+def _change_numbers(trend: Trend, sums: Floats, change: Change) -> dict[str, Any]:
+    """A finding's numbers for a change: its dates, and the MAE and bias in each of its phases."""
+    before, during, since = change.totals(sums)
+    numbers: dict[str, Any] = {
+        "since": _first_time(trend, change.start),
+        "until": None,
+        "compared_from": _first_time(trend, change.compared_from) if change.compared_from else None,
+    }
+    if change.end:
+        last_with_rows = np.flatnonzero(sums[ROWS, : change.end])[-1]
+        numbers["until"] = as_texts(trend.lasts[[last_with_rows]])[0]
+    for phase, totals in (("before", before), ("after", during), ("now", since)):
+        mae = bias = None
+        if totals[ROWS]:
+            mae, bias = (totals[[MISS, ERROR]] / totals[WEIGHT]).tolist()
+        numbers |= {phase: mae, f"bias_{phase}": bias}
+    return numbers | {
+        "metric": "mae" if change.has_grown else "mbe",
+        "rows": int(during[ROWS]),
+        "leans": leans_anew(before, during),
+    }
+
+
+def _series_numbers(
+    trend: Trend, series: Key, named: list[int], changed_lines: list[_ChangedLine]
+) -> dict[str, Any]:
+    """A finding's numbers for the series: those that it names, and all that drift when alone."""
+    stakes = {line.series: line.stake for line in changed_lines if line.series is not None}
+    drifted = sorted(stakes, key=lambda code: -stakes[code])
+    return {
+        "series": [series.label(code) for code in named],
+        "segments": [series.segment(code) for code in drifted],
+        "of": len(trend.searched_series),
+        "is_partial": len(trend.searched_series) < len(series),
+    }
+
+
+def _first_time(trend: Trend, period: int) -> str:
+    """The time at which a period starts, as a finding gives it."""
+    return as_texts(trend.firsts[[period]])[0]
+
+
+def ended_lean(trend: Trend | None, drift_finding: Finding | None) -> dict[str, Any]:
+    """A `bias` finding's numbers for a lean that has ended: from when, and the bias since.
+
+    Both are None while it lasts. Where a drift finding dates the end, they agree with that.
+    """
+    still_leaning = {"gone_since": None, "bias_now": None}
+    if trend is None:
+        return still_leaning
+    sums = trend.pooled()
+    start = end_of_the_lean(sums)
+    if drift_finding and not drift_finding.segment:
+        until, leaned = drift_finding.numbers["until"], drift_finding.numbers["leans"]
+        if until and leaned:
+            start = as_texts(trend.lasts).index(until) + 1
+    if start is None:
+        return still_leaning
+    since = sums[:, start:].sum(axis=1)
+    return {
+        "gone_since": _first_time(trend, start),
+        "bias_now": float(since[ERROR] / since[WEIGHT]),
+    }
+
+
+def _mix_shift(model: DiagnosedModel, trend: Trend, alpha: float) -> Steps[Finding | None]:
+    """The finding of a lasting rise in the miss that only the mix of series or segments causes.
+
+    It is sought where no drift was seen, with a usual miss that does not allow for that mix. It
+    names the group whose growing share adds the most.
+    """
+    if not trend.factors:
         return None
-    totals = yield from together(_by_group(case, trend, key, change, 0) for key in trend.factors)
-    shares = {
-        key: own[1] / own[1].sum(axis=0) for key, own in zip(trend.factors, totals, strict=True)
+    sums = trend.pooled()
+    sums[USUAL] = sums[PLAIN_USUAL]
+    change = change_in(sums, alpha, drift.least)
+    if change is None or change.end or change.compared_from or not change.has_grown:
+        return None
+    totals_by_key = yield from together(
+        _totals_by_group(model, trend, key, change, side=0) for key in trend.factors
+    )
+    shares: dict[Key, Floats] = {}  # of the weight, by group, before and during
+    added: dict[Key, Floats] = {}  # to the usual miss, by each group's change in share
+    for key, (_, weights) in zip(trend.factors, totals_by_key, strict=True):
+        shares[key] = weights / weights.sum(axis=0)
+        added[key] = (shares[key][:, 1] - shares[key][:, 0]) * (trend.factors[key] - 1)
+    cause = max(added, key=lambda key: added[key].sum())
+    has_larger_share = shares[cause][:, 1] > shares[cause][:, 0]
+    group = int(np.where(has_larger_share, added[cause], -np.inf).argmax())
+    share_before, share_after = shares[cause][group].tolist()
+
+    of_change = _change_numbers(trend, sums, change)
+    numbers = {name: of_change[name] for name in ("since", "before", "after")} | {
+        "key": cause.name,
+        "label": cause.label(group),
+        "share_before": share_before,
+        "share_after": share_after,
     }
-    # What each group's change in share adds to the usual miss.
-    added = {k: (own[:, 1] - own[:, 0]) * (trend.factors[k] - 1) for k, own in shares.items()}
-    key = max(added, key=lambda key: added[key].sum())
-    group = int(np.where(np.diff(shares[key])[:, 0] > 0, added[key], -np.inf).argmax())
-    numbers = {
-        k: v for k, v in _numbers(trend, sums, change).items() if k in ("since", "before", "after")
-    }
-    numbers |= {"key": key.name, "label": key.label(group)}
-    numbers |= dict(zip(("share_before", "share_after"), shares[key][group].tolist(), strict=True))
-    return mix_shift.found(case.model, numbers, _ONGOING / 2)
+    return mix_shift.found(model.name, numbers, _ONGOING / 2)
 
 
 def _carriers(
-    case: DiagnosedModel, trend: Trend, series: Key, change: Change, side: int
+    model: DiagnosedModel, trend: Trend, series: Key, change: Change, side: int
 ) -> Steps[list[int]]:
-    """The few series that hold most of the growth in the miss or, by its `side`, in the lean."""
-    own, weights = yield from _by_group(case, trend, series, change, side)
-    changes = own[:, 1] - np.nan_to_num(own[:, 0] / weights[:, 0]) * weights[:, 1]
-    order = np.argsort(-changes, kind="stable")[: min(_MOST_NAMED, len(series) // 2)]
-    enough = changes[order].cumsum() >= _CARRIED * changes.clip(min=0).sum()
-    return order[: enough.argmax() + 1].tolist() if enough.any() else []
+    """The codes of the few series that hold most of a change in all the rows, if so few do.
+
+    `side` is 0 for a rise in the miss, or the sign of a new lean.
+    """
+    losses, weights = yield from _totals_by_group(model, trend, series, change, side)
+    mean_before = np.nan_to_num(losses[:, 0] / weights[:, 0])
+    rises = losses[:, 1] - mean_before * weights[:, 1]
+    largest = np.argsort(-rises, kind="stable")[: min(_MOST_NAMED, len(series) // 2)]
+    is_enough = rises[largest].cumsum() >= _CARRIED * rises.clip(min=0).sum()
+    return largest[: is_enough.argmax() + 1].tolist() if is_enough.any() else []
 
 
-def _by_group(
-    case: DiagnosedModel, trend: Trend, key: Key, change: Change, side: int
-) -> Steps[Floats]:
-    """Totals of the miss or of one side's error, and of the weight: by group, before and during."""
-    timeline = case.overall.units.timeline
+def _totals_by_group(
+    model: DiagnosedModel, trend: Trend, key: Key, change: Change, side: int
+) -> Steps[_BeforeAndDuring]:
+    """Each group's total loss and weight, before a change and during it.
+
+    The loss is the miss where `side` is 0, and otherwise the error times that sign.
+    """
+    timeline = model.overall.units.timeline
     assert timeline is not None
-    periods = [change.first, change.start, change.end or len(trend.firsts)]
-    edges = trend.period_of_step.searchsorted(periods)
+    first_periods = [change.compared_from, change.start, change.end or len(trend.firsts)]
+    first_steps = trend.period_of_step.searchsorted(first_periods)
 
-    def totals(batch: Batch) -> Floats:
-        phases = edges.searchsorted(batch.block.column(timeline.steps), "right")
-        cells = Codes(batch.block.column(key.codes).astype(np.intp) * 4 + phases, 4 * len(key))
-        own = batch.weighted(side * batch.error if side else batch[absolute_error])
-        return np.reshape([cells.sums(own), cells.sums(batch.weight)], (2, -1, 4))
+    def totals_by_phase(batch: Batch) -> Floats:
+        """A batch's losses and then its weights, each by group and phase."""
+        phases = first_steps.searchsorted(batch.block.column(timeline.steps), "right")
+        groups = batch.block.column(key.codes).astype(np.intp)
+        cells = Codes(groups * _PHASES + phases, _PHASES * len(key))
+        losses = batch.weighted(side * batch.error if side else batch[absolute_error])
+        return np.reshape([cells.sums(losses), cells.sums(batch.weight)], (2, -1, _PHASES))
 
-    (sums,) = yield case.data.ask(totals)
-    return sums[..., 1:3]  # type: ignore[no-any-return]
+    totals = yield from model.rows.summarise(totals_by_phase)
+    losses, weights = totals[..., 1:3]  # the phases before and during
+    return _BeforeAndDuring(losses, weights)

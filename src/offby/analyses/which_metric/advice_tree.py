@@ -1,4 +1,7 @@
-"""From what matters to the user, to metrics. The prompts and the docs' flowchart both read this."""
+"""The decision tree from what matters to the user, to the metrics that suit it.
+
+The prompts and the docs' flowchart both read it.
+"""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -31,16 +34,18 @@ _MAE_SCALE = Reasoned("mae", "is decided by the largest values")
 
 @dataclass(frozen=True)
 class Leaf:
-    use: tuple[Reasoned, ...]
+    """The advice at the end of a path of answers. "{alpha}" in it stands for a quantile level."""
+
+    use: tuple[Reasoned, ...]  # metrics, the most fitting first
     avoid: tuple[Reasoned, ...]
-    loss: str
+    loss: str  # to train on
 
 
 @dataclass(frozen=True)
 class Fork:
-    """Takes `yes` where any of its questions is answered yes."""
+    """A branching of the decision tree, which leads to `yes` if any question is answered so."""
 
-    questions: tuple[str, ...]
+    questions: tuple[str, ...]  # keys of QUESTIONS
     yes: "Fork | Leaf"
     no: "Fork | Leaf"
 
@@ -117,6 +122,7 @@ TREE = Fork(
 
 
 def walk(answer: Callable[[str], bool]) -> Leaf:
+    """The advice that some answers lead to. `answer` is asked only the questions on that path."""
     node: Fork | Leaf = TREE
     while isinstance(node, Fork):
         node = node.yes if any(map(answer, node.questions)) else node.no

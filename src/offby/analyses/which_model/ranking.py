@@ -2,71 +2,116 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
 from offby.analyses.measured.breakdown import Breakdown
 from offby.analyses.measured.overall import Overall
-from offby.analyses.which_model.verdict_basis import Layers
+from offby.analyses.which_model.verdict_basis import VerdictBases
+from offby.engine.parts import Part, numbers_in
 from offby.inference.compare import Comparer, best_first
 from offby.metrics.definition import Metric
+from offby.metrics.errors_in_units import MAE
+from offby.metrics.ranges import WIS
 from offby.results import Comparison, Ranking
 
 
-def first_defined(overall: Overall, metrics: Sequence[Metric]) -> Metric | None:
-    """The first that has a value for every model."""
-    return next((m for m in metrics if not np.isnan([*overall.values(m.key).values()]).any()), None)
+class ModelOrder(NamedTuple):
+    """The models in order of their values, before any test, and the metric that orders them."""
+
+    metrics: list[Metric]  # the report's, with MAE added where none of them could rank
+    ranked: Metric
+    best_first: list[str]  # only the first model, where nothing can rank their ranges
+    is_ranked: bool  # if not, `ranked` only stands in, and the report has no ranking
+
+
+def order_models(overall: Overall, metrics: list[Metric], are_metrics_named: bool) -> ModelOrder:
+    """The models' order on the first metric that is defined for them all, or else on MAE."""
+    ranked = _first_defined(overall, metrics)
+    if overall.predictions.schema.only_ranges:
+        # Unasked, only WIS ranks: coverage alone would favour a range that is endlessly wide.
+        if ranked is None or (not are_metrics_named and ranked is not WIS):
+            return ModelOrder(metrics, metrics[0], [overall.models[0]], is_ranked=False)
+    elif ranked is None:
+        if len(overall.models) == 1:
+            return ModelOrder(metrics, MAE, [overall.models[0]], is_ranked=False)
+        metrics, ranked = [*metrics, MAE], MAE  # which is defined on any rows
+    order = best_first(ranked, overall.values(ranked.key))
+    return ModelOrder(metrics, ranked, order, is_ranked=True)
+
+
+def _first_defined(overall: Overall, metrics: Sequence[Metric]) -> Metric | None:
+    """The first metric that has a value for every model, and so can rank them."""
+    for metric in metrics:
+        if not np.isnan(list(overall.values(metric.key).values())).any():
+            return metric
+    return None
 
 
 def compare_models(
-    overall: Overall,
-    layers: Layers,
-    metrics: Sequence[Metric],
-    ranked: Metric,
-    splits: Breakdown | None,
-) -> tuple[Ranking, list[Comparison]]:
-    """Each model against the baseline or, without one, the leader."""
-    predictions, setup = overall.predictions, overall.predictions.setup
+    overall: Overall, bases: VerdictBases, order: ModelOrder, splits: Breakdown | None
+) -> tuple[Ranking | None, list[Comparison]]:
+    """The ranking, and each model's paired comparison on each metric.
 
+    Models are compared with the baseline or, without one, the leader. Those not shown to be worse
+    than the leader are tied with it. `splits` holds the values in each fold or seed.
+    """
+    setup, ranked = overall.predictions.setup, order.ranked
+    if not order.is_ranked:
+        return None, []
     if len(overall.models) == 1:
         return Ranking(ranked.key, overall.models, ()), []
 
-    def identical(model: str, baseline: str) -> bool:
-        a, b = (
-            predictions.schema.models[overall.models.index(m)].columns for m in (model, baseline)
-        )
-        return len(a) == len(b) and bool(
-            predictions.store.fold(
-                lambda part, _: all(
-                    np.array_equal(part[x], part[y]) for x, y in zip(a, b, strict=True)
-                ),
-                min,
-            )
-        )
+    are_identical = partial(_predict_alike, overall)
+    comparer = Comparer(bases.usual, bases.basis_of, are_identical, setup.margin, setup.seed)
+    leader, *followers = order.best_first
+    reference, is_named = setup.baseline or leader, setup.baseline is not None
+    by_metric = {
+        metric.key: comparer.against(metric, reference, is_named) for metric in order.metrics
+    }
+    against_leader = by_metric[ranked.key]
+    if reference != leader:
+        against_leader = comparer.against(ranked, leader, named=False)
+    beaten = {comparison.model for comparison in against_leader if comparison.verdict == "worse"}
+    tied = tuple(model for model in followers if model not in beaten)
 
-    comparer = Comparer(layers.usual, layers.basis_of, identical, setup.margin, setup.seed)
-    order = best_first(ranked, overall.values(ranked.key))
-    reference, named = setup.baseline or order[0], setup.baseline is not None
-    found = {metric.key: comparer.against(metric, reference, named) for metric in metrics}
-    against_best = found[ranked.key]
-    if reference != order[0]:
-        against_best = comparer.against(ranked, order[0], named=False)
-    beaten = {own.model for own in against_best if own.verdict == "worse"}
-    ranking = Ranking(ranked.key, tuple(order), tuple(m for m in order[1:] if m not in beaten))
-    comparisons = [
-        _with_splits(own, metric, overall.models, splits)
-        for metric in metrics
-        for own in found[metric.key]
-    ]
-    return ranking, comparisons
+    comparisons = []
+    for metric in order.metrics:
+        for comparison in by_metric[metric.key]:
+            comparisons.append(_with_splits(comparison, metric, overall.models, splits))
+    return Ranking(ranked.key, tuple(order.best_first), tied), comparisons
+
+
+def _predict_alike(overall: Overall, model: str, baseline: str) -> bool:
+    """Whether two models' predictions are equal in every row, which makes them equivalent.
+
+    It takes a pass, so it is asked only of models whose values are equal.
+    """
+    predictions = overall.predictions
+    columns, baseline_columns = (
+        predictions.schema.models[overall.models.index(name)].columns for name in (model, baseline)
+    )
+    if len(columns) != len(baseline_columns):
+        return False
+
+    def are_equal_in(part: Part, _start: int) -> bool:
+        """Whether the two models' columns are equal in one part of the rows."""
+        pairs = zip(columns, baseline_columns, strict=True)
+        return all(np.array_equal(numbers_in(part, a), numbers_in(part, b)) for a, b in pairs)
+
+    return bool(predictions.store.fold(are_equal_in, min))
 
 
 def _with_splits(
-    found: Comparison, metric: Metric, models: tuple[str, ...], splits: Breakdown | None
+    comparison: Comparison, metric: Metric, models: tuple[str, ...], splits: Breakdown | None
 ) -> Comparison:
+    """The comparison with how many of the folds or seeds its model won and lost, if any."""
     if splits is None:
-        return found
+        return comparison
     badness = metric.info.badness(splits.values[metric.key])
-    ours, theirs = (badness[:, models.index(model)] for model in (found.model, found.baseline))
-    won, lost = int((ours < theirs).sum()), int((ours > theirs).sum())
-    return replace(found, splits=len(ours), splits_won=won, splits_lost=lost)
+    of_model = badness[:, models.index(comparison.model)]
+    of_baseline = badness[:, models.index(comparison.baseline)]
+    won, lost = int((of_model < of_baseline).sum()), int((of_model > of_baseline).sum())
+    return replace(comparison, splits=len(of_model), splits_won=won, splits_lost=lost)

@@ -1,13 +1,19 @@
-"""What an overall verdict allows for beyond the rows: folds, seeds, cutoffs and groups."""
+"""What an overall verdict allows for beyond the rows: folds, seeds, cutoffs and groups.
+
+Each is a source of variance that more rows do not shrink. A test that ignored it would name false
+winners.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
 from offby.analyses.measured.breakdown import Breakdown
-from offby.analyses.measured.overall import ByModel, Overall, Study
+from offby.analyses.measured.overall import IntervalsByMetric, Overall, Study
+from offby.array_types import Hashes
 from offby.engine.parts import Part
 from offby.errors import counted
 from offby.groups import Identifier, Key
@@ -16,111 +22,155 @@ from offby.inference.design import Design
 from offby.inference.grouping import related_groups
 from offby.inference.retraining import FEWEST_SPLITS, Layered, Splits
 from offby.inference.structure import cluster_units
-from offby.inference.units import Units
 from offby.metrics.definition import Metric
 from offby.scan.queries import Steps, scan, together
 
 _MOST_CUTOFFS = 24  # past that, stretches of time hold several each
 
-ByMetric = dict[str, ByModel]
-
 
 @dataclass(frozen=True)
-class Layers:
+class VerdictBases:
+    """The designs and influences that the paired tests between models rest on."""
+
     usual: Basis
-    note: str | None = None
+    note: str | None = None  # which tells the reader what verdicts allow for
     grouped: Basis | None = None  # which also allows for the groups of a label column
-    pairs: frozenset[tuple[str, str]] = frozenset()  # of the models whose gap differs by those
+    grouped_pairs: frozenset[tuple[str, str]] = frozenset()  # of models whose gap differs by those
 
     def basis_of(self, model: str, baseline: str) -> Basis:
-        return self.grouped if self.grouped and (model, baseline) in self.pairs else self.usual
+        """The basis for one pair of models: the grouped one only if their gap differs by group."""
+        if self.grouped and (model, baseline) in self.grouped_pairs:
+            return self.grouped
+        return self.usual
 
 
-def layers_of(
+class _ClusteredScores(NamedTuple):
+    """The metrics measured again, with the groups of some column as the units."""
+
+    design: Design
+    intervals: IntervalsByMetric
+
+
+def verdict_bases_of(
     overall: Overall,
-    scores: ByMetric,
+    intervals: IntervalsByMetric,
     metrics: Sequence[Metric],
     splits: Breakdown | None,
     independent: bool,
-) -> Layers:
-    schema = overall.predictions.schema
-    refits, fits = schema.refits, 0 if splits is None else len(splits.n)
+) -> VerdictBases:
+    """The bases of a report's verdicts, from the `intervals` over all rows.
+
+    Under cross-validation, the splits are the units: Nadeau and Bengio's (2003) corrected
+    resampled t. Otherwise the rows' units are, with any cutoffs, groups and seeds on top.
+    """
+    refits = overall.predictions.schema.refits
+    fits = 0 if splits is None else len(splits.n)
     if len(overall.models) == 1:
-        return Layers(Basis(overall.design, scores))
+        return VerdictBases(Basis(overall.design, intervals))
     if refits and refits.test_ratio is not None and splits and fits >= FEWEST_SPLITS:
         design = Splits(fits, refits.test_ratio, overall.design.confidence)
         note = f"Verdicts allow for retraining, over {fits:,} splits by {refits.key.name}."
-        return Layers(Basis(design, _by_split(scores, splits)), note)
+        return VerdictBases(Basis(design, _with_splits_as_units(intervals, splits)), note)
+    return _layered_bases(overall, intervals, metrics, fits, independent)
 
-    ways: dict[str, Identifier] = {}
+
+def _layered_bases(
+    overall: Overall,
+    intervals: IntervalsByMetric,
+    metrics: Sequence[Metric],
+    fits: int,
+    independent: bool,
+) -> VerdictBases:
+    """Bases that allow for whichever the rows have of cutoffs, related groups and seeds.
+
+    One more scan measures the metrics with each of those as clusters.
+    """
+    schema = overall.predictions.schema
+    clusterings: dict[str, Identifier] = {}
     notes = []
     if schema.cutoff and 1 < cutoffs_in(overall) <= _MOST_CUTOFFS and not independent:
-        ways["cutoffs"] = _identifier(schema.cutoff)
-        notes += ["Verdicts take the forecasts of one cutoff together."]
+        clusterings["cutoffs"] = _as_identifier(schema.cutoff)
+        notes.append("Verdicts take the forecasts of one cutoff together.")
     if related := related_groups(overall.predictions):
-        ways["groups"] = related.group
-        name = related.group.name
-        notes += [f"Verdicts allow for a gap that differs by {name}; --independent overrides that."]
-    if refits and fits >= FEWEST_SPLITS:
-        ways["seeds"] = _identifier(refits.key)
-        notes += [f"Verdicts allow for {counted(fits, 'fit')}, by {refits.key.name}."]
-    steps = (_scored(overall, _few_units(overall, way), metrics) for way in ways.values())
-    found = dict(zip(ways, scan(overall.predictions, together(steps)), strict=True))
+        clusterings["groups"] = related.group
+        notes.append(
+            f"Verdicts allow for a gap that differs by {related.group.name}; "
+            "--independent overrides that."
+        )
+    if schema.refits and fits >= FEWEST_SPLITS:
+        clusterings["seeds"] = _as_identifier(schema.refits.key)
+        notes.append(f"Verdicts allow for {counted(fits, 'fit')}, by {schema.refits.key.name}.")
+    scans = (_clustered_scores(overall, clusters, metrics) for clusters in clusterings.values())
+    clustered = dict(zip(clusterings, scan(overall.predictions, together(scans)), strict=True))
 
-    def layered(*names: str) -> Basis:
-        groups, seeds = [found[name] for name in names if name in found], found.get("seeds")
-        if not (groups or seeds):
-            return Basis(overall.design, scores)
-        design = Layered(overall.design, tuple(own for own, _ in groups), seeds and seeds[0])
-        layers = [own for _, own in (*groups, *filter(None, [seeds]))]
-        return Basis(design, _side_by_side([scores, *layers]))
+    def basis_allowing_for(*names: str) -> Basis:
+        """The rows' basis, with those of these clusterings that exist, and with any seeds."""
+        groups = [clustered[name] for name in names if name in clustered]
+        seeds = clustered.get("seeds")
+        layers = groups if seeds is None else [*groups, seeds]
+        if not layers:
+            return Basis(overall.design, intervals)
+        group_designs = tuple(layer.design for layer in groups)
+        design = Layered(overall.design, group_designs, None if seeds is None else seeds.design)
+        return Basis(design, _side_by_side([intervals, *(layer.intervals for layer in layers)]))
 
-    pairs = related.pairs if related else frozenset()
-    return Layers(layered("cutoffs"), " ".join(notes) or None, layered("cutoffs", "groups"), pairs)
-
-
-def cutoffs_in(survey: Study) -> int:
-    """How many the sample has."""
-    cutoff = survey.predictions.schema.cutoff
-    return len(np.unique(cutoff.codes(survey.predictions.store.sample))) if cutoff else 0
-
-
-def _identifier(key: Key) -> Identifier:
-    return Identifier(key.name, partial(_codes, key))
+    return VerdictBases(
+        usual=basis_allowing_for("cutoffs"),
+        note=" ".join(notes) or None,
+        grouped=basis_allowing_for("cutoffs", "groups"),
+        grouped_pairs=related.pairs if related else frozenset(),
+    )
 
 
-def _codes(key: Key, part: Part) -> np.ndarray:
+def cutoffs_in(study: Study) -> int:
+    """How many different forecast cutoffs the sampled rows have, or 0 without such a column."""
+    cutoff = study.predictions.schema.cutoff
+    return len(np.unique(cutoff.codes(study.predictions.store.sample))) if cutoff else 0
+
+
+def _as_identifier(key: Key) -> Identifier:
+    """A key as an identifier, so that its groups can serve as clusters."""
+    return Identifier(key.name, partial(_codes_as_hashes, key))
+
+
+def _codes_as_hashes(key: Key, part: Part) -> Hashes:
+    """Each row's code under a key, in the type of an identifier's hashes."""
     return key.codes(part).astype(np.uint64)
 
 
-def _few_units(overall: Overall, identifier: Identifier) -> Units:
-    """They can only widen an interval, so two of them will do."""
-    return replace(cluster_units(overall.predictions, identifier), fewest=FEWEST_SPLITS)
-
-
-def _scored(
-    overall: Overall, units: Units, metrics: Sequence[Metric]
-) -> Steps[tuple[Design, ByMetric]]:
+def _clustered_scores(
+    overall: Overall, clusters: Identifier, metrics: Sequence[Metric]
+) -> Steps[_ClusteredScores]:
+    """The metrics with these clusters as the units, which gives each cluster's influence."""
+    # They can only widen an interval, so two of them will do.
+    units = replace(cluster_units(overall.predictions, clusters), fewest=FEWEST_SPLITS)
     regrouped = yield from Study(overall.predictions, overall.data, units).measure(metrics)
-    return regrouped.design, (yield from regrouped.intervals(metrics))
+    intervals = yield from regrouped.intervals(metrics)
+    return _ClusteredScores(regrouped.design, intervals)
 
 
-def _side_by_side(layers: list[ByMetric]) -> ByMetric:
-    joined: ByMetric = {}
-    for key in layers[-1]:
-        for model, first in layers[0][key].items():
-            pieces = [layer[key][model].influence for layer in layers]
-            known = [piece for piece in pieces if piece is not None]
-            influence = np.hstack(known) if len(known) == len(pieces) else None
-            joined.setdefault(key, {})[model] = replace(first, influence=influence)
+def _side_by_side(layers: list[IntervalsByMetric]) -> IntervalsByMetric:
+    """The first layer's intervals, with the influences of every layer in turn, as `Layered` takes.
+
+    Where some layer has no influences for an estimate, that estimate has none.
+    """
+    joined: IntervalsByMetric = {}
+    for key in layers[-1]:  # the first may have further metrics
+        joined[key] = {}
+        for model, interval in layers[0][key].items():
+            influences = [layer[key][model].influence for layer in layers]
+            present = [influence for influence in influences if influence is not None]
+            stacked = np.hstack(present) if len(present) == len(layers) else None
+            joined[key][model] = replace(interval, influence=stacked)
     return joined
 
 
-def _by_split(scores: ByMetric, splits: Breakdown) -> ByMetric:
+def _with_splits_as_units(intervals: IntervalsByMetric, splits: Breakdown) -> IntervalsByMetric:
+    """The intervals with each split's value in place of their influences, as `Splits` takes."""
     return {
         key: {
-            model: replace(own, influence=splits.values[key][None, :, at], grain=0.0)
-            for at, (model, own) in enumerate(by_model.items())
+            model: replace(interval, influence=splits.values[key][None, :, place], grain=0.0)
+            for place, (model, interval) in enumerate(by_model.items())
         }
-        for key, by_model in scores.items()
+        for key, by_model in intervals.items()
     }

@@ -11,52 +11,73 @@ from offby.results import Comparison, Finding, Ranking, Report
 
 
 def verdicts_of(report: Report, overall: Overall) -> Iterator[Finding]:
+    """The statements of which model is best, and of the limits of that verdict."""
     ranking = report.ranking
     if ranking is None or len(ranking.order) < 2:
         return
-    compared = {c.model: c for c in report.comparisons if c.metric == ranking.metric}
-    yield from _verdict(ranking, compared, report.setup.baseline)
-    cutoffs, refits = cutoffs_in(overall), overall.predictions.schema.refits
-    has_several_fits = cutoffs > 1 or (refits and len(refits.key) > 1)
-    if not has_several_fits and any(c.verdict in ("better", "worse") for c in compared.values()):
-        yield verdicts.scope.found(None, {"cutoffs": cutoffs})
-    first = report.setup.metrics[0].key
-    if first != ranking.metric or (first == "rmse" and is_mostly_zero(overall.predictions)):
-        undefined = None if first == ranking.metric else first
-        yield verdicts.stand_in.found(None, {"metric": ranking.metric, "undefined": undefined})
-    yield from _disagreements(report, ranking)
+    comparisons = {c.model: c for c in report.comparisons if c.metric == ranking.metric}
+    yield from _verdict(ranking, comparisons, report.setup.baseline)
+    yield from _scope(overall, comparisons)
+    yield from _stand_in_metric(report, ranking, overall)
+    yield from _disagreement_of_wis(report)
+    yield from _disagreement_of_series(report, ranking)
 
 
 def _verdict(
-    ranking: Ranking, compared: dict[str, Comparison], baseline: str | None
+    ranking: Ranking, comparisons: dict[str, Comparison], baseline: str | None
 ) -> Iterator[Finding]:
-    best, tied = ranking.order[0], [*ranking.tied_with_best]
+    """The main statement: the leader beats the baseline, or every model, or there is no winner.
+
+    `comparisons` are on the ranking metric, by model. The one that decides is the leader's with
+    the baseline or, if the baseline leads or there is none, with its closest rival.
+    """
+    best, tied = ranking.order[0], list(ranking.tied_with_best)
     if baseline in ranking.order and baseline != best:
-        closest = compared[best]
-        if closest.verdict == "better":
-            others = {"tied": [model for model in tied if model != baseline]}
-            yield verdicts.beats_baseline.found(best, _gap(closest, best) | others)
+        deciding = comparisons[best]
+        if deciding.verdict == "better":
+            others_tied = [model for model in tied if model != baseline]
+            numbers = _gap_numbers(deciding, best) | {"tied": others_tied}
+            yield verdicts.beats_baseline.found(best, numbers)
             return
         tied = [baseline]
     else:
-        closest = compared.get((tied or ranking.order[1:])[0]) or compared[best]
-        if not tied and closest.verdict == "worse":
-            yield verdicts.winner.found(best, _gap(closest, best) | {"models": len(ranking.order)})
+        closest_rival = tied[0] if tied else ranking.order[1]
+        deciding = comparisons.get(closest_rival) or comparisons[best]
+        if not tied and deciding.verdict == "worse":
+            numbers = _gap_numbers(deciding, best) | {"models": len(ranking.order)}
+            yield verdicts.winner.found(best, numbers)
             return
-    if closest.verdict == "equivalent":
-        yield verdicts.equivalent.found(best, _gap(closest, best))
-        return
-    tied = tied or [closest.model]
-    beaten = [m for m in ranking.order[1:] if m not in (*tied, *ranking.tied_with_best)]
-    numbers = {"metric": ranking.metric, "tied": tied, "beaten": beaten}
-    yield verdicts.no_winner.found(best, numbers | {"is_tested": closest.p_value is not None})
-    if closest.low is not None and closest.high is not None and closest.low < 0 < closest.high:
-        names = ("metric", "low", "high", "relative_low", "relative_high")
-        ends = {name: getattr(closest, name) for name in names}
-        yield verdicts.open_gap.found(closest.model, ends | {"rival": closest.baseline})
+    if deciding.verdict == "equivalent":
+        yield verdicts.equivalent.found(best, _gap_numbers(deciding, best))
+    else:
+        yield from _no_winner(ranking, deciding, tied or [deciding.model])
 
 
-def _gap(comparison: Comparison, best: str) -> dict[str, Any]:
+def _no_winner(ranking: Ranking, deciding: Comparison, tied: list[str]) -> Iterator[Finding]:
+    """The statement that the leader is not shown to beat some models, and the gap's interval."""
+    best, *followers = ranking.order
+    unbeaten = {*tied, *ranking.tied_with_best}
+    numbers = {
+        "metric": ranking.metric,
+        "tied": tied,
+        "beaten": [model for model in followers if model not in unbeaten],
+        "is_tested": deciding.p_value is not None,
+    }
+    yield verdicts.no_winner.found(best, numbers)
+    if deciding.low is not None and deciding.high is not None and deciding.low < 0 < deciding.high:
+        interval = {
+            "metric": deciding.metric,
+            "low": deciding.low,
+            "high": deciding.high,
+            "relative_low": deciding.relative_low,
+            "relative_high": deciding.relative_high,
+            "rival": deciding.baseline,
+        }
+        yield verdicts.open_gap.found(deciding.model, interval)
+
+
+def _gap_numbers(comparison: Comparison, best: str) -> dict[str, Any]:
+    """A statement's numbers for the gap between the best model and the other in a comparison."""
     return {
         "metric": comparison.metric,
         "rival": comparison.baseline if comparison.model == best else comparison.model,
@@ -65,18 +86,48 @@ def _gap(comparison: Comparison, best: str) -> dict[str, Any]:
     }
 
 
-def _disagreements(report: Report, ranking: Ranking) -> Iterator[Finding]:
-    """Where another way to rank the models would choose another."""
+def _scope(overall: Overall, comparisons: dict[str, Comparison]) -> Iterator[Finding]:
+    """The caution that a verdict rests on one fit or one cutoff, so another might differ."""
+    cutoffs, refits = cutoffs_in(overall), overall.predictions.schema.refits
+    has_several_fits = cutoffs > 1 or (refits is not None and len(refits.key) > 1)
+    is_decided = any(c.verdict in ("better", "worse") for c in comparisons.values())
+    if is_decided and not has_several_fits:
+        yield verdicts.scope.found(None, {"cutoffs": cutoffs})
+
+
+def _stand_in_metric(report: Report, ranking: Ranking, overall: Overall) -> Iterator[Finding]:
+    """The statement of why an unexpected metric ranks the models.
+
+    Either the first metric is undefined, or RMSE replaces MAE as most actual values are 0.
+    """
+    first_metric = report.setup.metrics[0].key
+    if first_metric != ranking.metric:
+        yield verdicts.stand_in.found(None, {"metric": ranking.metric, "undefined": first_metric})
+    elif first_metric == "rmse" and is_mostly_zero(overall.predictions):
+        yield verdicts.stand_in.found(None, {"metric": ranking.metric, "undefined": None})
+
+
+def _disagreement_of_wis(report: Report) -> Iterator[Finding]:
+    """The statement that another model's ranges are shown to beat the leader's, on WIS."""
     best, on_wis = report.best, [c for c in report.comparisons if c.metric == "wis"]
-    rivals = [c.model for c in on_wis if (c.baseline, c.verdict) == (best, "better")]
-    rivals += [c.baseline for c in on_wis if (c.model, c.verdict) == (best, "worse")]
-    if rivals:
-        leader = min(rivals, key=lambda model: report.estimate("wis", model).value or 0)
-        yield verdicts.wis_disagrees.found(leader, {})
-    if report.leaderboard:
-        top = report.leaderboard[0]
-        own = next(standing for standing in report.leaderboard if standing.model == best)
-        if top.win_rate > own.win_rate and top.model not in ranking.tied_with_best:
-            numbers = {"series": own.series, "win_rate": top.win_rate, "rival": best}
-            numbers |= {"rival_win_rate": own.win_rate}
-            yield verdicts.series_disagree.found(top.model, numbers)
+    winners = [c.model for c in on_wis if (c.baseline, c.verdict) == (best, "better")]
+    winners += [c.baseline for c in on_wis if (c.model, c.verdict) == (best, "worse")]
+    if winners:
+        best_on_wis = min(winners, key=lambda model: report.estimate("wis", model).value or 0)
+        yield verdicts.wis_disagrees.found(best_on_wis, {})
+
+
+def _disagreement_of_series(report: Report, ranking: Ranking) -> Iterator[Finding]:
+    """The statement that a model which loses over all rows leads when each series counts once."""
+    if not report.leaderboard:
+        return
+    top = report.leaderboard[0]
+    of_best = next(standing for standing in report.leaderboard if standing.model == report.best)
+    if top.win_rate > of_best.win_rate and top.model not in ranking.tied_with_best:
+        numbers = {
+            "series": of_best.series,
+            "win_rate": top.win_rate,
+            "rival": report.best,
+            "rival_win_rate": of_best.win_rate,
+        }
+        yield verdicts.series_disagree.found(top.model, numbers)
