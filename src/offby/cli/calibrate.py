@@ -1,4 +1,4 @@
-"""`offby calibrate`."""
+"""`offby calibrate`: fit a correction or load a saved one, and apply it to a file."""
 
 import os
 from contextlib import suppress
@@ -7,21 +7,27 @@ from typing import Annotated, Any
 
 import offby
 from offby.cli import progress
-from offby.cli.commands import BriefFormat, Files, Subcommand, option
-from offby.cli.output import deliver, tell
+from offby.cli.arguments import BasicFormat, Files, option
+from offby.cli.output import print_result, tell
+from offby.cli.subcommand import Subcommand
 from offby.errors import OffbyError
 from offby.options import COLUMNS, OUTPUT, Options
 
-_READING = ("na", "encoding", "decimal", "sheet")
-_LARGEST_SAVED = 1 << 20  # bytes
-New = Annotated[str | None, option(OUTPUT, "New predictions to correct.", "FILE", "--apply")]
-Output = Annotated[
-    Path | None, option(OUTPUT, "Where to write those: CSV or Parquet.", "FILE", "--output")
+_READING_OPTIONS = ("na", "encoding", "decimal", "sheet")  # they hold for --apply's file too
+_MOST_SAVED_BYTES = 1 << 20  # a larger file is taken for data, and is not looked into
+_MARK_OF_A_CALIBRATION = b'"lowest_seen"'  # a key that no other result's JSON has
+NewFile = Annotated[str | None, option("--apply", "New predictions to correct.", OUTPUT, "FILE")]
+OutputFile = Annotated[
+    Path | None, option("--output", "Where to write those: CSV or Parquet.", OUTPUT, "FILE")
 ]
 
 
 def calibrate(
-    files: Files, new: New = None, output: Output = None, form: BriefFormat = "text", **options: Any
+    files: Files,
+    new_file: NewFile = None,
+    output: OutputFile = None,
+    output_format: BasicFormat = "text",
+    **options: Any,
 ) -> None:
     """Correct a model's bias, and put a range on each new prediction.
 
@@ -31,42 +37,52 @@ def calibrate(
     from offby.read.table import Reading
     from offby.repair import stream
 
-    if (new is None) != (output is None):
+    if (new_file is None) != (output is None):
         raise OffbyError("--apply and --output go together. To save the fit, use --format json.")
     checked = Options.of(options)
-    reading = Reading(**{name: getattr(checked, name) for name in _READING}, lone_sheet=True)
-    tables = [file for table in open_tables(new, reading) for file in table.files]
+    reading_options = {name: getattr(checked, name) for name in _READING_OPTIONS}
+    reading = Reading(**reading_options, lone_sheet=True)
+    new_tables = [file for table in open_tables(new_file, reading) for file in table.files]
+    what_was_written = None
     with progress.shown():
         if output is not None:
-            named = filter(None, [*files, new, checked.actuals])
-            stream.refuse_output(output, [Path(os.path.expanduser(name)) for name in named])  # noqa: PTH111
-        fix = _saved(files, options) or offby.calibrate(files, **options)
-        said = output and stream.write(fix, tables, output)
-    deliver(fix, form)
-    if said:
-        tell(said)
+            input_names = filter(None, [*files, new_file, checked.actuals])
+            # Path.expanduser would raise an error for a name such as ~nobody.csv.
+            inputs = [Path(os.path.expanduser(name)) for name in input_names]  # noqa: PTH111
+            stream.refuse_output(output, inputs)
+        calibration = _saved_calibration(files, options) or offby.calibrate(files, **options)
+        if output is not None:
+            what_was_written = stream.write(calibration, new_tables, output)
+    print_result(calibration, output_format)
+    if what_was_written:
+        tell(what_was_written)
 
 
-def _saved(files: list[str], options: dict[str, Any]) -> Any:
+def _saved_calibration(files: list[str], options: dict[str, Any]) -> "offby.Calibration | None":
+    """The calibration that the only file holds as JSON, or None where the files hold rows.
+
+    Options that would shape a fit are refused beside a saved one, as they could have no effect.
+    """
     path, content = Path(files[0]), b""
     with suppress(OSError):
-        if len(files) == 1 and path.is_file() and path.stat().st_size < _LARGEST_SAVED:
+        if len(files) == 1 and path.is_file() and path.stat().st_size < _MOST_SAVED_BYTES:
             content = path.read_bytes()
-    if b'"lowest_seen"' not in content:
+    if _MARK_OF_A_CALIBRATION not in content:
         return None
-    if others := [name for name in options if name not in _READING]:
+    if fitting_options := [name for name in options if name not in _READING_OPTIONS]:
         raise OffbyError(
-            f"{path.name} is fitted already, so {others[0]} cannot change it. Calibrate the past "
-            "rows again."
+            f"{path.name} is fitted already, so {fitting_options[0]} cannot change it. Calibrate "
+            "the past rows again."
         )
-    return offby.load(path)
+    calibration: offby.Calibration = offby.load(path)
+    return calibration
 
 
 CALIBRATE = Subcommand(
     calibrate,
-    "past.csv --actual price --predicted forest --apply new.csv --output priced.csv",
-    "calibrate",
-    {
+    example="past.csv --actual price --predicted forest --apply new.csv --output priced.csv",
+    api_function="calibrate",
+    flag_changes={
         "predicted": {"help": "The model's predictions.", "repeats": False},
         "candidate": {"help": "The model, where there are several.", "group": COLUMNS},
         "metrics": {"help": "What to improve, such as rmse."},

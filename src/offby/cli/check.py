@@ -1,34 +1,35 @@
-"""`offby check`."""
+"""`offby check`: a gate for CI, whose exit status says whether a model passes."""
 
 from typing import Any
 
 import offby
 from offby.cli import progress
-from offby.cli.commands import Exit, Files, GateFormat, Html, Mlflow, Subcommand
-from offby.cli.output import deliver, refuse_early
+from offby.cli.arguments import Files, GateFormat, Html, Mlflow
+from offby.cli.output import deliver, refuse_unusable_outputs
+from offby.cli.subcommand import Exit, Subcommand
 from offby.options import CONDITIONS
 
 
 def check(
     files: Files,
-    form: GateFormat = "text",
+    output_format: GateFormat = "text",
     html: Html = None,
     mlflow: Mlflow = False,
     **options: Any,
 ) -> None:
     """Gate a model in CI. Exits 0 if it passes, 1 if it fails and 3 if undecided."""
-    refuse_early(html, mlflow, files, options)
+    refuse_unusable_outputs(html, mlflow, files, options)
     with progress.shown():
         result = offby.check(files, **options)
-    deliver(result, form, html, mlflow)
+    deliver(result, output_format, html, mlflow)
     raise Exit(result.exit_status)
 
 
 CHECK = Subcommand(
     check,
-    "houses.csv --actual price --candidate boosting --baseline forest",
-    "check",
-    {
+    example="houses.csv --actual price --candidate boosting --baseline forest",
+    api_function="check",
+    flag_changes={
         "predicted": {
             "help": "The predictions, where models are files or labels.",
             "repeats": False,

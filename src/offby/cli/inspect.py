@@ -1,31 +1,34 @@
-"""`offby inspect`."""
+"""`offby inspect`: print the layout that offby infers for some files."""
 
 from typing import Any
 
 import offby
 from offby.cli import progress
-from offby.cli.commands import Exit, Files, LayoutFormat, Subcommand
-from offby.cli.output import deliver, show, tell
+from offby.cli.arguments import Files, LayoutFormat
+from offby.cli.output import show, tell
+from offby.cli.subcommand import Exit, Subcommand
 
-_OPEN_QUESTION = 2
+_OPEN_QUESTION = 2  # the exit status
 
 
-def inspect(files: Files, form: LayoutFormat = "text", **options: Any) -> None:
+def inspect(files: Files, output_format: LayoutFormat = "text", **options: Any) -> None:
     """Show what each column is taken for, what one case is, and which rows are left out.
 
     --format toml prints a file for --layout. Exits with 2 where offby would have to ask.
     """
     with progress.shown():
         layout = offby.inspect(files, **options)
-    if form == "toml":
+    if output_format == "toml":
         show(layout.to_toml().rstrip("\n"))
-    elif form == "json":
+    elif output_format == "json":
         show(layout.to_json())
     else:
-        deliver(layout, form)
+        show(str(layout) if output_format == "text" else layout.to_markdown())
     if layout.questions:
         tell("offby: The layout holds an open question, so it cannot be used yet.")
         raise Exit(_OPEN_QUESTION)
 
 
-INSPECT = Subcommand(inspect, "backtest.csv --format toml > layout.toml", "inspect")
+INSPECT = Subcommand(
+    inspect, example="backtest.csv --format toml > layout.toml", api_function="inspect"
+)

@@ -1,4 +1,4 @@
-"""The `offby` command."""
+"""The `offby` command: its entry point, and how errors become messages and exit statuses."""
 
 import gc
 import io
@@ -10,32 +10,35 @@ from typing import Annotated
 import typer
 
 from offby import wording
-from offby.cli import calibrate, check, choose, inspect, report
-from offby.cli.commands import Exit
+from offby.cli import calibrate, check, inspect, metric_choice, report
 from offby.cli.output import show, tell
+from offby.cli.subcommand import Exit
 from offby.errors import OffbyError, UnclearColumnsError
 
-FAILED_GATE, TROUBLE = 1, 2
+FAILED_GATE, TROUBLE = 1, 2  # exit statuses
+_ALLOCATIONS_PER_COLLECTION = 100_000
 COMMANDS = (
     report.DEMO,
     report.REPORT,
     check.CHECK,
     inspect.INSPECT,
     calibrate.CALIBRATE,
-    choose.STRESS,
-    choose.ADVISE,
+    metric_choice.STRESS,
+    metric_choice.ADVISE,
     report.METRICS,
 )
 
 
-def _show_version(asked: bool) -> None:
-    if asked:
+def _show_version(is_asked: bool) -> None:
+    """Print the version and stop, if --version is given. Typer calls this either way."""
+    if is_asked:
         from importlib.metadata import version  # slow to import
 
         show(f"offby {version('offby')}")
         raise typer.Exit
 
 
+# Typer takes the flags that come before a command, and the top of --help, from this function.
 def offby(
     _: Annotated[
         bool,
@@ -45,7 +48,12 @@ def offby(
     """How far off a regression model is, in which direction, where, and how sure that is."""
 
 
-def application(words: list[str]) -> typer.Typer:
+def application(typed_words: list[str]) -> typer.Typer:
+    """The Typer application for a command line.
+
+    To start quickly, only a command among the typed words gets the flags of its API function.
+    Shell completion gives its words in the environment, so there every command gets them.
+    """
     app = typer.Typer(
         callback=offby,
         no_args_is_help=True,
@@ -53,27 +61,30 @@ def application(words: list[str]) -> typer.Typer:
         context_settings={"help_option_names": ["-h", "--help"]},
         epilog="Example: offby demo",
     )
-    completing = "_OFFBY_COMPLETE" in os.environ
+    is_completing = "_OFFBY_COMPLETE" in os.environ
     for command in COMMANDS:
-        command.register(app, with_flags=completing or command.run.__name__ in words)
+        command.register(app, with_api_flags=is_completing or command.name in typed_words)
     return app
 
 
 def main(arguments: list[str] | None = None) -> None:
-    """Exits with 1 only where a gate failed."""
-    typed = sys.argv[1:] if arguments is None else arguments
+    """Run a command line and exit, with a message in place of any traceback.
+
+    The status is 1 only where a gate failed, so that CI can tell a bad model from a broken run.
+    """
+    typed_words = sys.argv[1:] if arguments is None else arguments
     try:
         if isinstance(sys.stdout, io.TextIOWrapper):
             sys.stdout.reconfigure(encoding="utf-8")  # reports are redirected to files and pasted
-        application(typed)(arguments, prog_name="offby")
-    except Exit as gate:
-        sys.exit(gate.status)
-    except SystemExit as stop:
+        application(typed_words)(arguments, prog_name="offby")
+    except Exit as chosen:
+        sys.exit(chosen.status)
+    except SystemExit as stop:  # Typer's, whose 1 would pass for a failed gate
         sys.exit(TROUBLE if stop.code == FAILED_GATE else stop.code)
     except OffbyError as problem:
         tell(f"offby: {wording.visible(str(problem))}")
         if isinstance(problem, UnclearColumnsError) and problem.commands:
-            lines = (shlex.join(["offby", *typed, *flags]) for flags in problem.commands)
+            lines = (shlex.join(["offby", *typed_words, *flags]) for flags in problem.commands)
             tell("\n  ".join(["For example:", *map(wording.visible, lines)]))
     except MemoryError:
         tell("offby: There is not enough memory. Score fewer columns or segments at a time.")
@@ -84,18 +95,24 @@ def main(arguments: list[str] | None = None) -> None:
 
 
 class _WithoutPandas:
-    """PyArrow imports pandas wherever it is installed, which takes longer than a small report."""
+    """An import hook that makes pandas look as if it were not installed.
+
+    PyArrow imports pandas wherever it is installed, which takes longer than a small report.
+    """
 
     def find_spec(self, name: str, *_: object, **__: object) -> None:
+        """Fail the import of pandas, and leave any other module to the next finder."""
         if name == "pandas":
             raise ModuleNotFoundError(name=name)
 
 
 def run() -> None:
-    """The command, in a process of its own."""
-    if "--mlflow" not in sys.argv:
+    """The installed script: `main`, with savings that are safe only in a process of its own."""
+    if "--mlflow" not in sys.argv:  # MLflow may import pandas
         sys.meta_path.insert(0, _WithoutPandas())
-    gc.set_threshold(100_000)  # or imports set off collections that find nothing
+    gc.set_threshold(
+        _ALLOCATIONS_PER_COLLECTION
+    )  # or imports set off collections that find nothing
     try:
         main()
     finally:

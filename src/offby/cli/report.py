@@ -7,18 +7,19 @@ import typer
 
 import offby
 from offby.cli import progress
-from offby.cli.commands import AnyFormat, Files, Html, Mlflow, Subcommand
-from offby.cli.output import deliver, refuse_early, show, tell
+from offby.cli.arguments import Files, Html, Mlflow, ReportFormat
+from offby.cli.output import deliver, refuse_unusable_outputs, show, tell
+from offby.cli.subcommand import Subcommand
 from offby.data import CREDIT, demo_path
 from offby.metrics.catalogue import find_entry, find_metric
 from offby.render import reference, text
 
-_COMPARING = "Comparing models"
+_COMPARING = "Comparing models"  # a group of --help
 
 
 def report(
     files: Files,
-    form: AnyFormat = "text",
+    output_format: ReportFormat = "text",
     html: Html = None,
     mlflow: Mlflow = False,
     **options: Any,
@@ -27,21 +28,26 @@ def report(
 
     Columns with telling names, such as y_true and y_pred, need no flag. The first metric ranks.
     """
-    refuse_early(html, mlflow, files, options)
+    refuse_unusable_outputs(html, mlflow, files, options)
     with progress.shown():
         result = offby.evaluate(files, **options)
-    deliver(result, form, html, mlflow)
+    deliver(result, output_format, html, mlflow)
 
 
-def demo(form: AnyFormat = "text", html: Html = None) -> None:
+def demo(output_format: ReportFormat = "text", html: Html = None) -> None:
     """Report on real house sales that ship with offby."""
     path, models, by = str(demo_path()), ["ridge", "forest", "boosting"], "sale_condition"
-    report([path], form, html, actual="price", predicted=models, by=by, explore=True, unit="$")
+    report(
+        [path], output_format, html, actual="price", predicted=models, by=by, explore=True, unit="$"
+    )
     words = ["offby", "report", path, "--actual", "price"]
-    words += [word for model in models for word in ("--predicted", model)]
+    for model in models:
+        words += ["--predicted", model]
     words += ["--by", by, "--explore", "--unit", "$"]
-    words += [] if form == "text" else ["--format", form]
-    words += [] if html is None else ["--html", str(html)]
+    if output_format != "text":
+        words += ["--format", output_format]
+    if html is not None:
+        words += ["--html", str(html)]
     tell(f"\n{CREDIT}\nThis command does the same:\n{shlex.join(words)}")
 
 
@@ -52,17 +58,18 @@ def metrics(
     if key is None:
         show(text.write(reference.listing()))
     else:
+        # Without its number, a family such as pinball@0.9 is explained by its example.
         metric = find_metric(key) if "@" in key else find_entry(key).example
         show(text.write(reference.explanation(find_entry(key), metric)))
 
 
-DEMO = Subcommand(demo, "--html demo.html")
-METRICS = Subcommand(metrics, "wape")
+DEMO = Subcommand(demo, example="--html demo.html")
+METRICS = Subcommand(metrics, example="wape")
 REPORT = Subcommand(
     report,
-    "houses.csv --actual price --predicted forest --by building",
-    "evaluate",
-    {
+    example="houses.csv --actual price --predicted forest --by building",
+    api_function="evaluate",
+    flag_changes={
         "baseline": {"help": "Compare with this model, not the leader.", "group": _COMPARING},
         "margin": {"help": "Models this close, such as 2%, are equivalent.", "group": _COMPARING},
     },

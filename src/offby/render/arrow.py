@@ -1,158 +1,178 @@
-"""A result's tables as Arrow columns, with no object for a cell, and those columns as text."""
+"""A result's tables as Arrow columns, made from its arrays with no object for a cell."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, fields
 from functools import reduce
-from typing import Any, get_args
+from typing import get_args
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
+from offby.array_types import ArrowArray, Integers, Numbers, Objects
 from offby.engine import threads
 from offby.errors import unknown_name
-from offby.results import Cells, Comparison, Finding, Gate, Report, Scores, Standing, WorstRow
+from offby.render.arrow_text import as_text, lines
+from offby.results import (
+    Cells,
+    Comparison,
+    Estimate,
+    Finding,
+    Gate,
+    Report,
+    Scores,
+    SegmentComparison,
+    Standing,
+    WorstRow,
+)
 
+__all__ = ["CellBlock", "as_text", "cell_blocks", "lines", "table"]
+
+_Record = Comparison | Standing | Finding | WorstRow
 _CELLS_PER_BLOCK = 1 << 15
-_TYPES = {int: pa.int64(), float: pa.float64(), bool: pa.bool_()}
-_OF_A_GATE = ("estimates", "comparisons", "segment_comparisons")
-_RECORDS = {
+_ARROW_TYPES: dict[object, pa.DataType] = {int: pa.int64(), float: pa.float64(), bool: pa.bool_()}
+_TABLES_OF_A_GATE = ("estimates", "comparisons", "segment_comparisons")
+_RECORD_CLASSES: dict[str, type[_Record]] = {  # by table
     "comparisons": Comparison,
     "leaderboard": Standing,
     "findings": Finding,
     "worst_rows": WorstRow,
 }
+_SEGMENT_FIELDS = ("segment", "labels")  # they are spread into a column for each key
+_OMITTED_FIELD = "numbers"  # a finding's, which differ from code to code
 
 
 @dataclass(frozen=True)
 class CellBlock:
-    """Whole segments, with a row for each of their cells. Text is dictionary-encoded."""
+    """Whole segments of a table, with a row for each of their cells. Text is dictionary-encoded."""
 
-    labels: dict[str, Any]
-    columns: dict[str, Any]
+    labels: dict[str, ArrowArray]  # of each cell's segment, by key
+    columns: dict[str, ArrowArray]  # every other field of a cell, by name
 
 
-def blocks(
-    scores: Scores, spelled: Callable[[str], str], as_one_key: bool = False
+def cell_blocks(
+    scores: Scores, escape: Callable[[str], str], as_one_key: bool = False
 ) -> Iterator[CellBlock]:
-    """`spelled` rewrites each text, once for all the cells that share it."""
+    """A table of scores in blocks of bounded size, for writing as JSON or CSV.
 
-    def coded(codes: Any, texts: Iterable[str]) -> Any:
-        return pa.DictionaryArray.from_arrays(codes, pa.array(map(spelled, texts), pa.string()))
+    `escape` rewrites each text for that format, once for all the cells that share it. With
+    `as_one_key`, the labels of a key of several columns are joined by "+", as its name is.
+    """
 
-    _, models, metrics = scores.shape
-    for own in _spans(scores):
-        n = scores.n[own].astype(np.int64)
-        segment, model, metric = np.indices((len(n), models, metrics), np.int32).reshape(3, -1)
-        labels = {key: texts[own] for key, texts in scores.labels.items()}
+    def dictionary_column(codes: Integers, texts: Iterable[str]) -> ArrowArray:
+        return pa.DictionaryArray.from_arrays(codes, pa.array(map(escape, texts), pa.string()))
+
+    _, model_count, metric_count = scores.shape
+    for span in _segment_spans(scores):
+        row_counts = scores.n[span].astype(np.int64)
+        segments, models, metrics = _cell_indices(len(row_counts), model_count, metric_count)
+        labels = {key: texts[span] for key, texts in scores.labels.items()}
         if as_one_key and labels:
             labels = {scores.key: reduce(lambda left, right: left + "+" + right, labels.values())}
-        yield CellBlock(
-            {key: coded(segment, texts) for key, texts in labels.items()},
-            {"model": coded(model, scores.models), "metric": coded(metric, scores.metrics)}
-            | {"n": pa.array(n[segment])}
-            | {
-                name: _figures(values[own].ravel(), spelled)
-                for name, values in scores.figures.items()
-            },
-        )
+        columns: dict[str, ArrowArray] = {
+            "model": dictionary_column(models, scores.models),
+            "metric": dictionary_column(metrics, scores.metrics),
+            "n": pa.array(row_counts[segments]),
+        }
+        for name, values in scores.figures.items():
+            columns[name] = _figure_column(values[span].ravel(), escape)
+        label_columns = {key: dictionary_column(segments, texts) for key, texts in labels.items()}
+        yield CellBlock(label_columns, columns)
 
 
-def _spans(scores: Scores) -> list[slice]:
+def _segment_spans(scores: Scores) -> list[slice]:
     """Runs of a table's segments, each with a bounded number of cells."""
-    count, models, metrics = scores.shape
-    step = max(_CELLS_PER_BLOCK // max(models * metrics, 1), 1)
-    return [slice(start, start + step) for start in range(0, count, step)]
+    segment_count, model_count, metric_count = scores.shape
+    step = max(_CELLS_PER_BLOCK // max(model_count * metric_count, 1), 1)
+    return [slice(start, start + step) for start in range(0, segment_count, step)]
 
 
-def _figures(values: Any, spelled: Callable[[str], str]) -> Any:
-    """Numbers as floats and text as a dictionary, each with null where there is none."""
+def _cell_indices(segment_count: int, model_count: int, metric_count: int) -> Integers:
+    """Three lines: the index of each cell's segment, model and metric, in the order of `ravel`."""
+    return np.indices((segment_count, model_count, metric_count), np.int32).reshape(3, -1)
+
+
+def _figure_column(values: Numbers, escape: Callable[[str], str]) -> ArrowArray:
+    """One figure of many cells: floats or dictionary-encoded text, with null where it has none."""
     if values.dtype != object:
         return pa.array(values, mask=~np.isfinite(values))
     has_text = values.astype(bool)
     texts = values[has_text]
-    places = {text: place for place, text in enumerate(dict.fromkeys(texts))}
+    code_of = {text: code for code, text in enumerate(dict.fromkeys(texts))}
     codes = np.zeros(len(values), np.int32)
-    codes[has_text] = np.fromiter(map(places.get, texts), np.int32, len(texts))
-    dictionary = pa.array(map(spelled, places), pa.string())
+    codes[has_text] = np.fromiter(map(code_of.get, texts), np.int32, len(texts))
+    dictionary = pa.array(map(escape, code_of), pa.string())
     return pa.DictionaryArray.from_arrays(pa.array(codes, mask=~has_text), dictionary)
 
 
-def _texts(texts: Any) -> Any:
-    """Python's strings as Arrow's, with null for None."""
-    try:
-        return pa.array(texts, pa.string())
-    except UnicodeEncodeError:
-        return _column(list(texts), str)
-
-
-def as_text(column: Any, missing: str) -> Any:
-    if column is None or isinstance(column, str):
-        return column or missing
-    text = column.cast(pa.string())
-    if pa.types.is_floating(column.type):  # Arrow writes 2.0 as 2, which reads as an integer
-        whole = pc.and_(pc.equal(pc.floor(column), column), pc.less(pc.abs(column), 1e10))
-        if whole.true_count:
-            text = pc.binary_join_element_wise(text, pc.if_else(whole, ".0", ""), "")
-    return text.fill_null(missing)
-
-
-def lines(parts: Sequence[Any]) -> str:
-    """Columns of text and constant texts, joined row after row."""
-    wide = [
-        pa.scalar(part, pa.large_string()) if isinstance(part, str) else part.cast("large_string")
-        for part in [*parts, ""]  # the last is the separator
-    ]
-    rows = pc.binary_join_element_wise(*wide)
-    return str(rows.buffers()[2][: pc.sum(pc.binary_length(rows)).as_py()], "utf-8")
-
-
-def table(result: Report | Gate, name: str) -> Any:
-    names = dict.fromkeys([*_OF_A_GATE, *(_RECORDS if isinstance(result, Report) else ())])
+def table(result: Report | Gate, name: str) -> pa.Table:
+    """The result's table of this name, flat, with a column for each key of its segments."""
+    names = list(_TABLES_OF_A_GATE)
+    if isinstance(result, Report):
+        names += [other for other in _RECORD_CLASSES if other not in names]
     if name not in names:
         raise unknown_name("table", name, names)
     if name == "worst_rows" and isinstance(result, Report):
-        owned = [(p.model, row) for p in result.profiles.values() for row in p.worst_rows]
-        models = _column([model for model, _ in owned], str)
-        return _records(WorstRow, [row for _, row in owned]).add_column(0, "model", models)
-    found = getattr(result, name)
-    return _cells(found) if isinstance(found, Cells) else _records(_RECORDS[name], found)
+        return _table_of_worst_rows(result)
+    content = getattr(result, name)
+    if isinstance(content, Cells):
+        return _table_of_cells(content)
+    return _table_of_records(_RECORD_CLASSES[name], content)
 
 
-def _cells(cells: Cells[Any]) -> Any:
-    keys = _key_columns((scores.labels for scores in cells.tables), cells.kind)
-    types = {field.name: _type(field.type) for field in fields(cells.kind)}
-    del types["segment"]
-    # Notes are long and few, so they stay encoded.
-    types |= {"note": pa.dictionary(pa.int32(), pa.string())} if "note" in types else {}
-    own = list(types.items())
-    schema = pa.schema([*own[:2], *((name, pa.string()) for name in keys.values()), *own[2:]])
-    batches = [batch for scores in cells.tables for batch in _batches(scores, schema, keys)]
+def _table_of_worst_rows(report: Report) -> pa.Table:
+    """Every model's worst rows in one table, after a column that names the model."""
+    models: list[str] = []
+    rows: list[WorstRow] = []
+    for profile in report.profiles.values():
+        models += [profile.model] * len(profile.worst_rows)
+        rows += profile.worst_rows
+    return _table_of_records(WorstRow, rows).add_column(0, "model", _column(models, str))
+
+
+def _table_of_cells(cells: Cells[Estimate] | Cells[SegmentComparison]) -> pa.Table:
+    """The estimates or the comparisons of every key in one table, with a row for each cell."""
+    key_columns = _key_columns((scores.labels for scores in cells.tables), cells.kind)
+    types: dict[str, pa.DataType] = {}
+    for field in fields(cells.kind):
+        if field.name == "segment":
+            types |= dict.fromkeys(key_columns.values(), pa.string())
+        elif field.name == "note":  # notes are long and few, so they stay encoded
+            types[field.name] = pa.dictionary(pa.int32(), pa.string())
+        else:
+            types[field.name] = _arrow_type(field.type)
+    schema = pa.schema(types)
+    batches = [batch for scores in cells.tables for batch in _batches(scores, schema, key_columns)]
     return pa.Table.from_batches(batches, schema)
 
 
-def _batches(scores: Scores, schema: Any, key_columns: dict[str, str]) -> list[Any]:
+def _batches(
+    scores: Scores, schema: pa.Schema, key_columns: dict[str, str]
+) -> list[pa.RecordBatch]:
     """One table of scores as record batches of the schema, with null in other keys' columns."""
-    spans = _spans(scores)
-    _, models, metrics = scores.shape
+    spans = _segment_spans(scores)
+    _, model_count, metric_count = scores.shape
     # Every batch has the same pattern of models and metrics, so all share those columns.
-    longest = len(scores.n[spans[0]]) if spans else 0
-    segment, model, metric = np.indices((longest, models, metrics), np.int32).reshape(3, -1)
-    names = {"model": _texts(scores.models).take(model)}
-    names |= {"metric": _texts(scores.metrics).take(metric)}
+    most_segments = len(scores.n[spans[0]]) if spans else 0
+    segments, models, metrics = _cell_indices(most_segments, model_count, metric_count)
+    shared_columns = {
+        "model": _text_column(scores.models).take(models),
+        "metric": _text_column(scores.metrics).take(metrics),
+    }
 
-    def batch(span: slice) -> Any:
-        rows = scores.n[span].astype(np.int64).repeat(models * metrics)
-        columns = {name: texts[: len(rows)] for name, texts in names.items()}
-        columns["n"] = pa.array(rows)
+    def batch(span: slice) -> pa.RecordBatch:
+        """The cells of one run of segments."""
+        row_counts = scores.n[span].astype(np.int64).repeat(model_count * metric_count)
+        cell_count = len(row_counts)
+        columns = {name: texts[:cell_count] for name, texts in shared_columns.items()}
+        columns["n"] = pa.array(row_counts)
         for key, labels in scores.labels.items():
-            columns[key_columns[key]] = _texts(labels[span]).take(segment[: len(rows)])
+            columns[key_columns[key]] = _text_column(labels[span]).take(segments[:cell_count])
         for name, values in scores.figures.items():
-            columns[name] = _figures(values[span].ravel(), _encodable)
+            columns[name] = _figure_column(values[span].ravel(), _encodable)
         arrays = [
             columns[field.name].cast(field.type)
             if field.name in columns
-            else pa.nulls(len(rows), field.type)
+            else pa.nulls(cell_count, field.type)
             for field in schema
         ]
         return pa.record_batch(arrays, schema=schema)
@@ -160,23 +180,29 @@ def _batches(scores: Scores, schema: Any, key_columns: dict[str, str]) -> list[A
     return threads.each(batch, spans)
 
 
-def _records(kind: Any, records: Sequence[Any]) -> Any:
-    """A finding's numbers differ from code to code, so they stay out."""
+def _table_of_records(record_class: type[_Record], records: Sequence[_Record]) -> pa.Table:
+    """A table with a row for each record and a column for each field, typed even with no rows."""
     columns = {}
-    for field in fields(kind):
+    for field in fields(record_class):
         values = [getattr(record, field.name) for record in records]
-        if field.name in ("segment", "labels"):
-            for key, name in _key_columns(values, kind).items():
+        if field.name in _SEGMENT_FIELDS:
+            for key, name in _key_columns(values, record_class).items():
                 columns[name] = _column([segment.get(key) for segment in values], str)
-        elif field.name != "numbers":
+        elif field.name != _OMITTED_FIELD:
             columns[field.name] = _column(values, field.type)
     return pa.table(columns)
 
 
-def _key_columns(segments: Iterable[Iterable[str]], kind: Any) -> dict[str, str]:
-    """Each key's column, which takes a prefix where the table has one of that name already."""
+def _key_columns(
+    segments: Iterable[Iterable[str]], row_class: type[_Record | Estimate | SegmentComparison]
+) -> dict[str, str]:
+    """The name of the column for each key of some segments.
+
+    It is the key's own name, with "by_" before it where the table has such a column already.
+    """
     names = {key: key for segment in segments for key in segment}
-    taken = {"model", *(field.name for field in fields(kind))} - {"segment", "labels", "numbers"}
+    taken = {"model", *(field.name for field in fields(row_class))}
+    taken -= {*_SEGMENT_FIELDS, _OMITTED_FIELD}
     for key in [key for key in names if key in taken]:
         name = key
         while name in taken or name in names.values():
@@ -185,14 +211,29 @@ def _key_columns(segments: Iterable[Iterable[str]], kind: Any) -> dict[str, str]
     return names
 
 
-def _column(values: list[Any], annotation: Any) -> Any:
-    return pa.array([_encodable(v) if isinstance(v, str) else v for v in values], _type(annotation))
+def _text_column(texts: Sequence[str] | Objects) -> ArrowArray:
+    """Python's strings as Arrow's. They are mended one by one only if some are not Unicode."""
+    try:
+        return pa.array(texts, pa.string())
+    except UnicodeEncodeError:
+        return _column(list(texts), str)
+
+
+def _column(values: Sequence[object], annotation: object) -> ArrowArray:
+    """A field's values as an Arrow array of the type that its annotation calls for."""
+    encodable = [_encodable(value) if isinstance(value, str) else value for value in values]
+    return pa.array(encodable, _arrow_type(annotation))
 
 
 def _encodable(text: str) -> str:
-    """A model may be named after a file whose name is not Unicode."""
+    """The text with what UTF-8 cannot hold spelled out, as Arrow would refuse it.
+
+    A model may be named after a file whose name is not Unicode.
+    """
     return text.encode(errors="backslashreplace").decode()
 
 
-def _type(annotation: Any) -> Any:
-    return _TYPES.get((get_args(annotation) or [annotation])[0], pa.string())
+def _arrow_type(annotation: object) -> pa.DataType:
+    """The Arrow type of a field annotated `X` or `X | None`: a number, a boolean, or else text."""
+    alternatives = get_args(annotation)
+    return _ARROW_TYPES.get(alternatives[0] if alternatives else annotation, pa.string())

@@ -5,63 +5,71 @@ from dataclasses import dataclass, replace
 
 @dataclass(frozen=True)
 class Heading:
+    """The title of the blocks that follow."""
+
     text: str
 
 
 @dataclass(frozen=True)
 class Paragraph:
-    """`lines` each start on a new line."""
+    """Running text. Outside HTML, each of `lines` starts on a new line."""
 
     lines: tuple[str, ...]
 
 
 @dataclass(frozen=True)
 class Bullets:
+    """A bulleted list."""
+
     items: tuple[str, ...]
 
 
 @dataclass(frozen=True)
 class Command:
-    """A line to paste into a shell."""
+    """A line to paste into a shell, which is therefore never wrapped."""
 
     text: str
 
 
 @dataclass(frozen=True)
 class Cell:
-    """A figure, with its interval in full and in brief, and a word about it."""
+    """A cell of a table: words, or a figure with its interval and a remark."""
 
     text: str
-    span: str = ""
-    brief_span: str = ""
-    remark: str = ""
-    value: float | None = None  # to sort by
-    is_worded: bool = False  # words stand in the place of its interval
+    interval: str = ""
+    brief_interval: str = ""  # for the terminal, such as "13.4–15.1k"
+    remark: str = ""  # such as "over-predicts"
+    value: float | None = None  # what the page sorts by
+    has_words_for_interval: bool = False  # such as a verdict, which stays when intervals go
+
+    def without_interval(self) -> "Cell":
+        """The cell with its interval dropped, unless words stand in that place."""
+        if self.has_words_for_interval:
+            return self
+        return replace(self, interval="", brief_interval="")
 
 
 @dataclass(frozen=True)
 class Table:
-    """The first column names the rows. Columns in `wordy` hold words, and the rest figures."""
+    """A table whose first column names the rows."""
 
     header: tuple[str, ...]
     rows: tuple[tuple[Cell, ...], ...]
-    wordy: tuple[int, ...] = (0,)
+    text_columns: tuple[int, ...] = (0,)  # the indices of those with words; the rest hold figures
     title: str = ""
-    note: str = ""
-    of_metrics: bool = False  # a row for each, from the one that ranks
+    note: str = ""  # shown under it
+    has_metric_rows: bool = False  # a row for each metric, from the one that ranks
 
     def with_one_interval(self) -> "Table":
-        """Only the first row keeps its intervals."""
+        """The table with intervals in its first row only, to save room on a screen."""
         first, *rest = self.rows
-
-        def bare(cell: Cell) -> Cell:
-            return cell if cell.is_worded else replace(cell, span="", brief_span="")
-
-        return replace(self, rows=(first, *(tuple(map(bare, row)) for row in rest)))
+        bare_rows = [tuple(cell.without_interval() for cell in row) for row in rest]
+        return replace(self, rows=(first, *bare_rows))
 
 
 Block = Heading | Paragraph | Bullets | Command | Table
 
 
 def paragraph(*lines: str | None) -> Paragraph:
+    """A paragraph of the lines that are not empty, so that callers can pass optional ones."""
     return Paragraph(tuple(filter(None, lines)))

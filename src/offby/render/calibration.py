@@ -4,16 +4,26 @@ from collections.abc import Iterator
 
 from offby import wording
 from offby.errors import counted
-from offby.render import prose, tables
+from offby.render import prose
 from offby.render.blocks import Block, Cell, Table, paragraph
-from offby.results import MetricInfo
+from offby.render.table_cells import (
+    SHARE,
+    amount_cell,
+    count_cell,
+    difference_cell,
+    estimate_cell,
+    value_text,
+)
+from offby.results import Comparison, MetricInfo
 from offby.results.calibration import Repair
 
-_ROW_ORDER = (
+_ROUNDING_NOISE = 1e-9  # of the uncorrected value
+_TOLERATED_SHORTFALL = 0.03  # of coverage on later rows, before it is taken for drift
+_ROW_ORDER_IS_TIME = (
     "Neighbouring rows have related errors, so their order is taken as time; --time, --cluster or "
     "--independent overrides that."
 )
-_HELD_OUT = {
+_HOW_JUDGED = {
     "rows": "each by a fit to other rows",
     "clusters": "each by a fit to other clusters",
     "later rows": "each by a fit to earlier rows",
@@ -21,102 +31,132 @@ _HELD_OUT = {
 
 
 def document(repair: Repair) -> Iterator[Block]:
-    setup, sampled = repair.setup, repair.fitted_rows < repair.rows.scored
-    sample = f"Fitted to an even sample of {counted(repair.fitted_rows)}." if sampled else None
+    """A calibration's verdict, its tables of corrections and of coverage, and how it was judged."""
+    setup, resampling = repair.setup, repair.resampling
+    is_sampled = repair.fitted_rows < repair.rows.scored
+    sample = f"Fitted to an even sample of {counted(repair.fitted_rows)}." if is_sampled else None
     yield paragraph(prose.columns_used(setup), prose.rows_used(setup, repair.rows), sample)
-    yield paragraph(" ".join(filter(None, [*_verdict(repair), *_ranges(repair)])))
-    yield _methods(repair)
-    yield _coverage(repair)
-    units = repair.resampling
+    yield paragraph(" ".join([*_on_the_correction(repair), *_on_the_ranges(repair)]))
+    yield _table_of_methods(repair)
+    yield _table_of_coverage(repair)
+    is_row_order_time = resampling.structure == "rows" and resampling.dependent
     yield paragraph(
         f"Corrections are fitted for the {repair.fitted_for}. The tables judge "
-        f"{counted(repair.held_out_rows)}, {_HELD_OUT[repair.held_out]}. Intervals are at "
+        f"{counted(repair.held_out_rows)}, {_HOW_JUDGED[repair.held_out]}. Intervals are at "
         f"{wording.percent(setup.confidence or 0)}.",
-        _ROW_ORDER if units.structure == "rows" and units.dependent else units.note,
+        _ROW_ORDER_IS_TIME if is_row_order_time else resampling.note,
     )
 
 
-def _verdict(repair: Repair) -> list[str | None]:
-    metric, unit, gain = repair.setup.metric(), repair.setup.unit, repair.gain
-    if gain is None:
-        if all(own.p_value is None for own in repair.comparisons):
-            return ["No correction can be tested, so none is made.", repair.comparisons[0].note]
-        if any(own.verdict == "better" for own in repair.comparisons):
-            return [f"Nothing is worth changing: no correction improves {metric.label} by 0.5%."]
-        return [
-            f"Nothing is worth changing: no correction is shown to improve {metric.label} on "
+def _on_the_correction(repair: Repair) -> Iterator[str]:
+    """Sentences on the chosen correction and what it gains, or on why none is made."""
+    if repair.gain is None:
+        yield from _why_no_correction(repair)
+        return
+    metric = repair.setup.metric()
+    before, after = _value_with(repair, "none", metric), _value_with(repair, repair.method, metric)
+    yield (
+        f"{_instruction(repair)}. On held-out rows that takes {metric.label} from {before} to "
+        f"{after}, a gain of {_gain_text(repair.gain, metric, repair.setup.unit)}."
+    )
+    if repair.method != "isotonic" and repair.correction.slope == 0:
+        yield "Every row then gets the same prediction, so check that this metric is what matters."
+
+
+def _why_no_correction(repair: Repair) -> Iterator[str]:
+    """Sentences on why none is made: nothing could be tested, or gains are small or unproven."""
+    label = repair.setup.metric().label
+    if all(comparison.p_value is None for comparison in repair.comparisons):
+        yield "No correction can be tested, so none is made."
+        if reason := repair.comparisons[0].note:
+            yield reason
+    elif any(comparison.verdict == "better" for comparison in repair.comparisons):
+        yield f"Nothing is worth changing: no correction improves {label} by 0.5%."
+    else:
+        yield (
+            f"Nothing is worth changing: no correction is shown to improve {label} on "
             "held-out rows."
-        ]
-    before, after = (_value(repair, method, metric) for method in ("none", repair.method))
-    size, points = abs(gain.difference or 0), 100 if metric.unit == "percent" else 1
-    low, high = sorted(abs(end or 0) * points for end in (gain.low, gain.high))
-    span = f" ({wording.span(low, high)})" if low else ""
-    share = abs(gain.relative_difference or 0) if metric.better == "lower" else 0
-    flat = repair.method != "isotonic" and repair.correction.slope == 0
-    return [
-        f"{_step(repair)}. On held-out rows that takes {metric.label} from {before} to {after}, a "
-        f"gain of {wording.difference(size, metric.unit, unit)}{span}"
-        + (f", or {wording.percent(share)}." if share else "."),
-        "Every row then gets the same prediction, so check that this metric is what matters."
-        * flat,
-    ]
+        )
 
 
-def _value(repair: Repair, method: str, metric: MetricInfo) -> str:
-    """A bias that is removed leaves only rounding."""
-    values = {own.model: own.value for own in repair.estimates if own.metric == metric.key}
+def _gain_text(gain: Comparison, metric: MetricInfo, unit: str | None) -> str:
+    """The size of a gain, such as "$900 (500 to 1,300), or 6.1%". Only an error gets a share."""
+    text = wording.difference(abs(gain.difference or 0), metric.unit, unit)
+    scale = 100 if metric.unit == "percent" else 1  # a gap between percentages is in points
+    low, high = sorted(abs(end or 0) * scale for end in (gain.low, gain.high))
+    if low:
+        text += f" ({wording.span(low, high)})"
+    if metric.better == "lower" and gain.relative_difference:
+        text += f", or {wording.percent(abs(gain.relative_difference))}"
+    return text
+
+
+def _value_with(repair: Repair, method: str, metric: MetricInfo) -> str:
+    """A metric's held-out value with one method of correction, as text.
+
+    A bias that is removed leaves only rounding noise, which is shown as 0.
+    """
+    values = {e.model: e.value for e in repair.estimates if e.metric == metric.key}
     value = values[method]
-    is_rounding = value is not None and abs(value) < 1e-9 * abs(values["none"] or 0)
-    return tables.value_text(0 if is_rounding else value, metric, repair.setup.unit)
+    is_noise = value is not None and abs(value) < _ROUNDING_NOISE * abs(values["none"] or 0)
+    return value_text(0 if is_noise else value, metric, repair.setup.unit)
 
 
-def _step(repair: Repair) -> str:
-    own, unit = repair.correction, repair.setup.unit
-    amount = wording.amount(abs(own.intercept), unit)
-    add = f"add {amount}" if own.intercept >= 0 else f"subtract {amount}"
-    multiply = f"multiply by {wording.number(own.slope, 4)}"
-    steps = {
+def _instruction(repair: Repair) -> str:
+    """The chosen correction as something to do, such as "Scale the predictions: multiply by 2"."""
+    correction = repair.correction
+    amount = wording.amount(abs(correction.intercept), repair.setup.unit)
+    add = f"add {amount}" if correction.intercept >= 0 else f"subtract {amount}"
+    multiply = f"multiply by {wording.number(correction.slope, 4)}"
+    instructions = {
         "shift": f"Shift the predictions: {add}",
         "scale": f"Scale the predictions: {multiply}",
         "line": f"Correct the predictions by a line: {multiply}, then {add}",
     }
-    return steps.get(repair.method, "Correct the predictions by an isotonic (rising) curve")
+    return instructions.get(repair.method, "Correct the predictions by an isotonic (rising) curve")
 
 
-def _ranges(repair: Repair) -> list[str | None]:
-    overall, *bands = repair.coverage
-    short = [own for own in (overall, *bands) if own.high is not None and own.high < repair.level]
-    worst = min(short, key=lambda own: own.value or 0, default=overall)
-    held = wording.percent(worst.value or 0)
-    where = f", and only {held} where it predicts {wording.labelled(worst.segment)}"
-    has_drifted = repair.held_out == "later rows" and (overall.value or 0) < repair.level - 0.03
-    return [
+def _on_the_ranges(repair: Repair) -> Iterator[str]:
+    """Sentences on the ranges' held-out coverage, with a warning where it falls short."""
+    overall, *_ = repair.coverage
+    surely_short = [c for c in repair.coverage if c.high is not None and c.high < repair.level]
+    worst = min(surely_short, key=lambda coverage: coverage.value or 0, default=overall)
+    in_worst_band = ""
+    if worst.segment:
+        held = wording.percent(worst.value or 0)
+        in_worst_band = f", and only {held} where it predicts {wording.labelled(worst.segment)}"
+    yield (
         f"The {wording.range_name(repair.level)}s held {wording.percent(overall.value or 0)} of "
-        f"the held-out actual values{where if worst.segment else ''}.",
-        "The errors are not steady, so new rows may fall outside more often than stated."
-        * (overall in short or has_drifted),
-    ]
-
-
-def _methods(repair: Repair) -> Table:
-    setup = repair.setup
-    gaps = {c.model: tables.difference(c, setup.metric(), setup.unit) for c in repair.comparisons}
-    rows = []
-    for method, gap in ({"none": Cell("")} | gaps).items():
-        first, *rest = (Cell(_value(repair, method, metric)) for metric in setup.metrics)
-        rows.append((Cell(method + " (chosen)" * (method == repair.method)), first, gap, *rest))
-    label, *labels = (metric.label for metric in setup.metrics)
-    return Table(("Correction", label, "Against none", *labels), tuple(rows))
-
-
-def _coverage(repair: Repair) -> Table:
-    rows = (
-        (
-            Cell(wording.labelled(own.segment) or "all"),
-            tables.count(own.n),
-            tables.figure(own, tables.SHARE, None),
-            tables.amount(width, repair.setup.unit),
-        )
-        for own, width in zip(repair.coverage, repair.widths, strict=True)
+        f"the held-out actual values{in_worst_band}."
     )
-    return Table(("Prediction", "Rows", "Coverage", "Average width"), tuple(rows))
+    seems_short = (overall.value or 0) < repair.level - _TOLERATED_SHORTFALL
+    if overall in surely_short or (repair.held_out == "later rows" and seems_short):
+        yield "The errors are not steady, so new rows may fall outside more often than stated."
+
+
+def _table_of_methods(repair: Repair) -> Table:
+    """A table of the held-out metrics with each correction, and its gap on the first from none."""
+    setup = repair.setup
+    gaps = {"none": Cell("")}
+    gaps |= {c.model: difference_cell(c, setup.metric(), setup.unit) for c in repair.comparisons}
+    rows = []
+    for method, gap in gaps.items():
+        name = f"{method} (chosen)" if method == repair.method else method
+        first, *rest = (Cell(_value_with(repair, method, metric)) for metric in setup.metrics)
+        rows.append((Cell(name), first, gap, *rest))
+    first_label, *other_labels = (metric.label for metric in setup.metrics)
+    return Table(("Correction", first_label, "Against none", *other_labels), tuple(rows))
+
+
+def _table_of_coverage(repair: Repair) -> Table:
+    """A table of the ranges' coverage and width, over all held-out rows and then by band."""
+    rows = tuple(
+        (
+            Cell(wording.labelled(coverage.segment) or "all"),
+            count_cell(coverage.n),
+            estimate_cell(coverage, SHARE, unit=None),
+            amount_cell(width, repair.setup.unit),
+        )
+        for coverage, width in zip(repair.coverage, repair.widths, strict=True)
+    )
+    return Table(("Prediction", "Rows", "Coverage", "Average width"), rows)

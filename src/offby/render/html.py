@@ -5,175 +5,164 @@ import hashlib
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from functools import cache
-from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
 from offby import wording
-from offby.errors import counted
-from offby.render import breakdowns, layout, prose, tables
-from offby.render.blocks import Block, paragraph
-from offby.render.layout import Folded, Note, Pair, Plot, Points
+from offby.render import page_headers, page_sections, prose, segment_tables, tables
+from offby.render.blocks import Block, Paragraph
+from offby.render.page_headers import PageHeader
+from offby.render.page_items import (
+    Collapsible,
+    PageItem,
+    PlotRequest,
+    Sections,
+    SideBySide,
+    SmallPrint,
+)
 from offby.results import Gate, Report
 
-_PAGE_BYTES, _TEXT_BYTES = 590_000, 220_000
-_BARE_NAMES = ("actual", "y", "y_true")
-_SEGMENTS = (200, 60, 15, 3)  # in a table: the first of these that fits
+_MOST_PAGE_BYTES = 590_000
+_MOST_TEXT_BYTES = 220_000  # of a page with plots, which get the rest
+_SEGMENT_LIMITS = (200, 60, 15, 3)  # rows in a table: the first of these that fits is used
+_EMPTY_ITEMS = (None, SmallPrint(""), Paragraph(()))
 
 
 def compact(blocks: Iterable[Block]) -> str:
+    """Some blocks as a fragment of HTML with its own style, for a notebook's output cell."""
     return _environment().get_template("compact.html").render(blocks=blocks)
 
 
 def page(result: Report | Gate) -> str:
     """The page of a gate, of a report, or of values alone."""
     if isinstance(result, Gate):
-        return _gate_page(result)
-    return _values_page(result) if result.has_values_alone else _report_page(result)
+        return _page_of_tables(result, page_headers.of_gate(result), prose.facts_of_gate(result))
+    if result.has_values_alone:
+        *facts, caveat = prose.facts_of_values(result)
+        return _page_of_tables(result, page_headers.of_values(result, caveat), facts)
+    return _page_with_plots(result)
 
 
-def _report_page(report: Report) -> str:
-    from offby.render.pictures import picture  # Matplotlib is slow to import
-
-    setup, (first, *rest) = report.setup, layout.lead(report) or [""]
-    name = "Model error report" + f": {setup.actual}" * (setup.actual not in _BARE_NAMES)
-    figures = layout.key_figures(report)
-    these = "These four figures are" if len(figures) == 4 else "These figures are"
-    is_named = figures and (report.ranking or len(setup.models) > 1)
-    whose = f"{these} for {wording.short(report.recommended)}." if is_named else ""
-    context = {
-        "title": setup.title or name,
-        "kicker": [name, prose.period(setup)],
-        "heading": setup.title or first,
-        "decision": first * bool(setup.title),
-        "lead": rest,
-        "figures": figures,
-        "scope": f"{whose} {_scope(report)}".strip(),
-        "points": None,
-        "outcome": "",
-    }
-    for most in _SEGMENTS:
-        sections = layout.sections(report, most)
-        if (size := len(_page(context, sections).encode())) <= _TEXT_BYTES:
+def _page_with_plots(report: Report) -> str:
+    """A report's page, of bounded size: first its tables are fitted, and then its plots."""
+    header = page_headers.of_report(report)
+    for most_segments in _SEGMENT_LIMITS:
+        sections = page_sections.of_report(report, most_segments)
+        text_bytes = len(_rendered(header, sections).encode())
+        if text_bytes <= _MOST_TEXT_BYTES:
             break
-    room, seen = _PAGE_BYTES - size, set()
+    budget = _PlotBudget(report, bytes_left=_MOST_PAGE_BYTES - text_bytes)
+    return _rendered(header, {title: list(budget.draw(items)) for title, items in sections.items()})
 
-    def drawn(items: Iterable[Any]) -> Iterator[Any]:
-        """Each plot once, while the page has room for it."""
-        nonlocal room
+
+class _PlotBudget:
+    """Draws the plots that a page asks for, each only once, and only while the page has room."""
+
+    def __init__(self, report: Report, bytes_left: int) -> None:
+        self._report = report
+        self._bytes_left = bytes_left
+        self._tried: set[PlotRequest] = set()
+
+    def draw(self, items: Iterable[PageItem]) -> Iterator[PageItem]:
+        """The items, with each request for a plot replaced by its picture or else dropped."""
+        from offby.render.pictures import picture_of  # Matplotlib is slow to import
+
         for item in items:
-            if isinstance(item, Pair):
-                yield replace(item, items=list(drawn(item.items)))
-            elif not isinstance(item, Plot):
+            if isinstance(item, SideBySide):
+                yield replace(item, items=list(self.draw(item.items)))
+            elif not isinstance(item, PlotRequest):
                 yield item
-            elif item not in seen:
-                seen.add(item)
-                if (found := picture(report, item)) and found.size <= room:
-                    room -= found.size
-                    yield found
-
-    return _page(context, {title: list(drawn(items)) for title, items in sections.items()})
-
-
-def _gate_page(gate: Gate) -> str:
-    points = prose.conditions(gate)
-    context = {
-        "title": gate.setup.title or "Model check",
-        "kicker": ["Model check", prose.period(gate.setup)],
-        "heading": gate.setup.title or prose.verdict(gate),
-        "decision": prose.verdict(gate) * bool(gate.setup.title),
-        "lead": [],
-        "figures": [],
-        "scope": _scope(gate),
-        "outcome": gate.outcome,
-        "points": Points(points + [("warning", warning) for warning in gate.warnings]),
-    }
-    return _page_of_tables(gate, context, prose.facts(gate))
+            elif item not in self._tried:
+                self._tried.add(item)
+                picture = picture_of(self._report, item)
+                if picture is not None and picture.size <= self._bytes_left:
+                    self._bytes_left -= picture.size
+                    yield picture
 
 
-def _values_page(report: Report) -> str:
-    *facts, untested = prose.facts_of_values(report)
-    context: dict[str, Any] = {
-        "title": report.setup.title or "Model errors",
-        "kicker": ["Values alone", prose.period(report.setup)],
-        "heading": report.setup.title or "Model errors",
-        "decision": "",
-        "lead": [untested],
-        "figures": [],
-        "scope": _scope(report),
-        "outcome": "",
-        "points": None,
-    }
-    return _page_of_tables(report, context, facts)
-
-
-def _page_of_tables(result: Report | Gate, context: dict[str, Any], facts: list[str]) -> str:
-    """A page with no plots, and as many segments as fit in its size."""
-    gaps = [tables.comparisons(result.setup, result.comparisons)] if result.comparisons else []
-    for most in _SEGMENTS:
-        sections: dict[str, list[Any]] = {
-            "How far off": [tables.headline(result), *gaps],
-            "Segments": list(breakdowns.of_each_key(result, most)),
-            "Method": list(map(Note, facts)),
+def _page_of_tables(result: Report | Gate, header: PageHeader, facts: list[str]) -> str:
+    """A page with no plots, and as many segments as fit in its size. `facts` are its Method."""
+    gaps = tables.comparisons(result.setup, result.comparisons) if result.comparisons else None
+    for most_segments in _SEGMENT_LIMITS:
+        sections: Sections = {
+            "How far off": [tables.headline(result), gaps],
+            "Segments": list(segment_tables.of_each_key(result, most_segments)),
+            "Method": list(map(SmallPrint, facts)),
         }
-        if len((text := _page(context, sections)).encode()) <= _PAGE_BYTES:
+        text = _rendered(header, sections)
+        if len(text.encode()) <= _MOST_PAGE_BYTES:
             break
     return text
 
 
-def _scope(result: Report | Gate) -> str:
-    rows, source = result.rows, f" of {result.setup.source}" * bool(result.setup.source)
-    left_out = f"; {counted(sum(rows.left_out.values()))} left out" * bool(rows.left_out)
-    return f"From {counted(rows.scored)}{source}{left_out}."
+def _rendered(header: PageHeader, sections: Sections) -> str:
+    """The text of a page, without its empty sections.
 
-
-def _page(context: dict[str, Any], sections: dict[str, list[Any]]) -> str:
+    Its Content Security Policy lets it fetch nothing, and run only its own style and script.
+    """
     environment = _environment()
-    style, script = (environment.get_template(name).render() for name in ("page.css", "page.js"))
-    filled = {title: shown for title, items in sections.items() if (shown := _shown(items))}
-    own = {"style": Markup(style), "script": Markup(script), "sections": filled}
+    style = environment.get_template("page.css").render()
+    script = environment.get_template("page.js").render()
     policy = (
-        f"default-src 'none'; img-src data:; style-src {_hash(style)}; "
-        f"script-src {_hash(script)}; base-uri 'none'; form-action 'none'"
+        f"default-src 'none'; img-src data:; style-src {_policy_hash(style)}; "
+        f"script-src {_policy_hash(script)}; base-uri 'none'; form-action 'none'"
     )
-    return environment.get_template("page.html").render(context | own, policy=Markup(policy))
+    pruned = {title: _without_empty_items(items) for title, items in sections.items()}
+    return environment.get_template("page.html").render(
+        header=header,
+        sections={title: items for title, items in pruned.items() if items},
+        style=Markup(style),
+        script=Markup(script),
+        policy=Markup(policy),
+    )
 
 
-def _shown(items: Iterable[Any]) -> list[Any]:
-    """Without what is empty, and without the plots that were not drawn."""
-    shown = []
+def _without_empty_items(items: Iterable[PageItem]) -> list[PageItem]:
+    """The items that have something to show. A plot that is not drawn has nothing."""
+    kept: list[PageItem] = []
     for item in items:
-        if isinstance(item, Pair | Folded):
-            shown += [replace(item, items=own)] if (own := _shown(item.items)) else []
-        elif item and item not in (Note(""), paragraph()) and not isinstance(item, Plot):
-            shown.append(item)
-    return shown
+        if isinstance(item, SideBySide | Collapsible):
+            if inner_items := _without_empty_items(item.items):
+                kept.append(replace(item, items=inner_items))
+        elif item not in _EMPTY_ITEMS and not isinstance(item, PlotRequest):
+            kept.append(item)
+    return kept
 
 
-def _hash(source: str) -> str:
-    return f"'sha256-{base64.b64encode(hashlib.sha256(source.encode()).digest()).decode()}'"
+def _policy_hash(source: str) -> str:
+    """The hash by which a Content Security Policy allows exactly this inline style or script."""
+    digest = hashlib.sha256(source.encode()).digest()
+    return f"'sha256-{base64.b64encode(digest).decode()}'"
 
 
-def _as_text(value: Any) -> Any:
-    is_raw = isinstance(value, str) and not isinstance(value, Markup)
-    return wording.visible(value) if is_raw else value
+def _with_visible_codes(value: object) -> object:
+    """A value that a template prints, with control codes spelled out if it is raw text."""
+    if isinstance(value, str) and not isinstance(value, Markup):
+        return wording.visible(value)
+    return value
 
 
 def _breakable(name: str) -> Markup:
-    """Let long_snake_case_names wrap at their underscores."""
+    """A name as HTML that may wrap at its underscores, as long_snake_case_names need to."""
     return Markup("_<wbr>").join(wording.visible(name).split("_"))
+
+
+def _class_name(item: PageItem) -> str:
+    """The name of an item's class, by which templates/parts.html chooses how to show it."""
+    return type(item).__name__
 
 
 @cache
 def _environment() -> Environment:
+    """Jinja's environment for the templates, which escapes all that they print."""
     environment = Environment(
         loader=PackageLoader("offby.render"),
         autoescape=True,
-        finalize=_as_text,
+        finalize=_with_visible_codes,
         undefined=StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters |= {"breakable": _breakable, "kind": lambda item: type(item).__name__}
+    environment.filters |= {"breakable": _breakable, "class_name": _class_name}
     return environment

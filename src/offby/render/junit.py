@@ -7,26 +7,31 @@ from offby.render import prose
 from offby.results import Gate
 
 # An undecided condition is no pass, and most CI systems would show a skipped test as one.
-_ELEMENTS = {"fail": "failure", "undecided": "error"}
+_TAG_BY_OUTCOME = {"fail": "failure", "undecided": "error"}
 
 
 def write(gate: Gate) -> str:
-    """A test case for each condition."""
+    """The gate as one test suite, with a test case for each condition.
+
+    The suite's output holds the gate's warnings and small print.
+    """
     outcomes = [condition.outcome for condition in gate.conditions]
-    counts = {"tests": len(outcomes), "failures": outcomes.count("fail")}
-    counts |= {"errors": outcomes.count("undecided")}
-    totals = {name: str(count) for name, count in counts.items()}
+    totals = {
+        "tests": str(len(outcomes)),
+        "failures": str(outcomes.count("fail")),
+        "errors": str(outcomes.count("undecided")),
+    }
     title = wording.visible(f"offby check: {gate.candidate}")
     root = ElementTree.Element("testsuites", totals)
     suite = ElementTree.SubElement(root, "testsuite", totals, name=title, skipped="0")
     for condition in gate.conditions:
         name, reason = wording.visible(condition.name), wording.visible(condition.reason)
         case = ElementTree.SubElement(suite, "testcase", classname=title, name=name)
-        if tag := _ELEMENTS.get(condition.outcome):
+        if tag := _TAG_BY_OUTCOME.get(condition.outcome):
             ElementTree.SubElement(case, tag, type=condition.outcome, message=reason).text = reason
         else:
             ElementTree.SubElement(case, "system-out").text = reason
-    facts = map(wording.visible, [*gate.warnings, *prose.facts(gate)])
+    facts = map(wording.visible, [*gate.warnings, *prose.facts_of_gate(gate)])
     ElementTree.SubElement(suite, "system-out").text = "\n".join(facts)
     ElementTree.indent(root)
     return str(ElementTree.tostring(root, "us-ascii", xml_declaration=True), "ascii")

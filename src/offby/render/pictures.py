@@ -3,26 +3,26 @@
 import io
 import threading
 import warnings
-from collections.abc import Callable
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Callable, Iterable
 
-from markupsafe import escape
 from matplotlib import style as matplotlib_style
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from offby import plot, wording
 from offby.errors import OffbyError
 from offby.plot.style import FIT_HEIGHT, SIZE
 from offby.render import svg
-from offby.render.layout import Plot
+from offby.render.page_items import Picture, PlotRequest
 from offby.results import Report
 
 _DOTS_PER_INCH = 160  # for the clouds of points; text and lines stay sharp at any size
+# Text stays text, and the same plot gets the same ids every time.
 _SETTINGS = {"svg.fonttype": "none", "svg.hashsalt": "offby"}
-_DRAWING = threading.Lock()  # Matplotlib's style and Python's warning filters are global
-_MARKUP_BYTES = 400
-_ALTERNATIVES = {
+_DRAWING_LOCK = threading.Lock()  # Matplotlib's style and Python's warning filters are global
+_TILES_ACROSS, _TILES_DOWN = (11.0, SIZE[1]), (SIZE[0], 9.0)  # width and height in inches
+# By plot. `_alt_text` fills in the fields.
+_ALT_TEXTS = {
     "series": "Actual values and the predictions of {about}, in order.",
     "tiles": "Actual values and predictions with error bars of plus or minus {measures}.",
     "predicted_against_actual": "The predictions of {about} against the actual values.",
@@ -45,62 +45,63 @@ _ALTERNATIVES = {
 }
 
 
-@dataclass(frozen=True)
-class Picture:
-    uri: str
-    alt: str
-    tall: str = ""  # another shape, for a phone
-
-    @property
-    def size(self) -> int:
-        return len(self.uri) + len(self.tall) + len(escape(self.alt).encode()) + _MARKUP_BYTES
-
-
-def picture(report: Report, wanted: Plot) -> Picture | None:
-    """None where the result has nothing for this plot, as a loaded one has no rows."""
-    if wanted.name not in _ALTERNATIVES:
+def picture_of(report: Report, request: PlotRequest) -> Picture | None:
+    """The plot, drawn. None where the result has nothing for it, as a loaded one has no rows."""
+    if request.name not in _ALT_TEXTS:
         return None
-    along = {"along": wanted.along} if wanted.along else {}
+    keywords = {"along": request.along} if request.along else {}
 
-    def draw(ax: Any) -> Any:
-        return getattr(plot, wanted.name)(report, *wanted.arguments, ax=ax, **along)
+    def draw_on(ax: Axes | Iterable[Axes]) -> None:
+        getattr(plot, request.name)(report, *request.arguments, ax=ax, **keywords)
 
     try:
-        if wanted.name != "tiles":
-            uri = _as_uri(lambda figure: draw(figure.add_subplot(gid=FIT_HEIGHT)), SIZE)
-            return Picture(uri, _described(report, wanted))
-        wide = _as_uri(lambda figure: draw(figure.subplots(1, 3)), (11.0, SIZE[1]))
-        tall = _as_uri(lambda figure: draw(figure.subplots(3, 1)), (SIZE[0], 9.0))
-        return Picture(wide, _described(report, wanted), tall.replace(" ", "%20"))
+        if request.name != "tiles":
+            uri = _as_uri(lambda figure: draw_on(figure.add_subplot(gid=FIT_HEIGHT)), SIZE)
+            return Picture(uri, _alt_text(report, request))
+        # Its three panels go across the page, or down a phone.
+        wide_uri = _as_uri(lambda figure: draw_on(figure.subplots(1, 3)), _TILES_ACROSS)
+        tall_uri = _as_uri(lambda figure: draw_on(figure.subplots(3, 1)), _TILES_DOWN)
+        tall_uri = tall_uri.replace(" ", "%20")  # in a srcset, a space would end it
+        return Picture(wide_uri, _alt_text(report, request), tall_uri)
     except OffbyError:
         return None
 
 
-def _as_uri(draw: Callable[[Figure], Any], size: tuple[float, float]) -> str:
-    out = io.StringIO()
+def _as_uri(draw: Callable[[Figure], None], size: tuple[float, float]) -> str:
+    """The data URI of an SVG of what `draw` puts on a new figure of this size in inches."""
+    drawing = io.StringIO()
     # The page looks the same whatever style the user has set, and that style is put back.
-    with _DRAWING, matplotlib_style.context(["default", _SETTINGS]), warnings.catch_warnings():
+    with _DRAWING_LOCK, matplotlib_style.context(["default", _SETTINGS]), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing")  # the browser draws the text
         figure = Figure(size, layout="constrained")
         draw(figure)
-        blank = dict.fromkeys(("Creator", "Date", "Format", "Type"))
-        figure.savefig(out, format="svg", dpi=_DOTS_PER_INCH, metadata=blank)
-    return svg.as_small_uri(out.getvalue())
+        no_metadata = dict.fromkeys(("Creator", "Date", "Format", "Type"))
+        figure.savefig(drawing, format="svg", dpi=_DOTS_PER_INCH, metadata=no_metadata)
+    return svg.as_small_uri(drawing.getvalue())
 
 
-def _described(report: Report, wanted: Plot) -> str:
+def _alt_text(report: Report, request: PlotRequest) -> str:
+    """What a plot shows, with the best model's figures, for a reader who cannot see it."""
     profile, unit = report.profiles[report.best], report.setup.unit
-    bias = wanted.name == "reliability" or any(key in wanted.arguments for key in wording.BIASES)
+    is_of_bias = request.name == "reliability" or any(
+        key in request.arguments for key in wording.BIASES
+    )
     sizes = {"MAE": profile.mae, "RMSE": profile.rmse, "median error": profile.medae}
-    values = {band.label: (band.bias if bias else band.mae).value or 0 for band in profile.bands}
     measures = [
         f"{name} {wording.rough(size, unit)}" for name, size in sizes.items() if size is not None
     ]
-    text = _ALTERNATIVES[wanted.name].format(
-        about=wording.short(str(wanted.arguments[0]) if wanted.arguments else report.best),
-        name="Bias" if bias else "Error" if measures else "The score",
+    by_band = {b.label: (b.bias if is_of_bias else b.mae).value or 0 for b in profile.bands}
+    if is_of_bias:
+        quantity = "Bias"
+    elif measures:
+        quantity = "Error"
+    else:  # only ranges are scored
+        quantity = "The score"
+    text = _ALT_TEXTS[request.name].format(
+        about=wording.short(str(request.arguments[0]) if request.arguments else report.best),
+        name=quantity,
         best=wording.short(report.best),
-        bands="; ".join(f"{wording.rough(v, unit)} at {label}" for label, v in values.items()),
+        bands="; ".join(f"{wording.rough(v, unit)} at {label}" for label, v in by_band.items()),
         measures=wording.joined(measures) if measures else "",
     )
     return wording.visible(text)

@@ -16,16 +16,18 @@ _UNITS = {
 
 
 def listing() -> Iterator[Block]:
-    rows = (
+    """A table of every metric in the catalogue, with those of the default panel starred."""
+    metrics = [entry.example for entry in CATALOGUE.values()]
+    rows = tuple(
         (
-            Cell(m.key + " *" * (m.key in DEFAULT_PANEL)),
-            Cell(m.label),
-            Cell(_UNITS[m.unit]),
-            Cell(_better(m)),
+            Cell(f"{metric.key} *" if metric.key in DEFAULT_PANEL else metric.key),
+            Cell(metric.label),
+            Cell(_UNITS[metric.unit]),
+            Cell(_which_is_better(metric)),
         )
-        for m in (entry.example for entry in CATALOGUE.values())
+        for metric in metrics
     )
-    yield Table(("Key", "Shown as", "Unit", "Better"), tuple(rows), (0, 1, 2, 3))
+    yield Table(("Key", "Shown as", "Unit", "Better"), rows, text_columns=(0, 1, 2, 3))
     yield paragraph(
         "* is in the default panel. The number after @ is yours to choose.",
         "offby metrics KEY explains one; offby advise helps to choose.",
@@ -33,11 +35,12 @@ def listing() -> Iterator[Block]:
 
 
 def explanation(entry: Entry, metric: Metric) -> Iterator[Block]:
+    """What one metric of a catalogue entry means, its formula, and when and how to use it."""
     yield Heading(f"{metric.key}: {metric.label}")
     yield paragraph(metric.meaning)
     facts = {
         "Formula": f"{metric.formula}; e = actual − predicted",
-        "Unit": f"{_UNITS[metric.unit]}; {_better(metric)} is better",
+        "Unit": f"{_UNITS[metric.unit]}; {_which_is_better(metric)} is better",
         "Domain": _domain(metric),
         "Use": metric.use,
         "Unlike scikit-learn": metric.differs,
@@ -47,7 +50,8 @@ def explanation(entry: Entry, metric: Metric) -> Iterator[Block]:
     yield Bullets(tuple(f"{name}: {fact}" for name, fact in facts.items() if fact))
 
 
-def _better(metric: Metric) -> str:
+def _which_is_better(metric: Metric) -> str:
+    """Which values are better: "lower", "higher", or nearer an ideal such as zero."""
     if metric.better != "zero":
         return metric.better
     ideal = metric.info.ideal
@@ -55,8 +59,10 @@ def _better(metric: Metric) -> str:
 
 
 def _domain(metric: Metric) -> str:
+    """Words on when the metric is undefined, and on what to use then."""
     causes = [f"a row has {exclusion.cause}" for exclusion in metric.excludes]
-    causes += filter(None, [metric.zero_divisor])
+    if metric.zero_divisor:
+        causes.append(metric.zero_divisor)
     if not causes:
         return "any finite values"
     return f"undefined if {', or if '.join(causes)}; use {metric.instead} then"

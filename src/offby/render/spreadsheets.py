@@ -1,7 +1,8 @@
 """Text that a spreadsheet would run as a formula. An apostrophe before it keeps it text."""
 
 import re
-from typing import Any
+
+from offby.array_types import ArrowArray
 
 # Python and Arrow read these patterns alike.
 _SPACE = r"[\s\x00-\x20\xa0]*"
@@ -12,12 +13,13 @@ _SIGNED_NUMBER = rf"^{_SPACE}[-+]({_DIGITS}|[iI]nf(inity)?)?{_SPACE}$"  # or a l
 
 def inert(text: str) -> str:
     """The text, after an apostrophe if it starts like a formula and is no signed number."""
-    is_formula = re.match(_FORMULA, text) and not re.match(_SIGNED_NUMBER, text)
-    return "'" + text if is_formula else text
+    if re.match(_FORMULA, text) and not re.match(_SIGNED_NUMBER, text):
+        return "'" + text
+    return text
 
 
-def inert_column(text: Any) -> tuple[Any, int]:
-    """`inert` of each cell of an Arrow array of strings, and how many cells that changed."""
+def inert_column(text: ArrowArray) -> tuple[ArrowArray, int]:
+    """An Arrow array of strings with `inert` applied to each, and how many cells that changed."""
     import pyarrow.compute as pc  # it is slow to import
 
     is_formula = pc.match_substring_regex(text, _FORMULA)

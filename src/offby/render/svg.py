@@ -8,42 +8,61 @@ from xml.etree import ElementTree
 
 from PIL import Image
 
-_SVG, _XLINK = "{http://www.w3.org/2000/svg}", "{http://www.w3.org/1999/xlink}href"
-_PNG = "data:image/png;base64,"
-_GEOMETRY = ("d", "x", "y", "transform")
-_SURPLUS_DIGITS = re.compile(r"(?<=\.\d\d)\d+")
-_PALETTE = 32
+_SVG_NAMESPACE = "http://www.w3.org/2000/svg"
+_XLINK_HREF = "{http://www.w3.org/1999/xlink}href"
+_PNG_PREFIX = "data:image/png;base64,"
+_GEOMETRY_ATTRIBUTES = ("d", "x", "y", "transform")
+_DIGITS_PAST_TWO_DECIMALS = re.compile(r"(?<=\.\d\d)\d+")
+_PALETTE_COLOURS = 32
 
 
 def as_small_uri(drawing: str) -> str:
-    """It goes by attributes, so that no text of the user's is touched."""
+    """An SVG drawing as a data URI, without what a browser does not need.
+
+    It edits the parsed attributes, and not the source, so that no text of the user's is touched.
+    """
     root = ElementTree.fromstring(drawing)
-    classes: dict[str, str] = {}
+    class_by_style: dict[str, str] = {}
     for element in root.iter():
-        element.tag, element.tail = element.tag.removeprefix(_SVG), None
-        attributes = element.attrib
-        if element.tag not in ("text", "style"):
-            element.text = None
-        if element.tag == "g":
-            attributes.pop("id", None)
-        for name in attributes.keys() & _GEOMETRY:
-            attributes[name] = " ".join(_SURPLUS_DIGITS.sub("", attributes[name]).split())
-        if attributes.get("transform", "").startswith("rotate(-0 "):
-            del attributes["transform"]
-        if style := attributes.pop("style", None):
+        _strip_needless_markup(element)
+        _shorten_geometry(element)
+        # Many elements share a style, so each is written once, as a class.
+        if style := element.attrib.pop("style", None):
             style = re.sub("font-family: [^;]*", "font-family: system-ui, sans-serif", style)
-            attributes["class"] = classes.setdefault(style, f"s{len(classes)}")
-        if link := attributes.pop(_XLINK, None):
-            attributes["href"] = _with_palette(link) if link.startswith(_PNG) else link
+            element.set("class", class_by_style.setdefault(style, f"s{len(class_by_style)}"))
+        if link := element.attrib.pop(_XLINK_HREF, None):
+            element.set("href", _with_palette(link) if link.startswith(_PNG_PREFIX) else link)
     sheet = ElementTree.SubElement(root, "style")
-    sheet.text = "".join(f".{name}{{{style}}}" for style, name in classes.items())
-    root.set("xmlns", _SVG.strip("{}"))
+    sheet.text = "".join(f".{name}{{{style}}}" for style, name in class_by_style.items())
+    root.set("xmlns", _SVG_NAMESPACE)
     return "data:image/svg+xml," + quote(ElementTree.tostring(root, "unicode"), safe=" /:=;,+()")
 
 
+def _strip_needless_markup(element: ElementTree.Element) -> None:
+    """Remove an element's namespace and indentation, and a group's id, which nothing refers to."""
+    element.tag = element.tag.removeprefix(f"{{{_SVG_NAMESPACE}}}")
+    element.tail = None
+    if element.tag not in ("text", "style"):
+        element.text = None
+    if element.tag == "g":
+        element.attrib.pop("id", None)
+
+
+def _shorten_geometry(element: ElementTree.Element) -> None:
+    """Cut an element's coordinates to two decimals, and drop a rotation by nothing."""
+    attributes = element.attrib
+    for name in attributes.keys() & _GEOMETRY_ATTRIBUTES:
+        attributes[name] = " ".join(_DIGITS_PAST_TWO_DECIMALS.sub("", attributes[name]).split())
+    if attributes.get("transform", "").startswith("rotate(-0 "):
+        del attributes["transform"]
+
+
 def _with_palette(uri: str) -> str:
-    """A cloud of points is one colour at a few strengths."""
-    out = io.BytesIO()
-    image = Image.open(io.BytesIO(base64.b64decode(uri.removeprefix(_PNG))))
-    image.quantize(_PALETTE).save(out, "png", optimize=True)
-    return _PNG + base64.b64encode(out.getvalue()).decode()
+    """An embedded PNG, made smaller by a palette of a few colours.
+
+    That loses little, as a cloud of points is one colour at a few strengths.
+    """
+    image = Image.open(io.BytesIO(base64.b64decode(uri.removeprefix(_PNG_PREFIX))))
+    smaller = io.BytesIO()
+    image.quantize(_PALETTE_COLOURS).save(smaller, "png", optimize=True)
+    return _PNG_PREFIX + base64.b64encode(smaller.getvalue()).decode()

@@ -8,12 +8,13 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, redirect_stdout, suppress
 from dataclasses import replace
 from itertools import count
-from typing import Any
+from typing import Any, NamedTuple
 
 from offby import wording
 from offby.errors import OffbyError
-from offby.render import breakdowns, data, prose, tables
-from offby.results import Cells, Estimate, Gate, Report, Scores
+from offby.render import data, prose, segment_tables
+from offby.render.lookups import ranking_metric
+from offby.results import Cells, Comparison, Estimate, Gate, Report, Scores
 
 # Azure ML's limits. They also keep a batch under its 250 values, and within all of MLflow's.
 _NAMES_PER_RUN = 50
@@ -22,11 +23,21 @@ _TAG_LENGTH = 1000
 _RUN_NAME_LENGTH = 200
 _CELLS_PER_KEY = 300_000  # some 60 MB of JSON
 _SECONDS_TO_CONNECT, _SECONDS_TO_ANSWER = 10, 60
-_TELEMETRY = "MLFLOW_DISABLE_TELEMETRY"
+_LONGEST_CAUSE = 200  # of MLflow's own message, within offby's
+_DISABLE_TELEMETRY = "MLFLOW_DISABLE_TELEMETRY"
+# What follows a metric's name for each of its figures: an estimate's, and then a comparison's.
 _SUFFIXES = ("", "_low", "_high", "_difference", "_difference_low", "_difference_high", "_p_value")
 
 
+class _ChildRunContent(NamedTuple):
+    """What one child run logs of a model."""
+
+    values: dict[str, float]  # MLflow's metrics
+    tags: dict[str, str]
+
+
 def require_mlflow() -> Any:
+    """The `mlflow` module, which is optional. If it is missing, the error says how to get it."""
     try:
         with _without_telemetry():
             import mlflow
@@ -38,23 +49,28 @@ def require_mlflow() -> Any:
 
 
 def log(result: Report | Gate, page: str) -> str:
-    """To the active run or a new one, whose id it gives."""
+    """Log a result and its HTML page to MLflow, and return the id of the run.
+
+    That is the active run, or else the one in MLFLOW_RUN_ID, or else a new one, which is ended
+    again. What MLflow prints goes to standard error, so that it cannot spoil a piped result.
+    """
     mlflow = require_mlflow()
     try:
-        with _without_telemetry(), redirect_stdout(sys.stderr), ExitStack() as ending:
-            _reach(mlflow.get_tracking_uri())
+        with _without_telemetry(), redirect_stdout(sys.stderr), ExitStack() as on_exit:
+            _require_an_answer(mlflow.get_tracking_uri())
             active = mlflow.active_run()
-            run_id: str = (active.info.run_id if active else os.environ.get("MLFLOW_RUN_ID")) or (
-                ending.enter_context(mlflow.start_run(run_name="offby")).info.run_id
-            )
-            _log_to(mlflow.MlflowClient(), run_id, result, page)
+            run_id: str = active.info.run_id if active else os.environ.get("MLFLOW_RUN_ID", "")
+            if not run_id:
+                run_id = on_exit.enter_context(mlflow.start_run(run_name="offby")).info.run_id
+            _log_to_run(mlflow.MlflowClient(), run_id, result, page)
     except Exception as problem:  # a plug-in raises its own kinds
         if not mlflow.is_tracking_uri_set():
             raise OffbyError(
                 "MLflow has nowhere to log to. Set MLFLOW_TRACKING_URI to your server, such as "
                 "http://localhost:5000, and log again."
             ) from problem
-        cause = _without_passwords(str(problem).strip().partition("\n")[0])[:200]
+        first_line = str(problem).strip().partition("\n")[0]
+        cause = _without_passwords(first_line)[:_LONGEST_CAUSE]
         raise OffbyError(
             f"Logging to MLflow failed: {cause.rstrip('.')}. Check MLFLOW_TRACKING_URI and the "
             "server, and log again."
@@ -62,8 +78,11 @@ def log(result: Report | Gate, page: str) -> str:
     return run_id
 
 
-def _reach(uri: str) -> None:
-    """MLflow retries a dead server for minutes. One that answers at all gets that patience."""
+def _require_an_answer(uri: str) -> None:
+    """Fail soon if an HTTP tracking server does not answer, as MLflow would retry it for minutes.
+
+    Any answer will do, even an error: such a server gets MLflow's own patience.
+    """
     import requests
     from requests.adapters import HTTPAdapter
     from urllib3 import Retry
@@ -83,112 +102,170 @@ def _reach(uri: str) -> None:
         raise OffbyError(f"{uri} does not answer") from None
 
 
-def _log_to(client: Any, run_id: str, result: Report | Gate, page: str) -> None:
-    from mlflow.entities import Metric
+def _log_to_run(client: Any, run_id: str, result: Report | Gate, page: str) -> None:
+    """Log the files and the verdict to a run, and each model's figures to child runs of it.
 
-    experiment = client.get_run(run_id).info.experiment_id
+    The files go in a new folder, so that a second result in one run does not replace the first.
+    """
+    experiment_id = client.get_run(run_id).info.experiment_id
     taken = {artifact.path.rstrip("/") for artifact in client.list_artifacts(run_id)}
     folder = next(name for name in _numbered("offby") if name not in taken)
-    for name, text in _artifacts(result, page):
-        client.log_text(run_id, text, f"{folder}/{name}")
-    verdict = "".join(result.summary[:1]) if isinstance(result, Report) else prose.verdict(result)
-    if verdict:  # values alone have none
-        client.set_tag(run_id, f"{folder}.verdict", _tag(verdict))
-    now = int(time.time() * 1000)
+    for file_name, text in _artifacts(result, page):
+        client.log_text(run_id, text, f"{folder}/{file_name}")
+    if verdict := _verdict(result):
+        client.set_tag(run_id, f"{folder}.verdict", _tag_value(verdict))
+    now_in_ms = int(time.time() * 1000)
     for model in result.setup.models:
-        for number, (values, tags) in enumerate(_runs_of(result, model), 1):
-            name = wording.visible(model)[:_RUN_NAME_LENGTH] + f" ({number})" * (number > 1)
-            tags |= {"mlflow.parentRunId": run_id, "offby.model": _tag(model)}
-            child = client.create_run(experiment, tags=tags, run_name=name).info.run_id
-            try:
-                client.log_batch(child, [Metric(key, v, now, 0) for key, v in values.items()])
-                client.set_terminated(child)
-            except BaseException:
-                with suppress(Exception):
-                    client.set_terminated(child, "FAILED")
-                raise
+        for number, content in enumerate(_child_runs_of(result, model), 1):
+            name = wording.visible(model)[:_RUN_NAME_LENGTH]
+            if number > 1:
+                name += f" ({number})"
+            tags = content.tags | {"mlflow.parentRunId": run_id, "offby.model": _tag_value(model)}
+            child_id = client.create_run(experiment_id, tags=tags, run_name=name).info.run_id
+            _log_values_and_end(client, child_id, content.values, now_in_ms)
+
+
+def _log_values_and_end(client: Any, run_id: str, values: dict[str, float], time_ms: int) -> None:
+    """Log values to a run and end it: as failed on any error, so that it is not left running."""
+    from mlflow.entities import Metric
+
+    try:
+        client.log_batch(run_id, [Metric(name, v, time_ms, step=0) for name, v in values.items()])
+        client.set_terminated(run_id)
+    except BaseException:
+        with suppress(Exception):
+            client.set_terminated(run_id, "FAILED")
+        raise
+
+
+def _verdict(result: Report | Gate) -> str:
+    """A gate's verdict, or the first sentence of a report's summary. Values alone have none."""
+    if isinstance(result, Gate):
+        return prose.gate_verdict(result)
+    return result.summary[0] if result.summary else ""
 
 
 def _artifacts(result: Report | Gate, page: str) -> Iterator[tuple[str, str]]:
-    name, kept = "report" if isinstance(result, Report) else "check", _bounded(result)
-    yield f"{name}.json", "".join(data.json_pieces(kept))
-    yield f"{name}.html", page
+    """The name and the text of each file to log: the JSON, the page and, of a report, the CSV."""
+    stem = "report" if isinstance(result, Report) else "check"
+    bounded = _with_bounded_segments(result)
+    yield f"{stem}.json", "".join(data.json_pieces(bounded))
+    yield f"{stem}.html", page
     if isinstance(result, Report):
-        yield "estimates.csv", "".join(data.csv_pieces(kept))
+        yield "estimates.csv", "".join(data.csv_pieces(bounded))
 
 
-def _bounded(result: Report | Gate) -> Report | Gate:
-    """With only the worst segments of a key that has very many, and a note that says so."""
-    kept, notes = {}, list(result.setup.notes)
+def _with_bounded_segments(result: Report | Gate) -> Report | Gate:
+    """The result with only the worst segments of a key that has very many, and a note on that.
+
+    This keeps the logged files small enough to upload.
+    """
+    kept_by_key: dict[str, list[int]] = {}
+    notes = list(result.setup.notes)
     for scores in result.estimates.tables:
-        size, models, metrics = scores.shape
-        if size > (most := max(_CELLS_PER_KEY // (models * metrics), 1)):
-            kept[scores.key] = breakdowns.chosen(
-                result, scores, tables.ranking_metric(result), most
+        segment_count, model_count, metric_count = scores.shape
+        most = max(_CELLS_PER_KEY // (model_count * metric_count), 1)
+        if segment_count > most:
+            metric = ranking_metric(result)
+            kept_by_key[scores.key] = segment_tables.segments_to_show(result, scores, metric, most)
+            notes.append(
+                f"Only {most:,} of the {segment_count:,} segments of {scores.key} are logged."
             )
-            notes.append(f"Only {most:,} of the {size:,} segments of {scores.key} are logged.")
 
     def cut(scores: Scores) -> Scores:
-        at: Any = kept.get(scores.key, slice(None))
-        labels = {key: own[at] for key, own in scores.labels.items()}
-        figures = {name: own[at] for name, own in scores.figures.items()}
-        return replace(scores, labels=labels, n=scores.n[at], figures=figures)
+        """A table of estimates or of comparisons, with only the segments kept of its key."""
+        kept = kept_by_key.get(scores.key)
+        if kept is None:
+            return scores
+        labels = {column: texts[kept] for column, texts in scores.labels.items()}
+        figures = {name: values[kept] for name, values in scores.figures.items()}
+        return replace(scores, labels=labels, n=scores.n[kept], figures=figures)
 
-    own: dict[str, Any] = {"estimates": result.estimates}
-    own["segment_comparisons"] = result.segment_comparisons
-    own = {name: Cells(cells.kind, map(cut, cells.tables)) for name, cells in own.items()}
-    return replace(result, setup=replace(result.setup, notes=tuple(notes)), **own)
+    estimates, comparisons = result.estimates, result.segment_comparisons
+    return replace(
+        result,
+        setup=replace(result.setup, notes=tuple(notes)),
+        estimates=Cells(estimates.kind, map(cut, estimates.tables)),
+        segment_comparisons=Cells(comparisons.kind, map(cut, comparisons.tables)),
+    )
 
 
-def _runs_of(result: Report | Gate, model: str) -> list[tuple[dict[str, float], dict[str, str]]]:
-    """A model's values and tags: one run's worth, unless they are too many."""
+def _child_runs_of(result: Report | Gate, model: str) -> list[_ChildRunContent]:
+    """A model's figures and verdicts over all rows: in one run, or in more if they are too many.
+
+    The figures of one metric stay in one run.
+    """
     overall = result.estimates.tables[0]
     comparisons = {c.metric: c for c in result.comparisons if c.model == model}
-    runs: list[tuple[dict[str, float], dict[str, str]]] = [({"rows": result.rows.scored}, {})]
-    for key, name in _names([metric.key for metric in result.setup.metrics]).items():
-        e, c = overall.cell(Estimate, 0, model, key), comparisons.get(key)
-        figures = [e.value, e.low, e.high, *([c.difference, c.low, c.high, c.p_value] if c else [])]
-        own = {name + s: v for s, v in zip(_SUFFIXES, figures, strict=False) if v is not None}
-        if len(runs[-1][0]) + len(own) > _NAMES_PER_RUN:
-            runs.append(({}, {}))
-        runs[-1][0].update(own)
-        if c is not None and own:
+    runs = [_ChildRunContent(values={"rows": result.rows.scored}, tags={})]
+    for key, name in _mlflow_names([metric.key for metric in result.setup.metrics]).items():
+        comparison = comparisons.get(key)
+        values = _named_figures(name, overall.cell(Estimate, 0, model, key), comparison)
+        if len(runs[-1].values) + len(values) > _NAMES_PER_RUN:
+            runs.append(_ChildRunContent(values={}, tags={}))
+        run = runs[-1]
+        run.values.update(values)
+        if comparison is not None and values:
             if result.setup.confidence is not None:
-                runs[-1][1].update({f"offby.verdict.{name}": c.verdict})
-            runs[-1][1].update({"offby.baseline": _tag(c.baseline)})
+                run.tags[f"offby.verdict.{name}"] = comparison.verdict
+            run.tags["offby.baseline"] = _tag_value(comparison.baseline)
     return runs
 
 
-def _names(keys: list[str]) -> dict[str, str]:
-    """Names that MLflow allows. None is another's, in any case or with any suffix."""
+def _named_figures(
+    name: str, estimate: Estimate, comparison: Comparison | None
+) -> dict[str, float]:
+    """Those figures of a metric that are known, under names such as "mae" and "mae_low"."""
+    figures = [estimate.value, estimate.low, estimate.high]
+    if comparison is not None:
+        figures += [comparison.difference, comparison.low, comparison.high, comparison.p_value]
+    return {
+        name + suffix: figure
+        for suffix, figure in zip(_SUFFIXES, figures, strict=False)
+        if figure is not None
+    }
+
+
+def _mlflow_names(keys: list[str]) -> dict[str, str]:
+    """For each metric's key, a name that MLflow allows.
+
+    No name is another's, in upper or lower case or with any suffix: a clash gets a number.
+    """
     names, taken = {}, {"rows"}
     for key in keys:
+        # MLflow also refuses a name that could be read as a path, by a leading or a doubled dot.
         allowed = re.sub(r"[^A-Za-z0-9_.-]|^\.|(?<=\.)\.", "_", key)[:_NAME_LENGTH] or "_"
-        free = (n for n in _numbered(allowed) if taken.isdisjoint(n.lower() + s for s in _SUFFIXES))
-        names[key] = next(free)
-        taken.update(names[key].lower() + suffix for suffix in _SUFFIXES)
+        for name in _numbered(allowed):
+            with_suffixes = {name.lower() + suffix for suffix in _SUFFIXES}
+            if taken.isdisjoint(with_suffixes):
+                break
+        names[key] = name
+        taken |= with_suffixes
     return names
 
 
 def _numbered(name: str) -> Iterator[str]:
+    """The name, and then name-2, name-3 and so on without end, to find one that is free."""
     return (name if number == 1 else f"{name}-{number}" for number in count(1))
 
 
-def _tag(text: str) -> str:
+def _tag_value(text: str) -> str:
+    """The text with control codes spelled out, and cut to the length that a tag may have."""
     return wording.visible(text)[:_TAG_LENGTH]
 
 
 def _without_passwords(text: str) -> str:
+    """The text without the "user:password@" of any URL, as errors end up in the logs of CI."""
     return re.sub(r"://[^/\s]*@", "://", text)
 
 
 @contextmanager
 def _without_telemetry() -> Iterator[None]:
-    """MLflow reports its usage to its makers. Unless the user has chosen, not during this call."""
-    chosen = _TELEMETRY in os.environ
-    os.environ.setdefault(_TELEMETRY, "true")
+    """Turn off MLflow's usage reports during the block, unless the user has set that option."""
+    has_user_chosen = _DISABLE_TELEMETRY in os.environ
+    os.environ.setdefault(_DISABLE_TELEMETRY, "true")
     try:
         yield
     finally:
-        if not chosen:
-            os.environ.pop(_TELEMETRY, None)
+        if not has_user_chosen:
+            os.environ.pop(_DISABLE_TELEMETRY, None)

@@ -16,7 +16,11 @@ Method = Literal["none", "shift", "scale", "line", "isotonic"]
 
 @dataclass(frozen=True)
 class Correction:
-    """A line or, with `knots`, a curve through their `values` that goes on at `slope`."""
+    """A function from a model's predictions to corrected ones.
+
+    It is a line or, with `knots`, a piecewise linear curve through their `values`, which goes on
+    at `slope` beyond the outer knots.
+    """
 
     intercept: float = 0.0
     slope: float = 1.0
@@ -25,40 +29,49 @@ class Correction:
     never_negative: bool = False  # as no past actual value was
 
     def __post_init__(self) -> None:
-        _require_a_curve(self.knots, self.values, 0)
+        _require_a_curve(self.knots, self.values, fewest_knots=0)
 
     def __call__(self, predicted: Floats) -> Floats:
+        """The corrected predictions."""
         if not self.knots:
             return self.floored(self.intercept + self.slope * predicted, predicted)
-        beyond = predicted - predicted.clip(self.knots[0], self.knots[-1])
+        past_the_knots = predicted - predicted.clip(self.knots[0], self.knots[-1])
         curve = np.interp(predicted, self.knots, self.values)
-        return self.floored(curve + self.slope * beyond, predicted)
+        return self.floored(curve + self.slope * past_the_knots, predicted)
 
     def floored(self, values: Floats, predicted: Floats) -> Floats:
-        """What the model itself puts below 0 may stay there."""
+        """The values, kept from going below 0 where the correction is `never_negative`.
+
+        What the model itself puts below 0 may stay there: a negative `predicted` is its own floor.
+        """
         return np.maximum(values, np.minimum(predicted, 0)) if self.never_negative else values
 
 
 @dataclass(frozen=True)
 class Spread:
-    """A range's relative width at each knot. Past them it grows as the size to a power."""
+    """How the size of a model's errors varies with its prediction, which scales the ranges."""
 
-    knots: tuple[float, ...]
-    widths: tuple[float, ...]
-    power: float
+    knots: tuple[float, ...]  # predictions, in rising order
+    widths: tuple[float, ...]  # the relative size of an error at each knot
+    power: float  # past the largest knot, the width grows as abs(prediction) to this power
 
     def __post_init__(self) -> None:
-        _require_a_curve(self.knots, self.widths, 1)
+        _require_a_curve(self.knots, self.widths, fewest_knots=1)
 
     def __call__(self, predicted: Floats) -> Floats:
-        largest = max(abs(self.knots[0]), abs(self.knots[-1])) or np.inf
-        growth: Floats = np.maximum(np.abs(predicted) / largest, 1) ** self.power
+        """The relative width of the range at each prediction."""
+        # Knots that are all 0 give no scale to grow from.
+        largest_knot = max(abs(self.knots[0]), abs(self.knots[-1])) or np.inf
+        growth: Floats = np.maximum(np.abs(predicted) / largest_knot, 1) ** self.power
         return np.interp(predicted, self.knots, self.widths) * growth
 
 
 @dataclass(frozen=True)
 class Reach:
-    """How far a range runs `below` and `above` the corrected prediction, where its width is 1."""
+    """A split-conformal prediction range round a corrected prediction.
+
+    It runs `below` and `above` that prediction by these multiples of the `spread` there.
+    """
 
     spread: Spread
     below: float
@@ -66,37 +79,44 @@ class Reach:
     zero_up_to: float | None  # the ranges of predictions up to this also hold 0
 
     def ends(self, correction: Correction, predicted: Floats) -> tuple[Floats, Floats]:
-        corrected, usual = correction(predicted), self.spread(predicted)
-        low = correction.floored(corrected - self.below * usual, corrected)
+        """The low and the high end of the range for each uncorrected prediction."""
+        corrected, width = correction(predicted), self.spread(predicted)
+        low = correction.floored(corrected - self.below * width, corrected)
         if self.zero_up_to is not None:
             low = np.where(predicted <= self.zero_up_to, np.minimum(low, 0), low)
-        return low, corrected + self.above * usual
+        return low, corrected + self.above * width
 
 
 @dataclass(frozen=True)
 class Decomposition:
-    """Of the uncorrected predictions: mse = miscalibration − discrimination + uncertainty."""
+    """The mean squared error of the uncorrected predictions, split into three parts.
+
+    mse = miscalibration − discrimination + uncertainty
+    """
 
     mse: float
-    miscalibration: float
-    discrimination: float
-    uncertainty: float
+    miscalibration: float  # what an isotonic regression on the prediction removes
+    discrimination: float  # what that regression gains over always guessing the mean
+    uncertainty: float  # the variance of the actual values
 
 
 @dataclass(frozen=True, repr=False)
 class Repair:
-    """Estimates and comparisons are on held-out rows, and name a method as their model."""
+    """A model's fitted correction and ranges, and how they did on held-out rows.
 
-    method: Method
+    Its estimates and comparisons name a method of correction as their `model`.
+    """
+
+    method: Method  # the chosen one
     setup: Setup
     rows: RowCounts
     resampling: Resampling
     fitted_rows: int  # all the scored rows, or an even sample
     held_out_rows: int
-    held_out: Literal["rows", "clusters", "later rows"]
+    held_out: Literal["rows", "clusters", "later rows"]  # how the rows were cut into folds
     fitted_for: str  # "median", "mean" or a quantile
     correction: Correction
-    level: float
+    level: float  # the share of actual values that the ranges should hold
     reach: Reach
     lowest_seen: float  # of the past predictions
     highest_seen: float
@@ -110,10 +130,17 @@ class Repair:
 
     @property
     def gain(self) -> Comparison | None:
-        """The chosen correction against none."""
-        return next((own for own in self.comparisons if own.model == self.method), None)
+        """The comparison of the chosen correction with no correction, or None if none is made."""
+        return next((c for c in self.comparisons if c.model == self.method), None)
 
 
-def _require_a_curve(knots: tuple[float, ...], values: tuple[float, ...], fewest: int) -> None:
-    if not len(knots) == len(values) >= fewest or (np.diff(knots) < 0).any():
+def _require_a_curve(
+    knots: tuple[float, ...], values: tuple[float, ...], fewest_knots: int
+) -> None:
+    """Refuse knots that cannot be interpolated, as a saved result that was edited may hold.
+
+    The message continues the sentence with which `offby.load` refuses a file.
+    """
+    is_complete = len(knots) == len(values) and len(knots) >= fewest_knots
+    if not is_complete or (np.diff(knots) < 0).any():
         raise OffbyError("its knots do not rise, or lack their values")

@@ -13,6 +13,8 @@ Outcome = Literal["pass", "fail", "undecided"]
 
 @dataclass(frozen=True)
 class Condition:
+    """One requirement of a gate, whether the candidate met it, and the figures that say so."""
+
     name: str
     outcome: Outcome
     reason: str
@@ -20,12 +22,14 @@ class Condition:
 
 @dataclass(frozen=True, repr=False)
 class Gate:
+    """The result of `check`: whether a candidate model meets every condition, and the evidence."""
+
     setup: Setup
     rows: RowCounts
     resampling: Resampling
     candidate: str
     conditions: tuple[Condition, ...]
-    warnings: tuple[str, ...]
+    warnings: tuple[str, ...]  # they do not change the outcome
     estimates: Cells[Estimate]
     comparisons: tuple[Comparison, ...]
     segment_comparisons: Cells[SegmentComparison] = field(
@@ -36,17 +40,22 @@ class Gate:
 
     @property
     def outcome(self) -> Outcome:
+        """The worst outcome of any condition: "fail", then "undecided", then "pass"."""
         outcomes = {condition.outcome for condition in self.conditions}
-        return "fail" if "fail" in outcomes else "undecided" if "undecided" in outcomes else "pass"
+        if "fail" in outcomes:
+            return "fail"
+        return "undecided" if "undecided" in outcomes else "pass"
 
     @property
     def passed(self) -> bool:
+        """Whether every condition passed. An undecided gate has not."""
         return self.outcome == "pass"
 
     @property
     def exit_status(self) -> int:
+        """The status that `offby check` exits with. 2 is left for errors."""
         return {"pass": 0, "fail": 1, "undecided": 3}[self.outcome]
 
     def __bool__(self) -> bool:
-        """So that `assert offby.check(...)` cannot pass by accident."""
+        """Whether it passed, so that `assert offby.check(...)` cannot pass by accident."""
         return self.passed

@@ -1,5 +1,6 @@
 """A layout: what each column of some tables is, what one case is, and which rows are left out."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Literal
 
@@ -25,11 +26,12 @@ class Forecast:
 
     @property
     def columns(self) -> list[str]:
+        """Every column of the model, each once, with the point predictions first."""
         return list(dict.fromkeys([*filter(None, [self.point]), *self.ends]))
 
     @property
     def texts(self) -> list[str]:
-        """The columns that hold both ends of a range."""
+        """The columns that hold both ends of a range, and so are read as text, not as numbers."""
         return [name for name in self.columns if self.ends.count(name) > 1]
 
 
@@ -40,7 +42,7 @@ class Split:
     column: str | None = None
     scored: Labels = ()
     training: Labels = ()
-    other: Labels = ()
+    other: Labels = ()  # such as a validation set; left out, as training rows are
 
 
 @dataclass(frozen=True)
@@ -48,8 +50,8 @@ class Totals:
     """The labels of rows that add up other rows, and those that only look as if they did."""
 
     column: str
-    labels: Labels = ()
-    data: Labels = ()
+    labels: Labels = ()  # of the totals
+    data: Labels = ()  # of rows that are named like totals, but are scored
 
 
 @dataclass(frozen=True)
@@ -78,12 +80,13 @@ class Layout:
     level: float | None = None  # the coverage of `lower` and `upper`
     weight: str | None = None
 
-    model_column: tuple[str, ...] = ()
-    quantile_column: str | None = None
+    model_column: tuple[str, ...] = ()  # in a long table, the columns that name a row's model
+    quantile_column: str | None = None  # and the column of its quantile level
     files: Literal["stacked", "models"] = "stacked"  # those with the same columns of predictions
     chosen: dict[str, str] = field(default_factory=dict)  # the only models to score, by new name
 
-    case: tuple[str, ...] = ()  # with none, each row is a case, and rows pair by position
+    # The key that tells cases apart. With none, each row is a case, and rows pair by position.
+    case: tuple[str, ...] = ()
     repeats: tuple[str, ...] = ()  # a case may come once for each of their labels
     # What shows that rows which pair by position belong together.
     equal: tuple[str, ...] = ()
@@ -92,14 +95,14 @@ class Layout:
     series: str | None = None
     time: str | None = None
     time_is_optional: bool = False  # given up where rows lack it, or it has too few dates
-    cutoff: str | None = None
+    cutoff: str | None = None  # the time at which a forecast was made
     horizon: str | None = None
     cluster: str | None = None
     identifiers: tuple[str, ...] = ()  # tested for clustering
     groups: tuple[str, ...] = ()  # tested for a gap between models that differs by label
     fold: tuple[str, ...] = ()
 
-    where: dict[str, Labels] = field(default_factory=dict)
+    where: dict[str, Labels] = field(default_factory=dict)  # by column, the only labels to read
     split: Split | None = None
     file_split: Split | None = None
     totals: tuple[Totals, ...] = ()
@@ -110,7 +113,7 @@ class Layout:
     passed_over: tuple[str, ...] = ()  # unused, though they look like part of a forecast
     unused: tuple[str, ...] = ()
 
-    na: tuple[str, ...] = ()
+    na: tuple[str, ...] = ()  # further texts that mean a missing value
     sheet: str | None = None
     encoding: str = "utf-8"
     decimal: str | None = None
@@ -122,32 +125,54 @@ class Layout:
     @property
     def numbers(self) -> list[str]:
         """The columns of predictions that hold one number a row."""
-        columns = (name for m in self.models for name in m.columns if name not in m.texts)
+        columns: list[str] = []
+        for model in self.models:
+            columns += [name for name in model.columns if name not in model.texts]
         return list(dict.fromkeys(columns))
 
     @property
     def sides(self) -> list[str]:
-        """The columns of a long table whose labels each hold a piece of the same cases."""
+        """The columns of a long table that say which model or quantile level a row is of.
+
+        Each of their labels holds a piece of the same cases, so the table is pivoted on them.
+        """
         return [*self.model_column, *filter(None, [self.quantile_column])]
 
     @property
     def split_column(self) -> str | None:
+        """The column that marks training and test rows, if there is one."""
         return self.split.column if self.split else None
 
     def roles(self) -> dict[str, list[str]]:
-        """For each column in use, what it is."""
-        pairs: list[tuple[str | None, str]] = [(self.actual, "actual")]
+        """For each column in use, the roles that it plays, in the words that `inspect` shows."""
+        roles: dict[str, list[str]] = {}
+        for column, role in self._columns_and_roles():
+            if column is not None:
+                roles.setdefault(column, []).append(role)
+        return roles
+
+    def _columns_and_roles(self) -> Iterator[tuple[str | None, str]]:
+        """Each role after its column, or after None where no column plays it."""
+        yield self.actual or None, "actual"  # it is empty until it is known
         for model in self.models:
-            pairs += [(model.point, "prediction")]
-            pairs += [(c, f"quantile {q} of {model.name}") for q, c in model.quantiles.items()]
-            pairs += [(model.lower, f"lower bound of {model.name}")]
-            pairs += [(model.upper, f"upper bound of {model.name}")]
-        pairs += [(self.quantile_column, "quantile level"), (self.weight, "weight")]
-        pairs += [(self.series, "series"), (self.time, "time"), (self.cutoff, "cutoff")]
-        pairs += [(self.horizon, "horizon"), (self.cluster, "cluster")]
-        pairs += [(self.split_column, "split")]
-        pairs += [(self.hierarchy.column if self.hierarchy else None, "hierarchy")]
-        lists = {
+            yield model.point, "prediction"
+            for level, column in model.quantiles.items():
+                yield column, f"quantile {level} of {model.name}"
+            yield model.lower, f"lower bound of {model.name}"
+            yield model.upper, f"upper bound of {model.name}"
+        roles_of_one_column = {
+            "quantile level": self.quantile_column,
+            "weight": self.weight,
+            "series": self.series,
+            "time": self.time,
+            "cutoff": self.cutoff,
+            "horizon": self.horizon,
+            "cluster": self.cluster,
+            "split": self.split_column,
+            "hierarchy": self.hierarchy.column if self.hierarchy else None,
+        }
+        yield from ((column, role) for role, column in roles_of_one_column.items())
+        roles_of_many_columns = {
             "model": self.model_column,
             "key": self.case,
             "repeat": self.repeats,
@@ -158,9 +183,5 @@ class Layout:
             "filter": tuple(self.where),
             "marks totals": tuple(totals.column for totals in self.totals),
         }
-        pairs += [(column, role) for role, columns in lists.items() for column in columns]
-        roles: dict[str, list[str]] = {}
-        for column, role in pairs:
-            if column is not None and (column or role != "actual"):
-                roles.setdefault(column, []).append(role)
-        return roles
+        for role, columns in roles_of_many_columns.items():
+            yield from ((column, role) for column in columns)

@@ -7,13 +7,16 @@ from offby.array_types import Floats, Indices, Numbers
 from offby.results.scores import Estimate
 from offby.results.setup import Segment
 
-_ONE_SIGN = 0.95  # of the mean size, as a few returns among sales leave it
+# Values count as being of one sign while abs(mean) is this share of mean(abs), which a few returns
+# among sales do not spoil.
+_ONE_SIGN = 0.95
+_USUAL_LEVEL = 0.9  # the coverage of the range that is shown where there is room for only one
 RangeVerdict = Literal["too narrow", "too wide", "sound", "too few rows to tell"]
 
 
 @dataclass(frozen=True)
 class Band:
-    """The rows whose prediction lies in one range."""
+    """A model's error in one bin of its predictions, to show how that varies with their size."""
 
     label: str
     mean_prediction: float
@@ -23,18 +26,20 @@ class Band:
 
 @dataclass(frozen=True)
 class WorstRow:
+    """One of the rows that add the most to a model's absolute error."""
+
     row: int  # position in the input, from 0
-    place: str
+    place: str  # where the user can find it, in words
     labels: Segment
     actual: float
     predicted: float
-    error: float
+    error: float  # actual minus predicted
     weight: float | None = None
 
 
 @dataclass(frozen=True)
 class Period:
-    """The rows from one time to another, both counted. Times are ISO dates, or numbers."""
+    """A model's error from one time to another, both counted. Times are ISO dates, or numbers."""
 
     first: str
     last: str
@@ -46,11 +51,11 @@ class Period:
 
 @dataclass(frozen=True)
 class Range:
-    """A model's central range. `level` is the coverage that it states, where that is known."""
+    """How well one of a model's central prediction intervals covers the actual values."""
 
-    level: float | None
+    level: float | None  # the coverage that it states, where that is known
     coverage: Estimate
-    width: float | None  # None where an end is infinite in some row
+    width: float | None  # the average; None where an end is infinite in some row
     below: float  # the share of rows whose actual value lies under the range
     above: float
     bands: tuple[Estimate, ...]  # the coverage in each of the model's bands
@@ -59,12 +64,15 @@ class Range:
 
 @dataclass(frozen=True)
 class Profile:
-    """One model. Where only ranges are scored, `mae` is None and only `ranges` holds figures."""
+    """One model's errors: their size and bias, by band and by period, and its worst rows.
+
+    Where only ranges are scored, `mae` is None and only `ranges` holds figures.
+    """
 
     model: str
     mae: float | None
     medae: float | None
-    nine_in_ten: float | None
+    nine_in_ten: float | None  # the 90th percentile of the absolute error
     rmse: float | None
     bias: Estimate
     bands: tuple[Band, ...]
@@ -76,17 +84,17 @@ class Profile:
 
     @property
     def main_range(self) -> Range:
-        """The range whose level is nearest to 90%."""
-        return min(self.ranges, key=lambda own: abs((own.level or 0.9) - 0.9))
+        """The range to show where there is room for one: that whose level is nearest to 90%."""
+        return min(self.ranges, key=lambda r: abs((r.level or _USUAL_LEVEL) - _USUAL_LEVEL))
 
 
 @dataclass(frozen=True)
 class Context:
-    """The actual values, as a yardstick for the errors."""
+    """Statistics of the actual values, as a yardstick for the errors."""
 
     median_actual: float
     mean_size: float  # the mean of abs(actual)
-    median_guess_mae: float
+    median_guess_mae: float  # of always guessing the median
     series_guess_mae: float | None = None  # of always guessing each series' own median
     naive_mae: float | None = None  # of the seasonal naive forecast, in the history
     mean_actual: float | None = None
@@ -103,13 +111,13 @@ class Context:
 class Sample:
     """A bounded choice of rows for plots, in input order. It always holds the worst rows."""
 
-    rows: Indices
+    rows: Indices  # their positions
     actual: Floats
-    predicted: dict[str, Floats]  # empty where only ranges are scored
-    columns: dict[str, Numbers]
+    predicted: dict[str, Floats]  # by model; empty where only ranges are scored
+    columns: dict[str, Numbers]  # the numbers or dates behind the keys and the time
     curve_rows: int  # how many rows lie behind `error_within`
-    shares: Floats
-    error_within: dict[str, Floats]  # the miss that each of `shares` stays within
+    shares: Floats  # of the rows: the levels of the quantiles in `error_within`
+    error_within: dict[str, Floats]  # by model, the miss that each of `shares` stays within
     # For each model, the low and high ends of each of its ranges.
     ranges: dict[str, dict[float | None, tuple[Floats, Floats]]] = field(default_factory=dict)
     # With a time: the latest rows of one series, none skipped. It holds the most error.

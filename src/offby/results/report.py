@@ -14,20 +14,23 @@ from offby.results.setup import Resampling, RowCounts, Segment, Setup
 
 @dataclass(frozen=True)
 class Comparison:
-    """`difference` is model minus baseline; for bias, it is the difference in distance from 0."""
+    """A paired comparison of a model with a baseline, on one metric over all rows.
+
+    `difference` is model minus baseline; for bias, it is the difference in distance from 0.
+    """
 
     model: str
     baseline: str
     metric: str
     difference: float | None = None
-    low: float | None = None
+    low: float | None = None  # with `high`, the confidence interval of the difference
     high: float | None = None
     p_value: float | None = None
     verdict: Verdict = "undecided"
     relative_difference: float | None = None
     relative_low: float | None = None
     relative_high: float | None = None
-    margin: float | None = None  # in the metric's unit
+    margin: float | None = None  # the largest gap that counts as equivalent, in the metric's unit
     rows_to_decide: int | None = None  # only a stored result may have one
     note: str | None = None
     time_to_decide: str | None = None  # likewise
@@ -38,6 +41,8 @@ class Comparison:
 
 @dataclass(frozen=True)
 class Ranking:
+    """The models in order of one metric, and which of them cannot be told from the leader."""
+
     metric: str
     order: tuple[str, ...]  # best first
     tied_with_best: tuple[str, ...]  # not shown to be worse than the first
@@ -47,26 +52,26 @@ class Ranking:
 class Finding:
     """A claim that passed its test. `importance` is about the share of the error at stake."""
 
-    code: str
-    model: str | None
+    code: str  # its claim's, in `offby.claims`
+    model: str | None  # None where it is about no one model
     text: str
     importance: float
-    numbers: dict[str, Any]
+    numbers: dict[str, Any]  # what `text` is worded from, as JSON; the keys depend on the code
     segment: Segment = field(default_factory=dict)
     in_summary: bool = False
 
 
 @dataclass(frozen=True)
 class Standing:
-    """A model over many series, each of which counts once. `skill` is against the baseline."""
+    """A model's line in the leaderboard over many series, each of which counts once."""
 
     model: str
     baseline: str
     metric: str
-    series: int
-    win_rate: float
+    series: int  # how many
+    win_rate: float  # the share of pairings with another model that it wins; a tie is half
     mean_rank: float
-    skill: float | None
+    skill: float | None  # 1 minus the geometric mean of its error over the baseline's
     skill_low: float | None
     skill_high: float | None
     left_out: int = 0  # of the series, those that skill omits as some model has no error there
@@ -74,7 +79,7 @@ class Standing:
 
 @dataclass(frozen=True)
 class SeriesError:
-    """One series of the best model. `share` is of all that model's absolute error."""
+    """The best model's error in one series. `share` is of all that model's absolute error."""
 
     label: str
     n: int
@@ -87,6 +92,8 @@ class SeriesError:
 
 @dataclass(frozen=True, repr=False)
 class Report:
+    """The result of `evaluate`: every estimate, comparison and finding, and their summary."""
+
     setup: Setup
     rows: RowCounts
     resampling: Resampling | None  # None for values alone, which also have no profiles
@@ -94,10 +101,10 @@ class Report:
     comparisons: tuple[Comparison, ...]
     ranking: Ranking | None
     findings: tuple[Finding, ...]
-    profiles: dict[str, Profile]
+    profiles: dict[str, Profile]  # by model
     context: Context | None
     sample: Sample | None = field(compare=False)  # a loaded result has none
-    summary: tuple[str, ...] = ()
+    summary: tuple[str, ...] = ()  # the sentences of the main statements and findings
     decision: tuple[str, ...] = ()  # what to do, which model, how far off, and the main fault
     segment_comparisons: Cells[SegmentComparison] = field(
         default_factory=lambda: Cells(SegmentComparison)
@@ -119,6 +126,7 @@ class Report:
         return self.profiles[model]
 
     def _refuse_values_alone(self) -> None:
+        """Raise an error if there are values alone, which come with no profiles or sample."""
         if self.has_values_alone:
             raise OffbyError("This result has values alone. Evaluate again with a confidence.")
 
@@ -141,9 +149,13 @@ class Report:
         baseline, ranking = self.setup.baseline, self.ranking
         if baseline is None or ranking is None or baseline not in ranking.tied_with_best:
             return self.best
-        win = (self.best, baseline, ranking.metric, "better")
-        is_beaten = any((c.model, c.baseline, c.metric, c.verdict) == win for c in self.comparisons)
-        return self.best if is_beaten else baseline
+        beats_the_baseline = any(
+            comparison.verdict == "better"
+            for comparison in self.comparisons
+            if (comparison.model, comparison.baseline) == (self.best, baseline)
+            and comparison.metric == ranking.metric
+        )
+        return self.best if beats_the_baseline else baseline
 
     def estimate(
         self, metric: str, model: str | None = None, segment: Segment | None = None
@@ -159,7 +171,7 @@ class Report:
         raise OffbyError(f"There is no segment {segment!r}. See the segments in .estimates.")
 
     def worst_segments(self, key: str, metric: str, most: int) -> list[int]:
-        """Places in a key's table, from the segment where the leading model does worst."""
+        """The indices in a key's table of up to `most` segments, the best model's worst first."""
         table = self.estimates.table(key)
         assert table is not None
         badness = self.setup.metric(metric).badness(table.column("value", self.best, metric))

@@ -9,16 +9,23 @@ from typing import Any, Literal, TypeVar, overload
 import numpy as np
 from numpy.typing import NDArray
 
-from offby.array_types import Numbers, Objects
+from offby.array_types import Mask, Numbers, Objects
 from offby.errors import OffbyError
 from offby.results.setup import Segment
 
 Verdict = Literal["better", "worse", "equivalent", "undecided"]
 
+_MOST_CELLS_IN_A_REPR = 100
+# The fields of a cell that say which cell it is. The rest are its figures.
+_PLACING_FIELDS = ("model", "metric", "segment", "n")
+
 
 @dataclass(frozen=True)
 class Estimate:
-    """`note` says why the value or the interval is missing, or why to doubt the interval."""
+    """One model's value of one metric in one segment, with its confidence interval.
+
+    `note` says why the value or the interval is missing, or why to doubt the interval.
+    """
 
     model: str
     metric: str
@@ -32,7 +39,10 @@ class Estimate:
 
 @dataclass(frozen=True)
 class SegmentComparison:
-    """As a `Comparison`, in one segment. The intervals of all segments hold together."""
+    """A model's difference from the baseline in one segment, as a `Comparison` is over all rows.
+
+    The intervals are simultaneous: those of all segments hold together.
+    """
 
     model: str
     metric: str
@@ -51,53 +61,67 @@ Cell = TypeVar("Cell", Estimate, SegmentComparison)
 
 @dataclass(frozen=True, eq=False)
 class Scores:
-    """The segments of one key, or all rows as one segment without labels.
+    """A table of estimates or comparisons for the segments of one key.
+
+    All rows together are one segment without labels.
 
     Each of `figures` is indexed by segment, model and metric: floats, with NaN for none, or text.
     """
 
-    labels: dict[str, Objects]  # by column
-    n: NDArray[np.int64]
+    labels: dict[str, Objects]  # by column, each segment's label
+    n: NDArray[np.int64]  # each segment's count of rows
     models: tuple[str, ...]
     metrics: tuple[str, ...]
-    figures: dict[str, Numbers]
+    figures: dict[str, Numbers]  # by the name of a cell's field, such as "value" or "verdict"
 
     @property
     def key(self) -> str:
+        """The key as `by` spells it, such as "region+month". It is empty for all rows."""
         return "+".join(self.labels)
 
     @property
     def shape(self) -> tuple[int, int, int]:
+        """The numbers of segments, models and metrics, which is the shape of each figure."""
         return len(self.n), len(self.models), len(self.metrics)
 
     def segment(self, index: int) -> Segment:
+        """The labels of the segment at this index."""
         return {column: labels[index] for column, labels in self.labels.items()}
 
     def find(self, segment: Segment) -> int | None:
+        """The index of the segment with these labels, or None if this table does not hold it."""
         if segment.keys() != self.labels.keys():
             return None
-        fits = np.ones(len(self.n), bool)
+        matches = np.ones(len(self.n), bool)
         for column, label in segment.items():
-            fits &= self.labels[column] == label
-        return int(fits.argmax()) if fits.any() else None
+            matches &= self.labels[column] == label
+        return int(matches.argmax()) if matches.any() else None
 
     def column(self, figure: str, model: str, metric: str) -> Numbers:
-        """One figure for every segment."""
+        """One figure of one model and metric, for every segment."""
         return self.figures[figure][:, self.models.index(model), self.metrics.index(metric)]
 
-    def any_worse(self) -> Any:
-        """Of comparisons: for each segment, whether some model is shown to be worse there."""
-        return (self.figures["verdict"] == "worse").any(axis=(1, 2))
+    def any_worse(self) -> Mask:
+        """For each segment of a table of comparisons, whether some model is shown to be worse."""
+        is_worse: Mask = (self.figures["verdict"] == "worse").any(axis=(1, 2))
+        return is_worse
 
     def cell(self, kind: type[Cell], index: int, model: str, metric: str) -> Cell:
-        at = index, self.models.index(model), self.metrics.index(metric)
-        found = {name: values.item(at) for name, values in self.figures.items()}
-        known: dict[str, Any] = {name: None if v != v else v for name, v in found.items()}
-        return kind(model, metric, self.segment(index), int(self.n[index]), **known)
+        """The figures of one segment, model and metric as an object, with None in place of NaN."""
+        position = index, self.models.index(model), self.metrics.index(metric)
+        figures: dict[str, Any] = {}  # floats or text, as the fields of `kind` are
+        for name, values in self.figures.items():
+            figure = values.item(position)
+            is_nan = figure != figure  # unlike math.isnan, this takes text too
+            figures[name] = None if is_nan else figure
+        return kind(model, metric, self.segment(index), int(self.n[index]), **figures)
 
 
 class Cells(Sequence[Cell]):
-    """Tables of scores, read as one sequence of cells."""
+    """Tables of scores, read as one sequence of cells: by table, segment, model and metric.
+
+    A cell is made only when it is asked for, as a report may hold millions.
+    """
 
     def __init__(self, kind: type[Cell], tables: Iterable[Scores] = ()) -> None:
         self.kind: type[Cell] = kind
@@ -105,11 +129,12 @@ class Cells(Sequence[Cell]):
 
     @classmethod
     def of(cls, kind: type[Cell], cells: Iterable[Cell]) -> "Cells[Cell]":
-        runs = groupby(cells, lambda cell: tuple(cell.segment))
-        return cls(kind, [_table(list(run)) for _, run in runs])
+        """The tables that hold these cells, which come in their order, as in a saved result."""
+        runs_by_key = groupby(cells, lambda cell: tuple(cell.segment))
+        return cls(kind, [_as_table(list(run)) for _, run in runs_by_key])
 
     def table(self, key: str = "") -> Scores | None:
-        """That of a key in `by`, or else of all rows."""
+        """The table of a key in `by`, or by default that of all rows. None if there is none."""
         return next((table for table in self.tables if table.key == key), None)
 
     def __len__(self) -> int:
@@ -117,8 +142,8 @@ class Cells(Sequence[Cell]):
 
     def __iter__(self) -> Iterator[Cell]:
         for table in self.tables:
-            for at in product(range(len(table.n)), table.models, table.metrics):
-                yield table.cell(self.kind, *at)
+            for segment, model, metric in product(range(len(table.n)), table.models, table.metrics):
+                yield table.cell(self.kind, segment, model, metric)
 
     @overload
     def __getitem__(self, index: int) -> Cell: ...
@@ -127,9 +152,10 @@ class Cells(Sequence[Cell]):
     def __getitem__(self, index: slice) -> tuple[Cell, ...]: ...
 
     def __getitem__(self, index: int | slice) -> Cell | tuple[Cell, ...]:
+        """The cell at a position that counts on from one table to the next, or a tuple of them."""
         if isinstance(index, slice):
-            return tuple(self[at] for at in range(len(self))[index])
-        index = range(len(self))[index]
+            return tuple(self[position] for position in range(len(self))[index])
+        index = range(len(self))[index]  # counts a negative index from the end, and checks bounds
         for table in self.tables:
             if index < math.prod(table.shape):
                 break
@@ -138,28 +164,42 @@ class Cells(Sequence[Cell]):
         return table.cell(self.kind, segment, table.models[model], table.metrics[metric])
 
     def __eq__(self, other: object) -> bool:
-        same_size = isinstance(other, Sequence) and len(self) == len(other)
-        return same_size and all(a == b for a, b in zip(self, other, strict=True))  # type: ignore[call-overload]
+        """Whether the other is any sequence of the same cells, such as a tuple."""
+        if not isinstance(other, Sequence) or len(self) != len(other):
+            return False
+        return all(ours == theirs for ours, theirs in zip(self, other, strict=True))
 
     def __repr__(self) -> str:
-        return f"<{len(self):,} of {self.kind.__name__}>" if len(self) > 100 else repr(self[:])
+        if len(self) > _MOST_CELLS_IN_A_REPR:
+            return f"<{len(self):,} of {self.kind.__name__}>"
+        return repr(self[:])
 
 
-def _table(cells: list[Cell]) -> Scores:
+def _as_table(cells: list[Cell]) -> Scores:
+    """The cells of one key as arrays. They must be a full grid of segments, models and metrics.
+
+    The error's message continues the sentence with which `offby.load` refuses a file.
+    """
     models = tuple(dict.fromkeys(cell.model for cell in cells))
     metrics = tuple(dict.fromkeys(cell.metric for cell in cells))
-    firsts = cells[:: len(models) * len(metrics)]
-    grid = [
-        (c.segment, c.n, model, metric) for c in firsts for model in models for metric in metrics
+    first_of_each_segment = cells[:: len(models) * len(metrics)]
+    full_grid = [
+        (first.segment, first.n, model, metric)
+        for first, model, metric in product(first_of_each_segment, models, metrics)
     ]
-    if grid != [(cell.segment, cell.n, cell.model, cell.metric) for cell in cells]:
+    if full_grid != [(cell.segment, cell.n, cell.model, cell.metric) for cell in cells]:
         raise OffbyError("its figures do not cover every segment, model and metric")
-    figures = {
-        own.name: np.array(
-            [getattr(cell, own.name) for cell in cells],
-            np.float64 if own.type == float | None else object,
-        ).reshape(len(firsts), len(models), len(metrics))
-        for own in fields(cells[0])[4:]
+
+    shape = len(first_of_each_segment), len(models), len(metrics)
+    figures = {}
+    for field in fields(cells[0]):
+        if field.name not in _PLACING_FIELDS:
+            values = [getattr(cell, field.name) for cell in cells]
+            dtype = np.float64 if field.type == float | None else object
+            figures[field.name] = np.array(values, dtype).reshape(shape)
+    labels = {
+        column: np.array([cell.segment[column] for cell in first_of_each_segment], object)
+        for column in cells[0].segment
     }
-    labels = {c: np.array([cell.segment[c] for cell in firsts], object) for c in cells[0].segment}
-    return Scores(labels, np.array([cell.n for cell in firsts]), models, metrics, figures)
+    row_counts = np.array([cell.n for cell in first_of_each_segment])
+    return Scores(labels, row_counts, models, metrics, figures)

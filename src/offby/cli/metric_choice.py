@@ -1,0 +1,74 @@
+"""`offby stress` and `offby advise`: the commands that help to choose a metric."""
+
+import os
+import sys
+from typing import Annotated, Any
+
+import typer
+
+import offby
+from offby.analyses.which_metric.advice_tree import QUESTIONS, walk
+from offby.cli import progress
+from offby.cli.arguments import BasicFormat, Files
+from offby.cli.output import print_result
+from offby.cli.subcommand import Subcommand
+from offby.options import FLAGS, MATTERS
+
+OptionalFiles = Annotated[
+    list[str] | None, typer.Argument(help="Data to look at as well.", metavar="FILE")
+]
+
+
+def stress(files: Files, output_format: BasicFormat = "text", **options: Any) -> None:
+    """Show what a few outliers would do to each metric."""
+    with progress.shown():
+        result = offby.stress(files, **options)
+    print_result(result, output_format)
+
+
+def advise(
+    files: OptionalFiles = None, output_format: BasicFormat = "text", **options: Any
+) -> None:
+    """Recommend two or three metrics. On a terminal, with no answer flags, it asks."""
+    with progress.shown():  # before any question, so that a bad file is refused at once
+        result = offby.advise(files or None, **options)
+    has_answers = any(FLAGS[name].group == MATTERS for name in options)
+    if not has_answers and _is_interactive():
+        options |= _ask_what_matters()
+        with progress.shown():
+            result = offby.advise(files or None, **options)
+    print_result(result, output_format)
+
+
+STRESS = Subcommand(
+    stress,
+    example="houses.csv --actual price --predicted forest --factor 100",
+    api_function="stress",
+)
+ADVISE = Subcommand(advise, example="--noisy-outliers --direction", api_function="advise")
+
+
+def _is_interactive() -> bool:
+    """Whether a person is there to answer: every stream is a terminal, and this is not CI."""
+    streams = (sys.stdin, sys.stdout, sys.stderr)
+    return all(stream and stream.isatty() for stream in streams) and not os.environ.get("CI")
+
+
+def _ask_what_matters() -> dict[str, bool | float]:
+    """Ask the questions along the advice tree, and return the answers as keywords of `advise`."""
+    answers: dict[str, bool | float] = {}
+
+    def ask(question: str) -> bool:
+        """Put one question, record its answer, and say whether to take the tree's "yes" branch."""
+        is_yes = typer.confirm(QUESTIONS[question], err=True)
+        if question != "unequal_cost":
+            answers[question] = is_yes
+        elif is_yes:
+            prompt = "If predicting 1 too high costs 1, what does 1 too low cost?"
+            answers["under_cost"] = typer.prompt(prompt, type=float, err=True)
+        return is_yes and answers.get("under_cost") != 1  # a cost of 1 is an equal cost after all
+
+    walk(ask)
+    ask("direction")  # it is no fork of the tree, and matters at every leaf
+    print(file=sys.stderr)
+    return answers
