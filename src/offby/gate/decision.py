@@ -1,7 +1,11 @@
-"""A report on the candidate, and the decision on it."""
+"""The decision of `check`: every condition on the candidate, judged from a report on it.
 
-from collections.abc import Iterable
+The candidate is the first model, and any baseline is the second.
+"""
+
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -11,157 +15,211 @@ from offby.analyses.which_metric.panel import is_mostly_zero, ranking_metric
 from offby.claims.catalogue import kind_of
 from offby.errors import OffbyError, UndefinedMetricError
 from offby.gate import overall, soundness
-from offby.gate.seeds import on_the_same_cases, over_seeds
+from offby.gate.limits import Limit
+from offby.gate.observed import without_intervals
+from offby.gate.seeds import on_the_same_cases, widened_for_seeds
 from offby.gate.segments import SegmentGate, segment_gates
+from offby.metrics.catalogue import without_repeats
 from offby.metrics.definition import Metric
 from offby.metrics.ranges import WIS
 from offby.metrics.relative import RELATIVE_BIAS
 from offby.options import Options
 from offby.predictions import Predictions
-from offby.results import Cells, Comparison, Estimate, Gate, Scores, SegmentComparison
+from offby.results import (
+    Cells,
+    Comparison,
+    Condition,
+    Estimate,
+    Finding,
+    Gate,
+    Report,
+    Scores,
+    SegmentComparison,
+)
+
+
+class _GateFigures(NamedTuple):
+    """The figures that limits are judged on: over all the rows, and in each key's segments."""
+
+    scores: Scores
+    segment_gates: list[SegmentGate]
 
 
 def gate_on(
     predictions: Predictions,
     compared: list[Metric] | None,
-    limits: list[tuple[Metric, float]],
+    limits: Sequence[Limit],
     options: Options,
 ) -> Gate:
-    """The first model is the candidate. Without `compared`, the data choose the metrics."""
-    setup, is_observed = predictions.setup, options.confidence is None
-    whole = replace(
-        predictions, schema=replace(predictions.schema, by=()), levels={}, training=None
-    )
-    survey, (new, *old) = Study.of(whole, options.independent), setup.models
-    held = (compared or _usual_metrics(survey)) if old else []
-    metrics = _distinct([*held, *(metric for metric, _ in limits)])
-    report = report_on(survey, metrics, options)
+    """The result of `check`: each condition's outcome, with the figures behind it.
 
-    copy = soundness.copied_actuals(report)
-    conditions = [
-        *soundness.of_the_rows(predictions, bool(limits), options),
-        *soundness.of_the_ranges(predictions, metrics, bool(old) and compared is None),
-        *(on_the_same_cases(survey) if options.missing != "drop" else ()),
-        *([] if copy is None else [soundness.copies(copy)]),
-    ]
-    comparisons = {comparison.metric: comparison for comparison in report.comparisons}
-    if RELATIVE_BIAS in held and compared is None:  # the margin is a share of the average actual
-        comparisons["relative_bias"] = replace(comparisons["relative_bias"], margin=setup.margin)
+    The candidate is held to any baseline on the `compared` metrics. For None, the data choose them.
+    """
+    setup = predictions.setup
+    study = Study.of(_without_breakdowns(predictions), options.independent)
+    has_baseline = len(setup.models) > 1
+    by_default = has_baseline and compared is None
+    against_baseline = (compared or _default_metrics(study)) if has_baseline else []
+    metrics = without_repeats([*against_baseline, *(limit.metric for limit in limits)])
+    report = report_on(study, metrics, options)
     scores = report.estimates.tables[0]
-    for metric in held:
-        values = [_defined(scores, model, metric).value or 0.0 for model in setup.models]
-        conditions.append(overall.no_worse(metric, comparisons[metric.key], values, setup))
-    gates = segment_gates(predictions, metrics, held[:1], options)
-    conditions += [gate.no_worse(options.segment_margin) for gate in gates if held]
 
-    limited = gates
-    notes: tuple[str, ...] = ()
-    levels = (predictions, *predictions.levels.values())
-    if limits and any(_lacks_only_the_baseline(level) for level in levels):
-        # The baseline's gaps must not excuse the candidate from a limit on those rows.
-        alone, bounded = _alone(predictions), _distinct(metric for metric, _ in limits)
-        scores = scores_alone(alone, bounded, options.independent)
-        uppers = {label: _alone(level) for label, level in predictions.levels.items()}
-        limited = segment_gates(replace(alone, levels=uppers), bounded, [], options)
-        notes = ("The limits also count the rows that the baseline lacks.",)
-    for metric, bound in limits:
-        estimate = over_seeds(survey, metric, _defined(scores, new, metric))
-        conditions.append(overall.within_limit(metric, estimate, bound, setup))
-        conditions += [
-            gate.within_limit(metric, bound) for gate in limited if gate.is_bound_by(metric)
-        ]
+    conditions = [
+        *soundness.of_the_rows(predictions, options, has_limits=bool(limits)),
+        *soundness.of_the_ranges(predictions, metrics, by_default=by_default),
+    ]
+    if options.missing != "drop":
+        conditions += on_the_same_cases(study)
+    copying = soundness.copied_actuals(report)
+    if copying is not None:
+        conditions.append(soundness.failed_for_copying(copying))
 
-    shown = [gate for gate in gates if gate.is_shown]
-    own = (finding for finding in report.findings if finding.model == new and finding is not copy)
-    faults = (f for f in own if kind_of(f) in ("broken", "data") or f.code == "drift")
+    comparisons = _comparisons(report, against_baseline, by_default=by_default)
+    for metric, comparison in zip(against_baseline, comparisons, strict=True):
+        values = [_defined_estimate(scores, model, metric).value or 0.0 for model in setup.models]
+        conditions.append(overall.no_worse(metric, comparison, values, setup))
+    segment_metric = against_baseline[0] if against_baseline else None
+    gates = segment_gates(predictions, metrics, segment_metric, options)
+    if segment_metric is not None:
+        conditions += [gate.no_worse(options.segment_margin) for gate in gates]
+
+    notes = []
+    figures = _GateFigures(scores, gates)
+    if limits and _baseline_lacks_rows(predictions):
+        figures = _figures_of_candidate_alone(predictions, limits, options)
+        notes.append("The limits also count the rows that the baseline lacks.")
+    for limit in limits:
+        conditions += _limit_conditions(limit, study, figures)
+    if options.confidence is not None:
+        notes += _note_on_rare_misses(predictions)
+
+    shown = [gate.breakdown for gate in gates if gate.is_shown]
+    segment_estimates = [breakdown.estimates for breakdown in shown if breakdown.estimates]
+    segment_comparisons = [breakdown.comparisons for breakdown in shown if breakdown.comparisons]
     assert report.resampling is not None
-    gate = Gate(
-        replace(report.setup, by=tuple(own.breakdown.key.name for own in shown)),
-        report.rows,
-        report.resampling,
-        new,
-        tuple(conditions),
-        (*soundness.accepted_gaps(predictions, options), *(finding.text for finding in faults)),
-        Cells(Estimate, [report.estimates.tables[0], *_tables(shown, "estimates")]),
-        tuple(comparisons[metric.key] for metric in held),
-        Cells(SegmentComparison, _tables(shown, "comparisons")),
-        notes if is_observed else (*notes, *_unseen(predictions)),
+    result = Gate(
+        setup=replace(report.setup, by=tuple(breakdown.key.name for breakdown in shown)),
+        rows=report.rows,
+        resampling=report.resampling,
+        candidate=setup.models[0],
+        conditions=tuple(conditions),
+        warnings=(*soundness.accepted_gaps(predictions, options), *_faults(report, copying)),
+        estimates=Cells(Estimate, [scores, *segment_estimates]),
+        comparisons=tuple(comparisons),
+        segment_comparisons=Cells(SegmentComparison, segment_comparisons),
+        notes=tuple(notes),
     )
-    return _without_intervals(gate) if is_observed else gate
+    return without_intervals(result) if options.confidence is None else result
 
 
-def _lacks_only_the_baseline(predictions: Predictions) -> bool:
-    baselines = predictions.setup.models[1:]
-    return any(map(predictions.gaps.get, baselines)) and predictions.first_alone is not None
+def _without_breakdowns(predictions: Predictions) -> Predictions:
+    """The rows with no segments, upper levels or training rows, for the report on all of them.
+
+    The gate judges segments and levels by its own rules, so the report is spared them.
+    """
+    schema = replace(predictions.schema, by=())
+    return replace(predictions, schema=schema, levels={}, training=None)
 
 
-def _alone(predictions: Predictions) -> Predictions:
-    """With every row that the candidate predicts."""
-    return predictions.first_alone() if predictions.first_alone else predictions
+def _default_metrics(study: Study) -> list[Metric]:
+    """The metrics to compare where the user names none.
 
-
-def _usual_metrics(survey: Study) -> list[Metric]:
-    """The ranking metric; WIS, where both models have ranges; and the bias, among many zeros."""
-    schema = survey.predictions.schema
+    They are the ranking metric; WIS, where both models have ranges; and the relative bias among
+    many zeros, where a model could score well by predicting too little.
+    """
+    schema = study.predictions.schema
     if schema.only_ranges and any(model.bounds for model in schema.models):
         raise OffbyError(
             "Ranges are compared by WIS, which needs the coverage that the bounds state. Give it "
             "with --level, such as --level 0.9 (level= in Python)."
         )
-    have_ranges = all(set(model.quantiles) - {0.5} for model in schema.models)
-    holds_bias = not schema.only_ranges and is_mostly_zero(survey.predictions)
-    return _distinct(
-        [ranking_metric(survey.predictions), *[WIS] * have_ranges, *[RELATIVE_BIAS] * holds_bias]
-    )
+    metrics = [ranking_metric(study.predictions)]
+    if all(set(model.quantiles) - {0.5} for model in schema.models):
+        metrics.append(WIS)
+    if not schema.only_ranges and is_mostly_zero(study.predictions):
+        metrics.append(RELATIVE_BIAS)
+    return without_repeats(metrics)
 
 
-def _distinct(metrics: Iterable[Metric]) -> list[Metric]:
-    return list({metric.key: metric for metric in metrics}.values())
+def _comparisons(report: Report, metrics: list[Metric], *, by_default: bool) -> list[Comparison]:
+    """The candidate's comparison with the baseline on each metric, with the margin to hold it to.
+
+    A share of a bias near zero leaves no room. So where the relative bias is compared `by_default`,
+    its margin is a share of the average actual value instead.
+    """
+    by_key = {comparison.metric: comparison for comparison in report.comparisons}
+    if by_default and RELATIVE_BIAS in metrics:
+        by_key[RELATIVE_BIAS.key] = replace(by_key[RELATIVE_BIAS.key], margin=report.setup.margin)
+    return [by_key[metric.key] for metric in metrics]
 
 
-def _defined(scores: Scores, model: str, metric: Metric) -> Estimate:
+def _defined_estimate(scores: Scores, model: str, metric: Metric) -> Estimate:
+    """A model's estimate over all rows. One with no value is bad input, as it cannot be judged."""
     estimate = scores.cell(Estimate, 0, model, metric.key)
     if estimate.value is None:
         raise UndefinedMetricError(f"For {model!r}, {estimate.note}")
     return estimate
 
 
-def _tables(gates: list[SegmentGate], name: str) -> list[Scores]:
-    return list(filter(None, (getattr(gate.breakdown, name) for gate in gates)))
+def _baseline_lacks_rows(predictions: Predictions) -> bool:
+    """Whether, at any level, rows that the candidate may predict were dropped for the baseline."""
+    for level in (predictions, *predictions.levels.values()):
+        has_gaps = any(level.gaps.get(baseline) for baseline in level.setup.models[1:])
+        if has_gaps and level.first_alone is not None:
+            return True
+    return False
 
 
-def _unseen(predictions: Predictions) -> tuple[str, ...]:
-    """The rule of three: rarer events are absent from one sample in twenty, or more."""
+def _figures_of_candidate_alone(
+    predictions: Predictions, limits: Sequence[Limit], options: Options
+) -> _GateFigures:
+    """The limited metrics, measured again on every row that the candidate predicts.
+
+    The baseline's gaps must not excuse the candidate from a limit on those rows.
+    """
+
+    def with_all_its_rows(level: Predictions) -> Predictions:
+        return level.first_alone() if level.first_alone else level
+
+    candidate = with_all_its_rows(predictions)
+    metrics = without_repeats(limit.metric for limit in limits)
+    scores = scores_alone(candidate, metrics, options.independent)
+    levels = {label: with_all_its_rows(level) for label, level in predictions.levels.items()}
+    gates = segment_gates(replace(candidate, levels=levels), metrics, None, options)
+    return _GateFigures(scores, gates)
+
+
+def _limit_conditions(limit: Limit, study: Study, figures: _GateFigures) -> Iterator[Condition]:
+    """A limit's condition on all the rows, and then on the segments of each key that it binds."""
+    setup = study.predictions.setup
+    estimate = _defined_estimate(figures.scores, setup.models[0], limit.metric)
+    yield overall.within_limit(limit, widened_for_seeds(study, limit.metric, estimate), setup)
+    for gate in figures.segment_gates:
+        if gate.is_bound_by(limit.metric):
+            yield gate.within_limit(limit)
+
+
+def _faults(report: Report, copying: Finding | None) -> Iterator[str]:
+    """Warnings that change no outcome: signs of a broken pipeline, bad data or drift.
+
+    They are the report's findings on the candidate, but for `copying`, which is a condition.
+    """
+    for finding in report.findings:
+        if finding.model != report.setup.models[0] or finding is copying:
+            continue
+        if kind_of(finding) in ("broken", "data") or finding.code == "drift":
+            yield finding.text
+
+
+def _note_on_rare_misses(predictions: Predictions) -> Iterator[str]:
+    """A note on how rare a kind of miss these rows could have hidden, unless they are very few.
+
+    By the rule of three, an event rarer than 3 in n is absent from one sample in twenty, or more.
+    """
     rows = float(len(predictions))
     if refits := predictions.schema.refits:  # a case that comes again shows no new kind of miss
         cases = refits.case.hashes(predictions.store.sample)
         rows *= len(np.unique(cases)) / len(cases)
-    one_in = int(float(f"{rows / 3:.2g}"))
-    note = f"A kind of miss rarer than about 1 in {one_in:,} rows may be absent from these rows."
-    return (note,) * (one_in > 1)
-
-
-def _without_intervals(gate: Gate) -> Gate:
-    def bare(table: Scores) -> Scores:
-        figures = dict(table.figures)
-        figures |= dict.fromkeys(("low", "high"), np.full(table.shape, np.nan))
-        if "note" in figures:
-            figures["note"] = np.where(np.isnan(figures["value"]), figures["note"], None)  # type: ignore[call-overload]
-        else:
-            figures["verdict"] = np.full(table.shape, "undecided", object)
-        return replace(table, figures=figures)
-
-    def observed(own: Comparison) -> Comparison:
-        gap = {"relative_difference": own.relative_difference, "margin": own.margin}
-        return Comparison(own.model, own.baseline, own.metric, own.difference, **gap)  # type: ignore[arg-type]
-
-    return replace(
-        gate,
-        estimates=Cells(Estimate, map(bare, gate.estimates.tables)),
-        comparisons=tuple(map(observed, gate.comparisons)),
-        segment_comparisons=Cells(SegmentComparison, map(bare, gate.segment_comparisons.tables)),
-        notes=(
-            *gate.notes,
-            "The observed values are judged, with no allowance for chance.",
-        ),
-    )
+    one_in = int(float(f"{rows / 3:.2g}"))  # to two significant digits
+    if one_in > 1:
+        yield f"A kind of miss rarer than about 1 in {one_in:,} rows may be absent from these rows."

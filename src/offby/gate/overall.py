@@ -1,6 +1,8 @@
-"""Conditions on all the rows. Each is judged by an interval, and says why."""
+"""Conditions on all the rows. Each is judged by an interval, and says why.
 
-from dataclasses import replace
+A condition passes or fails only if its whole interval is on one side, and is otherwise undecided.
+With no confidence level, the observed value is judged.
+"""
 
 from offby import wording
 from offby.gate.limits import Limit
@@ -12,62 +14,86 @@ from offby.results import Comparison, Condition, Estimate, Outcome, Setup
 def no_worse(
     metric: Metric, comparison: Comparison, values: list[float], setup: Setup
 ) -> Condition:
-    """Whether the candidate is shown to be no worse than the baseline by more than the margin."""
+    """The condition that the candidate is no worse than the baseline by more than the margin.
+
+    `values` are the metric's, for the candidate and then the baseline.
+    """
     assert comparison.difference is not None
-    margin, unit = setup.margin or 0, setup.unit
-    candidate, baseline = (wording.measured(value, metric.unit, unit) for value in values)
-    allowed = comparison.margin or 0
-    sign = -1 if metric.better == "higher" else 1
+    margin, allowed_loss = setup.margin or 0, comparison.margin or 0
     name = f"{metric.key} at most {wording.percent(margin)} worse than {comparison.baseline}"
-    if metric is RELATIVE_BIAS and allowed == margin:
-        name = f"{metric.key} at most {wording.difference(margin, 'percent')} further from 0"
-        comparison = replace(comparison, relative_difference=None)
-    facts = f"{metric.label} is {candidate} against {baseline}"
-
-    def size(change: float) -> str:
-        return wording.difference(abs(change), metric.unit, unit)
-
-    least = most = sign * (comparison.difference or 0)
     share = None if metric.ideal else comparison.relative_difference
-    facts += f", {wording.percent(abs(share))} {'worse' if most > 0 else 'better'}" if share else ""
+    if metric is RELATIVE_BIAS and allowed_loss == margin:  # no share of the baseline's bias
+        name = f"{metric.key} at most {wording.difference(margin, 'percent')} further from 0"
+        share = None
+
+    # A loss is a difference for the worse, so a gain is a negative one.
+    sign = -1 if metric.better == "higher" else 1
+    least_loss = most_loss = sign * comparison.difference
+    candidate, baseline = (wording.measured(value, metric.unit, setup.unit) for value in values)
+    facts = f"{metric.label} is {candidate} against {baseline}"
+    if share:
+        facts += f", {wording.percent(abs(share))} {'worse' if most_loss > 0 else 'better'}"
+
     if comparison.low is not None and comparison.high is not None and setup.confidence:
-        least, most = sorted((sign * comparison.low, sign * comparison.high))
-        if most < 0:
-            facts += f". The gain is between {size(most)} and {size(least)}" * (least < most)
-        elif least > 0:
-            facts += f". The loss is between {size(least)} and {size(most)}" * (least < most)
-        elif least < most:
-            facts += f". It could be up to {size(least)} better, or {size(most)} worse"
+        least_loss, most_loss = sorted((sign * comparison.low, sign * comparison.high))
+        if least_loss < most_loss:
+            facts += f". {_loss_in_words(least_loss, most_loss, metric, setup.unit)}"
     elif comparison.verdict == "undecided" and setup.confidence:
         return Condition(name, "undecided", f"{facts}. {comparison.note}")
-    facts += f". The margin allows a loss of {size(allowed)}" * (most > 0)
-    outcome: Outcome = "pass" if most <= allowed else "fail" if least > allowed else "undecided"
+    if most_loss > 0:
+        facts += f". The margin allows a loss of {_size(allowed_loss, metric, setup.unit)}"
+
+    outcome: Outcome = "undecided"
+    if most_loss <= allowed_loss:
+        outcome = "pass"
+    elif least_loss > allowed_loss:
+        outcome = "fail"
     return Condition(name, outcome, f"{facts}.")
 
 
-def within_limit(metric: Metric, found: Estimate, bound: float, setup: Setup) -> Condition:
-    assert found.value is not None
+def _loss_in_words(least_loss: float, most_loss: float, metric: Metric, unit: str | None) -> str:
+    """A sentence for the interval of the candidate's loss: a gain, a loss, or perhaps either."""
+    least, most = _size(least_loss, metric, unit), _size(most_loss, metric, unit)
+    if most_loss < 0:
+        return f"The gain is between {most} and {least}"
+    if least_loss > 0:
+        return f"The loss is between {least} and {most}"
+    return f"It could be up to {least} better, or {most} worse"
 
-    def shown(value: float) -> str:
-        return wording.measured(value, metric.unit, setup.unit)
 
-    limit = Limit(metric, bound)
-    name, floor, ceiling = limit.name(setup.unit), limit.floor, limit.ceiling
-    facts = f"{metric.label} is {shown(found.value)}"
-    if metric.key in ("mbe", "relative_bias"):
-        is_shown = setup.confidence is None or (found.low or 0) * (found.high or 0) > 0
-        facts += f", so the model {wording.direction(found.value)}" * bool(found.value and is_shown)
+def _size(change: float, metric: Metric, unit: str | None) -> str:
+    """A change in a metric as people read it, with no sign, since words give its direction."""
+    return wording.difference(abs(change), metric.unit, unit)
+
+
+def within_limit(limit: Limit, estimate: Estimate, setup: Setup) -> Condition:
+    """The condition that the candidate's estimate of a metric is within a limit."""
+    metric, name = limit.metric, limit.name(setup.unit)
+    value, low, high = estimate.value, estimate.low, estimate.high
+    assert value is not None
+
+    def in_words(figure: float) -> str:
+        return wording.measured(figure, metric.unit, setup.unit)
+
+    facts = f"{metric.label} is {in_words(value)}"
+    if metric.key in ("mbe", "relative_bias") and value:
+        is_clear_of_zero = low is not None and high is not None and low * high > 0
+        if setup.confidence is None or is_clear_of_zero:
+            facts += f", so the model {wording.direction(value)}"
+
     if setup.confidence is None:
-        return Condition(name, "pass" if floor <= found.value <= ceiling else "fail", f"{facts}.")
-    if found.low is None or found.high is None:
+        is_within = limit.floor <= value <= limit.ceiling
+        return Condition(name, "pass" if is_within else "fail", f"{facts}.")
+    if low is None or high is None:
         # A maximum seen above the limit stays above it, whatever other rows hold.
-        broken = isinstance(metric.recipe, Maximum) and found.value > ceiling
-        outcome: Outcome = "fail" if broken else "undecided"
-        return Condition(name, outcome, f"{facts}." + ("" if broken else f" {found.note}"))
-    low = "below -1" if wording.is_far_below(metric.info, found.low) else shown(found.low)
-    facts += f" (from {low} to {shown(found.high)})"
-    if floor <= found.low and found.high <= ceiling:
+        if isinstance(metric.recipe, Maximum) and value > limit.ceiling:
+            return Condition(name, "fail", f"{facts}.")
+        return Condition(name, "undecided", f"{facts}. {estimate.note}")
+
+    low_in_words = "below -1" if wording.is_far_below(metric.info, low) else in_words(low)
+    facts += f" (from {low_in_words} to {in_words(high)})"
+    if limit.floor <= low and high <= limit.ceiling:
         return Condition(name, "pass", f"{facts}.")
-    if found.low > ceiling or found.high < floor:
+    if low > limit.ceiling or high < limit.floor:
         return Condition(name, "fail", f"{facts}, all beyond the limit.")
     return Condition(name, "undecided", f"{facts}. That spans the limit.")

@@ -1,8 +1,11 @@
-"""Conditions on every segment of a key, at every level of a hierarchy."""
+"""Conditions on every segment of a key, at every level of a hierarchy.
+
+Masks and figures are arrays by segment. A segment "blocks" if it leaves the gate undecided.
+"""
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 from scipy.special import ndtri
@@ -10,7 +13,7 @@ from scipy.special import ndtri
 from offby import wording
 from offby.analyses.measured.breakdown import Breakdown, ComparedModels, break_down
 from offby.analyses.measured.overall import Overall, Study
-from offby.array_types import Floats, Integers, Mask, Objects
+from offby.array_types import Floats, Indices, Integers, Mask, Objects
 from offby.engine.parts import Part, size_of
 from offby.errors import counted
 from offby.gate.limits import Limit
@@ -22,16 +25,18 @@ from offby.metrics.terms import absolute_error
 from offby.options import Options
 from offby.predictions import Predictions
 from offby.results import Condition, Outcome
-from offby.scan.queries import answers, scan, together
+from offby.scan.queries import alongside, answers, scan
 from offby.scan.segments import group_sizes
 
+_CANDIDATE, _BASELINE = 0, 1  # their places among the models
 _MOST_NAMED = 5
 _FAR_WORSE = 2  # times the baseline's error there, and times the usual error
 _WILDLY_WORSE = 5  # the same, where a test was possible and showed nothing
+_TOO_SMALL = "Too small to tell:"
 
 
 class _WholeLevel(Key):
-    """All the rows of one level of a hierarchy, as one segment."""
+    """A key that puts all the rows of one level of a hierarchy in one segment."""
 
     name = "level"
 
@@ -49,198 +54,291 @@ class _WholeLevel(Key):
         return np.zeros(size_of(part), np.intp)
 
 
+class _SortedSegments(NamedTuple):
+    """The segments that a condition names, each set under the words that lead its sentence."""
+
+    failing: dict[str, Mask]
+    blocking: dict[str, Mask]
+    doubtful: dict[str, Mask]  # these are listed, but let the gate pass
+
+    @property
+    def outcome(self) -> Outcome:
+        """The outcome that the worst of the segments gives the condition."""
+        if any(segments.any() for segments in self.failing.values()):
+            return "fail"
+        if any(segments.any() for segments in self.blocking.values()):
+            return "undecided"
+        return "pass"
+
+
 def segment_gates(
-    predictions: Predictions, metrics: list[Metric], compared: list[Metric], options: Options
+    predictions: Predictions, metrics: list[Metric], compared: Metric | None, options: Options
 ) -> list["SegmentGate"]:
-    """One for each key in `by` at each level, and one for each upper level as a whole."""
-    uppers = list(predictions.levels.items())[:-1]
+    """The measured segments of each key in `by` at each level, and of each upper level as a whole.
+
+    They have estimates of `metrics`, and are compared with the baseline on any `compared` metric.
+    """
+    upper_levels = list(predictions.levels.items())[:-1]
     gates = []
-    for label, level in (("", predictions), *uppers):
-        keys = [*[_WholeLevel(label)] * bool(label), *level.schema.by]
+    for label, level in (("", predictions), *upper_levels):
+        keys = [_WholeLevel(label), *level.schema.by] if label else list(level.schema.by)
         if not keys:
             continue
-        survey = Study.of(level, options.independent)
-        counts = answers(survey.data[0].ask(*map(group_sizes, keys)))
-        overall, sizes = scan(level, together([survey.measure(metrics), counts]))
-        family = sum(map(np.count_nonzero, sizes)) * (1 + len(uppers) * bool(label))
-        pairing = None
-        for metric in compared:
-            pairing = ComparedModels(
-                metric, (0,), 1, RowLoss.of(metric) or RowLoss(absolute_error, 1), family
-            )
-        for key, own in zip(keys, sizes, strict=True):
-            breakdown = break_down(overall, key, own, metrics, (), pairing)
+        study = Study.of(level, options.independent)
+        counting = answers(study.data[0].ask(*map(group_sizes, keys)))
+        overall, sizes_by_key = scan(level, alongside(study.measure(metrics), counting))
+        # The tests allow for all of a level's segments and, above the lowest, for the levels too.
+        tests = sum(int(np.count_nonzero(sizes)) for sizes in sizes_by_key)
+        if label:
+            tests *= 1 + len(upper_levels)
+        pairing = None if compared is None else _against_the_baseline(compared, tests)
+        for key, sizes in zip(keys, sizes_by_key, strict=True):
+            breakdown = break_down(overall, key, sizes, metrics, (), pairing)
             gates.append(SegmentGate(overall, breakdown, label, pairing))
     return gates
 
 
+def _against_the_baseline(metric: Metric, tests: int) -> ComparedModels:
+    """The request to compare the candidate with the baseline in each segment, as one of `tests`.
+
+    Where the metric is no mean loss, the ratio of absolute errors still shows what is far worse.
+    """
+    loss = RowLoss.of(metric) or RowLoss(absolute_error, power=1)
+    return ComparedModels(metric, (_CANDIDATE,), _BASELINE, loss, tests)
+
+
 @dataclass(frozen=True, eq=False)
 class SegmentGate:
-    """The candidate is the first model, and any baseline the second."""
+    """One key's measured segments at one level, which it judges against the baseline or a limit."""
 
-    overall: Overall
+    overall: Overall  # of all the level's rows
     breakdown: Breakdown
     level: str  # of a hierarchy, or "" for the rows of the headline
-    pairing: ComparedModels | None
+    pairing: ComparedModels | None  # None where there is no baseline
 
     @property
     def is_asked_for(self) -> bool:
+        """Whether the key is one of `by`, and not an upper level that is judged as a whole."""
         return not isinstance(self.breakdown.key, _WholeLevel)
 
     def is_bound_by(self, metric: Metric) -> bool:
-        """Unasked, an upper level is not held to a limit in units, as its values are sums."""
+        """Whether a limit on this metric applies here.
+
+        Unasked, an upper level is not held to a limit in units, as its values are sums.
+        """
         return self.is_asked_for or metric.unit in ("percent", "none")
 
     @property
     def is_shown(self) -> bool:
+        """Whether the result has these segments' tables. Upper levels give only conditions."""
         return not self.level
 
     @property
     def _is_observed(self) -> bool:
+        """Whether the observed values are judged, with no allowance for chance."""
         return self.overall.predictions.setup.confidence is None
 
     @property
-    def _none(self) -> str:
+    def _none_is(self) -> str:
+        """The opening of the sentence that says why a condition passes."""
         return "No segment is" if self.is_asked_for else "It is not"
 
     @property
     def _scope(self) -> str:
-        key, where = self.breakdown.key, f" of {self.level}" * bool(self.level)
-        kind = f"{key.grouping} of " * bool(key.grouping and ":" not in key.name)
-        return f"in any {kind}{key.name}{where}" if self.is_asked_for else f"at {self.level}"
+        """The end of a condition's name, which says where it holds, such as "in any region"."""
+        if not self.is_asked_for:
+            return f"at {self.level}"
+        key = self.breakdown.key
+        segment = key.name
+        if key.grouping and ":" not in key.name:  # a name such as ds:day tells its own grouping
+            segment = f"{key.grouping} of {key.name}"
+        return f"in any {segment} of {self.level}" if self.level else f"in any {segment}"
 
     @np.errstate(all="ignore")
     def no_worse(self, margin: float) -> Condition:
-        """A segment blocks if it is shown to be worse, or is far worse and cannot be tested."""
+        """The condition that no segment is worse than the baseline by more than this share.
+
+        A segment fails if it is shown to be. It blocks if its metric is undefined, or if it is far
+        worse though no test can show it.
+        """
         assert self.pairing is not None
         assert self.breakdown.comparisons is not None
-        metric, table = self.pairing.metric, self.breakdown.comparisons
-        new, old = self.breakdown.values[metric.key].T
-        figures = {name: own[:, 0, 0] for name, own in table.figures.items()}
+        metric, comparisons = self.pairing.metric, self.breakdown.comparisons
+        candidate, baseline = self.breakdown.values[metric.key].T
+        figures = {name: table[:, 0, 0] for name, table in comparisons.figures.items()}
+        # A loss is a difference for the worse.
         sign = -1 if metric.better == "higher" else 1
-        least, most = np.sort([sign * figures["low"], sign * figures["high"]], axis=0)
-        worsening, base = sign * figures["difference"], margin_base(metric, old)
-        is_past, is_undefined = worsening > margin * base, np.isnan(worsening)
+        loss = sign * figures["difference"]
+        least_loss, most_loss = np.sort([sign * figures["low"], sign * figures["high"]], axis=0)
+        base = margin_base(metric, baseline)
+        allowed_loss = margin * base
+        is_past_margin = loss > allowed_loss
 
-        failed, blocking = is_past, {f"{metric.label} is undefined in": is_undefined}
+        fails, blocking, doubtful = is_past_margin, {}, {}
+        blocking[f"{metric.label} is undefined in"] = np.isnan(loss)
         if not self._is_observed:
-            is_constant = np.isnan(least) & (figures["verdict"] == "worse")
-            failed = is_past & ((least > margin * base) | is_constant)
-            failed, doubts = self._by_ratios(margin, failed, is_past, worsening / base, least)
-            blocking |= doubts
-        is_open = ~np.any([failed, *blocking.values()], axis=0) & (worsening != 0)
-        is_open &= ~(most <= margin * base) & (not self._is_observed)
-        is_worse = figures["verdict"] == "worse"
-        untold = {"Worse, perhaps by less:": is_open & is_worse}
-        untold |= {"Worse, perhaps by chance:": is_open & ~is_worse & is_past}
-        untold |= {"Too small to tell:": is_open & ~is_worse & ~is_past}
+            is_worse, has_interval = figures["verdict"] == "worse", ~np.isnan(least_loss)
+            # A loss that no row changes has a verdict, but no interval.
+            fails = is_past_margin & ((least_loss > allowed_loss) | (is_worse & ~has_interval))
+            fails, blocking_by_ratio = self._judge_ratios(
+                margin,
+                fails=fails,
+                is_past_margin=is_past_margin,
+                relative_loss=loss / base,
+                has_interval=has_interval,
+            )
+            blocking |= blocking_by_ratio
+            is_cleared = (loss == 0) | (most_loss <= allowed_loss)
+            is_open = ~np.any([fails, *blocking.values(), is_cleared], axis=0)
+            doubtful = {
+                "Worse, perhaps by less:": is_open & is_worse,
+                "Worse, perhaps by chance:": is_open & ~is_worse & is_past_margin,
+                _TOO_SMALL: is_open & ~is_worse & ~is_past_margin,
+            }
 
-        def against(at: int) -> str:
-            return " against ".join(self._shown(metric, own[at]) for own in (new, old))
+        def both_values(segment: int) -> str:
+            values = (candidate[segment], baseline[segment])
+            return " against ".join(self._in_words(metric, value) for value in values)
 
+        worse = "worse" if self._is_observed else "shown to be worse"
         return self._condition(
-            f"{metric.key} at most {wording.percent(margin)} worse {self._scope}",
-            f"{self._none} {'' if self._is_observed else 'shown to be '}worse than that.",
-            {f"{metric.label} is worse in": failed},
-            blocking,
-            untold,
-            worsening,
-            against,
+            name=f"{metric.key} at most {wording.percent(margin)} worse {self._scope}",
+            if_passed=f"{self._none_is} {worse} than that.",
+            segments=_SortedSegments({f"{metric.label} is worse in": fails}, blocking, doubtful),
+            excess=loss,
+            figures_of=both_values,
         )
 
-    def _by_ratios(
-        self, margin: float, failed: Mask, is_past: Mask, excess: Floats, least: Floats
+    def _judge_ratios(
+        self,
+        margin: float,
+        *,
+        fails: Mask,
+        is_past_margin: Mask,
+        relative_loss: Floats,
+        has_interval: Mask,
     ) -> tuple[Mask, dict[str, Mask]]:
-        """The segments that fail, and by their cause those that leave the gate undecided."""
+        """The segments that fail once the ratio of losses is tested too, and those that block.
+
+        That test finds more in small segments. `fails` and `has_interval` are from the test of the
+        difference, and `relative_loss` is the observed loss in the margin's terms.
+        """
         assert self.pairing is not None
-        (ratios,), metric = self.breakdown.ratios, self.pairing.metric
-        rate = self.overall.design.alpha * len(failed) / self.pairing.family
-        is_own = RowLoss.of(metric) is not None
-        is_shown, is_shown_by_rows = (
-            is_past & ~np.isnan(ratios.least(margin, rate, as_independent=plainly))
-            for plainly in (False, True)
-        )
-        failed = failed | (is_shown & is_own)
-        is_tested = ratios.is_testable if is_own else ~np.isnan(least)
-        times = np.fmin(1 + excess, ratios.level**ratios.power)
-        is_far = times >= np.where(is_tested | ~np.isnan(least), _WILDLY_WORSE, _FAR_WORSE)
-        is_far = (is_far & is_past) | (is_shown_by_rows & (~is_tested | (1 + excess >= _FAR_WORSE)))
-        is_plain = ratios.is_plainly_past(margin, rate) & is_past
-        is_far |= is_plain & (1 + excess >= _FAR_WORSE)
+        (ratios,) = self.breakdown.ratios
+        # This key's share of the false discovery rate, by its share of the segments.
+        rate = self.overall.design.alpha * len(fails) / self.pairing.family
+        is_shown = is_past_margin & ~np.isnan(ratios.least(margin, rate))
+        bound_if_independent = ratios.least(margin, rate, as_independent=True)
+        is_shown_if_independent = is_past_margin & ~np.isnan(bound_if_independent)
+        is_shown_unscaled = is_past_margin & ratios.is_plainly_past(margin, rate)
+
+        # The ratio can fail a segment only if it is of the metric's own loss, and no stand-in.
+        is_tested = has_interval
+        if RowLoss.of(self.pairing.metric) is not None:
+            fails, is_tested = fails | is_shown, ratios.is_testable
+
+        # The baseline may be lucky in a small segment, so its usual error must be far passed too.
+        times_baseline = 1 + relative_loss
+        times_worse = np.fmin(times_baseline, ratios.times_usual**ratios.power)
+        far = np.where(is_tested | has_interval, _WILDLY_WORSE, _FAR_WORSE)
+        is_far_worse = is_past_margin & (times_worse >= far)
+        is_far_worse |= is_shown_if_independent & ~is_tested
+        is_shown_by_rows = is_shown_if_independent | is_shown_unscaled
+        is_far_worse |= is_shown_by_rows & (times_baseline >= _FAR_WORSE)
+
         # What offby picked by itself may widen an interval, but must not let a failure through.
-        is_masked = (is_shown_by_rows | is_plain) & self.overall.is_picked
-        related = "Worse if its rows are independent, which --time or --cluster would settle:"
-        return failed, {
-            "Far worse, though the test cannot rule out chance:": is_far & ~failed,
-            related: is_masked & ~is_far & ~failed,
+        is_masked = is_shown_by_rows & self.overall.is_picked
+        if_independent = (
+            "Worse if its rows are independent, which --time or --cluster would settle:"
+        )
+        return fails, {
+            "Far worse, though the test cannot rule out chance:": is_far_worse & ~fails,
+            if_independent: is_masked & ~is_far_worse & ~fails,
         }
 
     @np.errstate(all="ignore")
-    def within_limit(self, metric: Metric, bound: float) -> Condition:
-        """A segment fails if it is shown to be beyond the limit, and blocks if it is seen to be."""
-        table, limit = self.breakdown.estimates, Limit(metric, bound)
-        assert table is not None
+    def within_limit(self, limit: Limit) -> Condition:
+        """The condition that the candidate is within a limit in every segment.
+
+        A segment fails if it is shown to be beyond the limit, allowing for the number of segments.
+        It blocks if it is only observed to be, or if its metric is undefined.
+        """
+        metric, estimates = limit.metric, self.breakdown.estimates
+        assert estimates is not None
         value, low, high = (
-            table.column(n, table.models[0], metric.key) for n in ("value", "low", "high")
+            estimates.column(figure, estimates.models[_CANDIDATE], metric.key)
+            for figure in ("value", "low", "high")
         )
         excess = np.maximum(value - limit.ceiling, limit.floor - value)
-        tail = self.overall.design.alpha / 2
-        widening = ndtri(tail / len(value)) / ndtri(tail)  # for the number of segments
-        failed = excess > widening * np.where(value > limit.ceiling, value - low, high - value)
         if self._is_observed or isinstance(metric.recipe, Maximum):
-            failed = excess > 0
-        is_shown = ((low >= limit.floor) & (high <= limit.ceiling)) | self._is_observed
-        return self._condition(
-            f"{limit.name(self.overall.predictions.setup.unit)} {self._scope}",
-            f"{self._none} beyond the limit.",
-            {f"{metric.label} is beyond the limit in": failed},
-            {
+            fails = excess > 0
+        else:
+            tail = self.overall.design.alpha / 2
+            widening = ndtri(tail / len(value)) / ndtri(tail)  # by Bonferroni's rule
+            reach_towards_limit = np.where(value > limit.ceiling, value - low, high - value)
+            fails = excess > widening * reach_towards_limit
+        is_shown_within = ((low >= limit.floor) & (high <= limit.ceiling)) | self._is_observed
+        segments = _SortedSegments(
+            failing={f"{metric.label} is beyond the limit in": fails},
+            blocking={
                 f"{metric.label} is undefined in": np.isnan(value),
-                "Beyond it, perhaps by chance:": (excess > 0) & ~failed,
+                "Beyond it, perhaps by chance:": (excess > 0) & ~fails,
             },
-            {"Within it, perhaps by chance:": (excess <= 0) & ~is_shown},
-            excess,
-            lambda at: self._shown(metric, value[at]),
+            doubtful={"Within it, perhaps by chance:": (excess <= 0) & ~is_shown_within},
+        )
+        return self._condition(
+            name=f"{limit.name(self.overall.predictions.setup.unit)} {self._scope}",
+            if_passed=f"{self._none_is} beyond the limit.",
+            segments=segments,
+            excess=excess,
+            figures_of=lambda segment: self._in_words(metric, value[segment]),
         )
 
-    def _shown(self, metric: Metric, value: float) -> str:
+    def _in_words(self, metric: Metric, value: float) -> str:
+        """A value of a metric as people read it, with its unit."""
         return wording.measured(value, metric.unit, self.overall.predictions.setup.unit)
 
     def _condition(
         self,
+        *,
         name: str,
-        praise: str,
-        failing: dict[str, Mask],
-        blocking: dict[str, Mask],
-        untold: dict[str, Mask],
+        if_passed: str,
+        segments: _SortedSegments,
         excess: Floats,
-        figures: Callable[[int], str],
+        figures_of: Callable[[int], str],
     ) -> Condition:
-        """Each mask comes with the words that lead its segments, those most at stake first."""
-        outcome: Outcome = "pass"
-        for kind, masks in (("undecided", blocking), ("fail", failing)):
-            outcome = kind if any(mask.any() for mask in masks.values()) else outcome  # type: ignore[assignment]
-        sentences = [praise] * (outcome == "pass")
-        for words, mask in (failing | blocking | untold).items():
-            places = np.flatnonzero(mask)
-            places = places[np.argsort(-excess[places] * self.breakdown.n[places], kind="stable")]
-            has_figures = not words.startswith("Too small") and not np.isnan(excess[places]).any()
-            if len(places):
-                sentences.append(
-                    f"{words} {self._listed(places, figures if has_figures else None)}."
-                )
+        """A condition whose reason has a sentence for each set of segments that is not empty.
+
+        Those most at stake come first: by their rows times their `excess`, which is how far they
+        are on the wrong side. `figures_of` words a segment's values.
+        """
+        outcome = segments.outcome
+        sentences = [if_passed] if outcome == "pass" else []
+        for lead, is_named in (segments.failing | segments.blocking | segments.doubtful).items():
+            named = np.flatnonzero(is_named)
+            if len(named) == 0:
+                continue
+            named = named[np.argsort(-excess[named] * self.breakdown.n[named], kind="stable")]
+            has_figures = lead != _TOO_SMALL and not np.isnan(excess[named]).any()
+            sentences.append(f"{lead} {self._listed(named, figures_of if has_figures else None)}.")
         if self.overall.predictions.setup.actual in self.breakdown.key.labels:
-            sentences += ["Segments of the actual value favour a model that overstates its range."]
+            sentences.append(
+                "Segments of the actual value favour a model that overstates its range."
+            )
         return Condition(name, outcome, " ".join(sentences))
 
-    def _listed(self, places: Any, figures: Callable[[int], str] | None) -> str:
+    def _listed(self, segments: Indices, figures_of: Callable[[int], str] | None) -> str:
+        """The first few segments by name, each with any figures and its rows, and how many more."""
         texts = []
-        for at in places[:_MOST_NAMED].tolist():
-            segment = self.breakdown.key.segment(self.breakdown.codes[at])
-            name = wording.labelled(segment)
+        for segment in segments[:_MOST_NAMED].tolist():
+            labels = self.breakdown.key.segment(self.breakdown.codes[segment])
+            name = wording.labelled(labels)
             if not name[:1].isalpha():  # a number says little without its column
-                name = f"{wording.short(', '.join(segment))} {name}"
-            details = [*([figures(at)] if figures else []), counted(int(self.breakdown.n[at]))]
-            texts.append(f"{name} ({', '.join(details)})")
-        more = len(places) - len(texts)
-        return wording.joined(texts + [f"{more:,} more"] * (more > 0))
+                name = f"{wording.short(', '.join(labels))} {name}"
+            details = counted(int(self.breakdown.n[segment]))
+            if figures_of is not None:
+                details = f"{figures_of(segment)}, {details}"
+            texts.append(f"{name} ({details})")
+        if len(segments) > _MOST_NAMED:
+            texts.append(f"{len(segments) - _MOST_NAMED:,} more")
+        return wording.joined(texts)

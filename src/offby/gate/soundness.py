@@ -1,4 +1,7 @@
-"""Conditions that no flag asks for: that what was scored is what the user meant to gate."""
+"""Conditions that no flag asks for: that what was scored is what the user meant to gate.
+
+Each is given only where it does not hold, so none of them ever passes.
+"""
 
 from collections.abc import Iterator
 
@@ -14,8 +17,9 @@ _MOST_NAMED = 5
 
 
 def of_the_rows(
-    predictions: Predictions, has_limits: bool, options: Options
+    predictions: Predictions, options: Options, *, has_limits: bool
 ) -> Iterator[Condition]:
+    """The conditions that the rows break, by being skipped, stale, unscored or training rows."""
     candidate = predictions.setup.models[0]
     # A row that the baseline lacks too cannot be compared. A limit is about every row.
     skipped = sum(
@@ -31,57 +35,75 @@ def of_the_rows(
     if predictions.overrun and options.missing != "drop":
         advice = "Bring them up to date, or accept rows of that age with --missing drop."
         yield Condition("recent actual values", "undecided", f"{predictions.overrun} {advice}")
-    for own in _all_unjudged(predictions):
-        if _blocks(own, options):
+    for unjudged in _unjudged_at_any_level(predictions):
+        if _blocks_the_gate(unjudged, options):
             advice = "Complete their rows, or accept that with --missing drop."
-            yield Condition(f"every {own.column} judged", "undecided", f"{_unjudged(own)} {advice}")
+            reason = f"{_in_words(unjudged)} {advice}"
+            yield Condition(f"every {unjudged.column} judged", "undecided", reason)
     if predictions.are_training_rows and options.split is None:
         reason = "All these rows are marked as training rows. To gate them, add --split all."
         yield Condition("held-out rows", "undecided", reason)
 
 
 def accepted_gaps(predictions: Predictions, options: Options) -> tuple[str, ...]:
-    """A note for each column with labels that are not judged, where that blocks nothing."""
-    return tuple(_unjudged(own) for own in _all_unjudged(predictions) if not _blocks(own, options))
+    """A warning for each column with labels that are not judged, where that blocks nothing."""
+    return tuple(
+        _in_words(unjudged)
+        for unjudged in _unjudged_at_any_level(predictions)
+        if not _blocks_the_gate(unjudged, options)
+    )
 
 
-def _all_unjudged(predictions: Predictions) -> list[Unjudged]:
-    levels = (predictions, *predictions.levels.values())
-    return list(dict.fromkeys(own for level in levels for own in level.unjudged))
+def _unjudged_at_any_level(predictions: Predictions) -> list[Unjudged]:
+    """The sets of labels that have no scored row, each once, over all levels of any hierarchy."""
+    unjudged = list(predictions.unjudged)
+    for level in predictions.levels.values():
+        unjudged += level.unjudged
+    return list(dict.fromkeys(unjudged))
 
 
-def _blocks(unjudged: Unjudged, options: Options) -> bool:
-    is_many = len(unjudged.labels) > _ENDED_SERIES * unjudged.of
-    return (unjudged.is_asked_for or is_many) and options.missing != "drop"
+def _blocks_the_gate(unjudged: Unjudged, options: Options) -> bool:
+    """Whether labels with no scored row leave the gate undecided, unless the user accepts gaps.
+
+    They do if they are segments of `by`, or more of the series than would end in the usual way.
+    """
+    are_many = len(unjudged.labels) > _ENDED_SERIES * unjudged.of
+    return (unjudged.is_asked_for or are_many) and options.missing != "drop"
 
 
-def _unjudged(own: Unjudged) -> str:
-    labels = wording.joined(map(wording.short, own.labels), _MOST_NAMED)
+def _in_words(unjudged: Unjudged) -> str:
+    """Sentences that count a column's labels with no scored row, and name the first few."""
+    labels = wording.joined(map(wording.short, unjudged.labels), _MOST_NAMED)
     return (
-        f"No row is scored for {len(own.labels):,} of the {own.of:,} labels of "
-        f"{wording.short(own.column)}. Not judged: {labels}."
+        f"No row is scored for {len(unjudged.labels):,} of the {unjudged.of:,} labels of "
+        f"{wording.short(unjudged.column)}. Not judged: {labels}."
     )
 
 
 def of_the_ranges(
-    predictions: Predictions, metrics: list[Metric], by_default: bool
+    predictions: Predictions, metrics: list[Metric], *, by_default: bool
 ) -> Iterator[Condition]:
-    """A candidate may not pass on fewer quantiles than it or the baseline has columns for."""
-    if not by_default and all(m.needs is None or m.needs_history for m in metrics):
+    """An undecided condition if the candidate's ranges should be judged, and cannot be in full.
+
+    A candidate may not pass on fewer quantiles than it or the baseline has columns for, nor on
+    bounds of no stated level. `by_default` is for a comparison whose metrics the user did not name.
+    """
+    # A metric with empty `needs`, such as WIS, reads whatever quantiles there are.
+    judges_all_quantiles = by_default or any(metric.needs == () for metric in metrics)
+    if not judges_all_quantiles:
         return
-    new, *old = predictions.schema.models
-    owed = new.blank_levels.union(*(model.given_levels for model in old))
-    judges_all = by_default or any(metric.needs == () for metric in metrics)
-    if judges_all and (lacking := owed - new.given_levels - ({0.5} if new.has_point else set())):
-        levels = sorted(level for level in lacking if level is not None)
-        listed = wording.joined([f"{level:g}" for level in levels], 5)
-        what = f"the quantile{'s' * (len(levels) > 1)} {listed}" if levels else "bounds"
+    candidate, *baselines = predictions.schema.models
+    owed = candidate.blank_levels.union(*(baseline.given_levels for baseline in baselines))
+    lacking = owed - candidate.given_levels
+    if candidate.has_point:  # which stands for the median
+        lacking -= {0.5}
+    if lacking:
         reason = (
-            f"{new.name} has no values for {what}, so its ranges cannot be judged whole. Supply "
-            "them, or gate the points alone, as with --metric mae."
+            f"{candidate.name} has no values for {_levels_in_words(lacking)}, so its ranges cannot "
+            "be judged whole. Supply them, or gate the points alone, as with --metric mae."
         )
         yield Condition("no quantiles left out", "undecided", reason)
-    elif by_default and all(model.bounds for model in (new, *old)):
+    elif by_default and all(model.bounds for model in predictions.schema.models):
         reason = (
             "The bounds state no coverage, so they cannot be compared. Give it with --level, or "
             "gate the points alone, as with --metric mae."
@@ -89,13 +111,30 @@ def of_the_ranges(
         yield Condition("ranges that can be compared", "undecided", reason)
 
 
+def _levels_in_words(levels: frozenset[float | None]) -> str:
+    """A phrase such as "the quantiles 0.1 and 0.9". None stands for bounds with no level."""
+    stated = sorted(level for level in levels if level is not None)
+    if not stated:
+        return "bounds"
+    noun = "quantile" if len(stated) == 1 else "quantiles"
+    listed = wording.joined([f"{level:g}" for level in stated], _MOST_NAMED)
+    return f"the {noun} {listed}"
+
+
 def copied_actuals(report: Report) -> Finding | None:
-    """Where values seldom change, both models may often be exact, and honestly so."""
-    copies = {f.model: f for f in report.findings if f.code == "copied-actuals"}
-    copy = copies.get(report.setup.models[0])
-    is_suspect = copy and (len(copies) == 1 or copy.numbers["rows"] == report.rows.scored)
-    return copy if is_suspect else None
+    """The finding that the candidate copies the actual values, if that should fail the gate.
+
+    Where values seldom change, both models may often be exact, and honestly so. So it counts only
+    if the baseline has no such finding, or the candidate is exact in every row.
+    """
+    by_model = {f.model: f for f in report.findings if f.code == "copied-actuals"}
+    finding = by_model.get(report.setup.models[0])
+    if finding is None:
+        return None
+    is_suspect = len(by_model) == 1 or finding.numbers["rows"] == report.rows.scored
+    return finding if is_suspect else None
 
 
-def copies(finding: Finding) -> Condition:
+def failed_for_copying(finding: Finding) -> Condition:
+    """The failed condition for a finding of `copied_actuals`."""
     return Condition("no copied actual values", "fail", finding.text)

@@ -1,4 +1,8 @@
-"""Comparisons and a ranking over all rows, corrected for how many models there are."""
+"""Comparisons and a ranking over all rows, corrected for how many models there are.
+
+All the rows are one group, so every array of figures here has one element. A test's "family" is
+the number of independent tests that it is corrected for.
+"""
 
 import math
 from collections.abc import Callable, Mapping, Sequence
@@ -8,138 +12,203 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import stdtr
 
+from offby.array_types import Floats
 from offby.inference.design import Design
 from offby.inference.differences import Difference, margin_base, relative
-from offby.inference.intervals import NO_VARIATION, Intervals, is_signed
+from offby.inference.intervals import NO_VARIATION, Intervals, is_signed, none_if_nan
 from offby.inference.retraining import Layered, Splits
 from offby.metrics.definition import Metric
 from offby.results import Comparison
 
-_DRAWS = 4000
+_DRAWS = 4000  # simulated, of the models' joint sampling error
+_ROUNDING = 1e-12  # of the baseline's value
+_LEAST_ERROR = 1e-9  # of a simulated pair. Below it, the two models are the same
 _TOO_FEW_GROUPS = "No interval: the cutoffs, seeds or groups are too few for this metric."
 
 
 def best_first(metric: Metric, values: Mapping[str, float]) -> list[str]:
-    """The models on which the metric is defined."""
-    known = {model: metric.info.badness(v) for model, v in values.items() if not math.isnan(v)}
-    return sorted(known, key=known.__getitem__)
+    """The models from best to worst by their values, without those whose value is NaN."""
+    defined = [model for model, value in values.items() if not math.isnan(value)]
+    return sorted(defined, key=lambda model: metric.info.badness(values[model]))
 
 
 class Basis(NamedTuple):
-    """A design, and scores with the influences that it takes: by metric key, and then by model."""
+    """What a verdict rests on: a design, and estimates whose influences are on its units."""
 
     design: Design | Splits | Layered
-    scores: Mapping[str, Mapping[str, Intervals]]
+    scores: Mapping[str, Mapping[str, Intervals]]  # by metric key, and then by model
 
 
 @dataclass(frozen=True)
 class Comparer:
-    """`basis_of` gives what the verdict on two models rests on."""
+    """Compares models with a reference over all rows, and gives a verdict on each."""
 
-    usual: Basis
-    basis_of: Callable[[str, str], Basis]
-    identical: Callable[[str, str], bool]
-    margin: float | None = None
+    usual: Basis  # it lists the models, and shows how they are correlated
+    basis_of: Callable[[str, str], Basis]  # for two models, whose gap may vary in further ways
+    identical: Callable[[str, str], bool]  # whether two models predict the same in every row
+    margin: float | None = None  # within which models are equivalent, as a share
     seed: int = 0
 
     @property
     def design(self) -> Design | Splits | Layered:
+        """The design of the usual basis."""
         return self.usual.design
 
     @property
     def scores(self) -> Mapping[str, Mapping[str, Intervals]]:
+        """The estimates of the usual basis, by metric key and then by model."""
         return self.usual.scores
 
     def against(self, metric: Metric, reference: str, named: bool) -> list[Comparison]:
-        """Every other model. A reference that is not `named` was picked for leading."""
+        """Every other model's comparison with the reference, corrected for their number.
+
+        A reference that the user has not `named` was picked for leading, which luck may explain.
+        """
         others = [model for model in self.scores[metric.key] if model != reference]
-        gaps = {model: self._gap(metric, model, reference) for model in others}
-        families = dict.fromkeys(gaps, float(len(gaps)))
-        if not named and len(gaps) > 1:
-            families = self._families_of_a_leader(metric, reference, gaps)
-        return [self._compare(metric, m, reference, gaps[m], families[m]) for m in gaps]
+        differences = {model: self._difference(metric, model, reference) for model in others}
+        if not named and len(others) > 1:
+            families = self._families_against_a_leader(metric, reference, differences)
+        else:
+            families = dict.fromkeys(others, float(len(others)))
+        return [
+            self._comparison(metric, model, reference, differences[model], families[model])
+            for model in others
+        ]
 
-    def _gap(self, metric: Metric, model: str, reference: str) -> Difference:
+    def _difference(self, metric: Metric, model: str, reference: str) -> Difference:
+        """Two models' paired difference, on the basis that suits that pair."""
         design, scores = self.basis_of(model, reference)
-        a, b = scores[metric.key][model], scores[metric.key][reference]
-        gap = Difference.of(metric, a, b, design)
-        return gap.with_tamed(metric, a, b, design) if isinstance(design, Design) else gap
+        of_model, of_reference = scores[metric.key][model], scores[metric.key][reference]
+        difference = Difference.of(metric, of_model, of_reference, design)
+        if isinstance(design, Design):
+            return difference.with_trimmed(metric, of_model, of_reference, design)
+        return difference
 
-    def _families_of_a_leader(
-        self, metric: Metric, leader: str, gaps: dict[str, Difference]
+    def _families_against_a_leader(
+        self, metric: Metric, leader: str, differences: dict[str, Difference]
     ) -> dict[str, float]:
-        families, alpha = dict.fromkeys(gaps, 1.0), 1 - self.design.confidence
+        """The family of each model's test against a leader that the same rows picked.
+
+        This is the model confidence set (Hansen, Lunde and Nason, 2011). Models drop out from the
+        worst, and each that does leaves fewer pairs to allow for. Once one stays in, all that are
+        nearer the leader keep its family.
+        """
+        families = dict.fromkeys(differences, 1.0)
         # To beat every other model, each alone, is rarer luck than to beat one: it needs no more.
-        if not all(gap.verdicts(gap.test(), metric)[0] == "worse" for gap in gaps.values()):
-            order = sorted(gaps, key=lambda model: np.nan_to_num(gaps[model].score[0]))
-            freedom = float(np.median([gap.freedom for gap in gaps.values()]))
-            sizes = self._family_sizes(metric, [leader, *order], freedom)
-            # Models drop out from the worst, and each that does leaves fewer pairs to allow for.
-            stuck = None
-            for model, family in reversed(list(zip(order, sizes, strict=True))):
-                families[model] = stuck or family
-                if not gaps[model].test(family).p_value[0] < alpha:
-                    stuck = families[model]
+        if all(gap.verdicts(gap.test(), metric)[0] == "worse" for gap in differences.values()):
+            return families
+
+        nearest_first = sorted(
+            differences, key=lambda model: np.nan_to_num(differences[model].score[0])
+        )
+        freedom = float(np.median([gap.freedom for gap in differences.values()]))
+        sizes = self._family_sizes(metric, [leader, *nearest_first], freedom)
+        alpha = 1 - self.design.confidence
+        final_family = None
+        for model, family in reversed(list(zip(nearest_first, sizes, strict=True))):
+            families[model] = family if final_family is None else final_family
+            drops_out = differences[model].test(family).p_value[0] < alpha
+            if not drops_out:
+                final_family = families[model]
         return families
 
     @np.errstate(all="ignore")
     def _family_sizes(self, metric: Metric, models: Sequence[str], freedom: float) -> list[float]:
         """How many independent tests all pairs of the first 2, 3... models are worth.
 
-        This is the model confidence set: the largest t among them is drawn from their covariance.
+        It is the number for which Šidák's rule gives the same critical value as the largest t among
+        those pairs, drawn from the models' covariance. Where that is unknown, every pair counts.
         """
-        pairs = [float(math.comb(count, 2)) for count in range(2, len(models) + 1)]
-        influences = [self.scores[metric.key][model].influence for model in models]
-        if metric.better == "zero" or any(own is None for own in influences):
-            return pairs
-        signed = is_signed(metric)
-        vectors = np.vstack([self.design.vectors(own, signed) for own in influences])  # type: ignore[arg-type]
-        vectors = (vectors - vectors[0]) / np.abs(vectors - vectors[0]).max()
-        if not np.isfinite(vectors).all():
-            return pairs
-        random, roots = np.random.default_rng(self.seed), np.asarray(np.linalg.qr(vectors.T, "r"))
-        roots *= np.where(np.diag(roots) < 0, -1, 1)[:, None]
-        draws = np.einsum("km,kd->md", roots, random.standard_normal((len(roots), _DRAWS)))
-        draws /= np.sqrt(random.chisquare(freedom, _DRAWS) / freedom)
-        largest, sizes = np.zeros(_DRAWS), []
-        for last, most in enumerate(pairs, 1):
-            errors = np.linalg.norm(roots[:, :last] - roots[:, [last]], axis=0)
-            scores = np.abs(draws[:last] - draws[last])[errors > 1e-9] / errors[errors > 1e-9, None]
-            largest = np.maximum(largest, scores.max(axis=0, initial=0))
-            alone = 2 * stdtr(freedom, -np.quantile(largest, self.design.confidence))
-            sizes.append(float(np.clip(np.log(self.design.confidence) / np.log1p(-alone), 1, most)))
+        pair_counts = [float(math.comb(count, 2)) for count in range(2, len(models) + 1)]
+        root = self._covariance_root(metric, models)
+        if root is None:
+            return pair_counts
+        random = np.random.default_rng(self.seed)
+        draws = np.einsum("km,kd->md", root, random.standard_normal((len(root), _DRAWS)))
+        draws /= np.sqrt(random.chisquare(freedom, _DRAWS) / freedom)  # from normal to Student's t
+
+        confidence = self.design.confidence
+        largest_t, sizes = np.zeros(_DRAWS), []
+        for newest, pair_count in enumerate(pair_counts, 1):
+            # Each model adds its pairs with those before it.
+            errors = np.linalg.norm(root[:, :newest] - root[:, [newest]], axis=0)
+            differs = errors > _LEAST_ERROR
+            t = np.abs(draws[:newest] - draws[newest])[differs] / errors[differs, None]
+            largest_t = np.maximum(largest_t, t.max(axis=0, initial=0))
+            alpha_of_one = 2 * stdtr(freedom, -np.quantile(largest_t, confidence))
+            family = np.log(confidence) / np.log1p(-alpha_of_one)
+            sizes.append(float(np.clip(family, 1, pair_count)))
         return sizes
 
-    def _compare(
-        self, metric: Metric, model: str, baseline: str, gap: Difference, family: float
+    def _covariance_root(self, metric: Metric, models: Sequence[str]) -> Floats | None:
+        """A matrix R with a column for each model, for drawing their sampling errors together.
+
+        R'R is in proportion to the covariance of their differences from the first model. It is None
+        where that is unknown, or where the metric is a distance from an ideal, which has a kink.
+        """
+        if metric.better == "zero":
+            return None
+        by_model = []
+        for model in models:
+            influence = self.scores[metric.key][model].influence
+            if influence is None:
+                return None
+            by_model.append(self.design.error_vectors(influence, is_signed(metric)))
+        vectors = np.vstack(by_model)
+        vectors = (vectors - vectors[0]) / np.abs(vectors - vectors[0]).max()
+        if not np.isfinite(vectors).all():
+            return None
+        root = np.asarray(np.linalg.qr(vectors.T, "r"))
+        root *= np.where(np.diag(root) < 0, -1, 1)[:, None]  # QR leaves each line's sign open
+        return root
+
+    def _comparison(
+        self, metric: Metric, model: str, baseline: str, difference: Difference, family: float
     ) -> Comparison:
-        a, b = self.scores[metric.key][model], self.scores[metric.key][baseline]
-        result = Comparison(model, baseline, metric.key)
-        difference, base = float(gap.value[0]), float(b.value[0])
-        if not math.isfinite(difference):
-            return replace(result, note=(a if math.isnan(a.value[0]) else b).notes[0])
-        margin = None if self.margin is None else self.margin * margin_base(metric, base)
-        result = replace(result, difference=difference, margin=margin)
-        test, errors = gap.test(family), [part.error[0] for part in gap.parts]
-        if difference == 0 and self.identical(model, baseline):
+        """The result for one model, in the metric's unit and as shares of the baseline's value."""
+        of_model, of_baseline = self.scores[metric.key][model], self.scores[metric.key][baseline]
+        value, baseline_value = float(difference.value[0]), float(of_baseline.value[0])
+        if not math.isfinite(value):
+            undefined = of_model if math.isnan(of_model.value[0]) else of_baseline
+            return Comparison(model, baseline, metric.key, note=undefined.notes[0])
+
+        margin = None if self.margin is None else self.margin * margin_base(metric, baseline_value)
+        observed = Comparison(model, baseline, metric.key, difference=value, margin=margin)
+        tested = self._with_verdict(observed, metric, difference, family)
+        figures = np.array([tested.difference, tested.low, tested.high], np.float64)
+        share, low, high = map(none_if_nan, relative(metric, figures, baseline_value))
+        return replace(tested, relative_difference=share, relative_low=low, relative_high=high)
+
+    def _with_verdict(
+        self, observed: Comparison, metric: Metric, difference: Difference, family: float
+    ) -> Comparison:
+        """An observed difference with its interval, p-value and verdict, or a note of why not."""
+        of_model = self.scores[metric.key][observed.model]
+        of_baseline = self.scores[metric.key][observed.baseline]
+        if observed.difference == 0 and self.identical(observed.model, observed.baseline):
             note = "The predictions are identical."
-            result = replace(
-                result, low=0.0, high=0.0, p_value=1.0, verdict="equivalent", note=note
+            return replace(
+                observed, low=0.0, high=0.0, p_value=1.0, verdict="equivalent", note=note
             )
-        elif not np.isfinite(errors).all():
-            result = replace(result, note=a.notes[0] or b.notes[0] or _TOO_FEW_GROUPS)
-        elif abs(difference) <= 1e-12 * abs(base) and not all(errors):
+
+        errors = [contrast.error[0] for contrast in difference.contrasts]
+        if not np.isfinite(errors).all():
+            note = of_model.notes[0] or of_baseline.notes[0] or _TOO_FEW_GROUPS
+            return replace(observed, note=note)
+
+        is_rounding = abs(difference.value[0]) <= _ROUNDING * abs(of_baseline.value[0])
+        if is_rounding and not all(errors):
             # No unit tells them apart. That shows something only if the rows themselves vary.
-            varied = all(own.low[0] < own.high[0] and own.varies for own in (a, b))
-            result = replace(result, p_value=1.0, note=NO_VARIATION)
-            result = replace(result, verdict="equivalent") if varied else result
-        else:
-            verdict = gap.verdicts(test, metric, margin)[0]
-            result = replace(result, p_value=float(test.p_value[0]), verdict=verdict)
-            if test.low[0] == test.high[0]:
-                result = replace(result, note="No interval: no row changes the difference.")
-            else:
-                result = replace(result, low=float(test.low[0]), high=float(test.high[0]))
-        ends = np.array([result.difference, result.low, result.high], np.float64)
-        share, low, high = (None if v != v else v for v in relative(metric, ends, base).tolist())
-        return replace(result, relative_difference=share, relative_low=low, relative_high=high)
+            tied = replace(observed, p_value=1.0, note=NO_VARIATION)
+            do_rows_vary = all(
+                estimate.low[0] < estimate.high[0] and estimate.varies
+                for estimate in (of_model, of_baseline)
+            )
+            return replace(tied, verdict="equivalent") if do_rows_vary else tied
+
+        test = difference.test(family)
+        verdict = difference.verdicts(test, metric, observed.margin)[0]
+        tested = replace(observed, p_value=float(test.p_value[0]), verdict=verdict)
+        if test.low[0] == test.high[0]:
+            return replace(tested, note="No interval: no row changes the difference.")
+        return replace(tested, low=float(test.low[0]), high=float(test.high[0]))

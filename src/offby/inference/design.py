@@ -1,14 +1,18 @@
-"""From each unit's influence on an estimate to its standard error, for many groups at once."""
+"""From each unit's influence on an estimate to its standard error, for many groups at once.
+
+A unit's influence is how far the estimate falls when that unit is left out. Weights and influences
+are arrays by group and unit, which `einsum` calls g and u. "Freedom" is degrees of freedom.
+"""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
-from typing import Any
+from typing import overload
 
 import numpy as np
 from scipy.special import stdtrit
 
-from offby.array_types import Floats
+from offby.array_types import Floats, Indices, Mask
 from offby.errors import counted
 from offby.inference.dependence import Dependence, Echo
 from offby.inference.units import Units
@@ -16,65 +20,87 @@ from offby.scan.batch import effective_count
 from offby.scan.evaluator import Notes, worded
 
 _FEWEST_EFFECTIVE_UNITS = 3
+_LEAST_FREEDOM = 0.1
 _FEWEST_COSINES, MOST_COSINES = 4, 12
-_SAFE_SQUARES = (1e-150, 1e150)
+_STRONGEST_PERSISTENCE = 0.95  # as a lag-one correlation
+# Outside these variances, the squares and cubes of influences may underflow or overflow.
+_LEAST_SAFE_VARIANCE, _MOST_SAFE_VARIANCE = 1e-150, 1e150
 
 
 @dataclass(frozen=True, eq=False)
 class SamplingError:
-    """By group. `skew` is that of the estimate, and `tail` the part of it that rare rows cause."""
+    """How an estimate would vary over other samples of units, in each group."""
 
-    error: Floats
-    skew: Floats
-    freedom: Floats
-    tail: Any = 0.0
+    error: Floats  # the standard error
+    skew: Floats  # of the estimate
+    freedom: Floats  # for Student's t
+    rare_row_skew: Floats | float = 0.0  # the part of the skew that is put down to rare rows
 
 
 def t_critical(freedom: Floats, tail: float) -> Floats:
-    """The t that is passed with this chance."""
-    distinct, places = np.unique(freedom, return_inverse=True)
+    """The value that Student's t exceeds with the chance `tail`, for each degree of freedom."""
+    distinct, places = np.unique(freedom, return_inverse=True)  # the inverse of t is slow
     critical: Floats = -stdtrit(distinct, tail)[places]
     return critical
 
 
-def ar1_variance_inflation(lag_one: Any, count: Any) -> Any:
-    """How many times an AR(1) series varies more in the long run. A short one shows too little."""
-    lag_one = np.clip(np.nan_to_num(lag_one + (1 + 3 * lag_one) / count), 0, 0.95)
-    return (1 + lag_one) / (1 - lag_one)
+@overload
+def ar1_variance_inflation(lag_one: float, count: int) -> float: ...
+@overload
+def ar1_variance_inflation(lag_one: Floats, count: Indices | int) -> Floats: ...
+def ar1_variance_inflation(lag_one: Floats | float, count: Indices | int) -> Floats | float:
+    """How many times the mean of an AR(1) series varies more than that of independent points.
+
+    A series of only `count` points shows too low a lag-one correlation, so that is raised first.
+    """
+    unbiased = np.nan_to_num(lag_one + (1 + 3 * lag_one) / count)
+    persistence: Floats = np.clip(unbiased, 0, _STRONGEST_PERSISTENCE)
+    return (1 + persistence) / (1 - persistence)
 
 
-class _Draws:
-    """Units that are independent of one another. Some may be empty."""
+class _IndependentUnits:
+    """The jackknife's variance, for units that are independent. Some may be empty."""
 
     def __init__(self, weights: Floats, noun: str) -> None:
+        """`noun` is what a note calls one unit."""
         self.noun, self.weights = noun, weights
-        self.count = np.count_nonzero(weights, axis=1)
-        self.effective = effective_count(weights / weights.max(axis=1, keepdims=True))
-        self.shrinkage = 1 - 1 / self.count  # the jackknife's
-        self.freedom = np.maximum((self.effective - 1).round(1), 0.1)
+        self.count: Indices = np.count_nonzero(weights, axis=1)
+        self.effective_count: Floats = effective_count(weights / weights.max(axis=1, keepdims=True))
+        self.jackknife_factor = 1 - 1 / self.count
+        self.freedom: Floats = np.maximum((self.effective_count - 1).round(1), _LEAST_FREEDOM)
 
-    def vectors(self, influence: Floats, _: Echo) -> Any:
-        """Their length is the standard error."""
-        return influence * np.sqrt(self.shrinkage)[:, None]
+    def error_vectors(self, influence: Floats, echo: Echo) -> Floats:
+        """A vector for each group, whose length is the standard error. `echo` is for time alone."""
+        vectors: Floats = influence * np.sqrt(self.jackknife_factor)[:, None]
+        return vectors
 
-    def moments(self, influence: Floats, _: Echo) -> tuple[Floats, Floats]:
+    def variance_and_skew(self, influence: Floats, echo: Echo) -> tuple[Floats, Floats]:
+        """The variance and the skewness of each group's estimate. `echo` is for time alone."""
         squares = influence * influence
-        total = np.einsum("gu->g", squares)
-        cubes = np.einsum("gu,gu->g", squares, influence)
-        return total * self.shrinkage, cubes / (total * np.sqrt(total))
+        sum_of_squares = np.einsum("gu->g", squares)
+        sum_of_cubes = np.einsum("gu,gu->g", squares, influence)
+        skew = sum_of_cubes / (sum_of_squares * np.sqrt(sum_of_squares))
+        return sum_of_squares * self.jackknife_factor, skew
 
 
-class _Stretches(_Draws):
-    """Units in order of time: the equal-weighted cosine variance."""
+class _UnitsInTime(_IndependentUnits):
+    """The equal-weighted cosine variance, for units in order of time, which may be correlated.
+
+    It is the mean square of the influences' slowest cosine coefficients, each of which gives a
+    degree of freedom (Lazarus, Lewis, Stock and Watson, 2018).
+    """
 
     def __init__(self, weights: Floats, noun: str, steps: int) -> None:
+        """`steps` is how many time steps the units span, which is the scale of an echo's lag."""
         super().__init__(weights, noun)
         self._steps = steps
-        self._cosines = _cosines_for(self.count)
-        self.freedom = np.minimum(self.freedom, self._cosines)
+        self.freedom = np.minimum(self.freedom, _cosine_count(self.count))
 
-    def _by_length(self, influence: Floats) -> Iterator[tuple[Any, Floats]]:
-        """Groups with as many filled units, and those units alone."""
+    def _series_by_length(self, influence: Floats) -> Iterator[tuple[slice | Indices, Floats]]:
+        """Sets of groups with equally many filled units, each with those units' influences.
+
+        An empty unit is no point of a series, and series of one length can be worked as one array.
+        """
         if self.count.min() == influence.shape[1]:
             yield slice(None), influence
             return
@@ -82,33 +108,43 @@ class _Stretches(_Draws):
             groups = np.flatnonzero(self.count == length)
             yield groups, influence[groups][self.weights[groups] > 0].reshape(-1, length)
 
-    def vectors(self, influence: Floats, echo: Echo) -> Any:
-        found = np.zeros((len(influence), MOST_COSINES))
-        for groups, own in self._by_length(influence):
-            basis = _basis(own.shape[1])
-            found[groups, : len(basis)] = np.einsum("gu,ju->gj", own, basis)
-        gains = echo.gain(np.arange(1, MOST_COSINES + 1) * np.pi / self._steps)
-        return found * np.sqrt(gains) * self.shrinkage[:, None]
+    def error_vectors(self, influence: Floats, echo: Echo) -> Floats:
+        """Each group's cosine coefficients, scaled so that their length is the standard error."""
+        coefficients = np.zeros((len(influence), MOST_COSINES))
+        for groups, series in self._series_by_length(influence):
+            basis = _cosine_basis(series.shape[1])
+            coefficients[groups, : len(basis)] = np.einsum("gu,ju->gj", series, basis)
+        frequencies = np.arange(1, MOST_COSINES + 1) * np.pi / self._steps
+        gains = echo.gain(frequencies)
+        vectors: Floats = coefficients * np.sqrt(gains) * self.jackknife_factor[:, None]
+        return vectors
 
-    def persistence(self, influence: Floats) -> tuple[Floats, Floats]:
-        """The sum of squares, and how many times the lag-one correlation would enlarge it."""
-        squares, products = np.einsum("gu,gu->g", influence, influence), np.zeros(len(influence))
-        for groups, own in self._by_length(influence):
-            products[groups] = np.einsum("gu,gu->g", own[:, 1:], own[:, :-1])
-        return squares, ar1_variance_inflation(products / squares, self.count)
+    def squares_and_ar1_inflation(self, influence: Floats) -> tuple[Floats, Floats]:
+        """Each group's sum of squares, and the factor that makes it an AR(1) series' variance."""
+        squares = np.einsum("gu,gu->g", influence, influence)
+        lagged_products = np.zeros(len(influence))
+        for groups, series in self._series_by_length(influence):
+            lagged_products[groups] = np.einsum("gu,gu->g", series[:, 1:], series[:, :-1])
+        return squares, ar1_variance_inflation(lagged_products / squares, self.count)
 
-    def moments(self, influence: Floats, echo: Echo) -> tuple[Floats, Floats]:
-        vectors, skew = self.vectors(influence, echo), np.zeros(len(influence))
-        for groups, own in self._by_length(influence):
-            count = min(2 * len(_basis(own.shape[1])), own.shape[1])
-            blocks = np.add.reduceat(own, np.arange(count) * own.shape[1] // count, axis=1)
-            squares = blocks * blocks
-            skew[groups] = np.einsum("gu,gu->g", squares, blocks) / squares.sum(axis=1) ** 1.5
+    def variance_and_skew(self, influence: Floats, echo: Echo) -> tuple[Floats, Floats]:
+        """The cosine variance, and the skewness from a few long blocks, as neighbours are alike."""
+        vectors, skew = self.error_vectors(influence, echo), np.zeros(len(influence))
+        for groups, series in self._series_by_length(influence):
+            length = series.shape[1]
+            blocks = min(2 * len(_cosine_basis(length)), length)
+            totals = np.add.reduceat(series, np.arange(blocks) * length // blocks, axis=1)
+            squares = totals * totals
+            skew[groups] = np.einsum("gu,gu->g", squares, totals) / squares.sum(axis=1) ** 1.5
         return np.einsum("gj,gj->g", vectors, vectors), skew
 
 
 class Design:
-    """The units of some groups: a line of weights for each."""
+    """The sampling design of some groups of rows, which turns influences into standard errors.
+
+    The units vary in one way, as independent draws or as stretches of time, or in two where time
+    and clusters are crossed. Each way has its own estimator of variance.
+    """
 
     @np.errstate(all="ignore")
     def __init__(
@@ -119,146 +155,186 @@ class Design:
         confidence: float,
         shape: tuple[int, int] | None = None,
     ) -> None:
-        self.weights, self.confidence, self._dependence = weights, confidence, dependence
-        self._units = units
-        self.total = np.einsum("gu->g", weights)
-        self._shape = (len(weights), *(shape or units.shape))
-        self.of_independent_rows = not (units.timeline or units.clusters or dependence.shown)
-        self._ways: list[_Draws] = []
-        self._crossed = bool(units.timeline and units.clusters)
-        lines, *_, columns = self._margins(weights) * 2
+        """`shape` is that of one group's table of units, where it is not that of `units`."""
+        self.weights = weights  # by group and unit
+        self.total: Floats = np.einsum("gu->g", weights)  # each group's weight
+        self.confidence = confidence
+        self.has_independent_rows = not (units.timeline or units.clusters or dependence.shown)
+        self._units, self._dependence = units, dependence
+        self._table_shape = shape or units.shape
+        self._is_crossed = bool(units.timeline and units.clusters)
+
+        weights_by_way = self._totals_by_way(weights)
+        self._ways: list[_IndependentUnits] = []  # time comes first
         if units.timeline or dependence.shown:
-            self._ways.append(
-                _Stretches(lines, "time step" if units.timeline else "row", units.steps)
-            )
+            noun = "time step" if units.timeline else "row"
+            self._ways.append(_UnitsInTime(weights_by_way[0], noun, units.steps))
         if units.clusters or not self._ways:
-            self._ways.append(_Draws(columns, "cluster" if units.clusters else "row"))
+            noun = "cluster" if units.clusters else "row"
+            self._ways.append(_IndependentUnits(weights_by_way[-1], noun))
 
     def with_weights(self, weights: Floats) -> "Design":
-        return Design(weights, self._units, self._dependence, self.confidence, self._shape[1:])
+        """The same design with other weights. A weight of 0 leaves its unit out."""
+        return Design(weights, self._units, self._dependence, self.confidence, self._table_shape)
 
     @property
     def alpha(self) -> float:
+        """The chance that an interval misses."""
         return 1 - self.confidence
 
     @property
-    def count(self) -> Any:
-        return np.maximum.reduce([way.count for way in self._ways])
+    def count(self) -> Indices:
+        """How many units of each group have rows. Of two ways, it is the larger count."""
+        counts: Indices = np.maximum.reduce([way.count for way in self._ways])
+        return counts
 
     @property
-    def effective(self) -> Any:
-        return np.maximum.reduce([way.effective for way in self._ways])
+    def effective_count(self) -> Floats:
+        """How many units of equal weight each group's are worth. Of two ways, it is the larger."""
+        counts: Floats = np.maximum.reduce([way.effective_count for way in self._ways])
+        return counts
 
     @cached_property
-    def rest(self) -> Any:
-        """The weight that is left without each unit."""
+    def rest(self) -> Floats:
+        """The weight that is left in each group without each unit: the jackknife's divisor."""
         return self.total[:, None] - self.weights
 
     @cached_property
-    def too_few(self) -> Notes:
-        """Why a group can have no interval."""
+    def too_few_notes(self) -> Notes:
+        """For each group, a note that its units are too few for an interval, or None."""
         notes = np.empty(len(self.weights), object)
         # Where time and clusters cross, enough of either will do: the other's few count as few.
-        way = max(self._ways, key=lambda way: way.count.max())
+        noun = max(self._ways, key=lambda way: way.count.max()).noun
         fewest = self._units.fewest
-        notes[self.effective < min(_FEWEST_EFFECTIVE_UNITS, fewest / 2)] = (
-            f"No interval: one or two {way.noun}s carry nearly all the weight."
-        )
-        few = self.count < fewest
-        notes[few] = worded(
-            self.count[few],
-            lambda count: (
-                f"No interval: only {counted(count, way.noun)}, where it takes at least {fewest}."
-            ),
-        )
+
+        def too_few(count: int) -> str:
+            return f"No interval: only {counted(count, noun)}, where it takes at least {fewest}."
+
+        is_lopsided = self.effective_count < min(_FEWEST_EFFECTIVE_UNITS, fewest / 2)
+        notes[is_lopsided] = f"No interval: one or two {noun}s carry nearly all the weight."
+        has_too_few = self.count < fewest
+        notes[has_too_few] = worded(self.count[has_too_few], too_few)
         return notes
 
     @cached_property
-    def usable(self) -> Any:
-        return np.equal(self.too_few, None)  # type: ignore[call-overload]
+    def usable(self) -> Mask:
+        """Whether each group has enough units for an interval."""
+        return ~self.too_few_notes.astype(bool)
 
     @cached_property
-    def _critical(self) -> Floats:
+    def _one_way_critical_t(self) -> Floats:
+        """`critical_t` for one way, where the freedom is the same for every estimate."""
         return t_critical(self._ways[0].freedom, self.alpha / 2)
 
-    def critical(self, spread: SamplingError) -> Floats:
-        return (
-            self._critical if len(self._ways) == 1 else t_critical(spread.freedom, self.alpha / 2)
-        )
+    def critical_t(self, sampling_error: SamplingError) -> Floats:
+        """How many standard errors each group's two-sided interval reaches, skew apart."""
+        if len(self._ways) == 1:
+            return self._one_way_critical_t
+        return t_critical(sampling_error.freedom, self.alpha / 2)
 
     @np.errstate(all="ignore")
     def spread(self, influence: Floats, signed: bool = False) -> SamplingError:
-        """`signed` estimates follow the errors, and the others their sizes."""
-        spread = self._spread(influence, signed)
-        variance = spread.error**2
-        if ((variance > _SAFE_SQUARES[0]) & (variance < _SAFE_SQUARES[1])).all():
-            return spread
-        unsafe = ~((variance > _SAFE_SQUARES[0]) & (variance < _SAFE_SQUARES[1])) & self.usable
+        """The sampling error of an estimate with these influences, however large or small they are.
+
+        A `signed` estimate, such as bias, has the seasonal echo of the errors, and any other has
+        that of their sizes.
+        """
+        direct = self._sampling_error(influence, signed)
+        variance = direct.error**2
+        is_safe = (variance > _LEAST_SAFE_VARIANCE) & (variance < _MOST_SAFE_VARIANCE)
+        if is_safe.all():
+            return direct
+        needs_scaling = ~is_safe & self.usable
         scale = np.ones(len(influence))
-        scale[unsafe] = np.abs(influence[unsafe]).max(axis=1)
+        scale[needs_scaling] = np.abs(influence[needs_scaling]).max(axis=1)
         scale[~(scale > 0)] = 1
         if (scale == 1).all():
-            return spread
-        spread = self._spread(influence / scale[:, None], signed)
-        return SamplingError(spread.error * scale, spread.skew, spread.freedom, spread.tail)
+            return direct
+        scaled = self._sampling_error(influence / scale[:, None], signed)
+        return replace(scaled, error=scaled.error * scale)
 
     @np.errstate(all="ignore")
     def spread_for_a_search(self, influence: Floats, signed: bool) -> SamplingError:
-        """Far out in the tail, a dozen cosines would find nothing.
+        """The sampling error for a test among many groups, which is made far out in the tail.
 
-        So the error is never below that of an AR(1) series with the same lag-one correlation,
-        and in return it gets half the degrees of freedom that such a series is worth.
+        There, the freedom of a dozen cosines would find nothing. So in time the error is never
+        below that of an AR(1) series with the same lag-one correlation, and in return it gets half
+        the degrees of freedom that such a series is worth. Other designs give their usual `spread`.
         """
-        spread, way = self.spread(influence, signed), self._ways[0]
-        if not isinstance(way, _Stretches) or self._crossed:
-            return spread
+        usual, way = self.spread(influence, signed), self._ways[0]
+        if not isinstance(way, _UnitsInTime) or self._is_crossed:
+            return usual
         scale = np.abs(influence).max(axis=1)
-        squares, stretch = way.persistence(influence / scale[:, None])
-        error = np.fmax(spread.error, scale * np.sqrt(squares * stretch))
-        freedom = np.fmax(spread.freedom, (self.effective / stretch / 2).round())
-        return SamplingError(error, spread.skew, freedom)
+        squares, inflation = way.squares_and_ar1_inflation(influence / scale[:, None])
+        error = np.fmax(usual.error, scale * np.sqrt(squares * inflation))
+        freedom = np.fmax(usual.freedom, (self.effective_count / inflation / 2).round())
+        return SamplingError(error, usual.skew, freedom)
 
-    def vectors(self, influence: Floats, signed: bool) -> Floats:
-        """Two estimates are correlated as these are."""
-        pairs = zip(self._ways, self._margins(influence), strict=True)
-        return np.hstack([way.vectors(own, self._echo(signed)) for way, own in pairs])
+    def error_vectors(self, influence: Floats, signed: bool) -> Floats:
+        """A vector for each group, such that two estimates are correlated as their vectors are."""
+        echo = self._echo(signed)
+        ways = zip(self._ways, self._totals_by_way(influence), strict=True)
+        return np.hstack([way.error_vectors(totals, echo) for way, totals in ways])
 
-    def _spread(self, influence: Floats, signed: bool) -> SamplingError:
-        pairs = zip(self._ways, self._margins(influence), strict=True)
-        moments = [way.moments(own, self._echo(signed)) for way, own in pairs]
-        if len(moments) == 1:
-            (way,), ((variance, skew),) = self._ways, moments
-            skew = np.nan_to_num(skew)
-            tail = 0.0 if isinstance(way, _Stretches) else skew
-            return SamplingError(np.sqrt(variance), skew, way.freedom, tail)
-        counted_ways = np.array([way.count > 1 for way in self._ways])
-        variances, skews = np.where(counted_ways, np.array(moments).transpose(1, 0, 2), 0)
-        twice = np.einsum("gu,gu->g", influence, influence)  # each way holds the cells' own noise
-        variance = np.maximum(variances.sum(axis=0) - twice, variances.max(axis=0))
+    def _sampling_error(self, influence: Floats, signed: bool) -> SamplingError:
+        """The sampling error of `spread`, with no guard against underflow or overflow."""
+        echo = self._echo(signed)
+        ways = zip(self._ways, self._totals_by_way(influence), strict=True)
+        moments = [way.variance_and_skew(totals, echo) for way, totals in ways]
+        if len(moments) > 1:
+            return self._two_way_error(influence, moments)
+        way = self._ways[0]
+        variance, skew = moments[0]
+        skew = np.nan_to_num(skew)
+        rare_row_skew = 0.0 if isinstance(way, _UnitsInTime) else skew
+        return SamplingError(np.sqrt(variance), skew, way.freedom, rare_row_skew)
+
+    def _two_way_error(
+        self, influence: Floats, moments: list[tuple[Floats, Floats]]
+    ) -> SamplingError:
+        """The sampling error where time and clusters cross, from each way's variance and skew.
+
+        The variance is the sum of the two less that of the cells, which both hold, and no less than
+        either. It has Satterthwaite's degrees of freedom.
+        """
+        has_several_units = np.array([way.count > 1 for way in self._ways])
+        variances, skews = np.where(has_several_units, np.array(moments).transpose(1, 0, 2), 0)
+        cell_variance = np.einsum("gu,gu->g", influence, influence)
+        variance = np.maximum(variances.sum(axis=0) - cell_variance, variances.max(axis=0))
+
         freedoms = np.array([way.freedom for way in self._ways])
-        freedom = variance**2 / (variances**2 / freedoms).sum(axis=0)  # Satterthwaite's
-        freedom = np.fmax(freedom, np.where(counted_ways, freedoms, np.inf).min(axis=0))
-        skew = np.nan_to_num((np.nan_to_num(skews) * variances**1.5).sum(axis=0) / variance**1.5)
+        freedom = variance**2 / (variances**2 / freedoms).sum(axis=0)
+        freedom = np.fmax(freedom, np.where(has_several_units, freedoms, np.inf).min(axis=0))
+
+        third_moment = (np.nan_to_num(skews) * variances**1.5).sum(axis=0)
+        skew = np.nan_to_num(third_moment / variance**1.5)
         return SamplingError(np.sqrt(variance), skew.clip(-1, 1), freedom.round(1))
 
-    def _margins(self, cells: Floats) -> list[Floats]:
-        if not self._crossed:
-            return [cells]
-        table = cells.reshape(self._shape)
-        return [table.sum(axis=2), table.sum(axis=1)]
+    def _totals_by_way(self, by_unit: Floats) -> list[Floats]:
+        """Units' figures as each way sees them: if crossed, summed by time and then by cluster."""
+        if not self._is_crossed:
+            return [by_unit]
+        tables = by_unit.reshape(len(self.weights), *self._table_shape)
+        return [tables.sum(axis=2), tables.sum(axis=1)]
 
     def _echo(self, signed: bool) -> Echo:
+        """The seasonal echo to allow for: the errors' for a signed estimate, else their sizes'."""
         return self._dependence.of_errors if signed else self._dependence.of_misses
 
 
-def _cosines_for(units: Any) -> Any:
+def _cosine_count(units: Indices | int) -> Floats:
+    """How many cosines to use for T units in time: 0.4 T^⅔ within limits, and fewer than T."""
     wanted = np.clip(np.floor(0.4 * units ** (2 / 3)), _FEWEST_COSINES, MOST_COSINES)
-    return np.maximum(np.minimum(wanted, units - 1), 1)
+    counts: Floats = np.maximum(np.minimum(wanted, units - 1), 1)
+    return counts
 
 
 @lru_cache(maxsize=512)
-def _basis(units: int) -> Floats:
-    """The slowest cosines, scaled so that the sum of the squared products is a total's variance."""
-    count = int(_cosines_for(units))
+def _cosine_basis(units: int) -> Floats:
+    """The slowest cosines over so many units, a line each.
+
+    They are scaled so that the sum of a series' squared coefficients is the variance of its total.
+    """
+    count = int(_cosine_count(units))
     waves = np.cos(np.pi * np.outer(np.arange(1, count + 1), np.arange(units) + 0.5) / units)
     return np.asarray(waves * np.sqrt(2 / count))

@@ -1,4 +1,7 @@
-"""Designs for verdicts that allow for more than the choice of rows: folds, seeds and groups."""
+"""Designs for verdicts that allow for more than the choice of rows: folds, seeds and groups.
+
+Each stands in for a `Design` in a comparison over all rows, so its arrays hold one group.
+"""
 
 from dataclasses import dataclass, replace
 
@@ -12,25 +15,33 @@ FEWEST_SPLITS = 2
 
 @dataclass(frozen=True)
 class Splits:
-    """Splits of cross-validation as the units: Nadeau and Bengio's corrected resampled t."""
+    """Splits of cross-validation as the units: Nadeau and Bengio's (2003) corrected resampled t.
+
+    In place of influences it takes the metric's value in each split. It ignores `signed`.
+    """
 
     count: int
     test_ratio: float  # of a split's test rows to its training rows
     confidence: float
 
-    def vectors(self, values: Floats, signed: bool = False) -> Floats:
-        share = (1 / self.count + self.test_ratio) / (self.count - 1)
-        vectors: Floats = (values - values.mean()) * np.sqrt(share)
+    def error_vectors(self, values: Floats, signed: bool = False) -> Floats:
+        """The splits' deviations from their mean, scaled so that the length is the standard error.
+
+        `test_ratio` adds the variance that splits hide by sharing their training rows.
+        """
+        variance_factor = (1 / self.count + self.test_ratio) / (self.count - 1)
+        vectors: Floats = (values - values.mean()) * np.sqrt(variance_factor)
         return vectors
 
     def spread(self, values: Floats, signed: bool = False) -> SamplingError:
-        error = np.linalg.norm(self.vectors(values), axis=1)
-        return SamplingError(error, np.zeros(1), np.array([self.count - 1.0]))
+        """The sampling error of the mean over the splits, with no skew."""
+        error = np.linalg.norm(self.error_vectors(values), axis=1)
+        return SamplingError(error, skew=np.zeros(1), freedom=np.array([self.count - 1.0]))
 
 
 @dataclass(frozen=True)
 class Layered:
-    """The rows' own units, and other ways to group them, none of which may narrow an interval.
+    """A design of the rows' usual units and other groupings, none of which may narrow an interval.
 
     Of `rows` and `groups`, the one with the widest interval counts. The variance between `seeds`
     is then added, with Satterthwaite's degrees of freedom (Sellam and others, 2022). An influence
@@ -38,34 +49,44 @@ class Layered:
     """
 
     rows: Design
-    groups: tuple[Design, ...]
-    seeds: Design | None
+    groups: tuple[Design, ...]  # by cutoff, or by a label column
+    seeds: Design | None  # with each fit as a unit
 
     @property
     def confidence(self) -> float:
+        """The level of the intervals, which all the layers share."""
         return self.rows.confidence
 
-    def _pieces(self, influence: Floats) -> list[tuple[Design, Floats]]:
-        designs = [self.rows, *self.groups, *filter(None, [self.seeds])]
+    def _layers(self, influence: Floats) -> list[tuple[Design, Floats]]:
+        """Each design with its own columns of the influence: the rows first, and any seeds last."""
+        designs = [self.rows, *self.groups]
+        if self.seeds:
+            designs.append(self.seeds)
         edges = np.cumsum([design.weights.shape[1] for design in designs])[:-1]
         return list(zip(designs, np.hsplit(influence, edges), strict=True))
 
-    def vectors(self, influence: Floats, signed: bool) -> Floats:
-        return np.hstack([design.vectors(own, signed) for design, own in self._pieces(influence)])
+    def error_vectors(self, influence: Floats, signed: bool) -> Floats:
+        """All the layers' vectors end to end, which show how two estimates are correlated."""
+        layers = self._layers(influence)
+        return np.hstack([design.error_vectors(columns, signed) for design, columns in layers])
 
     @np.errstate(all="ignore")
     def spread(self, influence: Floats, signed: bool = False) -> SamplingError:
-        spreads = [design.spread(own, signed) for design, own in self._pieces(influence)]
-        if not (self.rows.usable.all() and np.isfinite([own.error for own in spreads]).all()):
-            return SamplingError(np.full(1, np.nan), np.zeros(1), np.ones(1))
+        """The widest grouping's sampling error plus the seeds'. It is NaN if any layer has none."""
+        layers = [design.spread(columns, signed) for design, columns in self._layers(influence)]
+        if not (self.rows.usable.all() and np.isfinite([layer.error for layer in layers]).all()):
+            return SamplingError(error=np.full(1, np.nan), skew=np.zeros(1), freedom=np.ones(1))
         # One group with most of the weight still leaves one degree of freedom.
-        spreads = [replace(own, freedom=np.maximum(own.freedom, 1)) for own in spreads]
-        seeds = spreads.pop() if self.seeds else None
-        tail = self.rows.alpha / 2
-        widest = max(spreads, key=lambda own: (own.error * t_critical(own.freedom, tail)).item())
-        skew = widest.skew * (widest is spreads[0])  # a few groups cannot show one
+        layers = [replace(layer, freedom=np.maximum(layer.freedom, 1)) for layer in layers]
+        seeds = layers.pop() if self.seeds else None
+
+        def half_width(layer: SamplingError) -> float:
+            return (layer.error * t_critical(layer.freedom, self.rows.alpha / 2)).item()
+
+        widest = max(layers, key=half_width)
+        skew = widest.skew if widest is layers[0] else np.zeros(1)  # a few groups cannot show one
         if seeds is None or not seeds.error.any():
             return SamplingError(widest.error, skew, widest.freedom)
         error = np.hypot(widest.error, seeds.error)
-        freedom = 1 / sum((own.error / error) ** 4 / own.freedom for own in (widest, seeds))
+        freedom = 1 / sum((layer.error / error) ** 4 / layer.freedom for layer in (widest, seeds))
         return SamplingError(error, skew * (widest.error / error) ** 3, np.round(freedom, 1))

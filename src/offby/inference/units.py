@@ -1,14 +1,19 @@
-"""Units: the sets of rows whose totals stand for independent draws, or for stretches of time."""
+"""Units: the sets of rows whose totals stand for independent draws, or for stretches of time.
+
+Every interval is a formula over at most a few hundred units' totals, which one pass gives however
+many rows there are (Chamandy and others, 2012).
+"""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 
 from offby.array_types import Hashes, Indices, Numbers
-from offby.engine.parts import Part
+from offby.engine.parts import Part, numbers_in
 from offby.groups import Identifier, Time, scrambled
 from offby.results import Structure
 from offby.scan.batch import Batch
@@ -21,155 +26,217 @@ MOST_CROSSED, _FEWEST_EACH_WAY = 10_000, 8  # where time and clusters are crosse
 _FEWEST_IN_A_SEGMENT = 32  # which widens its intervals by 4%
 _UNITS_OF_ALL_SEGMENTS = 1 << 18
 _LONG_RUN = 8  # rows, from which runs add up faster than codes
-_LARGEST_GRID = 1 << 20
+_LARGEST_GRID = 1 << 20  # points
+_LARGEST_OFFSET = 2**62  # safely within int64
+_PAST_ROUNDING = 1e-9  # keeps a product that should be whole from being rounded down
+
+
+class _TimeGrid(NamedTuple):
+    """Evenly spaced points from a timeline's first time, on which all its times fall."""
+
+    spacing: int
+    steps: Indices  # the timeline's step at each point
 
 
 @dataclass(frozen=True, eq=False)
 class Timeline:
-    """The steps are the times in the sample. Any other time belongs to the step before it."""
+    """The sample's distinct times as numbered steps. Any other time joins the step before it."""
 
     time: Time
-    moments: Numbers
+    moments: Numbers  # the time of each step, rising
 
     @cached_property
-    def _grid(self) -> tuple[int, Indices] | None:
-        """The spacing of evenly spaced times, and the step of each: a look-up beats a search."""
+    def _grid(self) -> _TimeGrid | None:
+        """A table of steps, as a look-up beats a search. None if no small grid fits the times."""
         offsets = self._offsets(self.moments)
-        if (offsets != offsets.round()).any() or not 0 < offsets[-1] < 2**62:
+        if (offsets != offsets.round()).any() or not 0 < offsets[-1] < _LARGEST_OFFSET:
             return None
         spacing = int(np.gcd.reduce(offsets.astype(np.int64)))
-        if (last := int(offsets[-1]) // spacing) > _LARGEST_GRID:
+        last_point = int(offsets[-1]) // spacing
+        if last_point > _LARGEST_GRID:
             return None
-        return spacing, offsets.searchsorted(np.arange(last + 1) * spacing, "right") - 1
+        points = np.arange(last_point + 1) * spacing
+        return _TimeGrid(spacing, offsets.searchsorted(points, "right") - 1)
 
     def _offsets(self, moments: Numbers) -> Numbers:
+        """How long after the first step each time is, as plain numbers even for dates."""
         offsets: Numbers = moments - self.moments[0]
         return offsets.view(np.int64) if offsets.dtype.kind == "m" else offsets
 
     def steps(self, part: Part) -> Indices:
-        moments = self.time.values(part)
-        if self._grid is None:
+        """The step of each row of a part."""
+        moments, grid = self.time.values(part), self._grid
+        if grid is None:
             return np.maximum(self.moments.searchsorted(moments, "right") - 1, 0)
-        spacing, steps = self._grid
-        return steps.take(self._offsets(moments).astype(np.int64) // spacing, mode="clip")
+        return grid.steps.take(self._offsets(moments).astype(np.int64) // grid.spacing, mode="clip")
 
 
 @dataclass(frozen=True, eq=False)
 class Clusters:
-    """Each cluster is a unit or, where they are many, falls in one by chance."""
+    """Groups of related rows, in numbered buckets that keep each group whole.
+
+    Each cluster has a bucket to itself or, where they are many, falls in one at random.
+    """
 
     identifier: Identifier
-    seen: Hashes | None
+    seen: Hashes | None  # the sample's clusters, sorted; None where they are over `MOST_UNITS`
     seed: int
 
     def buckets(self, part: Part) -> Indices:
+        """The bucket of each row of a part. A cluster that the sample lacks shares another's."""
         hashes = self.identifier.hashes(part)
         if self.seen is None:
-            return _by_chance(hashes, self.seed)
+            return _random_buckets(hashes, self.seed)
         return self.seen.searchsorted(hashes).clip(max=len(self.seen) - 1)
 
 
 @dataclass(frozen=True, eq=False)
 class Units:
-    """A table of units: a line per stretch of time, or of rows, and a column per cluster."""
+    """The rule that assigns rows to units, which are the cells of a table.
+
+    The table has a line for each stretch of time, or for each run of neighbouring rows where the
+    structure is "rows". It has a column for each bucket of clusters, or for each random set of
+    rows where the structure is "independent". A unit's code counts along the lines.
+    """
 
     structure: Structure
-    rows: int
+    rows: int  # all that are scored
     seed: int
     timeline: Timeline | None = None
     clusters: Clusters | None = None
-    most: int = MOST_UNITS
+    most: int = MOST_UNITS  # cells in the table
     note: str | None = None  # what offby concluded by itself
-    fewest: int = FEWEST_UNITS  # for an interval
+    fewest: int = FEWEST_UNITS  # units that an interval takes
 
     @cached_property
     def shape(self) -> tuple[int, int]:
-        most = self.most
+        """The numbers of lines and of columns in the table."""
+        longest_side = self.most
         if self.timeline and self.clusters:
-            most = max(math.isqrt(most), _FEWEST_EACH_WAY)
+            longest_side = max(math.isqrt(self.most), _FEWEST_EACH_WAY)
         if self.structure == "rows":
-            return min(self.rows, most), 1
+            return min(self.rows, longest_side), 1
         if self.structure == "independent":
-            return 1, min(self.rows, most)
-        seen = self.clusters.seen if self.clusters else ()
-        return (
-            min(len(self.timeline.moments), most) if self.timeline else 1,
-            min(MOST_UNITS if seen is None else len(seen) or 1, most),
-        )
+            return 1, min(self.rows, longest_side)
+        steps = len(self.timeline.moments) if self.timeline else 1
+        buckets = 1
+        if self.clusters:
+            seen = self.clusters.seen
+            buckets = MOST_UNITS if seen is None else max(len(seen), 1)
+        return min(steps, longest_side), min(buckets, longest_side)
 
     @property
     def count(self) -> int:
+        """The number of units, some of which may have no rows."""
         return self.shape[0] * self.shape[1]
 
     @property
     def steps(self) -> int:
+        """The number of time steps. Without a timeline, each row counts as one."""
         return len(self.timeline.moments) if self.timeline else self.rows
 
     @cached_property
     def starts(self) -> Indices:
-        """The first step of each line."""
-        return -(-np.arange(self.shape[0]) * self.steps // self.shape[0])
+        """The first step of each line, where the steps are shared out evenly."""
+        lines = self.shape[0]
+        return _divided_rounding_up(np.arange(lines) * self.steps, lines)
 
     def __call__(self, batch: Batch) -> Runs | Codes:
+        """The unit of each row of a batch. It is worked out once for all the models."""
         block = batch.block
         if self.structure == "rows":
             return block.shared(self, lambda: Runs.of(self.starts, block))
         return block.shared(self, lambda: Codes(self._codes(batch), self.count))
 
     def _codes(self, batch: Batch) -> Indices:
-        (lines, columns), block = self.shape, batch.block
+        """The code of each row's unit, for the structures whose units are not runs of rows."""
+        lines, columns = self.shape
+        block = batch.block
         if self.structure == "independent":
-            each = self.rows <= columns
-            return block.positions if each else _by_chance(block.positions, self.seed) % columns
-        codes: Any = block.column(self.clusters.buckets) % columns if self.clusters else 0
+            if self.rows <= columns:  # each row is a unit
+                return block.positions
+            return _random_buckets(block.positions, self.seed) % columns
+        codes: Numbers | int = 0
+        if self.clusters:
+            codes = block.column(self.clusters.buckets) % columns
         if self.timeline:
             codes = block.column(self.timeline.steps) * lines // self.steps * columns + codes
         return np.asarray(codes)
 
     @property
-    def carried(self) -> dict[str, Any]:
-        """What a segment's own units are made from."""
-        steps = {"step": self.timeline.steps} if self.timeline else {}
-        return steps | ({"bucket": self.clusters.buckets} if self.clusters else {})
+    def carried(self) -> dict[str, Callable[[Part], Numbers]]:
+        """The columns that rows must carry into a `SegmentBlock`, for `of_segments` to read."""
+        readers: dict[str, Callable[[Part], Numbers]] = {}
+        if self.timeline:
+            readers["step"] = self.timeline.steps
+        if self.clusters:
+            readers["bucket"] = self.clusters.buckets
+        return readers
 
     def among(self, segments: int) -> "Units":
+        """The units for each of so many segments: fewer where those are many, to bound memory."""
         most = max(_UNITS_OF_ALL_SEGMENTS // max(segments, 1), _FEWEST_IN_A_SEGMENT)
         return replace(self, most=min(most, MOST_UNITS))
 
     def of_segments(self, segments: SegmentBlock) -> tuple[Runs | Codes, tuple[int, int]]:
-        """Each segment is cut afresh: in a sorted file, the units of all rows would give it few."""
-        (lines, columns), sizes, part = self.shape, segments.sizes, segments.part
-        if not (self.timeline or self.clusters):
-            return self._of_rows(segments)
-        codes: Any = part["bucket"] % columns if self.clusters else 0
-        if self.timeline:
-            first = np.minimum.reduceat(steps := part["step"], segments.starts)
-            spans = np.maximum.reduceat(steps, segments.starts) - first + 1
-            codes += (steps - first.repeat(sizes)) * lines // spans.repeat(sizes) * columns
-        codes += (np.arange(len(sizes)) * lines * columns).repeat(sizes)
-        return Codes(codes, len(sizes) * lines * columns), (lines, columns)
+        """Each row's unit in a block of segments, and the shape of one segment's table of units.
 
-    def _of_rows(self, segments: SegmentBlock) -> tuple[Runs | Codes, tuple[int, int]]:
-        """In a small segment, each row is a unit."""
-        sizes, starts, in_order = segments.sizes, segments.starts, self.structure == "rows"
-        widths = np.where(sizes <= max(self.count, SMALL_SEGMENT), sizes, self.count)
-        width, rows = int(widths.max()), int(sizes.sum())
-        count, shape = len(sizes) * width, (width, 1) if in_order else (1, width)
+        Each segment is cut afresh: in a sorted file, the units of all rows would give it few.
+        """
+        if not (self.timeline or self.clusters):
+            return self._of_segments_by_position(segments)
+        lines, columns = self.shape
+        sizes = segments.sizes
+        codes: Numbers | int = 0
+        if self.clusters:
+            codes = numbers_in(segments.part, "bucket") % columns
+        if self.timeline:
+            steps = numbers_in(segments.part, "step")
+            first_steps = np.minimum.reduceat(steps, segments.starts)
+            spans = np.maximum.reduceat(steps, segments.starts) - first_steps + 1
+            codes += (steps - first_steps.repeat(sizes)) * lines // spans.repeat(sizes) * columns
+        first_codes = np.arange(len(sizes)) * lines * columns
+        codes += first_codes.repeat(sizes)
+        return Codes(np.asarray(codes), len(sizes) * lines * columns), (lines, columns)
+
+    def _of_segments_by_position(
+        self, segments: SegmentBlock
+    ) -> tuple[Runs | Codes, tuple[int, int]]:
+        """`of_segments` with no time or clusters: runs of a segment's rows, or random sets of them.
+
+        In a small segment, each row is a unit.
+        """
+        sizes, starts = segments.sizes, segments.starts
+        is_in_order = self.structure == "rows"
+        units_filled = np.where(sizes <= max(self.count, SMALL_SEGMENT), sizes, self.count)
+        width, rows = int(units_filled.max()), int(sizes.sum())
+        count = len(sizes) * width
+        shape = (width, 1) if is_in_order else (1, width)
+
         if count == rows and (sizes == width).all():
             return Runs(np.arange(rows + 1), 0, count), shape
-        if in_order and sizes.min() >= _LONG_RUN * width:
-            edges = starts[:, None] - (-np.outer(sizes, np.arange(width)) // width)
+        if is_in_order and sizes.min() >= _LONG_RUN * width:
+            edges = starts[:, None] + _divided_rounding_up(np.outer(sizes, np.arange(width)), width)
             return Runs(np.append(edges, rows), 0, count), shape
-        codes = np.arange(rows) - starts.repeat(sizes)
-        if in_order:
-            codes = (codes * (widths / sizes).repeat(sizes) + 1e-9).astype(np.intp)
+
+        positions = np.arange(rows) - starts.repeat(sizes)  # within each row's segment
+        if is_in_order:
+            units_per_row = (units_filled / sizes).repeat(sizes)
+            codes = (positions * units_per_row + _PAST_ROUNDING).astype(np.intp)
         else:
-            chance = _by_chance(codes, self.seed) % self.count
-            codes = np.where((sizes > widths).repeat(sizes), chance, codes)
+            random_codes = _random_buckets(positions, self.seed) % self.count
+            codes = np.where((sizes > units_filled).repeat(sizes), random_codes, positions)
         return Codes(codes + np.arange(0, count, width).repeat(sizes), count), shape
 
 
-def _by_chance(numbers: Numbers, seed: int) -> Indices:
+def _divided_rounding_up(numbers: Indices, divisor: int) -> Indices:
+    """The ceiling of each quotient, in whole numbers so that it is exact."""
+    return -(-numbers // divisor)
+
+
+def _random_buckets(numbers: Numbers, seed: int) -> Indices:
+    """A bucket below `MOST_UNITS` for each number, by a seeded hash, so that all parts agree."""
     salt = scrambled(np.array([seed % 2**64], np.uint64))
-    mixed = scrambled(numbers.astype(np.uint64) ^ salt) >> np.uint64(32)
-    return (mixed * np.uint64(MOST_UNITS) >> np.uint64(32)).astype(np.intp)
+    top_bits = scrambled(numbers.astype(np.uint64) ^ salt) >> np.uint64(32)
+    # To multiply and shift maps 32 bits evenly onto the buckets, with no division.
+    return (top_bits * np.uint64(MOST_UNITS) >> np.uint64(32)).astype(np.intp)

@@ -1,11 +1,10 @@
-"""Which centre of the actual values a metric rewards a prediction for."""
+"""Which centre of the actual values a metric rewards a prediction for: the mean, or a quantile."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
-from offby.array_types import Floats
+from offby.array_types import Floats, Mask
 from offby.engine.store import sample_positions
 from offby.metrics.catalogue import is_built_in
 from offby.metrics.definition import Metric
@@ -13,62 +12,83 @@ from offby.scan.batch import Batch, ModelArrays
 from offby.scan.one_group import measure
 from offby.scan.queries import scan_arrays
 
-_OF_THE_MEAN = {"rmse", "mbe", "relative_bias", "r2", "explained_variance", "pearson"}
-_OF_THE_MEAN |= {"tweedie", "poisson", "gamma", "d2_tweedie"}
+# Besides those in squared units.
+_REWARD_THE_MEAN = {"rmse", "mbe", "relative_bias", "r2", "explained_variance", "pearson"}
+_REWARD_THE_MEAN |= {"tweedie", "poisson", "gamma", "d2_tweedie"}
 _ROWS_TO_TRY = 10_000
 _QUANTILES_TRIED = np.arange(1, 100) / 100
 
 
 @dataclass(frozen=True)
 class Aim:
-    """What a metric rewards: the quantile `q` of the actual value or, without one, its mean."""
+    """What a metric rewards, and so what a correction is fitted for: a quantile, or the mean."""
 
-    q: float | None
-    family: str
+    q: float | None  # the quantile of the actual value, or None for its mean
+    family: str  # a built-in metric's key without its parameter, or else ""
 
     @classmethod
     def of(cls, metric: Metric, rows: Batch) -> "Aim":
-        family, _, parameter = metric.key.partition("@")
+        """A metric's aim. That of a built-in one is known, and a user's is tried on the rows."""
         if not is_built_in(metric):
-            return _by_trial(metric, rows)
-        if family in _OF_THE_MEAN or metric.unit == "squared":
+            return _aim_by_trial(metric, rows)
+        family, _, parameter = metric.key.partition("@")
+        if family in _REWARD_THE_MEAN or metric.unit == "squared":
             return cls(None, family)
-        return cls(float(parameter) if family in ("pinball", "d2_pinball") else 0.5, family)
+        if family in ("pinball", "d2_pinball"):
+            return cls(float(parameter), family)
+        return cls(0.5, family)
 
     @property
     def name(self) -> str:
-        return {None: "mean", 0.5: "median"}.get(self.q) or f"{self.q:g} quantile"
+        """The aim as a result words it: "mean", "median" or, say, "0.9 quantile"."""
+        if self.q is None:
+            return "mean"
+        return "median" if self.q == 0.5 else f"{self.q:g} quantile"
 
     def weights(self, rows: Batch) -> Floats:
+        """The rows' weights in a fit. A metric of ratios counts each by 1 over its divisor too."""
         divisor = {"mape": rows.actual, "median_ratio": rows.predicted}.get(self.family)
         if divisor is None or not divisor.all():
             return rows.weights()
         return rows.weighted(1 / np.abs(divisor))
 
-    def centre(self, values: Floats, weights: Floats, flipped: Any = False) -> float:
-        """A `flipped` value was divided by a negative number, which turns its quantile round."""
+    def centre(self, values: Floats, weights: Floats, flipped: Mask | bool = False) -> float:
+        """The weighted mean or quantile of some values: the constant that best meets the aim.
+
+        A `flipped` value was divided by a negative number, which turns its quantile round. A
+        quantile that falls between two values is their midpoint.
+        """
         if self.q is None:
-            return float((values * weights).sum() / weights.sum())
-        wanted = (weights * np.abs(flipped - self.q)).sum()
+            return weighted_mean(values, weights)
+        wanted_weight = (weights * np.abs(flipped - self.q)).sum()
         if weights.min() == weights.max():  # a plain sort is several times quicker
-            values, below = np.sort(values), weights[:-1].cumsum()
+            ordered, running_weight = np.sort(values), weights[:-1].cumsum()
         else:
             order = values.argsort()
-            values, below = values[order], weights[order[:-1]].cumsum()
-        ends = [below.searchsorted(wanted), below.searchsorted(wanted, "right")]
-        return float((values[ends] / 2).sum())
+            ordered, running_weight = values[order], weights[order[:-1]].cumsum()
+        lower = running_weight.searchsorted(wanted_weight)
+        upper = running_weight.searchsorted(wanted_weight, "right")
+        return float((ordered[[lower, upper]] / 2).sum())
 
 
-def _by_trial(metric: Metric, rows: Batch) -> Aim:
-    """A user's own metric rewards the centre of the errors by which a shift suits it best."""
-    drawn = ModelArrays(rows.actual, rows.predicted, rows.weight).batch(
-        sample_positions(len(rows), _ROWS_TO_TRY)
-    )
+def weighted_mean(values: Floats, weights: Floats) -> float:
+    """The mean of the values, each counted by its weight."""
+    return float((values * weights).sum() / weights.sum())
+
+
+def _aim_by_trial(metric: Metric, rows: Batch) -> Aim:
+    """The aim of a user's metric, whose formula is unknown, by trying the mean and 99 quantiles.
+
+    The predictions are shifted by each such centre of the errors, and the best score wins.
+    """
+    positions = sample_positions(len(rows), _ROWS_TO_TRY)
+    sample = ModelArrays(rows.actual, rows.predicted, rows.weight).batch(positions)
 
     def badness(aim: Aim) -> float:
-        shifted = drawn.predicted + aim.centre(drawn.error, drawn.weights())
-        dataset = ModelArrays(drawn.actual, shifted, drawn.weight)
-        (found,) = scan_arrays(dataset, lambda data: measure(data, [metric]))
-        return np.inf if found.undefined else float(metric.info.badness(found.value))
+        """The metric after the shift for an aim, on a scale where lower is better."""
+        shifted = sample.predicted + aim.centre(sample.error, sample.weights())
+        arrays = ModelArrays(sample.actual, shifted, sample.weight)
+        (measurement,) = scan_arrays(arrays, lambda model: measure(model, [metric]))
+        return np.inf if measurement.undefined else float(metric.info.badness(measurement.value))
 
     return min((Aim(q, "") for q in (None, *_QUANTILES_TRIED.tolist())), key=badness)

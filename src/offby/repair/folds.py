@@ -1,7 +1,7 @@
-"""The rows that are held out to judge a correction."""
+"""Folds of cross-validation, so that a correction is judged on rows that it was not fitted to."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -10,35 +10,58 @@ from offby.array_types import Indices, Mask
 from offby.scan.batch import Batch
 
 
+class FoldSplit(NamedTuple):
+    """One round of cross-validation: the rows to fit on, and those held out to judge that fit."""
+
+    training: Batch  # the rows of `is_training`
+    is_training: Mask
+    is_held_out: Mask
+
+
 @dataclass(frozen=True, eq=False)
 class Folds:
-    """Each is made of the units behind the intervals, so clusters and times stay whole."""
+    """Each row's fold. Folds are made of the intervals' units, so clusters and times stay whole."""
 
-    units: Indices
     codes: Indices
-    forward: bool
+    is_forward: bool  # whether they are in order of time, and each is fitted to earlier ones alone
 
     @classmethod
     def of(cls, overall: Overall, rows: Batch, count: int) -> "Folds":
-        """`rows` are some or all of the sample."""
-        layout = replace(overall.units, rows=len(overall.sample()))
-        units = layout(rows).codes
-        lines, columns = np.divmod(units, layout.shape[1])
-        if (layout.timeline or overall.dependence.shown) and np.ptp(lines):
-            sizes = np.bincount(lines)
-            codes = ((sizes.cumsum() - sizes / 2) * count // len(rows)).astype(np.intp)[lines]
-            return cls(units, codes, True)
-        in_turn = columns if np.ptp(columns) else lines if np.ptp(lines) else np.arange(len(rows))
-        codes = in_turn % count
-        return cls(units, codes if np.ptp(codes) else (in_turn > in_turn.min()) + 0, False)
+        """At most `count` folds of the sample's `rows`.
+
+        They are stretches of about equal size where the rows are in time. Otherwise the clusters,
+        the runs of rows or the rows themselves are dealt out in turn.
+        """
+        units = replace(overall.units, rows=len(overall.sample()))
+        lines, columns = np.divmod(units(rows).codes, units.shape[1])
+        if (units.timeline or overall.dependence.shown) and np.ptp(lines):
+            line_sizes = np.bincount(lines)
+            middle_rows = line_sizes.cumsum() - line_sizes / 2
+            fold_of_line = (middle_rows * count // len(rows)).astype(np.intp)
+            return cls(fold_of_line[lines], is_forward=True)
+
+        if np.ptp(columns):
+            dealt = columns
+        elif np.ptp(lines):
+            dealt = lines
+        else:
+            dealt = np.arange(len(rows))
+        codes = dealt % count
+        if not np.ptp(codes):  # all fell in one fold, so the first is set against the rest
+            codes = (dealt > dealt.min()).astype(np.intp)
+        return cls(codes, is_forward=False)
 
     @property
-    def judged(self) -> Mask:
-        """In time, the first fold has no past to learn from."""
-        judged: Mask = self.codes >= self.codes.min() + self.forward
-        return judged
+    def is_judged(self) -> Mask:
+        """Whether each row is ever held out. In time, the first fold has no past to learn from."""
+        first_judged = self.codes.min() + 1 if self.is_forward else self.codes.min()
+        is_judged: Mask = self.codes >= first_judged
+        return is_judged
 
-    def __iter__(self) -> Iterator[tuple[Mask, Mask]]:
-        """The rows to fit on, and the rows held out."""
-        for code in np.flatnonzero(np.bincount(self.codes[self.judged])):
-            yield self.codes < code if self.forward else self.codes != code, self.codes == code
+    def splits(self, rows: Batch) -> list[FoldSplit]:
+        """A split of the rows for each fold that is held out."""
+        splits = []
+        for fold in np.flatnonzero(np.bincount(self.codes[self.is_judged])):
+            is_training = self.codes < fold if self.is_forward else self.codes != fold
+            splits.append(FoldSplit(rows.where(is_training), is_training, self.codes == fold))
+        return splits

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import Literal
 
 import numpy as np
 
@@ -10,121 +11,138 @@ from offby.analyses.measured.model import DiagnosedModel
 from offby.analyses.measured.overall import Study
 from offby.analyses.where.bands import band_totals
 from offby.analyses.which_metric.panel import require_points
-from offby.array_types import Floats, Mask
 from offby.metrics import ranges, terms
-from offby.metrics.definition import Metric, ends_of
+from offby.metrics.definition import Centred, Mean, Metric, Term, ends_of
 from offby.predictions import Model, Predictions
-from offby.repair.choice import Split, choice_for, held_out_survey
-from offby.repair.fits import conformal, decomposed, spread_of, zero_up_to
+from offby.repair.choice import CorrectionChoice, choice_for, held_out_study
+from offby.repair.conformal import ConformalRanges, conformal_ranges
+from offby.repair.decomposition import decomposed
 from offby.results import Estimate
-from offby.results.calibration import Correction, Reach, Repair
-from offby.scan.batch import Batch
-from offby.scan.queries import ModelRows, answers, scan
+from offby.results.calibration import Repair
+from offby.scan.queries import answers, models_of, scan
 from offby.scan.totals import extent
-
-_PAST_TIES = 1 + 1e-9  # or rounding may put a whole run of equal values just outside a range
 
 
 @np.errstate(all="ignore")
 def repair_of(
     predictions: Predictions, metrics: Sequence[Metric], level: float, independent: bool
 ) -> Repair:
-    """One pass finds the extremes. All else is done on the sample, which is small."""
+    """The result of `calibrate`: a correction for the first metric, and ranges of this level.
+
+    One pass finds the extremes. All else is done on the sample, which is small.
+    """
     require_points(predictions.schema, "Calibration", "Add one, and name it with --predicted.")
-    asked = ModelRows(len(predictions), NotImplemented).ask(
-        *map(extent, (terms.actual, terms.predicted))
+    queries = models_of(predictions)[0].ask(extent(terms.actual), extent(terms.predicted))
+    actual_extent, predicted_extent = scan(predictions, answers(queries))
+    never_negative = bool(actual_extent.low >= 0)
+    choice = choice_for(
+        predictions, metrics, level, independent=independent, never_negative=never_negative
     )
-    actual, seen = scan(predictions, answers(asked))
-    choice = choice_for(predictions, metrics, level, independent, bool(actual.low >= 0))
-    overall, rows, folds = choice.overall, choice.rows, choice.folds
-    reach, low, high = _ranges(rows, choice.splits, choice.fits, choice.correction, level)
-    ends = dict(zip(ends_of(level), ("low", "high"), strict=True))
-    ranged = Model(choice.method, predictions.schema.models[0].point, ends)  # type: ignore[arg-type]
-    held_out = held_out_survey(overall, folds.judged, {"low": low, "high": high}, [ranged])
-    coverage, widths = _coverage(held_out, level)
+    conformal = conformal_ranges(
+        choice.rows, choice.splits, choice.split_corrections, choice.correction, level
+    )
+    held_out = _study_of_ranges(choice, conformal, level)
+    coverage, widths = _coverage_and_widths(held_out, level)
     return Repair(
-        choice.method,
-        replace(predictions.setup, by=(), metrics=tuple(metric.info for metric in choice.metrics)),
-        predictions.rows,
-        overall.resampling,
-        len(rows),
-        len(held_out.predictions),
-        "later rows" if folds.forward else "clusters" if overall.units.clusters else "rows",
-        choice.aim.name,
-        choice.correction,
-        level,
-        reach,
-        float(seen.low),
-        float(seen.high),
-        choice.estimates,
-        choice.gains,
-        coverage,
-        widths,
-        decomposed(rows),
-        _column_of(predictions),
-        tuple(filter(_picks, predictions.layout.where if predictions.layout else ())),
+        method=choice.method,
+        setup=replace(
+            predictions.setup, by=(), metrics=tuple(metric.info for metric in choice.metrics)
+        ),
+        rows=predictions.rows,
+        resampling=choice.overall.resampling,
+        fitted_rows=len(choice.rows),
+        held_out_rows=len(held_out.predictions),
+        held_out=_what_is_held_out(choice),
+        fitted_for=choice.aim.name,
+        correction=choice.correction,
+        level=level,
+        reach=conformal.reach,
+        lowest_seen=float(predicted_extent.low),
+        highest_seen=float(predicted_extent.high),
+        estimates=choice.estimates,
+        comparisons=choice.gains,
+        coverage=coverage,
+        widths=widths,
+        decomposition=decomposed(choice.rows),
+        column=_prediction_column(predictions),
+        picked_by=_picking_columns(predictions),
     )
 
 
-def _picks(column: str) -> bool:
-    return names.names_a_model(column) or names.names_a_target(column)
+def _what_is_held_out(choice: CorrectionChoice) -> Literal["rows", "clusters", "later rows"]:
+    """What the folds set aside, in the result's words."""
+    if choice.folds.is_forward:
+        return "later rows"
+    return "clusters" if choice.overall.units.clusters else "rows"
 
 
-def _column_of(predictions: Predictions) -> str | None:
+def _picking_columns(predictions: Predictions) -> tuple[str, ...]:
+    """The columns whose labels chose this model or target from a table of several.
+
+    The result keeps them so that a new table which still mixes those can be refused.
+    """
+    if predictions.layout is None:
+        return ()
+    filtered = predictions.layout.where
+    return tuple(
+        name for name in filtered if names.names_a_model(name) or names.names_a_target(name)
+    )
+
+
+def _prediction_column(predictions: Predictions) -> str | None:
+    """The input's column for the model's point or median, which is looked for again in new tables.
+
+    It is None where the model had no column to itself.
+    """
     layout = predictions.layout
     if layout is None or layout.sides:
         return None
-    name = predictions.setup.models[0]
-    wanted = (model for model in layout.models if model.name == layout.chosen.get(name, name))
-    return next((model.point or model.quantiles.get("0.5") for model in wanted), None)
+    shown_name = predictions.setup.models[0]
+    name_in_layout = layout.chosen.get(shown_name, shown_name)
+    for model in layout.models:
+        if model.name == name_in_layout:
+            return model.point or model.quantiles.get("0.5")
+    return None
 
 
-def _ranges(
-    rows: Batch,
-    splits: list[Split],
-    corrections: list[Correction],
-    final: Correction,
-    level: float,
-) -> tuple[Reach, Floats, Floats]:
-    """The reach for new rows, and the ends that each held-out row gets from the other folds."""
-    weights, scores = rows.weights(), np.full(len(rows), np.nan)
-    fitted = [(own, c) for (own, _, _), c in zip(splits, corrections, strict=True)] + [
-        (rows, final)
-    ]
-    spreads = [spread_of(own, correction(own.predicted)) for own, correction in fitted]
+def _study_of_ranges(choice: CorrectionChoice, conformal: ConformalRanges, level: float) -> Study:
+    """The held-out rows as one model whose quantiles are the ranges' ends, so they can be scored.
 
-    def scored(at: int, chosen: Mask) -> Floats:
-        predicted = rows.predicted[chosen]
-        return (rows.actual[chosen] - fitted[at][1](predicted)) / spreads[at](predicted)
-
-    def reach(at: int, chosen: Mask) -> Reach:
-        """Folds blur the ties among counts, so the fit's own scores must be covered too."""
-        ends = conformal(scored(at, chosen), weights[chosen], level)
-        known = chosen & ~np.isnan(scores)
-        if known.any():
-            ends = np.maximum(ends, conformal(scores[known], weights[known], level))
-        below, above = (ends * _PAST_TIES).tolist()
-        return Reach(spreads[at], below, above, zero_up_to(fitted[at][0], level))
-
-    for at, (_, _, held) in enumerate(splits):
-        scores[held] = scored(at, held)
-    low, high = np.zeros((2, len(rows)))
-    for at, (_, chosen, held) in enumerate(splits):
-        low[held], high[held] = reach(at, chosen).ends(corrections[at], rows.predicted[held])
-    return reach(-1, np.ones(len(rows), bool)), low, high
+    Its point stays uncorrected, so that coverage is shown by bands of the prediction as given.
+    """
+    lower, upper = map(float, ends_of(level))
+    point = choice.overall.predictions.schema.models[0].point
+    model = Model(choice.method, point, {lower: "low", upper: "high"})
+    columns = {"low": conformal.low, "high": conformal.high}
+    return held_out_study(choice.overall, choice.folds.is_judged, columns, [model])
 
 
-def _coverage(survey: Study, level: float) -> tuple[tuple[Estimate, ...], tuple[float, ...]]:
-    predictions, name = survey.predictions, survey.models[0]
-    coverage, width = metrics = ranges.coverage(level), ranges.width(level)
-    covered, wide = own = [metric.recipe.terms[0] for metric in metrics]  # type: ignore[union-attr]
-    overall = scan(predictions, survey.measure(metrics))
-    found = scan(predictions, overall.intervals([coverage]))[coverage.key][name]
-    estimates = [found.estimate(name, coverage.key, {}, len(predictions))]
-    widths = [overall.values(width.key)[name]]
-    totals = scan(predictions, band_totals(overall, overall.data[0], own))  # type: ignore[arg-type]
+def _coverage_and_widths(
+    study: Study, level: float
+) -> tuple[tuple[Estimate, ...], tuple[float, ...]]:
+    """The ranges' coverage and mean width: over all the rows, and then by band of the prediction.
+
+    Coverage is promised only on average, so the bands show where it falls short.
+    """
+    predictions, model = study.predictions, study.models[0]
+    coverage, width = ranges.coverage(level), ranges.width(level)
+    overall = scan(predictions, study.measure([coverage, width]))
+    intervals = scan(predictions, overall.intervals([coverage]))[coverage.key][model]
+    estimates = [intervals.estimate(model, coverage.key, segment={}, n=len(predictions))]
+    widths = [overall.values(width.key)[model]]
+
+    coverage_term, width_term = _row_term(coverage), _row_term(width)
+    totals = scan(predictions, band_totals(overall, overall.data[0], [coverage_term, width_term]))
     bands = totals.banded(DiagnosedModel(overall, 0)) if totals else None
     if bands is not None and len(bands.labels) > 1:
-        estimates += bands.estimates(coverage, covered)  # type: ignore[arg-type]
-        widths += bands.means(wide).tolist()  # type: ignore[arg-type]
+        estimates += bands.estimates(coverage, coverage_term)
+        widths += bands.means(width_term).tolist()
     return tuple(estimates), tuple(widths)
+
+
+def _row_term(metric: Metric) -> Term:
+    """The row term of a metric that is a plain mean, by which it can be totalled in bands."""
+    assert isinstance(metric.recipe, Mean)
+    term = metric.recipe.terms[0]
+    assert not isinstance(term, Centred)
+    return term

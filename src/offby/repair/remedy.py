@@ -1,10 +1,6 @@
 """The correction that a report advises: the one that `calibrate` finds, with its command."""
 
-import os
-import shlex
-from collections.abc import Iterator
 from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
 from offby.analyses.findings import predicts_past
@@ -15,118 +11,93 @@ from offby.errors import OffbyError
 from offby.inference.differences import margin_base
 from offby.metrics.catalogue import is_built_in
 from offby.metrics.definition import Metric
-from offby.options import Options, flag_of
+from offby.options import Options
 from offby.predictions import Predictions
+from offby.repair.command import calibrate_command
 from offby.results import Finding, Report
 
 _LEVEL = 0.9  # of calibrate's ranges, which sets the fewest rows that it takes
-_REPEATED = (
-    *("actual", "predicted", "weight", "unit", "missing", "layout", "where", "split", "last"),
-    *("time", "cluster", "independent", "fold", "confidence", "seed", "series"),
-    *("quantile_column", "actuals", "on", "model_column", "na", "sheet", "encoding", "decimal"),
-)
 
 
 def remedy_for(
-    report: Report, survey: Study, metrics: list[Metric], data: Any, options: Options
+    report: Report, study: Study, metrics: list[Metric], data: Any, options: Options
 ) -> Finding | None:
-    """It is looked for where the model leans, or where the metric may reward a lean."""
-    key = report.ranking and report.ranking.metric
-    metric = next((metric for metric in metrics if metric.key == key), None)
-    predictions, best = survey.predictions, survey.models.index(report.recommended)
-    if metric is None or not _may_help(report, survey, metric):
+    """A finding that a correction would clearly improve the recommended model, or None.
+
+    The gain is on the ranking metric, on held-out rows. `data` and `options` are as the user gave
+    them, for the command that makes the correction.
+    """
+    ranking_key = report.ranking.metric if report.ranking else None
+    metric = next((metric for metric in metrics if metric.key == ranking_key), None)
+    if metric is None or not _may_help(report, study, metric):
         return None
     from offby.repair.choice import choice_for  # SciPy's optimisers are slow to import
 
-    alone = replace(
-        predictions, schema=replace(predictions.schema, models=(predictions.schema.models[best],))
-    )
+    model = report.recommended
+    alone = _with_one_model(study.predictions, study.models.index(model))
     assert report.context is not None
-    never_negative = report.context.mean_actual == report.context.mean_size
+    never_negative = report.context.mean_actual == report.context.mean_size  # that of |actual|
     try:
-        choice = choice_for(alone, [metric], _LEVEL, options.independent, never_negative)
+        choice = choice_for(
+            alone, [metric], _LEVEL, independent=options.independent, never_negative=never_negative
+        )
     except OffbyError:  # the rows are too few
         return None
-    values = {own.model: own.value for own in choice.estimates if own.metric == metric.key}
-    before, after, correction = values["none"], values[choice.method], choice.correction
-    is_flat = (
-        not correction.knots and correction.slope <= 0
-    )  # one value for every row cures nothing
-    if before is None or after is None or choice.method == "none" or is_flat:
+
+    method, correction = choice.method, choice.correction
+    values = {(estimate.model, estimate.metric): estimate.value for estimate in choice.estimates}
+    before, after = values["none", metric.key], values[method, metric.key]
+    is_flat = not correction.knots and correction.slope <= 0  # one value for all cures nothing
+    if before is None or after is None or method == "none" or is_flat:
         return None
     if abs(after - before) < overview.remedy.least * margin_base(metric, before):
         return None
-    numbers = {"metric": metric.key, "method": choice.method, "before": before, "after": after}
-    numbers |= {"slope": correction.slope, "intercept": correction.intercept}
-    biases = {own.model: own.value for own in choice.estimates if own.metric == "mbe"}
-    numbers |= {"bias_before": biases["none"], "bias_after": biases[choice.method]}
-    command = _command(predictions, report.recommended, metric, data, options)
-    return overview.remedy.found(report.recommended, numbers | {"command": command})
+    numbers = {
+        "metric": metric.key,
+        "method": method,
+        "before": before,
+        "after": after,
+        "slope": correction.slope,
+        "intercept": correction.intercept,
+        "bias_before": values["none", "mbe"],
+        "bias_after": values[method, "mbe"],
+        "command": calibrate_command(study.predictions, model, metric, data, options),
+    }
+    return overview.remedy.found(model, numbers)
 
 
-def _may_help(report: Report, survey: Study, metric: Metric) -> bool:
-    own = [finding for finding in report.findings if finding.model in (report.recommended, None)]
-    cap = next((finding for finding in own if finding.code == "capped-actuals"), None)
-    best = survey.models.index(report.recommended)
-    is_unfit = metric.needs is not None or metric.better == "zero" or report.setup.sum_to
-    if is_unfit or not survey.predictions.schema.models[best].has_point:
+def _with_one_model(predictions: Predictions, model: int) -> Predictions:
+    """The same rows with only this model, since a correction is chosen for the first."""
+    schema = predictions.schema
+    return replace(predictions, schema=replace(schema, models=(schema.models[model],)))
+
+
+def _may_help(report: Report, study: Study, metric: Metric) -> bool:
+    """Whether a correction of the recommended model is worth looking for, as the search is slow.
+
+    It is where the model leans, or where the metric may reward a lean. It is not where the findings
+    point to another cure, such as mending the pipeline, or where a cap on the actual values
+    explains the lean.
+    """
+    model = study.models.index(report.recommended)
+    suits_the_metric = metric.needs is None and metric.better != "zero"
+    has_point = study.predictions.schema.models[model].has_point
+    if not suits_the_metric or report.setup.sum_to or not has_point:
         return False
-    if any(kind_of(f) == "broken" or f.code == "zero-run" for f in own):
+    findings = [f for f in report.findings if f.model in (report.recommended, None)]
+    if any(kind_of(finding) == "broken" or finding.code == "zero-run" for finding in findings):
         return False
     # A correction that is fitted to all the time suits neither side of a change.
-    if any(f.numbers.get("gone_since") or (f.code == "drift" and not f.segment) for f in own):
+    if any(map(_shows_a_change, findings)):
         return False
-    leans = any(finding.code in ("bias", "band-bias") for finding in own)
-    is_own = not is_built_in(metric)
-    return (leans or metric.asymmetric or is_own) and not predicts_past(cap, survey.sample(best))
+
+    leans = any(finding.code in ("bias", "band-bias") for finding in findings)
+    may_reward_a_lean = metric.asymmetric or not is_built_in(metric)
+    cap = next((finding for finding in findings if finding.code == "capped-actuals"), None)
+    return (leans or may_reward_a_lean) and not predicts_past(cap, study.sample(model))
 
 
-def _command(
-    predictions: Predictions, model: str, metric: Metric, data: Any, options: Options
-) -> str | None:
-    """None unless the command line can name the inputs, and would get the very same rows."""
-    files, layout = data if isinstance(data, list | tuple) else [data], predictions.layout
-    has_other_rows = any(gaps for name, gaps in predictions.gaps.items() if name != model)
-    # calibrate takes no `by`, which may be what tells that a case comes again.
-    needs_by = layout and {*layout.case, *layout.repeats} & {
-        key.name for key in predictions.schema.by
-    } - {layout.series, layout.time, layout.horizon, *layout.fold}
-    is_own = not is_built_in(metric)
-    if has_other_rows or needs_by or is_own or not all(map(_can_be_read_again, files)):
-        return None
-    given = {name: getattr(options, name) for name in _REPEATED}
-    given["where"] = [
-        f"{column}={label}" if isinstance(label, str | int) else label
-        for column, labels in options.where.items()
-        for label in (labels if isinstance(labels, list | tuple) else [labels])
-    ]
-    given["metrics"] = metric.key
-    if len(predictions.setup.models) > 1:
-        named = options.predicted if isinstance(options.predicted, list | tuple) else ()
-        is_named = any(isinstance(name, str) and name == model for name in named)
-        given["predicted" if is_named else "candidate"] = model
-    words = [*map(_path, files), *(word for pair in given.items() for word in _flags(*pair))]
-    are_typable = all(isinstance(word, str) and word.isprintable() for word in words)
-    return shlex.join(["offby", "calibrate", *words]) if are_typable else None
-
-
-def _can_be_read_again(file: Any) -> bool:
-    """A frame has no name, and a pipe is used up."""
-    return isinstance(file, str | os.PathLike) and (Path(file).is_file() or Path(file).is_dir())
-
-
-def _path(file: Any) -> str:
-    path = str(os.fspath(file))
-    return f"./{path}" if path.startswith("-") else path
-
-
-def _flags(name: str, value: Any) -> Iterator[Any]:
-    """An option as it is typed. A value that cannot be typed, such as an array, stays as it is."""
-    for each in value if isinstance(value, list | tuple) else [value]:
-        is_plain = isinstance(each, str | int | float | os.PathLike)
-        if each is None or (is_plain and each == getattr(Options, name)):
-            continue
-        yield flag_of(name)
-        if each is not True:
-            is_a_column = name in ("actual", "predicted", "weight", "time", "cluster", "series")
-            yield str(each) if is_plain and (isinstance(each, str) or not is_a_column) else each
+def _shows_a_change(finding: Finding) -> bool:
+    """Whether a finding says that the errors changed: a fault has ended, or all rows drifted."""
+    has_ended = bool(finding.numbers.get("gone_since"))
+    return has_ended or (finding.code == "drift" and not finding.segment)

@@ -4,175 +4,186 @@ import json
 import os
 import re
 from collections.abc import Iterator
-from contextlib import suppress
-from itertools import chain
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from offby import names, wording
+from offby.array_types import ArrowArray
 from offby.engine.local import Spill
 from offby.errors import OffbyError, counted
-from offby.read import labels, periods
+from offby.read import periods
 from offby.read.arrays import Place
-from offby.read.copies import copy_of
+from offby.read.copies import Copy, copy_of
 from offby.read.folders import files_in
 from offby.read.table import SourceTable
-from offby.render import arrow, files, spreadsheets
-from offby.repair.apply import applied, column_of, on_outside
+from offby.render import files
+from offby.repair.apply import applied, column_of, extrapolation_note
+from offby.repair.writers import write_delimited, write_parquet
 from offby.results.calibration import Repair
 
 _ENDINGS = re.compile(r".*\.(parquet|[ct]sv(\.gz)?)", re.IGNORECASE)
 
 
+@dataclass
+class _WrittenCounts:
+    """What the user is told of the output, counted as it is written."""
+
+    rows: int = 0
+    outside: int = 0  # predictions beyond all the past ones
+    missing: int = 0  # rows with no prediction
+    guarded: int = 0  # cells of text that were kept from running as formulas
+
+
 def refuse_output(path: Path, inputs: list[Path]) -> None:
+    """Refuse an output of unknown format, or one that cannot be written or would replace an input.
+
+    A file within a folder of `inputs` is an input too.
+    """
     if not _ENDINGS.fullmatch(path.name):
         raise OffbyError(f"End the name {path.name} in .csv, .tsv, .csv.gz or .parquet.")
-    within = (own for folder in inputs if os.path.isdir(folder) for own in files_in(folder))  # noqa: PTH112
-    files.refuse_unwritable(path, [*inputs, *within])
+    protected = list(inputs)
+    for folder in filter(os.path.isdir, inputs):
+        protected += files_in(folder)
+    files.refuse_unwritable(path, protected)
 
 
-def added_names(repair: Repair) -> list[str]:
-    """A report finds the model, its range and the actual values by these."""
+def write(repair: Repair, tables: list[SourceTable], path: Path) -> str:
+    """Write the tables' rows with a corrected prediction and its range; return what to tell.
+
+    The file at `path` is written whole or not at all.
+    """
+    column = column_of(repair, tables[0])
+    is_text = path.suffix.lower() != ".parquet"
+    copies = _copies_of(repair, tables, column, Spill(), is_text=is_text)
+    copied = _shared_schema([copy.schema for copy in copies])
+    schema = copied
+    for name in _added_names(repair):
+        schema = schema.append(pa.field(name, pa.float64()))
+    counts = _WrittenCounts()
+
+    def batches() -> Iterator[list[ArrowArray]]:
+        """The columns of each batch of the output. It adds to `counts` as it goes."""
+        for table, copy in zip(tables, copies, strict=True):
+            first_row = 0
+            for batch, predicted in copy.batches():
+                calibrated = applied(repair, predicted, repr(column), _place_from(table, first_row))
+                first_row += len(predicted)
+                counts.rows += len(predicted)
+                counts.outside += calibrated.outside
+                counts.missing += int(np.isnan(predicted).sum())
+                columns = [batch[name] for name in copied.names]
+                if is_text:
+                    fields = map(copy.schema.field, copied.names)
+                    columns = list(map(periods.as_dates, columns, fields))
+                figures = (calibrated.prediction, calibrated.low, calibrated.high)
+                yield [*columns, *(pa.array(values, from_pandas=True) for values in figures)]
+
+    with files.replacing(path) as draft:
+        try:
+            if is_text:
+                style = tables[0].style_of(column)
+                counts.guarded = write_delimited(
+                    schema.names,
+                    batches(),
+                    draft,
+                    final_name=path.name.lower(),
+                    decimal_commas=style is not None and not style.is_plain,
+                )
+            else:
+                write_parquet(schema, batches(), draft)
+        except pa.ArrowException as problem:
+            raise OffbyError(f"{path.name} cannot hold these columns: {problem}") from None
+    return _account(repair, counts, path, column)
+
+
+def _added_names(repair: Repair) -> list[str]:
+    """The names of the corrected prediction and of its range's two ends.
+
+    They are such that a report finds the model, its range and the actual values with no flags.
+    """
     actual, level = repair.setup.actual, f"{repair.level * 100:g}"
     measure = [word for word in names.words(actual) if word in names.measure(actual)]
     name = "_".join(["calibrated", *measure, "prediction"])
     return [name, f"{name}_lo_{level}", f"{name}_hi_{level}"]
 
 
-def write(repair: Repair, tables: list[SourceTable], path: Path) -> str:
-    """Write the tables' rows with the added columns, and return what to tell the user."""
-    first, added = tables[0], added_names(repair)
-    column, is_text = column_of(repair, first), path.suffix.lower() != ".parquet"
-    copies, spill, actual = [], Spill(), repair.setup.actual
+def _copies_of(
+    repair: Repair, tables: list[SourceTable], column: str, spill: Spill, *, is_text: bool
+) -> list[Copy]:
+    """Each table, ready to be copied with the predictions in `column`, to text or to Parquet.
+
+    Tables are refused if their columns differ, or if they already have one that is to be added.
+    """
+    added, actual = _added_names(repair), repair.setup.actual
+    copies: list[Copy] = []
     for table in tables:
-        table.among_others = True
+        table.among_others = True  # so that a refusal of a row names its file
         for name in table.names:
             table.find(name)  # it refuses a name that comes twice
         if column not in table.names:
-            raise _differ(table, first)
+            raise _differing_columns(table, tables[0])
         if taken := [name for name in added if table.has(name)]:
             raise OffbyError(f"{table.source} has a column {taken[0]!r} already. Remove it first.")
-        numbers = [table.find(actual)] if table.has(actual) else []
-        copies.append(copy_of(table, column, None if is_text else numbers, spill))
+        other_numbers = [table.find(actual)] if table.has(actual) else []
+        copies.append(copy_of(table, column, None if is_text else other_numbers, spill))
         if sorted(copies[-1].schema.names) != sorted(copies[0].schema.names):
-            raise _differ(table, first)
-    kept = _shared_schema([copy.schema for copy in copies])
-    schema = pa.schema([*kept, *(pa.field(name, pa.float64()) for name in added)], kept.metadata)
-    counts = np.zeros(3, np.int64)
-
-    def batches() -> Iterator[list[Any]]:
-        for table, copy in zip(tables, copies, strict=True):
-            start = 0
-            for batch, values in copy.batches():
-                new = applied(repair, values, repr(column), _from(table, start))
-                counts[:] += len(values), new.outside, np.isnan(values).sum()
-                start += len(values)
-                columns = [batch[name] for name in kept.names]
-                if is_text:
-                    fields = map(copy.schema.field, kept.names)
-                    columns = [*map(periods.as_dates, columns, fields)]
-                ends = (new.prediction, new.low, new.high)
-                yield [*columns, *(pa.array(end, from_pandas=True) for end in ends)]
-
-    guarded = 0
-    with files.replacing(path) as draft:
-        try:
-            if is_text:
-                style = first.style_of(column)
-                commas = style is not None and not style.is_plain
-                guarded = _write_text(schema.names, batches(), draft, path.name.lower(), commas)
-            else:
-                _write_parquet(schema, batches(), draft)
-        except pa.ArrowException as problem:
-            raise OffbyError(f"{path.name} cannot hold these columns: {problem}") from None
-    rows, outside, missing = counts.tolist()
-    lines = [
-        f"Wrote {counted(rows)} to {path}, adding {wording.joined(added)} from {column}.",
-        f"Those are blank in {counted(missing)} without a prediction." if missing else None,
-        f"An apostrophe keeps {counted(guarded, 'cell')} of text from running as a spreadsheet "
-        "formula. Parquet needs none."
-        if guarded
-        else None,
-        on_outside(repair, outside),
-    ]
-    return "\n".join(wording.visible(line) for line in lines if line)
+            raise _differing_columns(table, tables[0])
+    return copies
 
 
-def _differ(table: SourceTable, first: SourceTable) -> OffbyError:
+def _differing_columns(table: SourceTable, first: SourceTable) -> OffbyError:
+    """The refusal of two tables that cannot be stacked in one output."""
     return OffbyError(
         f"{table.source} and {first.source} differ in their columns. Apply to each by itself."
     )
 
 
-def _from(table: SourceTable, start: int) -> Place:
-    return lambda row: table.place(start + row)
+def _place_from(table: SourceTable, first_row: int) -> Place:
+    """What tells a refusal where a batch's row is, for a batch that starts at `first_row`."""
+    return lambda row: table.place(first_row + row)
 
 
-def _shared_schema(schemas: list[Any]) -> Any:
-    """The first file's schema, with a wider type, or else text, for a column whose types differ."""
-    fields = []
-    for field in schemas[0]:
-        each = [pa.schema([schema.field(field.name)]) for schema in schemas]
-        fields.append(pa.field(field.name, pa.string()))
-        with suppress(pa.ArrowException):
-            fields[-1] = pa.unify_schemas(each, promote_options="permissive").field(0)
-    # Of the metadata, only pandas' account of the index and the types still holds.
-    if (pandas := schemas[0].pandas_metadata) is None:
+def _shared_schema(schemas: list[pa.Schema]) -> pa.Schema:
+    """The schema of several files as one: the first's, with types that hold all their values.
+
+    Of the metadata, only pandas' account of the index and the types still holds.
+    """
+    first = schemas[0]
+    fields = [_shared_field(name, schemas) for name in first.names]
+    pandas = first.pandas_metadata
+    if pandas is None:
         return pa.schema(fields)
     pandas |= {"column_indexes": []}  # the added names are text, whatever the others were
-    if [field.type for field in fields] != schemas[0].types:
+    if [field.type for field in fields] != first.types:  # then only the index is still described
         index = [entry for entry in pandas["columns"] if entry["name"] in pandas["index_columns"]]
         pandas |= {"columns": index, "index_columns": [entry["name"] for entry in index]}
     return pa.schema(fields, {"pandas": json.dumps(pandas)})
 
 
-def _write_parquet(schema: Any, batches: Iterator[list[Any]], draft: Path) -> None:
-    import pyarrow.parquet as pq
-
-    with pq.ParquetWriter(draft, schema) as writer:
-        for columns in batches:
-            typed = [column.cast(kind) for column, kind in zip(columns, schema.types, strict=True)]
-            writer.write_batch(pa.record_batch(typed, schema=schema))
-
-
-def _write_text(
-    header: list[str], batches: Iterator[list[Any]], draft: Path, name: str, commas: bool
-) -> int:
-    """Write CSV or TSV, and return how many cells were kept from being formulas.
-
-    Arrow's writer would put every cell of text in quotes, and so every number that is kept.
-    """
-    mark, guarded = "\t" if ".tsv" in name else ";" if commas else ",", 0
-
-    def cells(column: Any) -> Any:
-        nonlocal guarded
-        text = _as_text(column := labels.decoded(column))
-        if labels.is_number(column.type):
-            return pc.replace_substring(text, ".", ",") if commas else text
-        text, count = spreadsheets.inert_column(text)
-        guarded += count
-        if not (needs := pc.match_substring_regex(text, f'["\r\n{mark}]')).true_count:
-            return text
-        inner = pc.replace_substring(text, '"', '""')
-        return pc.if_else(needs, pc.binary_join_element_wise('"', inner, '"', ""), text)
-
-    with pa.output_stream(draft, "gzip" if name.endswith(".gz") else None) as file:
-        for columns in chain([[pa.array([cell]) for cell in header]], batches):
-            parts = [part for column in columns for part in (mark, cells(column))]
-            file.write(arrow.lines([*parts[1:], "\n"]).encode())
-    return guarded
+def _shared_field(name: str, schemas: list[pa.Schema]) -> "pa.Field[Any]":
+    """A column with a type wide enough for it in every schema, or as text if there is none."""
+    versions = [pa.schema([schema.field(name)]) for schema in schemas]
+    try:
+        return pa.unify_schemas(versions, promote_options="permissive").field(0)
+    except pa.ArrowException:
+        return pa.field(name, pa.string())
 
 
-def _as_text(column: Any) -> Any:
-    """A column's cells, with lists and records as JSON, and nothing for a missing value."""
-    if pa.types.is_nested(column.type):
-        values = column.to_pylist()
-        texts = [v if v is None else json.dumps(v, ensure_ascii=False, default=str) for v in values]
-        column = pa.array(texts, pa.string())
-    elif isinstance(column.type, pa.BaseExtensionType):  # such as UUIDs
-        column = labels.as_arrow(column, "A column")
-    return arrow.as_text(column, "")
+def _account(repair: Repair, counts: _WrittenCounts, path: Path, column: str) -> str:
+    """The lines that tell the user what was written from `column`, and what to beware of."""
+    added = wording.joined(_added_names(repair))
+    lines = [f"Wrote {counted(counts.rows)} to {path}, adding {added} from {column}."]
+    if counts.missing:
+        lines.append(f"Those are blank in {counted(counts.missing)} without a prediction.")
+    if counts.guarded:
+        lines.append(
+            f"An apostrophe keeps {counted(counts.guarded, 'cell')} of text from running as a "
+            "spreadsheet formula. Parquet needs none."
+        )
+    if note := extrapolation_note(repair, counts.outside):
+        lines.append(note)
+    return "\n".join(map(wording.visible, lines))
