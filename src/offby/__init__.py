@@ -22,8 +22,8 @@ if TYPE_CHECKING:
     from offby.data import demo_path
     from offby.results.layout import Layout
 
-# These load on first use, so that `import offby` costs little more than NumPy.
-_LAZY = {
+# The module of each name that loads on first use, so that `import offby` costs little beyond NumPy.
+_LAZY_MODULES = {
     "Accumulator": "api.accumulator",
     **dict.fromkeys(("advise", "check", "evaluate", "stress"), "api.verbs"),
     **dict.fromkeys(("Calibration", "calibrate"), "api.calibrate"),
@@ -71,12 +71,14 @@ __all__ += [entry.function for entry in _CATALOGUE.values()]
 
 
 def __getattr__(name: str) -> Any:
+    """A public name that is not loaded yet, imported now that it is first used."""
     if name == "plot":
         return import_module("offby.plot")
-    if name in _LAZY:
-        return getattr(import_module(f"offby.{_LAZY[name]}"), name)
+    if name in _LAZY_MODULES:
+        return getattr(import_module(f"offby.{_LAZY_MODULES[name]}"), name)
     raise AttributeError(f"module 'offby' has no attribute {name!r}")
 
 
 def __dir__() -> list[str]:
+    """The public names, so that completion also offers those that are not loaded yet."""
     return __all__

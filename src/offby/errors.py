@@ -1,4 +1,4 @@
-"""The errors offby raises on purpose."""
+"""The errors offby raises on purpose, and the look-ups and phrases that word them."""
 
 import re
 import unicodedata
@@ -6,6 +6,9 @@ from collections.abc import Iterable
 from difflib import get_close_matches
 
 _MOST_NAMES_LISTED = 12
+_LONGEST_NAME_LISTED = 40  # characters
+_MOST_SUGGESTIONS = 3
+_LEAST_SIMILARITY = 0.6  # difflib's ratio, from 0 to 1
 
 
 class OffbyError(ValueError):
@@ -17,7 +20,10 @@ class UndefinedMetricError(OffbyError):
 
 
 class UnclearColumnsError(OffbyError):
-    """The names leave a doubt. Each of `commands` holds flags that would settle it one way."""
+    """A table whose columns can be read in several ways, so that the user must choose.
+
+    Each of `commands` holds the command-line flags that would settle it one way.
+    """
 
     def __init__(self, message: str, *commands: Iterable[str]) -> None:
         super().__init__(message)
@@ -25,51 +31,76 @@ class UnclearColumnsError(OffbyError):
 
 
 class Names:
-    """Finds a name as typed or else, where only one fits, in another case or spacing."""
+    """An index of names that forgives a user's case and spacing, where only one name fits.
 
-    def __init__(self, kind: str, known: Iterable[str]) -> None:
-        self._kind, self._known = kind, dict.fromkeys(known)
-        self._alike: dict[str, list[str]] = {}
-        for name in self._known:
-            self._alike.setdefault(_bare(name), []).append(name)
+    `kind` is what messages call the things named, such as "column" or "model".
+    """
+
+    def __init__(self, kind: str, valid_names: Iterable[str]) -> None:
+        self._kind = kind
+        self._valid_names = dict.fromkeys(valid_names)
+        self._by_normal_form: dict[str, list[str]] = {}
+        for name in self._valid_names:
+            self._by_normal_form.setdefault(_normal_form(name), []).append(name)
 
     def get(self, name: str) -> str | None:
-        alike = [name] if name in self._known else self._alike.get(_bare(name), [])
-        return alike[0] if len(alike) == 1 else None
+        """The valid name that a typed one stands for, or None if none or several fit."""
+        if name in self._valid_names:
+            return name
+        matches = self._by_normal_form.get(_normal_form(name), [])
+        return matches[0] if len(matches) == 1 else None
 
     def find(self, name: str) -> str:
-        if (found := self.get(name)) is not None:
-            return found
-        if alike := self._alike.get(_bare(name)):
-            raise OffbyError(f"The {self._kind} {name!r} could be {listed(alike)}. Spell one out.")
-        raise unknown_name(self._kind, name, self._known)
+        """The valid name that a typed one stands for. It is an error if none or several fit."""
+        if (match := self.get(name)) is not None:
+            return match
+        if matches := self._by_normal_form.get(_normal_form(name)):
+            raise OffbyError(
+                f"The {self._kind} {name!r} could be {listed(matches)}. Spell one out."
+            )
+        raise unknown_name(self._kind, name, self._valid_names)
 
 
-def _bare(name: str) -> str:
-    # A hyphen before a digit may be a minus sign.
+def _normal_form(name: str) -> str:
+    """A name without its case, spaces, underscores and hyphens, so that near spellings match."""
+    # A hyphen before a digit may be a minus sign, and so stays.
     return re.sub(r"[\s_]|-(?!\d)", "", unicodedata.normalize("NFC", str(name)).casefold())
 
 
-def unknown_name(kind: str, name: object, known: Iterable[str], hint: str = "") -> OffbyError:
-    """Refuse a column, model or metric that does not exist, offering the nearest names."""
-    known = list(filter(None, known))
-    folded = {candidate.casefold(): candidate for candidate in known}
-    typed = str(name).casefold()
-    near = [candidate for candidate in folded if sorted(candidate) == sorted(typed)]  # transposed
-    near += get_close_matches(typed, folded, cutoff=0.6)
-    near = list(dict.fromkeys(near + [candidate for candidate in folded if typed in candidate]))
-    if near:
-        advice = "Did you mean " + " or ".join(repr(folded[match]) for match in near[:3]) + "?"
-    else:
-        advice = "" if hint else f"The {kind}s are {listed(known)}."
-    return OffbyError(" ".join(filter(None, [f"There is no {kind} {name!r}.", advice, hint])))
+def unknown_name(kind: str, name: object, valid_names: Iterable[str], hint: str = "") -> OffbyError:
+    """The error for a column, model or metric that does not exist, offering the nearest names.
+
+    Where none is near, it gives the `hint` alone or, without one, lists the valid names.
+    """
+    candidates = list(filter(None, valid_names))
+    sentences = [f"There is no {kind} {name!r}."]
+    if suggestions := _nearest_names(str(name), candidates):
+        sentences.append(f"Did you mean {' or '.join(map(repr, suggestions))}?")
+    elif not hint:
+        sentences.append(f"The {kind}s are {listed(candidates)}.")
+    if hint:
+        sentences.append(hint)
+    return OffbyError(" ".join(sentences))
+
+
+def _nearest_names(typed: str, candidates: list[str]) -> list[str]:
+    """The few candidates that a mistyped name most likely meant, the likeliest first."""
+    spellings = {candidate.casefold(): candidate for candidate in candidates}
+    typed = typed.casefold()
+    transposed = [name for name in spellings if sorted(name) == sorted(typed)]
+    similar = get_close_matches(typed, spellings, cutoff=_LEAST_SIMILARITY)
+    containing = [name for name in spellings if typed in name]
+    nearest = list(dict.fromkeys(transposed + similar + containing))
+    return [spellings[name] for name in nearest[:_MOST_SUGGESTIONS]]
 
 
 def listed(names: list[str]) -> str:
-    shown = ", ".join(repr(name[:40]) for name in names[:_MOST_NAMES_LISTED])
-    more = len(names) - _MOST_NAMES_LISTED
-    return f"{shown} and {more:,} more" if more > 0 else shown
+    """Quoted names for a message, cut short so that a wide table cannot flood it."""
+    shown = ", ".join(repr(name[:_LONGEST_NAME_LISTED]) for name in names[:_MOST_NAMES_LISTED])
+    left_out = len(names) - _MOST_NAMES_LISTED
+    return f"{shown} and {left_out:,} more" if left_out > 0 else shown
 
 
 def counted(count: int, noun: str = "row") -> str:
+    """A count with its noun in the singular or the plural: "1 row" or "2,930 rows"."""
     return f"{count:,} {noun}" + ("" if count == 1 else "s")

@@ -1,11 +1,11 @@
 """The largest input that offby takes. Past these it refuses at once, before memory runs out."""
 
-FILES = 10_000
-COLUMNS = 20_000
-EXPLORED_COLUMNS = 100
+FILES = 10_000  # in one call
+COLUMNS = 20_000  # of one table
+EXPLORED_COLUMNS = 100  # that `explore` searches for weak segments
 MODELS = 100
-SEGMENTS = 1_000_000
-LINE_BYTES = 2_000_000
+SEGMENTS = 1_000_000  # of one key in `by`
+LINE_BYTES = 2_000_000  # of one line of a text file
 JSON_BYTES = 200_000_000  # of one document, which is parsed whole. JSON Lines have no limit
 WORKBOOK_BYTES = 1_000_000_000  # unpacked
 SHEET_CELLS = 50_000_000  # up to the last filled row and column; blank ones take memory too

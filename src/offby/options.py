@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, fields
 from numbers import Integral, Real
-from typing import Any, Literal, Self
+from typing import Any, Literal, NamedTuple, Self
 
 from offby.errors import OffbyError
 
@@ -18,29 +18,52 @@ READING, OUTLIERS, MATTERS = "Reading files", "Outliers", "What matters"
 class Flag:
     """How an option appears on the command line. Without a `value` it is a switch."""
 
-    group: str
+    group: str  # its heading in --help
     help: str
-    value: str | None = None
-    kind: type = str
-    repeats: bool = False
+    value: str | None = None  # the placeholder that --help shows, such as COLUMN
+    kind: type = str  # what the typed text is converted to
+    repeats: bool = False  # whether it may be given several times
     name: str | None = None  # where it is not the keyword's
 
 
-def _option(default: Any, *flag: Any, **more: Any) -> Any:
-    return field(default=default, metadata={"flag": Flag(*flag, **more)})
+class _Requirement(NamedTuple):
+    """Whether an option's value is allowed, and the words for what would be."""
+
+    is_met: bool
+    allowed: str
+
+
+def _option(
+    default: object,
+    group: str,
+    text: str,
+    value: str | None = None,
+    kind: type = str,
+    *,
+    repeats: bool = False,
+    name: str | None = None,
+) -> Any:
+    """A field of `Options` that carries its `Flag`, so that the two are declared together.
+
+    Like any `dataclasses.field`, it stands in for a default of whatever type the field has.
+    """
+    flag = Flag(group, help=text, value=value, kind=kind, repeats=repeats, name=name)
+    return field(default=default, metadata={"flag": flag})
 
 
 def _column(group: str, text: str, repeats: bool = False) -> Any:
+    """A field for an option that names a column, and is None by default."""
     return _option(None, group, text, "COLUMN", repeats=repeats)
 
 
 def _names(group: str, text: str, value: str = "COLUMN") -> Any:
+    """A field for an option that takes any number of names, and has none by default."""
     return _option((), group, text, value, repeats=True)
 
 
 @dataclass(frozen=True)
 class Options:
-    """A request, validated. An option that takes a column's name may also hold its values."""
+    """The keywords of one call, validated. One that names a column may hold its values instead."""
 
     actual: Any = _column(COLUMNS, "The actual values.")
     predicted: Any = _column(COLUMNS, "A model's predictions.", repeats=True)
@@ -51,6 +74,7 @@ class Options:
 
     candidate: Any = _option(None, CONDITIONS, "The column, file or label to judge.", "MODEL")
     baseline: Any = _option(None, CONDITIONS, "The model to compare with.", "MODEL")
+    # `of` turns both margins into shares, such as 0.02.
     margin: Any = _option(None, CONDITIONS, "A gap too small to matter, such as 2%.", "PERCENT")
     segment_margin: Any = _option(
         "10%", CONDITIONS, "How much worse the candidate may be in any segment.", "PERCENT"
@@ -70,6 +94,7 @@ class Options:
         "'drop' leaves out, for all models, rows that lack a prediction.",
         "error|drop",
     )
+    # `of` turns this into a mapping from each column to its label or labels.
     where: Any = _option(
         None, ROWS, "Score only the rows with this label.", "COLUMN=LABEL", repeats=True
     )
@@ -123,35 +148,42 @@ class Options:
 
     @classmethod
     def of(cls, arguments: Mapping[str, Any]) -> Self:
-        """From the arguments of a public function."""
+        """The options among a public function's arguments, each brought to one form.
+
+        Python and the command line may spell one value differently, as 0.02 and "2%".
+        """
         given = {name: value for name, value in arguments.items() if name in FLAGS}
-        given |= {n: _listed(n, given[n]) for n in ("on", "fold", "sum_to", "show") if n in given}
-        given |= {
-            name: parse_margin(given[name])
-            for name in ("margin", "segment_margin")
-            if given.get(name) is not None
-        }
-        if isinstance(level := given.get("confidence"), str):
-            is_none = level.strip().lower() == "none"
-            given["confidence"] = None if is_none else parse_number(level, "confidence")
+        for name in ("on", "fold", "sum_to", "show"):
+            if name in given:
+                given[name] = _column_names(name, given[name])
+        for name in ("margin", "segment_margin"):
+            if given.get(name) is not None:
+                given[name] = _parse_margin(given[name])
+        if isinstance(given.get("confidence"), str):
+            given["confidence"] = _parse_confidence(given["confidence"])
         given["where"] = _labels_by_column(given.get("where"))
-        na = given.get("na")
-        markers = na if isinstance(na, Iterable) and not isinstance(na, str) else [na]
-        given["na"] = () if na is None else tuple(map(str, markers))
+        given["na"] = _missing_markers(given.get("na"))
         return cls(**given)
 
     @property
     def picked(self) -> dict[str, Any] | None:
-        """The only models that `check` wants, by name: its candidate, and then any baseline."""
+        """The only models to score, by name: the candidate, and then any baseline.
+
+        Each maps to what the user gave for it. Without a candidate it is None, and all are scored.
+        """
         if self.candidate is None:
             return None
-        new, old = name_of(self.candidate, "candidate"), name_of(self.baseline, "baseline")
+        candidate_name = name_of(self.candidate, "candidate")
         if self.baseline is None:
-            return {new: self.candidate}
-        if new != old:
-            return {new: self.candidate, old: self.baseline}
+            return {candidate_name: self.candidate}
+        baseline_name = name_of(self.baseline, "baseline")
+        if candidate_name != baseline_name:
+            return {candidate_name: self.candidate, baseline_name: self.baseline}
         if isinstance(self.candidate, str) and isinstance(self.baseline, str):
-            raise OffbyError(f"{new!r} is both the candidate and the baseline. Name two columns.")
+            raise OffbyError(
+                f"{candidate_name!r} is both the candidate and the baseline. Name two columns."
+            )
+        # Columns of two frames may well share a name.
         return {"candidate": self.candidate, "baseline": self.baseline}
 
     def require_confidence(self, verb: str) -> None:
@@ -170,55 +202,92 @@ class Options:
                 )
 
     def __post_init__(self) -> None:
-        def whole(value: Any, least: int) -> bool:
-            return isinstance(value, Integral) and int(value) >= least
-
-        def within(value: Any, low: float, high: float) -> bool:
-            return isinstance(value, Real) and low <= float(value) <= high
-
-        rules = {
-            "season": (whole(self.season, 1), "a whole number, 1 or more"),
-            "seed": (whole(self.seed, 0), "a whole number, 0 or more"),
-            "outliers": (whole(self.outliers, 1), "a whole number from 1 to the number of rows"),
-            "missing": (self.missing in ("error", "drop"), "'error' or 'drop'"),
-            "decimal": (self.decimal in (None, ".", ","), "'.' or ','"),
-            "confidence": (
-                self.confidence is None or within(self.confidence, 0.5, 0.999),
-                "from 0.5 to 0.999",
-            ),
-            "level": (self.level is None or within(self.level, 0.01, 0.999), "from 0.01 to 0.999"),
-            "factor": (within(self.factor, -1e308, 1e308), "a finite number"),
-            "under_cost": (within(self.under_cost, 1e-308, 1e308), "above 0"),
-            "unit": (isinstance(self.unit, str | None), "text, such as '$' or 'MW'"),
-            "title": (isinstance(self.title, str | None), "text"),
-        }
-        for name, (holds, allowed) in rules.items():
-            if not holds:
-                raise OffbyError(f"{name} must be {allowed}, not {getattr(self, name)!r}.")
+        """Refuse values that are out of range or contradict each other, before any row is read."""
+        for name, requirement in self._requirements().items():
+            if not requirement.is_met:
+                raise OffbyError(
+                    f"{name} must be {requirement.allowed}, not {getattr(self, name)!r}."
+                )
         if self.independent and self.cluster is not None:
             raise OffbyError("Give only one of cluster and independent: they contradict.")
+
+    def _requirements(self) -> dict[str, _Requirement]:
+        """The rule for each option that can be checked without the data, and whether it holds."""
+        return {
+            "season": _Requirement(_is_whole(self.season, least=1), "a whole number, 1 or more"),
+            "seed": _Requirement(_is_whole(self.seed, least=0), "a whole number, 0 or more"),
+            "outliers": _Requirement(
+                _is_whole(self.outliers, least=1), "a whole number from 1 to the number of rows"
+            ),
+            "missing": _Requirement(self.missing in ("error", "drop"), "'error' or 'drop'"),
+            "decimal": _Requirement(self.decimal in (None, ".", ","), "'.' or ','"),
+            "confidence": _Requirement(
+                self.confidence is None or _is_within(self.confidence, 0.5, 0.999),
+                "from 0.5 to 0.999",
+            ),
+            "level": _Requirement(
+                self.level is None or _is_within(self.level, 0.01, 0.999), "from 0.01 to 0.999"
+            ),
+            "factor": _Requirement(_is_within(self.factor, -1e308, 1e308), "a finite number"),
+            "under_cost": _Requirement(_is_within(self.under_cost, 1e-308, 1e308), "above 0"),
+            "unit": _Requirement(isinstance(self.unit, str | None), "text, such as '$' or 'MW'"),
+            "title": _Requirement(isinstance(self.title, str | None), "text"),
+        }
 
 
 FLAGS: dict[str, Flag] = {option.name: option.metadata["flag"] for option in fields(Options)}
 
 
 def flag_of(keyword: str) -> str:
+    """The command-line flag for a Python keyword: --sum-to for `sum_to`."""
     return "--" + (FLAGS[keyword].name or keyword).replace("_", "-")
 
 
-def _listed(option: str, given: Any) -> tuple[str, ...]:
-    names = [*(given or ())] if isinstance(given, list | tuple) or given is None else [given]
-    if not all(isinstance(name, str) for name in names):
-        raise OffbyError(f"{option} must be a column's name, or a list of names.")
+def _is_whole(value: object, least: int) -> bool:
+    """Whether a value is an integer, Python's or NumPy's, of at least `least`."""
+    return isinstance(value, Integral) and int(value) >= least
+
+
+def _is_within(value: object, low: float, high: float) -> bool:
+    """Whether a value is a number from `low` to `high`, which text and NaN are not."""
+    return isinstance(value, Real) and low <= float(value) <= high
+
+
+def _as_list(given: object) -> list[object]:
+    """The items of an option that may be given as None, one item, or a list or tuple."""
+    if given is None:
+        return []
+    return list(given) if isinstance(given, list | tuple) else [given]
+
+
+def _column_names(option: str, given: object) -> tuple[str, ...]:
+    """The distinct names given for an option that takes columns by name only, never by value."""
+    names = []
+    for name in _as_list(given):
+        if not isinstance(name, str):
+            raise OffbyError(f"{option} must be a column's name, or a list of names.")
+        names.append(name)
     return tuple(dict.fromkeys(names))
 
 
-def _labels_by_column(where: Any) -> dict[str, Any]:
-    """From a mapping, or from text such as "region=North". A column may have several labels."""
+def _missing_markers(na: object) -> tuple[str, ...]:
+    """The values of `na` as text, since they are matched against a file's cells: -999 is "-999"."""
+    if na is None:
+        return ()
+    if isinstance(na, Iterable) and not isinstance(na, str):
+        return tuple(map(str, na))
+    return (str(na),)
+
+
+def _labels_by_column(where: object) -> dict[str, Any]:
+    """The row filter `where` as a mapping from each column to the label or labels to keep.
+
+    It is given as such a mapping or, as on the command line, as texts such as "region=North".
+    """
     if isinstance(where, Mapping) and all(isinstance(column, str) for column in where):
         return dict(where)
-    labels: dict[str, Any] = {}
-    for text in where if isinstance(where, list | tuple) else [] if where is None else [where]:
+    labels: dict[str, list[str]] = {}
+    for text in _as_list(where):
         if not isinstance(text, str) or "=" not in text.lstrip("="):
             raise OffbyError(
                 "where takes a column and a label, as in --where region=North or "
@@ -229,13 +298,14 @@ def _labels_by_column(where: Any) -> dict[str, Any]:
     return labels
 
 
-def name_of(given: Any, fallback: str) -> str:
+def name_of(given: object, fallback: str) -> str:
+    """What to call a column that is given by name or by value: a Series has a name, a list none."""
     name = given if isinstance(given, str) else getattr(given, "name", None)
     return name if isinstance(name, str) and name else fallback
 
 
-def parse_number(given: Any, what: str) -> float:
-    """A number, or text such as '25000' or '2%'."""
+def parse_number(given: object, what: str) -> float:
+    """A finite number, from one or from text such as "25000" or "2%". Refusals call it `what`."""
     text = str(given).strip()
     try:
         value = float(text[:-1]) / 100 if text.endswith("%") else float(text)
@@ -246,13 +316,23 @@ def parse_number(given: Any, what: str) -> float:
     return value
 
 
-def parse_margin(given: float | str) -> float:
-    """As text it needs its % sign, since '0.5' might be meant in the data's unit."""
+def _parse_confidence(text: str) -> float | None:
+    """The confidence level as the command line gives it: "0.9", "90%", or "none" for None."""
+    return None if text.strip().lower() == "none" else parse_number(text, "confidence")
+
+
+def _parse_margin(given: float | str) -> float:
+    """A margin as a share of the baseline's value, from "2%" or 0.02.
+
+    Whatever might be meant in the data's unit is refused: text such as "0.5" that has no % sign,
+    and a number of 1 or more.
+    """
     margin = parse_number(given, "The margin")
-    is_percentage = isinstance(given, str) and given.strip().endswith("%")
-    if margin < 0 or (
-        not is_percentage and (margin > 0 if isinstance(given, str) else margin >= 1)
-    ):
+    if isinstance(given, str):
+        may_be_an_amount = margin > 0 and not given.strip().endswith("%")
+    else:
+        may_be_an_amount = margin >= 1
+    if margin < 0 or may_be_an_amount:
         raise OffbyError(
             f"The margin is a share of the baseline's value, not {given!r}. "
             "Write it as a percentage, such as 2% (in Python, '2%' or 0.02)."

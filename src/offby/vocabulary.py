@@ -7,11 +7,13 @@ import unicodedata
 
 
 def unaccented(word: str) -> str:
+    """The word without its accents, so that prévu and prevu match."""
     letters = unicodedata.normalize("NFD", word)
     return "".join(letter for letter in letters if not unicodedata.combining(letter))
 
 
 def _set(*lines: str) -> frozenset[str]:
+    """The words of some space-separated lines, without their accents."""
     return frozenset(unaccented(" ".join(lines)).split())
 
 
@@ -59,9 +61,12 @@ PERHAPS_PREDICTED = _set(
     "estimate estimated estimado estimada estimasi estimé oof calc fit sim simulated modelled",
     "modeled guess",
 )
+# Of an earlier period. "ly" and "py" are last year and prior year.
 EARLIER = _set("lag lagged ly py prior prev previous last ytd")
+# These cancel a word for an actual value, as in actual_ly, true_positive and real_estate.
 NOT_THIS_ACTUAL = EARLIER | _set("is positive negative estate")
 GOAL = _set("budget plan planned goal quota")
+# These add nothing to a name, as in predicted_value and ground_truth.
 FILLER = _set(
     "value values ground test valor valores valeur valeurs wert werte nilai hasil значение "
     "значения 值"
@@ -71,6 +76,7 @@ ERROR = _set(
     "residuo erreur écart fehler abweichung selisih galat ошибка 误差 残差"
 )
 
+# The pieces of a probabilistic forecast: bounds, quantiles, deviations and samples.
 LOWER = _set(
     "lower low lo lb lwr lcl untergrenze inferior inférieure untere bawah нижняя 下限 下界"
 )
@@ -83,8 +89,10 @@ DEVIATION = _set("std stdev stddev sd sigma scale var variance uncertainty")
 SPREAD = LOWER | UPPER | DEVIATION | _set("se stderr ci confidence interval width spread")
 DRAW = _set("sample samples draw draws member trajectory sim simulation")
 
+# Counts and flags. Only the words of TALLY may well name what is predicted, too.
 TALLY = _set("count counts cnt")
 COUNT = TALLY | _set("n num nr number is has")
+# At the end of a name, these make it a figure about a forecast, as in forecast_bias.
 ABOUT_A_MODEL = _set(
     "bias mape wape rmse mse delta low high min max period lead version rank h loc df weight "
     "weights accuracy fold step ms horizon"
@@ -94,9 +102,11 @@ VERSION = _set(
     "new old baseline base candidate champion challenger current final best mean median avg raw "
     "calibrated corrected tuned v model point"
 )
+# Running totals, and features that are made from earlier values.
 RUNNING = _set("ytd qtd mtd cum cumulative cumsum")
 FROM_THE_PAST = _set("lag lagged rolling expanding")
 
+# What identifies a row, whom it is about, and the groups that it may belong to.
 IDENTIFIER = _set("id id2 uuid guid key email")
 SUBJECT = _set("customer client user patient subject account member household person")
 GROUP = _set(
@@ -106,16 +116,20 @@ GROUP = _set(
     "county district region city village zip dept department"
 )
 ROW_NUMBER = _set("index idx unnamed row level instance")
+# Of a column whose numbers are labels, and not amounts.
 CODE = IDENTIFIER | (ROW_NUMBER - {"level"}) | _set("code zip sku")
 TIME = _set(
     "time timestamp datetime date year month week day hour ds fecha datum tanggal дата 日期 时间"
 )
 CALENDAR = TIME | _set("of quarter weekday weekend minute dayofweek dayofyear weekofyear")
+# Dates of a person, which do not say when a row is.
 PERSONAL_DATE = _set("birth birthdate birthday born dob nacimiento nascimento naissance death")
+# When a forecast was made. These are whole names, with their words run together.
 ORIGIN = _set(
     "cutoff cutoffdate origin origindate forecastorigin forecastdate forecasttime issuedate "
     "issuetime issued issuedat referencedate asof asofdate"
 )
+# The columns of a long table that give a row's model, hyperparameter, repeat or target.
 MODEL = _set(
     "model models method algorithm algo estimator forecaster regressor learner variable config "
     "wflow modelo modèle modell metode модель 模型"
@@ -130,12 +144,14 @@ TARGET = _set(
     "measure quantity"
 )
 
+# The names of a train/test column.
 SPLIT_COLUMN = _set("split set subset dataset partition part sample conjunto")
 # A column so named may mark splits, but may as well hold stages of a sale or kinds of server.
 PERHAPS_SPLIT_COLUMN = _set(
     "stage phase type kind group source category label mode usage role period fold data flag tag "
     "segment status key tipo use validation"
 )
+# The labels in such a column, or the names of files, by the split that they mean.
 SPLITS = {
     "training": _set(
         "train training insample entrenamiento treino treinamento entraînement apprentissage "
@@ -150,6 +166,7 @@ SPLITS = {
     ),
 }
 
+# The labels of rows that sum up or summarise other rows.
 TOTAL = _set(
     "total totals subtotal subtotals sum summe zwischensumme gesamt gesamtergebnis insgesamt "
     "totale totaal totaux totales suma soma jumlah итого всего 合计 合計 总计 總計 小计 aggregated"

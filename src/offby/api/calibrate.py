@@ -7,10 +7,11 @@ from typing import Any, Literal
 import numpy as np
 
 from offby.api.outputs import Written
-from offby.api.verbs import Names, StatedLayout, Where
-from offby.engine.parts import joined
+from offby.api.verbs import OneOrMoreTexts, StatedLayout, Where
+from offby.engine.parts import joined, numbers_in
 from offby.errors import OffbyError, UnclearColumnsError, listed
 from offby.metrics.catalogue import MetricChoice, choose_metrics
+from offby.metrics.definition import Metric
 from offby.options import Options
 from offby.read import arrays
 from offby.read.columns import Number, read_columns
@@ -20,6 +21,9 @@ from offby.render import calibration
 from offby.render.blocks import Block
 from offby.repair.apply import Calibrated, applied, column_of
 from offby.results.calibration import Repair
+
+_MOST_MODELS_OFFERED = 6  # as ready commands, where one of several must be named
+_DEFAULT_LEVEL = 0.9
 
 
 class Calibration(Written, Repair):
@@ -33,19 +37,24 @@ class Calibration(Written, Repair):
 
         `predictions` is an array, or a frame or a file with the model's column.
         """
-        if not is_table(predictions):
-            is_empty = getattr(predictions, "shape", None) == (0,)  # as a partition may be
-            values = np.empty(0) if is_empty else arrays.as_column(predictions, "predictions")
-            return applied(self, values, "predictions", arrays.place_in(predictions))
-        table, *others = open_tables(predictions, Reading())
-        if others or table.on_a_cluster:
+        if is_table(predictions):
+            return self._apply_to_table(predictions)
+        is_empty = getattr(predictions, "shape", None) == (0,)  # as a partition may be
+        values = np.empty(0) if is_empty else arrays.as_column(predictions, "predictions")
+        return applied(self, values, "predictions", arrays.place_in(predictions))
+
+    def _apply_to_table(self, predictions: Any) -> Calibrated:
+        """`apply` for one local frame or file, of which only the model's column is read."""
+        table, *other_tables = open_tables(predictions, Reading())
+        if other_tables or table.on_a_cluster:
             raise OffbyError(
                 "apply gives arrays in memory. Call it on each file or partition, as within "
                 "map_partitions or mapInPandas, or use offby calibrate --apply."
             )
         column = column_of(self, table)
         (store,) = read_columns([table], [column], [])
-        values = joined(store.parts.each(lambda _, part: part))[Number(column)]
+        all_rows = joined(store.parts.each(lambda _, part: part))
+        values = numbers_in(all_rows, Number(column))
         return applied(self, values, repr(column), table.place)
 
 
@@ -57,7 +66,7 @@ def calibrate(
     candidate: str | None = None,
     weight: Any = None,
     metrics: MetricChoice = None,
-    level: float = 0.9,
+    level: float = _DEFAULT_LEVEL,
     unit: str | None = None,
     missing: Literal["error", "drop"] = "error",
     layout: StatedLayout = None,
@@ -67,15 +76,15 @@ def calibrate(
     time: Any = None,
     cluster: Any = None,
     independent: bool = False,
-    fold: Names = None,
+    fold: OneOrMoreTexts = None,
     confidence: float = 0.95,
     seed: int = 0,
     series: Any = None,
     quantile_column: str | None = None,
     actuals: Any = None,
-    on: Names = None,
+    on: OneOrMoreTexts = None,
     model_column: str | None = None,
-    na: Names = None,
+    na: OneOrMoreTexts = None,
     sheet: str | None = None,
     encoding: str = "utf-8",
     decimal: str | None = None,
@@ -105,19 +114,32 @@ def calibrate(
     from offby.repair.learn import repair_of
 
     chosen = [] if metrics is None else choose_metrics(metrics)
-    if unfit := [metric.key for metric in chosen if metric.needs is not None]:
-        raise OffbyError(
-            f"{unfit[0]} needs more than a prediction and an actual value. Calibrate for another "
-            "metric, such as mae or rmse."
-        )
+    _require_point_metrics(chosen)
+    # Here `level` is of the ranges to make. It does not describe any that the table holds.
     predictions = predictions_of(data, replace(options, level=None))
-    if len(models := list(predictions.setup.models)) > 1:
+    _require_one_model(list(predictions.setup.models))
+    if not chosen:
+        # Where most actual values are 0, MAE would reward a correction that predicts 0.
+        chosen = choose_metrics("rmse" if panel.is_mostly_zero(predictions) else "mae")
+    repair = repair_of(predictions, chosen, options.level or _DEFAULT_LEVEL, independent)
+    return Calibration(**vars(repair))
+
+
+def _require_point_metrics(metrics: list[Metric]) -> None:
+    """Refuse metrics that need quantiles or a history, as a correction is judged without either."""
+    for metric in metrics:
+        if metric.needs is not None:
+            raise OffbyError(
+                f"{metric.key} needs more than a prediction and an actual value. Calibrate for "
+                "another metric, such as mae or rmse."
+            )
+
+
+def _require_one_model(models: list[str]) -> None:
+    """Refuse several models, as a correction fits only one, and offer the flags that pick one."""
+    if len(models) > 1:
         raise UnclearColumnsError(
             f"Calibrate one model at a time: name one of {listed(models)} with --candidate NAME "
             "(candidate= in Python).",
-            *(["--candidate", model] for model in models[:6]),
+            *(["--candidate", model] for model in models[:_MOST_MODELS_OFFERED]),
         )
-    if not chosen:
-        is_mostly_zero = panel.is_mostly_zero(predictions)
-        chosen = choose_metrics("rmse" if is_mostly_zero else "mae")
-    return Calibration(**vars(repair_of(predictions, chosen, options.level or 0.9, independent)))

@@ -6,11 +6,16 @@ from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
+from offby.array_types import Floats
 from offby.errors import OffbyError, UndefinedMetricError
 from offby.read import arrays
 
+_ROUNDING_NOISE = 1e-12  # of the mean loss difference. A smaller deviation counts as none
+
 
 class DieboldMariano(NamedTuple):
+    """The outcome of the test of equal predictive accuracy."""
+
     statistic: float  # positive where the second model has the lower loss
     p_value: float  # two-sided
 
@@ -27,18 +32,12 @@ def diebold_mariano(
     """Test whether two forecasts, `h` steps ahead, have equal mean abs(error) ** `power`.
 
     Rows must be in time order. The small-sample correction of Harvey, Leybourne and Newbold
-    is applied.
+    is applied. The test is that of Diebold and Mariano (1995).
     """
     from scipy.special import stdtr  # slow to import
 
-    inputs = {"y_true": y_true, "y_pred_a": y_pred_a, "y_pred_b": y_pred_b}
-    arrays.refuse_reordered_labels(inputs)
-    actual, a, b = columns = [arrays.as_column(v, name).astype(float) for name, v in inputs.items()]
-    for name, column in zip(inputs, columns, strict=True):
-        arrays.refuse_not_finite(column, name)
+    actual, predicted_a, predicted_b = _paired_columns(y_true, y_pred_a, y_pred_b)
     rows = len(actual)
-    if not rows == len(a) == len(b):
-        raise OffbyError(f"The inputs have {rows}, {len(a)} and {len(b)} rows. They must match.")
     if not isinstance(h, Integral) or not 1 <= h < rows:
         raise OffbyError(f"h must be a whole number from 1 to below the {rows} rows, not {h!r}.")
     if not isinstance(power, Real) or not 0 < power < math.inf:
@@ -46,21 +45,46 @@ def diebold_mariano(
     if variance not in ("acf", "bartlett"):
         raise OffbyError(f"variance must be 'acf' or 'bartlett', not {variance!r}.")
 
-    misses = np.abs([actual - a, actual - b])
-    losses = (misses / (misses.max() or 1)) ** power  # the statistic has no unit
-    gap = losses[0] - losses[1]
-    if not gap.any():
+    misses = np.abs([actual - predicted_a, actual - predicted_b])
+    # The statistic has no unit, so the misses can be scaled to keep their powers from overflowing.
+    losses = (misses / (misses.max() or 1)) ** power
+    loss_difference = losses[0] - losses[1]
+    if not loss_difference.any():
         return DieboldMariano(0.0, 1.0)
-    centred = gap - gap.mean()
-    covariances = np.array([centred[lag:] @ centred[: rows - lag] for lag in range(h)]) / rows
-    if variance == "bartlett":
-        covariances *= 1 - np.arange(h) / h
-    long_run = 2 * covariances.sum() - covariances[0]
-    if long_run <= (1e-12 * gap.mean()) ** 2:
+    long_run_variance = _long_run_variance(loss_difference, h, is_tapered=variance == "bartlett")
+    if long_run_variance <= (_ROUNDING_NOISE * loss_difference.mean()) ** 2:
         raise UndefinedMetricError(
             f"The test is undefined: over these {rows:,} rows the variance of the loss difference "
             "is not positive. Use variance='bartlett' where h is above 1, or offby.evaluate."
         )
-    correction = (rows + 1 - 2 * h + h * (h - 1) / rows) / rows
-    statistic = float(gap.mean() * math.sqrt(correction * rows / long_run))
+    correction = (rows + 1 - 2 * h + h * (h - 1) / rows) / rows  # for a small sample
+    statistic = float(loss_difference.mean() * math.sqrt(correction * rows / long_run_variance))
     return DieboldMariano(statistic, float(2 * stdtr(rows - 1, -abs(statistic))))
+
+
+def _paired_columns(y_true: Any, y_pred_a: Any, y_pred_b: Any) -> list[Floats]:
+    """The three inputs as float64, in order, refused unless they are finite and pair row by row."""
+    inputs = {"y_true": y_true, "y_pred_a": y_pred_a, "y_pred_b": y_pred_b}
+    arrays.refuse_reordered_labels(inputs)
+    columns = [arrays.as_column(values, name).astype(float) for name, values in inputs.items()]
+    for name, column in zip(inputs, columns, strict=True):
+        arrays.refuse_not_finite(column, name)
+    rows, rows_a, rows_b = map(len, columns)
+    if not rows == rows_a == rows_b:
+        raise OffbyError(f"The inputs have {rows}, {rows_a} and {rows_b} rows. They must match.")
+    return columns
+
+
+def _long_run_variance(series: Floats, horizon: int, is_tapered: bool) -> float:
+    """The sum of a series' autocovariances over the lags below `horizon`, on both sides.
+
+    The errors of forecasts `horizon` steps ahead overlap, and so are correlated, up to that lag.
+    The plain sum can be negative, which tapering by Bartlett's weights prevents.
+    """
+    rows = len(series)
+    centred = series - series.mean()
+    lagged_products = [centred[lag:] @ centred[: rows - lag] for lag in range(horizon)]
+    autocovariances = np.array(lagged_products) / rows
+    if is_tapered:
+        autocovariances *= 1 - np.arange(horizon) / horizon
+    return float(2 * autocovariances.sum() - autocovariances[0])

@@ -2,12 +2,13 @@
 
 import os
 from dataclasses import fields, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 from offby.errors import OffbyError, UnclearColumnsError
 from offby.evidence.tables import SourceEvidence
 from offby.inference.grouping import related_groups
 from offby.layout import fit
+from offby.layout.evidence import Headers
 from offby.layout.infer import held_out_files, infer, with_unused
 from offby.layout.request import Request
 from offby.layout.splits import with_choice
@@ -20,90 +21,131 @@ from offby.read.table import Reading
 from offby.render import layout_file
 from offby.results.layout import Layout
 
-_READING = ("na", "encoding", "decimal", "sheet")
+# How files are read. Each is a field of `Options`, of `Layout` and of `Reading`.
+_READING_FIELDS = ("na", "encoding", "decimal", "sheet")
+
+
+class SettledInput(NamedTuple):
+    """The user's tables, with every decision on how to score them."""
+
+    sources: Sources  # their rows are read, unless a question came first
+    layout: Layout  # it holds a question where the tables leave a doubt
+    request: Request  # what this call asks of the tables beyond their layout, such as `by`
 
 
 def predictions_of(data: Any, options: Options, needs_predictions: bool = True) -> Predictions:
-    sources, layout, request = settled(data, options, needs_predictions)
-    for question in layout.questions[:1]:
+    """The rows to score, from what the user passed. It is an error if the layout is in doubt.
+
+    Without `needs_predictions`, actual values alone will do, as they do for `advise`.
+    """
+    settled = settle_layout(data, options, needs_predictions)
+    if settled.layout.questions:
+        question = settled.layout.questions[0]
         raise UnclearColumnsError(question.text, *question.commands)
-    return executed(sources, layout, request, options)
+    return execute_layout(settled, options)
 
 
-def executed(sources: Sources, layout: Layout, request: Request, options: Options) -> Predictions:
-    predictions = prepare(sources, layout, request, options)
-    if options.layout is not None:
-        share = 1 if request.sum_to else predictions.largest_share
-        fit.refuse_a_sum_row(layout, SourceEvidence(sources, options.explore), share)
-    elif layout.groups:
-        predictions, layout = _with_related_groups(predictions, layout)
-    return replace(predictions, layout=layout)
-
-
-def _with_related_groups(predictions: Predictions, layout: Layout) -> tuple[Predictions, Layout]:
-    """Only a group that the errors bear out is kept, so that a stated layout reads no other."""
-    related = tuple(found.group for found in filter(None, [related_groups(predictions)]))
-    kept = tuple(group.name for group in related)
-    reasons = layout.reasons | dict.fromkeys(
-        kept, "the gap between the models differs by its labels"
-    )
-    unused = {*layout.unused, *layout.groups}
-    layout = replace(layout, groups=kept, reasons=reasons)
-    unused -= layout.roles().keys()
-    layout = replace(layout, unused=tuple(name for name in reasons if name in unused))
-    return replace(predictions, schema=replace(predictions.schema, groups=related)), layout
-
-
-def settled(
-    data: Any, options: Options, needs_predictions: bool = True
-) -> tuple[Sources, Layout, Request]:
-    """The tables, which are read unless a question came first; their layout; and the request."""
-    given, path = _given(options.layout)
-    reading = {
-        name: getattr(options if _is_set(options, name) else given or options, name)
-        for name in _READING
-    }
-    sources = Sources(data, options, Reading(**reading), path)
+def settle_layout(data: Any, options: Options, needs_predictions: bool = True) -> SettledInput:
+    """Open the user's tables, and infer their layout or check that the given one fits them."""
+    given, layout_path = _given_layout(options.layout)
+    reading = _reading_settings(options, given)
+    sources = Sources(data, options, Reading(**reading), layout_path)
     has_models = options.predicted is not None or options.picked or not needs_predictions
     if not sources.predictions and (options.actual is None or not has_models):
         raise OffbyError("Give a frame or a file with columns, or both actual= and predicted=.")
+
     evidence = SourceEvidence(sources, options.explore)
     if given is None:
         start = Layout(file_split=held_out_files(evidence, options.split), **reading)
-    else:
-        start = with_choice(replace(given, **reading), options.split)
-        start = start if sources.history else replace(start, history=None)
-        fit.refuse_other_files(start, evidence.files, options.split)
-    headers = sources.headers(start)
-    layout, request = stated(options, headers, start, given is not None)
-    if given is None:
+        headers = sources.headers(start)
+        layout, request = stated(options, headers, start, is_given=False)
         layout = infer(evidence, layout, request, options, needs_predictions)
     else:
+        start = with_choice(replace(given, **reading), options.split)
+        if not sources.history:
+            start = replace(start, history=None)
+        fit.refuse_other_files(start, evidence.files, options.split)
+        headers = sources.headers(start)
+        layout, request = stated(options, headers, start, is_given=True)
         fit.refuse_unusable(layout, needs_predictions)
         fit.refuse_other_columns(layout, given, request, headers)
-        watched = fit.watched_columns(layout, request, headers.every)
-        evidence.read(layout, request, watched)
-        fit.refuse_other_labels(layout, evidence)
-        fit.refuse_new_models(layout, evidence, watched)
-        fit.refuse_new_sums(layout, request, evidence)
+        _refuse_rows_that_misfit(layout, request, headers, evidence)
         reasons = dict.fromkeys(layout.roles(), "as stated")
         layout = with_unused(replace(layout, reasons=reasons), headers.every)
+
     if options.explore and not layout.questions:
         request = replace(request, explored=explorable(layout, request, headers.every))
-    return sources, layout, request
+    return SettledInput(sources, layout, request)
 
 
-def _is_set(options: Options, name: str) -> bool:
-    return bool(getattr(options, name) != getattr(Layout, name))
-
-
-def _given(layout: Any) -> tuple[Layout | None, str | None]:
-    """Also gives its path, if it is saved."""
+def _given_layout(layout: object) -> tuple[Layout | None, str | None]:
+    """The layout that the user passed, if any, validated; and its path, if it came from a file."""
+    if layout is None:
+        return None, None
     if isinstance(layout, str | os.PathLike):
         return layout_file.load(layout), os.fspath(layout)
     if isinstance(layout, Layout):
-        plain = {field.name: getattr(layout, field.name) for field in fields(Layout)}
-        return layout_file.checked(Layout(**plain)), None
-    if layout is not None:
-        raise OffbyError("layout must be a path, or a Layout such as offby.inspect gives.")
-    return None, None
+        # It may be a subclass, as `inspect` returns.
+        values = {field.name: getattr(layout, field.name) for field in fields(Layout)}
+        return layout_file.checked(Layout(**values)), None
+    raise OffbyError("layout must be a path, or a Layout such as offby.inspect gives.")
+
+
+def _reading_settings(options: Options, given: Layout | None) -> dict[str, Any]:
+    """How to read files, by field: as a given layout says, unless a keyword is off its default."""
+    settings = {}
+    for name in _READING_FIELDS:
+        keyword, default = getattr(options, name), getattr(Layout, name)
+        is_overridden = keyword != default
+        settings[name] = keyword if is_overridden or given is None else getattr(given, name)
+    return settings
+
+
+def _refuse_rows_that_misfit(
+    layout: Layout, request: Request, headers: Headers, evidence: SourceEvidence
+) -> None:
+    """Read the rows, and refuse labels, models or totals that a given layout does not know of.
+
+    A layout saved for earlier files would otherwise score such rows as ordinary cases.
+    """
+    watched = fit.watched_columns(layout, request, headers.every)
+    evidence.read(layout, request, watched)
+    fit.refuse_other_labels(layout, evidence)
+    fit.refuse_new_models(layout, evidence, watched)
+    fit.refuse_new_sums(layout, request, evidence)
+
+
+def execute_layout(settled: SettledInput, options: Options) -> Predictions:
+    """The rows to score, prepared as a settled layout says, with that layout attached.
+
+    It also does what needs the prepared rows: a given layout is checked for an unlabelled row of
+    sums, and an inferred one keeps only the groups that matter.
+    """
+    sources, layout, request = settled
+    predictions = prepare(sources, layout, request, options)
+    if options.layout is not None:
+        # After `sum_to`, the largest share is a sum's, and cannot rule such a row out.
+        largest_share = 1 if request.sum_to else predictions.largest_share
+        fit.refuse_a_sum_row(layout, SourceEvidence(sources, options.explore), largest_share)
+    elif layout.groups:
+        predictions, layout = _keep_related_group(predictions, layout)
+    return replace(predictions, layout=layout)
+
+
+def _keep_related_group(predictions: Predictions, layout: Layout) -> tuple[Predictions, Layout]:
+    """The predictions and their layout with at most one of the label columns in `groups`.
+
+    It is the one by whose labels the gap between the models differs, which verdicts must allow for.
+    The rest become unused, so that the layout, once saved and stated, reads no other.
+    """
+    related = related_groups(predictions)
+    kept = (related.group,) if related else ()
+    kept_names = tuple(group.name for group in kept)
+    reasons = layout.reasons | dict.fromkeys(
+        kept_names, "the gap between the models differs by its labels"
+    )
+    unused = {*layout.unused, *layout.groups}
+    layout = replace(layout, groups=kept_names, reasons=reasons)
+    unused -= layout.roles().keys()
+    layout = replace(layout, unused=tuple(name for name in reasons if name in unused))
+    return replace(predictions, schema=replace(predictions.schema, groups=kept)), layout

@@ -4,7 +4,7 @@ from dataclasses import replace
 from typing import Any
 
 from offby.api.outputs import Inspection
-from offby.api.verbs import Names, StatedLayout, Where
+from offby.api.verbs import OneOrMoreTexts, StatedLayout, Where
 from offby.errors import OffbyError
 from offby.options import Options
 from offby.results.layout import Question
@@ -21,19 +21,19 @@ def inspect(
     where: Where = None,
     split: str | None = None,
     last: str | int | None = None,
-    sum_to: Names = None,
+    sum_to: OneOrMoreTexts = None,
     time: Any = None,
     cluster: Any = None,
     independent: bool = False,
-    fold: Names = None,
+    fold: OneOrMoreTexts = None,
     series: Any = None,
     history: Any = None,
     level: float | None = None,
     quantile_column: str | None = None,
     actuals: Any = None,
-    on: Names = None,
+    on: OneOrMoreTexts = None,
     model_column: str | None = None,
-    na: Names = None,
+    na: OneOrMoreTexts = None,
     sheet: str | None = None,
     encoding: str = "utf-8",
     decimal: str | None = None,
@@ -48,16 +48,19 @@ def inspect(
     >>> inspect({"y": [3, 5], "pred": [2, 6]}).actual
     'y'
     """
-    options = Options.of(locals() | {"missing": "drop"})
-    from offby.api.inputs import executed, settled  # slow to import, and --help needs neither
+    options = Options.of(locals() | {"missing": "drop"})  # such rows are counted, and not refused
+    # This is slow to import, and --help does not need it.
+    from offby.api.inputs import execute_layout, settle_layout
 
-    sources, found, request = settled(data, options)
-    if not found.questions:
-        try:
-            predictions = executed(sources, found, request, options)
-            found = replace(predictions.layout or found, row_counts=predictions.rows)
-        except OffbyError as refusal:
-            if layout is not None:
-                raise
-            found = replace(found, questions=(Question(str(refusal)),))
-    return Inspection(**vars(found))
+    settled = settle_layout(data, options)
+    if settled.layout.questions:
+        return Inspection(**vars(settled.layout))
+    try:
+        predictions = execute_layout(settled, options)
+        inspected = replace(predictions.layout or settled.layout, row_counts=predictions.rows)
+    except OffbyError as refusal:
+        if layout is not None:
+            raise
+        # An inferred layout is still worth showing, as it may be the guess that is wrong.
+        inspected = replace(settled.layout, questions=(Question(str(refusal)),))
+    return Inspection(**vars(inspected))

@@ -4,7 +4,7 @@ import json
 import os
 from collections.abc import Iterator
 from dataclasses import replace
-from typing import Any, cast
+from typing import TYPE_CHECKING, Any, cast
 
 from offby.errors import OffbyError
 from offby.render import (
@@ -22,17 +22,26 @@ from offby.render.blocks import Block
 from offby.results import Gate, Recommendation, Report, Stress
 from offby.results.layout import Layout
 
+if TYPE_CHECKING:
+    import pyarrow as pa
+
 
 class Written:
-    """What every result can do."""
+    """A mixin that lets any result be written out as text, Markdown or JSON.
+
+    The classes in `results` are plain data, and may not import the renderers. Each public result
+    joins one of them to these methods.
+    """
 
     def _blocks(self, brief: bool) -> Iterator[Block]:
+        """The result as a document for any writer: `brief` for a terminal, and otherwise whole."""
         raise NotImplementedError
 
     def __repr__(self) -> str:
         return text.write(self._blocks(brief=True))
 
     def to_markdown(self) -> str:
+        """The whole result as Markdown, of which printing may give only a part."""
         return markdown.write(self._blocks(brief=False))
 
     def to_json(self) -> str:
@@ -61,15 +70,20 @@ class Inspection(Written, Layout):
 
 
 def with_layout(result: Report | Gate, layout: Layout | None) -> dict[str, Any]:
-    """A result's fields, with the layout that its tables were read by."""
-    shown = layout and Inspection(**vars(replace(layout, row_counts=result.rows)))
-    return vars(result) | {"layout": shown}
+    """A result's fields, with the layout that its tables were read by, to make a public result of.
+
+    The layout becomes an `Inspection`, so that `result.layout` can be printed and saved.
+    """
+    if layout is None:
+        return vars(result) | {"layout": None}
+    with_counts = replace(layout, row_counts=result.rows)
+    return vars(result) | {"layout": Inspection(**vars(with_counts))}
 
 
 class _Scored(Written):
-    """What a report and a gate can do besides."""
+    """A mixin for the results that hold estimates, a report and a gate: tables, a page, MLflow."""
 
-    def to_arrow(self, name: str = "estimates") -> Any:
+    def to_arrow(self, name: str = "estimates") -> "pa.Table":
         """One of the result's tables as a flat `pyarrow.Table`, with a column per segment key.
 
         `name` is "estimates", "comparisons" or "segment_comparisons"; for a report, also
@@ -77,7 +91,8 @@ class _Scored(Written):
         """
         from offby.render import arrow  # PyArrow is slow to import
 
-        return arrow.table(cast(Report | Gate, self), name)
+        table: pa.Table = arrow.table(cast(Report | Gate, self), name)
+        return table
 
     def to_pandas(self, name: str = "estimates") -> Any:
         """`to_arrow` as a pandas frame."""
@@ -87,7 +102,7 @@ class _Scored(Written):
             raise OffbyError("to_pandas needs pandas. Install it, or use to_arrow.") from None
 
     def to_csv(self) -> str:
-        """One line per estimate."""
+        """The estimates as CSV text, with one line for each."""
         return "".join(data.csv_pieces(cast(Report | Gate, self)))
 
     def to_html(self, path: str | os.PathLike[str] | None = None) -> str:
@@ -116,7 +131,8 @@ class Evaluation(_Scored, Report):
         return terminal.report(self) if brief else documents.report(self)
 
     def _repr_html_(self) -> str:
-        from offby.render import html
+        """The brief report as HTML, which a notebook shows in place of the text."""
+        from offby.render import html  # Jinja2 is slow to import
 
         return html.compact(self._blocks(brief=True))
 
@@ -135,7 +151,7 @@ class Check(_Scored, Gate):
 
 
 class StressTest(Written, Stress):
-    """What `stress` returns."""
+    """What `stress` returns: how far each metric moves when some actual values are corrupted."""
 
     def _blocks(self, brief: bool) -> Iterator[Block]:
         return documents.stress(self)

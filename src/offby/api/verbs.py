@@ -13,9 +13,9 @@ from offby.metrics.catalogue import MetricChoice, choose_metrics
 from offby.options import Options
 from offby.results.layout import Layout
 
-Names = str | Iterable[str] | None
-Where = Mapping[str, Any] | Names
-StatedLayout = Layout | str | os.PathLike[str] | None
+OneOrMoreTexts = str | Iterable[str] | None
+Where = Mapping[str, Any] | OneOrMoreTexts  # labels by column, or texts such as "region=North"
+StatedLayout = Layout | str | os.PathLike[str] | None  # a layout, or the path of its TOML
 
 
 def evaluate(
@@ -31,17 +31,17 @@ def evaluate(
     metrics: MetricChoice = None,
     unit: str | None = None,
     title: str | None = None,
-    show: Names = None,
+    show: OneOrMoreTexts = None,
     missing: Literal["error", "drop"] = "error",
     layout: StatedLayout = None,
     where: Where = None,
     split: str | None = None,
     last: str | int | None = None,
-    sum_to: Names = None,
+    sum_to: OneOrMoreTexts = None,
     time: Any = None,
     cluster: Any = None,
     independent: bool = False,
-    fold: Names = None,
+    fold: OneOrMoreTexts = None,
     confidence: float | None = 0.95,
     seed: int = 0,
     series: Any = None,
@@ -50,9 +50,9 @@ def evaluate(
     level: float | None = None,
     quantile_column: str | None = None,
     actuals: Any = None,
-    on: Names = None,
+    on: OneOrMoreTexts = None,
     model_column: str | None = None,
-    na: Names = None,
+    na: OneOrMoreTexts = None,
     sheet: str | None = None,
     encoding: str = "utf-8",
     decimal: str | None = None,
@@ -118,9 +118,10 @@ def evaluate(
     if options.confidence is None:
         report = values_alone(predictions, chosen, are_metrics_named=metrics is not None)
     else:
-        survey = Study.of(predictions, independent)
-        report = report_on(survey, chosen, options)
-        report = summarised(report, remedy_for(report, survey, chosen, data, options))
+        study = Study.of(predictions, independent)
+        report = report_on(study, chosen, options)
+        remedy = remedy_for(report, study, chosen, data, options)
+        report = summarised(report, remedy)
     return Evaluation(**with_layout(report, predictions.layout))
 
 
@@ -144,11 +145,11 @@ def check(
     where: Where = None,
     split: str | None = None,
     last: str | int | None = None,
-    sum_to: Names = None,
+    sum_to: OneOrMoreTexts = None,
     time: Any = None,
     cluster: Any = None,
     independent: bool = False,
-    fold: Names = None,
+    fold: OneOrMoreTexts = None,
     confidence: float | None = 0.95,
     seed: int = 0,
     series: Any = None,
@@ -157,9 +158,9 @@ def check(
     level: float | None = None,
     quantile_column: str | None = None,
     actuals: Any = None,
-    on: Names = None,
+    on: OneOrMoreTexts = None,
     model_column: str | None = None,
-    na: Names = None,
+    na: OneOrMoreTexts = None,
     sheet: str | None = None,
     encoding: str = "utf-8",
     decimal: str | None = None,
@@ -187,12 +188,13 @@ def check(
     options = Options.of(locals())
     bounds = list(limits.parse_limits(limit))
     limits.require_conditions(options, bounds)
-    compared = None if metrics is None else choose_metrics(metrics)
-    panel.require_history([*(compared or ()), *(metric for metric, _ in bounds)], options)
-    predictions = predictions_of(
-        data, options if baseline is not None else replace(options, margin=None)
-    )
-    decision = gate_on(predictions, compared, bounds, options)
+    compared_metrics = None if metrics is None else choose_metrics(metrics)
+    bounded_metrics = [metric for metric, _ in bounds]
+    panel.require_history([*(compared_metrics or ()), *bounded_metrics], options)
+    # Without a baseline the default margin applies to nothing, and the result should not show it.
+    input_options = replace(options, margin=None) if baseline is None else options
+    predictions = predictions_of(data, input_options)
+    decision = gate_on(predictions, compared_metrics, bounds, options)
     return Check(**with_layout(decision, predictions.layout))
 
 
@@ -213,9 +215,9 @@ def stress(
     seed: int = 0,
     quantile_column: str | None = None,
     actuals: Any = None,
-    on: Names = None,
+    on: OneOrMoreTexts = None,
     model_column: str | None = None,
-    na: Names = None,
+    na: OneOrMoreTexts = None,
     sheet: str | None = None,
     encoding: str = "utf-8",
     decimal: str | None = None,
@@ -232,7 +234,8 @@ def stress(
     options = Options.of(locals())
     chosen = choose_metrics(metrics, default=["medae", "mae", "rmse"])
     panel.require_history(chosen, options)
-    return StressTest(**vars(stress_test(predictions_of(data, options), chosen, options)))
+    predictions = predictions_of(data, options)
+    return StressTest(**vars(stress_test(predictions, chosen, options)))
 
 
 def advise(
@@ -252,9 +255,9 @@ def advise(
     split: str | None = None,
     quantile_column: str | None = None,
     actuals: Any = None,
-    on: Names = None,
+    on: OneOrMoreTexts = None,
     model_column: str | None = None,
-    na: Names = None,
+    na: OneOrMoreTexts = None,
     sheet: str | None = None,
     encoding: str = "utf-8",
     decimal: str | None = None,
@@ -277,7 +280,8 @@ def advise(
     from offby.analyses.which_metric import advice
     from offby.api.inputs import predictions_of
 
-    options, traits = Options.of(locals() | {"missing": "drop"}), advice.Traits()
+    options = Options.of(locals() | {"missing": "drop"})  # a gap is no reason to withhold advice
+    traits = advice.Traits()
     if data is not None or actual is not None:
         traits = advice.traits_of(predictions_of(data, options, needs_predictions=False))
     return Advice(**vars(advice.recommend(options, traits)))

@@ -14,11 +14,17 @@ CLAIMS: dict[str, Claim] = {
 }
 
 
-def worded(found: Iterable[Finding], report: Report) -> tuple[Finding, ...]:
-    """Each with its sentence."""
-    return tuple(replace(own, text=CLAIMS[own.code].sentence(Facts(report, own))) for own in found)
+def worded(findings: Iterable[Finding], report: Report) -> tuple[Finding, ...]:
+    """The findings with their sentences, which need the report for its unit and models' names."""
+    return tuple(
+        replace(finding, text=CLAIMS[finding.code].sentence(Facts(report, finding)))
+        for finding in findings
+    )
 
 
 def kind_of(finding: Finding) -> str:
-    """A stored result may hold a code of a later release."""
+    """The kind of a finding's claim, such as "broken" or "lean".
+
+    An unknown code counts as an "aside", since a stored result may come from a later release.
+    """
     return CLAIMS[finding.code].kind if finding.code in CLAIMS else "aside"

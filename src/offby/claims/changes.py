@@ -1,9 +1,12 @@
-"""Claims that something has got worse: against another model, or over time."""
+"""Claims that something has got worse: against another model, or over time.
+
+Each decorated function writes its claim's sentence. A `step` is the advice that goes with it.
+"""
 
 from offby import wording
 from offby.claims.definition import Facts, claim
 
-_CLEAR_LEAN = 1 / 3  # of the later one
+_CLEAR_LEAN = 1 / 3  # of the later bias. A smaller one before it counts as no lean
 
 
 @claim(
@@ -16,14 +19,14 @@ _CLEAR_LEAN = 1 / 3  # of the later one
     step=lambda facts: f"check it {facts.where}",
 )
 def got_worse(facts: Facts) -> str:
-    has_share = facts.metric.better == "lower" and facts["baseline_value"] > 0
-    share = (
-        f"{wording.percent(facts['difference'] / facts['baseline_value'])} " if has_share else ""
-    )
+    """Say that a model is worse than its baseline in a segment, which the overall figure hides."""
+    by_how_much = ""
+    if facts.metric.better == "lower" and facts["baseline_value"] > 0:
+        by_how_much = f"{wording.percent(facts['difference'] / facts['baseline_value'])} "
     return (
-        f"{facts.subject} is {share}worse than {facts.name(facts['baseline'])} "
+        f"{facts.subject} is {by_how_much}worse than {facts.name(facts['baseline'])} "
         f"{facts.where_and_rows}: {facts.metric.label} is {facts.value('value')} against "
-        f"{facts.value('baseline_value')}." + facts.how_many("It is shown to be worse in")
+        f"{facts.value('baseline_value')}." + facts.how_many_segments("It is shown to be worse in")
     )
 
 
@@ -39,28 +42,47 @@ def got_worse(facts: Facts) -> str:
     step=lambda facts: f"find out what changed from {facts['since']}",
 )
 def drift(facts: Facts) -> str:
-    series, has_grown = [*map(wording.short, facts["series"])], facts["metric"] == "mae"
-    place = f" on {series[0]}" if facts.finding.segment else ""
-    earlier = f"from {facts['compared_from']} until then" if facts["compared_from"] else "before"
-    misses = f"by {facts.amount('after')} on average, against {facts.amount('before')} {earlier}"
-    if facts["until"]:
-        span = f"from {facts['since']} to {facts['until']}{place}"
-        lean = f"{wording.direction(facts['bias_after']).removesuffix('s')}ed"
-        text = (
-            f"was worse {span}: it missed {misses}. That has ended, and it has missed by "
-            f"{facts.amount('now')} since"
-            if has_grown
-            else f"{lean} by {facts.size('bias_after')} on average {span}. That has ended"
+    """Say from when the model's error grew or its bias shifted, and in which series.
+
+    `series` holds the one series that drifted if the finding has a segment, and otherwise those
+    that carry most of a drift in all the rows.
+    """
+    series = [wording.short(label) for label in facts["series"]]
+    on_series = f" on {series[0]}" if facts.finding.segment else ""
+    describe = _ended_drift if facts["until"] else _ongoing_drift
+    text = f"{facts.subject} {describe(facts, on_series)}."
+    if series and not on_series:
+        text += f" Most of the change is in {wording.joined(series)}."
+    return text + facts.how_many_segments("Drift is shown in")
+
+
+def _ended_drift(facts: Facts, on_series: str) -> str:
+    """The words after the model's name for a drift that is over: a spell of error or of bias."""
+    spell = f"from {facts['since']} to {facts['until']}{on_series}"
+    if facts["metric"] == "mae":
+        return (
+            f"was worse {spell}: it missed {_miss_after_and_before(facts)}. That has ended, and it "
+            f"has missed by {facts.amount('now')} since"
         )
-    elif has_grown:
-        text = f"has got worse since {facts['since']}{place}: it misses {misses}"
-        text += f", and {facts.leans('bias_after')}" * facts["leans"]
-    else:
-        has_turned = facts["bias_before"] / facts["bias_after"] < -_CLEAR_LEAN
-        start = "has leaned the other way" if has_turned else "has begun to lean"
-        text = f"{start} since {facts['since']}{place}: it {facts.leans('bias_after')} on average"
-    carriers = f" Most of the change is in {wording.joined(series)}." * bool(series and not place)
-    return f"{facts.subject} {text}.{carriers}" + facts.how_many("Drift is shown in")
+    leaned = wording.direction(facts["bias_after"]).removesuffix("s") + "ed"  # "over-predicted"
+    return f"{leaned} by {facts.size('bias_after')} on average {spell}. That has ended"
+
+
+def _ongoing_drift(facts: Facts, on_series: str) -> str:
+    """The words after the model's name for a drift that goes on: more error, or a new bias."""
+    since = f"since {facts['since']}{on_series}"
+    if facts["metric"] == "mae":
+        text = f"has got worse {since}: it misses {_miss_after_and_before(facts)}"
+        return f"{text}, and {facts.leans('bias_after')}" if facts["leans"] else text
+    has_turned = facts["bias_before"] / facts["bias_after"] < -_CLEAR_LEAN
+    change = "has leaned the other way" if has_turned else "has begun to lean"
+    return f"{change} {since}: it {facts.leans('bias_after')} on average"
+
+
+def _miss_after_and_before(facts: Facts) -> str:
+    """The MAE during a drift against that before it: "by 12 on average, against 8 before"."""
+    earlier = f"from {facts['compared_from']} until then" if facts["compared_from"] else "before"
+    return f"by {facts.amount('after')} on average, against {facts.amount('before')} {earlier}"
 
 
 @claim(
@@ -71,7 +93,8 @@ def drift(facts: Facts) -> str:
     numbers="since, before, after, key, label, share_before, share_after",
 )
 def mix_shift(facts: Facts) -> str:
-    before, after = (wording.percent(facts[f"share_{when}"]) for when in ("before", "after"))
+    """Say that the error rose only because harder segments became more common: it is no drift."""
+    before, after = wording.percent(facts["share_before"]), wording.percent(facts["share_after"])
     return (
         f"{facts.subject} misses by {facts.amount('after')} since {facts['since']}, against "
         f"{facts.amount('before')} before, as the mix of {wording.short(facts['key'])} changed: "

@@ -13,100 +13,133 @@ Kind = Literal["broken", "data", "change", "lean", "weakness", "range", "aside",
 _MOST_NAMED = 3
 
 
-def named(report: Report, models: list[str]) -> str:
-    """Such as "a and b", or "a, b and 7 others"."""
-    names = dict(zip(report.setup.models, wording.distinct(report.setup.models), strict=True))
-    shown = [names[model] for model in models]
+def model_names(report: Report, models: list[str]) -> str:
+    """Some of a report's models in prose: "a and b", or "a, b and 7 others".
+
+    Long names are cut short among all the report's models, so that each reads the same everywhere.
+    """
+    every_model = report.setup.models
+    short_names = dict(zip(every_model, wording.distinct(every_model), strict=True))
+    shown = [short_names[model] for model in models]
     if len(shown) > _MOST_NAMED:
-        shown[_MOST_NAMED - 1 :] = [f"{len(shown) - _MOST_NAMED + 1} others"]
+        kept = _MOST_NAMED - 1
+        shown[kept:] = [f"{len(shown) - kept} others"]
     return wording.joined(shown)
 
 
 @dataclass(frozen=True)
 class Facts:
-    """A claim that has passed its test, in the report that it is part of."""
+    """A finding within its report, with the phrases that its sentence is built from.
+
+    A `key` is one of the finding's `numbers`, which are JSON values: text and lists as well.
+    """
 
     report: Report
     finding: Finding
 
-    def __getitem__(self, number: str) -> Any:
-        return self.finding.numbers[number]
+    def __getitem__(self, key: str) -> Any:
+        return self.finding.numbers[key]
 
-    def get(self, number: str) -> Any:
-        return self.finding.numbers.get(number)
+    def get(self, key: str) -> Any:
+        """One of the finding's numbers, or None where this finding does not give it."""
+        return self.finding.numbers.get(key)
+
+    @property
+    def has_one_model(self) -> bool:
+        """Whether the report is of a single model, which sentences then need not name."""
+        return len(self.report.setup.models) == 1
 
     @property
     def subject(self) -> str:
-        """The model at the start of a sentence. A lone one may be named only `y_pred`."""
-        is_alone = len(self.report.setup.models) == 1
-        return "The model" if is_alone else self.name(self.finding.model or self.report.best)
+        """The name of the finding's model, or else of the best, to start a sentence with.
+
+        A lone one is "The model", since its column may be named only `y_pred`.
+        """
+        if self.has_one_model:
+            return "The model"
+        return self.name(self.finding.model or self.report.best)
 
     @property
     def predictions(self) -> str:
-        is_alone = len(self.report.setup.models) == 1
-        return "its predictions" if is_alone else f"the predictions of {self.subject}"
+        """The phrase "the predictions of ridge" or, for a lone model, "its predictions"."""
+        return "its predictions" if self.has_one_model else f"the predictions of {self.subject}"
 
     def name(self, model: str) -> str:
-        return named(self.report, [model])
+        """A model's name as sentences give it, cut short if it is long."""
+        return model_names(self.report, [model])
 
     def names(self, models: list[str]) -> str:
-        return named(self.report, models)
+        """Several models' names in prose: "a and b", or "a, b and 7 others"."""
+        return model_names(self.report, models)
 
     @property
     def metric(self) -> MetricInfo:
+        """The metric that the claim is about, for claims whose numbers name one."""
         return self.report.setup.metric(self["metric"])
 
-    def amount(self, number: str) -> str:
-        return wording.rough(self[number], self.report.setup.unit)
+    def amount(self, key: str) -> str:
+        """A number in the data's unit, rounded for a sentence: "-$14,600"."""
+        return wording.rough(self[key], self.report.setup.unit)
 
-    def size(self, number: str) -> str:
-        return wording.rough(abs(self[number]), self.report.setup.unit)
+    def size(self, key: str) -> str:
+        """An `amount` without its sign, for sentences that give the direction in words."""
+        return wording.rough(abs(self[key]), self.report.setup.unit)
 
-    def value(self, number: str) -> str:
-        """A value of the claim's metric."""
-        return wording.measured(self[number], self.metric.unit, self.report.setup.unit)
+    def value(self, key: str) -> str:
+        """A value of the claim's metric, in that metric's unit: an amount, a share or a score."""
+        return wording.measured(self[key], self.metric.unit, self.report.setup.unit)
 
-    def leans(self, number: str) -> str:
-        return f"{wording.direction(self[number])} by {self.size(number)}"
+    def leans(self, key: str) -> str:
+        """A bias in words: "over-predicts by $730"."""
+        return f"{wording.direction(self[key])} by {self.size(key)}"
 
     @property
     def where(self) -> str:
+        """The finding's segment as a phrase: "where region is North"."""
         return wording.where(self.finding.segment)
 
     @property
     def where_and_rows(self) -> str:
+        """The segment with its size, so that a reader can weigh it: "in store 7 (120 rows)"."""
         return f"{self.where} ({counted(self['rows'])})"
 
-    def how_many(self, holds: str) -> str:
-        """A further sentence, where the claim holds for several segments of its key."""
-        if len(self.get("segments") or ()) < 2:
+    def model_has_finding(self, code: str) -> bool:
+        """Whether the report has a finding with this code on the same model."""
+        model = self.finding.model
+        return any(other.code == code and other.model == model for other in self.report.findings)
+
+    def how_many_segments(self, opening: str) -> str:
+        """A further sentence on how many segments of its key the claim holds for, if for several.
+
+        A finding describes one segment, which alone would understate a fault that is widespread.
+        With the `opening` "Drift is shown in", it may be " Drift is shown in 4 of 30 series."
+        """
+        segments: list[Segment] = self.get("segments") or []
+        if len(segments) < 2:
             return ""
-        key = "+".join(self["segments"][0])
+        key = "+".join(segments[0])
         nouns = {self.report.setup.series: "series", "horizon": "horizons"}
         noun = nouns.get(key, f"segments by {wording.short(key)}")
         among = f"{self['of']:,} {noun}"
-        among = f"the {among} with the most error" if self.get("is_partial") else among
-        return f" {holds} {len(self['segments']):,} of {among}."
+        if self.get("is_partial"):
+            among = f"the {among} with the most error"
+        return f" {opening} {len(segments):,} of {among}."
 
 
-Words = Callable[[Facts], str]
+Words = Callable[[Facts], str]  # writes a sentence, or a clause
 
 
 @dataclass(frozen=True)
 class Claim:
-    """Something that a report may assert, and the evidence that it takes.
-
-    `test` says what must be shown, with {least} for the threshold of size. `step` is what a reader
-    should do about it, to follow "Use this model, but".
-    """
+    """Something that a report may assert, and the evidence that it takes."""
 
     code: str
     sentence: Words
     kind: Kind
-    test: str
-    numbers: str
-    least: float = 0
-    step: Words | None = None
+    test: str  # what must be shown, for the docs' table, with {least} for the threshold
+    numbers: str  # the keys of a finding's numbers, separated by commas
+    least: float = 0  # the threshold of size, which the analysis reads from here
+    step: Words | None = None  # what a reader should do about it, to follow "Use this model, but"
     is_brief: bool = False  # a statement that the terminal gives too
 
     def found(
@@ -116,10 +149,28 @@ class Claim:
         importance: float = 0,
         segment: Segment | None = None,
     ) -> Finding:
-        """The claim for one model. It gets its sentence once the report is whole."""
+        """The finding that records that this claim passed its test, for one model or for none.
+
+        Its text is still empty: it gets its sentence once the report is whole.
+        """
         return Finding(self.code, model, "", float(importance), numbers, segment or {})
 
 
-def claim(code: str, kind: Kind, **parts: Any) -> Callable[[Words], Claim]:
-    """Declares the claim whose sentence the decorated function gives."""
-    return lambda sentence: Claim(code, sentence, kind, **parts)
+def claim(
+    code: str,
+    kind: Kind,
+    *,
+    test: str,
+    numbers: str,
+    least: float = 0,
+    step: Words | None = None,
+    is_brief: bool = False,
+) -> Callable[[Words], Claim]:
+    """A decorator that turns the function which writes a claim's sentence into that `Claim`."""
+
+    def declare(sentence: Words) -> Claim:
+        return Claim(
+            code, sentence, kind, test, numbers=numbers, least=least, step=step, is_brief=is_brief
+        )
+
+    return declare

@@ -1,32 +1,43 @@
-"""Claims on where a model leans or misses."""
+"""Claims on where a model leans (is biased) or misses.
+
+Each decorated function writes its claim's sentence. A `step` is the advice that goes with it.
+"""
 
 from offby import wording
 from offby.claims.definition import Facts, claim
 from offby.errors import counted
 
-_TOLD_TOTAL = 0.05  # a total that is off by less is left out of the sentence
+# A sentence tells how far off the total is only between these shares of the actual total.
+_LEAST_TOTAL_GAP, _MOST_TOTAL_GAP = 0.05, 10
+_ROUNDING_NOISE = 1e-6  # of MAE. A smaller bias is none
 
 
-def leaning(facts: Facts, adverb: str = "") -> str:
+def bias_sentence(facts: Facts, adverb: str = "") -> str:
     """The sentence on a model's bias, and on what that does to its total."""
-    share, total = facts["share_of_total"] or 0, ""
-    if _TOLD_TOTAL <= abs(share) < 10:
+    share = facts["share_of_total"] or 0
+    total = ""
+    if _LEAST_TOTAL_GAP <= abs(share) < _MOST_TOTAL_GAP:
         side = "short" if share > 0 else "too high"
         total = f", so its total is {wording.percent(abs(share))} {side}"
     return f"{facts.subject} {adverb}{facts.leans('bias')} on average{total}."
 
 
-def _allow_for_it(facts: Facts) -> str:
+def _allow_for_the_bias(facts: Facts) -> str:
+    """The advice on a bias: to allow for it or, if it has ended, to judge by the later rows."""
     if facts["gone_since"]:
         return f"judge it on the rows since {facts['gone_since']}"
-    return "allow for its lean" + " where totals matter" * bool(facts["share_of_total"])
+    if facts["share_of_total"]:
+        return "allow for its lean where totals matter"
+    return "allow for its lean"
 
 
-def _take_care(facts: Facts) -> str:
+def _take_care_in_the_segment(facts: Facts) -> str:
+    """The advice on a fault that is confined to one segment."""
     return f"take care {facts.where}"
 
 
 def _take_care_in_the_band(facts: Facts) -> str:
+    """The advice on a fault that is confined to predictions of one size."""
     return f"take care where it predicts {facts.finding.segment['prediction']}"
 
 
@@ -37,13 +48,14 @@ def _take_care_in_the_band(facts: Facts) -> str:
     "or 5% of the average actual value",
     numbers="bias, low, high, mae, share_of_total, gone_since, bias_now",
     least=0.1,
-    step=_allow_for_it,
+    step=_allow_for_the_bias,
 )
 def bias(facts: Facts) -> str:
+    """Say which way the model is off on average, and whether that has since ended."""
     if not facts["gone_since"]:
-        return leaning(facts)
+        return bias_sentence(facts)
     since = f"since {facts['gone_since']} its bias is {facts.amount('bias_now')}"
-    return f"{leaning(facts)} That no longer holds: {since}."
+    return f"{bias_sentence(facts)} That no longer holds: {since}."
 
 
 @claim(
@@ -54,10 +66,11 @@ def bias(facts: Facts) -> str:
     least=1.2,
 )
 def errors_cancel(facts: Facts) -> str:
-    has_some = abs(facts["bias"]) > 1e-6 * facts["mae"]
-    little = f"a bias of only {facts.size('bias')}" if has_some else "no bias"
+    """Warn that a bias near zero is no sign of accuracy, as a biased rival misses by less."""
+    has_bias = abs(facts["bias"]) > _ROUNDING_NOISE * facts["mae"]
+    little_bias = f"a bias of only {facts.size('bias')}" if has_bias else "no bias"
     return (
-        f"{facts.subject} has {little} because its errors cancel out: it misses by "
+        f"{facts.subject} has {little_bias} because its errors cancel out: it misses by "
         f"{facts.amount('mae')} on average, against {facts.amount('rival_mae')} for "
         f"{facts.name(facts['rival'])}."
     )
@@ -73,6 +86,7 @@ def errors_cancel(facts: Facts) -> str:
     step=_take_care_in_the_band,
 )
 def band_bias(facts: Facts) -> str:
+    """Say that the model is biased for predictions of one size, beyond any overall bias."""
     band = facts.finding.segment["prediction"]
     return f"{facts.subject} {facts.leans('bias')} on average where it predicts {band}."
 
@@ -87,6 +101,7 @@ def band_bias(facts: Facts) -> str:
     step=_take_care_in_the_band,
 )
 def band_error(facts: Facts) -> str:
+    """Say that predictions of one size have larger errors than the other sizes suggest."""
     return (
         f"{facts.subject} misses by {facts.amount('mae')} on average where it predicts "
         f"{facts.finding.segment['prediction']}. Its other rows suggest about "
@@ -100,14 +115,18 @@ def band_error(facts: Facts) -> str:
     test="a segment's MAE is {least} times that of other rows with such predictions",
     numbers="rows, mae, low, high, expected_mae, ratio, segments, of",
     least=1.3,
-    step=_take_care,
+    step=_take_care_in_the_segment,
 )
 def weak_segment(facts: Facts) -> str:
-    against = f"against about {facts.amount('expected_mae')} for other rows with such predictions"
+    """Say that a segment has larger errors than other rows with predictions of the same size."""
+    if facts["ratio"]:
+        expected = facts.amount("expected_mae")
+        against = f"against about {expected} for other rows with such predictions"
+    else:
+        against = "while the other rows are exact"
     return (
         f"{facts.subject} misses by {facts.amount('mae')} on average {facts.where_and_rows}, "
-        f"{against if facts['ratio'] else 'while the other rows are exact'}."
-        + facts.how_many("It is shown to be weak in")
+        f"{against}." + facts.how_many_segments("It is shown to be weak in")
     )
 
 
@@ -118,11 +137,12 @@ def weak_segment(facts: Facts) -> str:
     "such predictions",
     numbers="rows, bias, low, high, segments, of",
     least=0.35,
-    step=_take_care,
+    step=_take_care_in_the_segment,
 )
 def segment_bias(facts: Facts) -> str:
+    """Say that the model is biased in one segment, and in how many segments it is so."""
     text = f"{facts.subject} {facts.leans('bias')} on average {facts.where_and_rows}."
-    return text + facts.how_many("It is shown to lean, one way or the other, in")
+    return text + facts.how_many_segments("It is shown to lean, one way or the other, in")
 
 
 @claim(
@@ -134,8 +154,10 @@ def segment_bias(facts: Facts) -> str:
     step=lambda facts: "check its worst rows for errors in the data",
 )
 def outliers(facts: Facts) -> str:
-    unit = facts.report.setup.unit  # unrounded, since a value such as 9,999 is a clue
-    predicted, actual = (wording.amount(facts[name], unit) for name in ("predicted", "actual"))
+    """Say how much of the squared error a few huge misses hold, and where to find the worst."""
+    # These are not rounded as other amounts are, since a value such as 9,999 is a clue.
+    predicted = wording.amount(facts["predicted"], facts.report.setup.unit)
+    actual = wording.amount(facts["actual"], facts.report.setup.unit)
     misses = f"{facts['rows']:,} huge {'miss' if facts['rows'] == 1 else 'misses'}"
     return (
         f"{facts.subject} has {misses} holding {wording.percent(facts['share_of_squared_error'])} "
@@ -152,12 +174,13 @@ def outliers(facts: Facts) -> str:
     step=lambda facts: "check the worst rows, on which the ranking rests",
 )
 def fragile_ranking(facts: Facts) -> str:
-    rows, model = facts["rows"], facts.finding.model
+    """Say which model would overtake which, were a few rows with huge misses left out."""
+    them = "it" if facts["rows"] == 1 else "them"
+    and_leads = " and leads" if facts["order"][0] == facts.finding.model else ""
     return (
-        f"The ranking rests on {counted(rows)} with huge misses: without "
-        f"{'it' if rows == 1 else 'them'}, {facts.subject} moves ahead of "
-        f"{facts.name(facts['overtaken'])} on {facts.metric.label}"
-        f"{' and leads' if facts['order'][0] == model else ''}."
+        f"The ranking rests on {counted(facts['rows'])} with huge misses: without {them}, "
+        f"{facts.subject} moves ahead of {facts.name(facts['overtaken'])} on "
+        f"{facts.metric.label}{and_leads}."
     )
 
 
@@ -171,6 +194,7 @@ def fragile_ranking(facts: Facts) -> str:
     step=lambda facts: "do not go by its error on the training rows",
 )
 def overfit(facts: Facts) -> str:
+    """Say that the model does far worse on held-out rows than on those that it was trained on."""
     return (
         f"{facts.subject} misses by {facts.amount('mae')} on average on held-out rows, against "
         f"only {facts.amount('training_mae')} on its training rows."
@@ -184,11 +208,22 @@ def overfit(facts: Facts) -> str:
     numbers="blocks, rows_per_block",
 )
 def serial_dependence(facts: Facts) -> str:
+    """Say that autocorrelated errors made the intervals treat row order as time."""
     return (
         "Neighbouring rows have related errors, so the intervals take the row order as time; "
         "name --time or --cluster, or --independent if the rows are only sorted."
     )
 
 
-CLAIMS = [bias, errors_cancel, band_bias, band_error, weak_segment, segment_bias, outliers]
-CLAIMS += [fragile_ranking, overfit, serial_dependence]
+CLAIMS = (
+    bias,
+    errors_cancel,
+    band_bias,
+    band_error,
+    weak_segment,
+    segment_bias,
+    outliers,
+    fragile_ranking,
+    overfit,
+    serial_dependence,
+)

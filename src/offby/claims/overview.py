@@ -1,17 +1,21 @@
-"""Claims on how far off the best model is, and on what would correct it."""
+"""Claims on how far off the best model is, and on what would correct it.
+
+Each decorated function writes its claim's sentence. A `step` is the advice that goes with it.
+"""
 
 from offby import wording
 from offby.claims.definition import Facts, claim
-from offby.claims.faults import leaning
+from offby.claims.faults import bias_sentence
 from offby.errors import counted
 from offby.wording import percent
 
-_YARDSTICKS = {
+# The naive forecasts that a model is compared with, by a finding's `yardstick`.
+_NAIVE_FORECASTS = {
     "median": "always guessing the median",
     "previous": "repeating the previous actual value",
     "cutoff": "repeating the actual value at the cutoff",
 }
-_MOST_ROWS = 0.98  # with fewer, a sentence says how many rows it is about
+_NEARLY_ALL = 0.98  # of the rows. With fewer, a sentence says how many rows it is about
 
 
 @claim(
@@ -22,6 +26,7 @@ _MOST_ROWS = 0.98  # with fewer, a sentence says how many rows it is about
     is_brief=True,
 )
 def average(facts: Facts) -> str:
+    """Give the MAE in plain words and, where that means anything, as a share of an actual value."""
     if facts["mae"] == 0:
         return f"{facts.subject} misses no row."
     share = f", or {percent(facts['share'])} of an average actual value" if facts["share"] else ""
@@ -36,11 +41,10 @@ def average(facts: Facts) -> str:
     is_brief=True,
 )
 def total(facts: Facts) -> str:
+    """Say how far the sum of the predictions is from the actual sum, and if that may be chance."""
     share = facts["share_of_total"]
-    side, doubt = (
-        "below" if share > 0 else "above",
-        ", which may be chance" * (not facts["is_shown"]),
-    )
+    side = "below" if share > 0 else "above"
+    doubt = "" if facts["is_shown"] else ", which may be chance"
     return (
         f"The total of {facts.predictions} is {percent(abs(share))} {side} the actual one{doubt}."
     )
@@ -48,19 +52,28 @@ def total(facts: Facts) -> str:
 
 @claim("spread", "statement", test="some row is missed", numbers="medae, nine_in_ten")
 def spread(facts: Facts) -> str:
-    half, most = (
-        f"within {facts.amount(name)}" if facts[name] else "exact"
-        for name in ("medae", "nine_in_ten")
+    """Give the median and the 90th percentile of the absolute error, in plain words."""
+
+    def within(key: str) -> str:
+        return f"within {facts.amount(key)}" if facts[key] else "exact"
+
+    half = "By weight, half" if facts.report.setup.weight else "Half"
+    return (
+        f"{half} of {facts.predictions} are {within('medae')}, and nine in ten "
+        f"{within('nine_in_ten')}."
     )
-    start = "By weight, half" if facts.report.setup.weight else "Half"
-    return f"{start} of {facts.predictions} are {half}, and nine in ten {most}."
 
 
-def _against(facts: Facts) -> tuple[str, str]:
-    """The naive forecast, and the rows on which it is known."""
-    rows = facts["rows"]
-    is_partial = rows < _MOST_ROWS * facts.report.rows.scored
-    return _YARDSTICKS[facts["yardstick"]], f", on {counted(rows)} where that is known" * is_partial
+def _naive_forecast(facts: Facts) -> str:
+    """The words for the naive forecast that the model was compared with."""
+    return _NAIVE_FORECASTS[facts["yardstick"]]
+
+
+def _on_which_rows(facts: Facts) -> str:
+    """A clause on how many rows have a naive forecast, or "" where nearly all have one."""
+    if facts["rows"] < _NEARLY_ALL * facts.report.rows.scored:
+        return f", on {counted(facts['rows'])} where that is known"
+    return ""
 
 
 @claim(
@@ -70,9 +83,10 @@ def _against(facts: Facts) -> tuple[str, str]:
     numbers="yardstick, rows, mae, naive_mae",
 )
 def beats_naive(facts: Facts) -> str:
-    naive, rows = _against(facts)
+    """Say how much less the model misses than a naive forecast, which gives its error a scale."""
     gain = 1 - facts["mae"] / facts["naive_mae"]
-    return f"It misses {'over 99%' if gain > 0.99 else percent(gain)} less than {naive}{rows}."
+    how_much = "over 99%" if gain > 0.99 else percent(gain)
+    return f"It misses {how_much} less than {_naive_forecast(facts)}{_on_which_rows(facts)}."
 
 
 @claim(
@@ -81,15 +95,17 @@ def beats_naive(facts: Facts) -> str:
     test="that comparison has an interval, and the model is not shown to be better",
     numbers="yardstick, rows, mae, naive_mae, is_worse",
     is_brief=True,
-    step=lambda facts: f"ask what it adds to {_YARDSTICKS[facts['yardstick']]}",
+    step=lambda facts: f"ask what it adds to {_naive_forecast(facts)}",
 )
 def no_better_than_naive(facts: Facts) -> str:
-    naive, rows = _against(facts)
-    against = f", against {facts.amount('mae')}" * bool(rows)
-    misses = f"misses by {facts.amount('naive_mae')}{against}{rows}"
+    """Say that the model is not shown to beat a naive forecast, or is shown to lose to it."""
+    naive = _naive_forecast(facts)
+    misses = f"misses by {facts.amount('naive_mae')}"
+    if on_rows := _on_which_rows(facts):  # there, the model's MAE is not the one told before
+        misses += f", against {facts.amount('mae')}{on_rows}"
     if not facts["is_worse"]:
         return f"It is not shown to beat {naive}, which {misses}."
-    in_time = ", if that is known in time," * (facts["yardstick"] == "previous")
+    in_time = ", if that is known in time," if facts["yardstick"] == "previous" else ""
     return f"{naive.capitalize()}{in_time} does better: it {misses}."
 
 
@@ -100,13 +116,16 @@ def no_better_than_naive(facts: Facts) -> str:
     numbers="bias, low, high, share_of_total, is_shown, is_material",
 )
 def lean(facts: Facts) -> str:
+    """Say what is known of the bias where it is no finding: it may be slight, unclear or untested.
+
+    A model that drifts may lean in some period, so the sentence then speaks of the whole time.
+    """
     if facts["is_shown"]:
-        return leaning(facts, "" if facts["is_material"] else "slightly ")
+        return bias_sentence(facts, adverb="" if facts["is_material"] else "slightly ")
     if facts["low"] is None:
         return "These rows cannot show how sure that is, or which way it leans."
-    model = facts.finding.model
-    has_drift = any((f.code, f.model) == ("drift", model) for f in facts.report.findings)
-    return f"It shows no clear lean, high or low{', over the whole time' * has_drift}."
+    when = ", over the whole time" if facts.model_has_finding("drift") else ""
+    return f"It shows no clear lean, high or low{when}."
 
 
 @claim(
@@ -117,6 +136,7 @@ def lean(facts: Facts) -> str:
     least=0.5,
 )
 def few_series(facts: Facts) -> str:
+    """Name the few series that hold most of the error, as the place to start improving."""
     names = wording.joined(wording.distinct(facts["series"]))
     return (
         f"Most of its error ({percent(facts['share'])}) is in {len(facts['series'])} of "
@@ -134,23 +154,27 @@ def few_series(facts: Facts) -> str:
     step=lambda facts: "correct its predictions",
 )
 def remedy(facts: Facts) -> str:
-    way = "Raising" if facts["intercept"] > 0 else "Lowering"
-    steps = {
-        "shift": f"{way} {facts.predictions} by {facts.size('intercept')}",
+    """Say which correction of the predictions improves the ranking metric, and by how much.
+
+    Where the report finds a bias that the correction would make larger, it owns up to that.
+    """
+    verb = "Raising" if facts["intercept"] > 0 else "Lowering"
+    corrections = {
+        "shift": f"{verb} {facts.predictions} by {facts.size('intercept')}",
         "scale": f"Multiplying {facts.predictions} by {wording.number(facts['slope'], 4)}",
         "line": f"Correcting {facts.predictions} by a line",
         "isotonic": f"Correcting {facts.predictions} by a rising curve",
     }
-    bias = f" Its bias grows, from {facts.amount('bias_before')} to {facts.amount('bias_after')}."
-    has_finding = any(
-        (f.code, f.model) == ("bias", facts.finding.model) for f in facts.report.findings
+    text = (
+        f"{corrections[facts['method']]} takes {facts.metric.label} from {facts.value('before')} "
+        f"to {facts.value('after')} on held-out rows."
     )
-    cost = bias * (has_finding and abs(facts["bias_after"]) > abs(facts["bias_before"]))
-    how = "" if facts["command"] else " offby.calibrate makes such corrections."
-    return (
-        f"{steps[facts['method']]} takes {facts.metric.label} from {facts.value('before')} to "
-        f"{facts.value('after')} on held-out rows.{cost}{how}"
-    )
+    if facts.model_has_finding("bias") and abs(facts["bias_after"]) > abs(facts["bias_before"]):
+        before, after = facts.amount("bias_before"), facts.amount("bias_after")
+        text += f" Its bias grows, from {before} to {after}."
+    if not facts["command"]:
+        text += " offby.calibrate makes such corrections."
+    return text
 
 
 CLAIMS = (average, total, spread, beats_naive, no_better_than_naive, lean, few_series, remedy)

@@ -1,19 +1,28 @@
-"""Claims on whether a model's ranges hold as often as they say."""
+"""Claims on whether a model's ranges hold as often as they say.
+
+A range is a prediction interval. Its `level` is the coverage that it states, and its `coverage` is
+the share of actual values that it holds. Each decorated function writes its claim's sentence.
+"""
 
 from offby.claims.definition import Facts, claim
 from offby.errors import counted
 from offby.wording import percent
 
-_NUMBERS = "level, rows, coverage, low, high, overall, side, fifth, segments, of"
+_COVERAGE_NUMBERS = "level, rows, coverage, low, high, overall, side, fifth, segments, of"
 
 
-def _hold(facts: Facts, number: str, only: bool = False) -> str:
+def _coverage_clause(facts: Facts, key: str, only: bool = False) -> str:
+    """The opening "ridge has 90% ranges that hold 81% of the actual values".
+
+    `key` picks the share that is told. `only` puts that word before it, to stress a shortfall.
+    """
     stated = "" if facts["level"] is None else f"{percent(facts['level'], 3)} "
-    held = "only " * only + percent(facts[number])
+    held = f"only {percent(facts[key])}" if only else percent(facts[key])
     return f"{facts.subject} has {stated}ranges that hold {held} of the actual values"
 
 
-def _place(facts: Facts) -> str:
+def _where_it_fails(facts: Facts) -> str:
+    """The phrase for where the coverage is off: a segment, or a band of the prediction."""
     band = facts.finding.segment.get("prediction")
     if band is None:
         return facts.where_and_rows
@@ -27,18 +36,19 @@ def _place(facts: Facts) -> str:
     "range",
     test="a range is shown to miss too often, overall or else in a band or a segment: {least} "
     "times as often as its level allows and by 2 points, or by 5 points",
-    numbers=_NUMBERS,
+    numbers=_COVERAGE_NUMBERS,
     least=1.3,
     step=lambda facts: "do not plan on its ranges as they stand",
 )
 def narrow_range(facts: Facts) -> str:
+    """Say that the ranges hold less often than they state, overall or in a band or a segment."""
     if facts.finding.segment:
         return (
-            f"{_hold(facts, 'overall')} overall, but only {percent(facts['coverage'])} "
-            f"{_place(facts)}: too narrow there."
-        ) + facts.how_many("They are shown to be too narrow in")
+            f"{_coverage_clause(facts, 'overall')} overall, but only {percent(facts['coverage'])} "
+            f"{_where_it_fails(facts)}: too narrow there."
+        ) + facts.how_many_segments("They are shown to be too narrow in")
     side = f", and most of the rest lie {facts['side']} them" if facts["side"] else ""
-    return f"{_hold(facts, 'coverage', only=True)}: they are too narrow{side}."
+    return f"{_coverage_clause(facts, 'coverage', only=True)}: they are too narrow{side}."
 
 
 @claim(
@@ -46,16 +56,17 @@ def narrow_range(facts: Facts) -> str:
     "range",
     test="it is shown to miss too seldom: {least} times as often and by 2 points, or by 5 points. "
     "Not where actual values often lie on its ends, as counts do",
-    numbers=_NUMBERS,
+    numbers=_COVERAGE_NUMBERS,
     least=0.6,
 )
 def wide_range(facts: Facts) -> str:
+    """Say that the ranges hold more often than they state, and so are wider than they need be."""
     if facts.finding.segment:
         return (
-            f"{_hold(facts, 'overall')} overall, but {percent(facts['coverage'])} "
-            f"{_place(facts)}: too wide there."
-        ) + facts.how_many("They are shown to be too wide in")
-    return f"{_hold(facts, 'coverage')}: they are too wide."
+            f"{_coverage_clause(facts, 'overall')} overall, but {percent(facts['coverage'])} "
+            f"{_where_it_fails(facts)}: too wide there."
+        ) + facts.how_many_segments("They are shown to be too wide in")
+    return f"{_coverage_clause(facts, 'coverage')}: they are too wide."
 
 
 @claim(
@@ -65,6 +76,7 @@ def wide_range(facts: Facts) -> str:
     numbers="rows",
 )
 def crossed_quantiles(facts: Facts) -> str:
+    """Say in how many rows the quantiles are out of order, which no distribution allows."""
     return (
         f"{facts.subject} has crossed quantiles in {counted(facts['rows'])}: a lower one lies "
         "above a higher one. They are scored as given; sort them before use."
@@ -81,11 +93,13 @@ def crossed_quantiles(facts: Facts) -> str:
     is_brief=True,
 )
 def range_verdict(facts: Facts) -> str:
+    """Give the coverage of ranges that have no fault, and say whether it shows them to be sound."""
+    coverage = _coverage_clause(facts, "coverage")
     if facts["level"] is None:
-        return f"{_hold(facts, 'coverage')}. They state no level to judge that by."
+        return f"{coverage}. They state no level to judge that by."
     if facts["verdict"] == "sound":
-        return f"{_hold(facts, 'coverage')}: they are sound."
-    return f"{_hold(facts, 'coverage')}: too few rows to tell whether they are sound."
+        return f"{coverage}: they are sound."
+    return f"{coverage}: too few rows to tell whether they are sound."
 
 
 @claim(
@@ -98,8 +112,10 @@ def range_verdict(facts: Facts) -> str:
     is_brief=True,
 )
 def uneven_range(facts: Facts) -> str:
+    """Say that ranges with no stated level hold less often in one band than they do overall."""
     return (
-        f"{_hold(facts, 'overall')} overall, but only {percent(facts['coverage'])} {_place(facts)}."
+        f"{_coverage_clause(facts, 'overall')} overall, but only {percent(facts['coverage'])} "
+        f"{_where_it_fails(facts)}."
     )
 
 
@@ -112,9 +128,9 @@ def uneven_range(facts: Facts) -> str:
     least=0.5,
 )
 def wis_source(facts: Facts) -> str:
+    """Say which part of the weighted interval score dominates, and so what to mend first."""
     causes = {"wis_over": "running high", "wis_under": "running low"}
-    is_alone = len(facts.report.setup.models) == 1
-    whose = "its WIS" if is_alone else f"the WIS of {facts.subject}"
+    whose = "its WIS" if facts.has_one_model else f"the WIS of {facts.subject}"
     cause = causes.get(facts["part"], "the width of its ranges")
     return f"Most of {whose} ({percent(facts['share'])}) comes from {cause}."
 
@@ -127,13 +143,21 @@ def wis_source(facts: Facts) -> str:
     is_brief=True,
 )
 def only_ranges(facts: Facts) -> str:
-    has_several = len(facts.report.setup.models) > 1
-    whose = facts.names(facts["models"]) if has_several else "it"
+    """Explain why the report has no point metrics and, perhaps, no ranking."""
+    who = "it" if facts.has_one_model else facts.names(facts["models"])
     gives = "gives" if len(facts["models"]) == 1 else "give"
-    text = f"Only ranges are scored, as {whose} {gives} no point prediction or median."
-    is_unranked = has_several and facts.report.ranking is None
-    return text + " Without a score such as WIS for each, the models are not ranked." * is_unranked
+    text = f"Only ranges are scored, as {who} {gives} no point prediction or median."
+    if not facts.has_one_model and facts.report.ranking is None:
+        text += " Without a score such as WIS for each, the models are not ranked."
+    return text
 
 
-CLAIMS = [narrow_range, wide_range, crossed_quantiles, range_verdict, uneven_range, wis_source]
-CLAIMS += [only_ranges]
+CLAIMS = (
+    narrow_range,
+    wide_range,
+    crossed_quantiles,
+    range_verdict,
+    uneven_range,
+    wis_source,
+    only_ranges,
+)

@@ -1,31 +1,40 @@
-"""Claims on which model is best. They rest on the comparisons over all rows."""
+"""Claims on which model is best. They rest on the comparisons over all rows.
+
+Each decorated function writes its claim's sentence. The `rival` is the model compared with.
+"""
 
 from offby import wording
 from offby.claims.definition import Facts, claim
 from offby.wording import percent
 
-_GAP = "metric, rival, difference, relative_difference"
+_GAP_NUMBERS = "metric, rival, difference, relative_difference"
 
 
-def _gap(facts: Facts) -> str:
+def _gap_size(facts: Facts) -> str:
+    """The size of the gap between two models: "$1,540 (11%)".
+
+    The percentage is given only for an error, as a share of a score or a bias would mislead.
+    """
     metric, share = facts.metric, facts["relative_difference"]
-    is_amount = metric.unit == "target"
-    size = abs(facts["difference"])
-    text = facts.size("difference") if is_amount else wording.difference(size, metric.unit)
-    return f"{text} ({percent(abs(share))})" if share and metric.better == "lower" else text
+    if metric.unit == "target":
+        size = facts.size("difference")
+    else:
+        size = wording.difference(abs(facts["difference"]), metric.unit)
+    return f"{size} ({percent(abs(share))})" if share and metric.better == "lower" else size
 
 
 @claim(
     "beats-baseline",
     "statement",
     test="the leader's verdict against the named baseline is `better`",
-    numbers=f"{_GAP}, tied",
+    numbers=f"{_GAP_NUMBERS}, tied",
     is_brief=True,
 )
 def beats_baseline(facts: Facts) -> str:
-    tied = f" {facts.names(facts['tied'])} cannot be told from it." * bool(facts["tied"])
+    """Say by how much the leader beats the named baseline, and which models tie with the leader."""
+    tied = f" {facts.names(facts['tied'])} cannot be told from it." if facts["tied"] else ""
     return (
-        f"{facts.subject} is better than {facts.name(facts['rival'])}, by {_gap(facts)} on "
+        f"{facts.subject} is better than {facts.name(facts['rival'])}, by {_gap_size(facts)} on "
         f"{facts.metric.label}.{tied}"
     )
 
@@ -34,24 +43,30 @@ def beats_baseline(facts: Facts) -> str:
     "winner",
     "statement",
     test="every other model's verdict against the leader is `worse`",
-    numbers=f"{_GAP}, models",
+    numbers=f"{_GAP_NUMBERS}, models",
     is_brief=True,
 )
 def winner(facts: Facts) -> str:
-    role, runner_up = "the better model", facts.name(facts["rival"])
+    """Say that the leader beats every other model, and how far behind the runner-up is."""
+    standing, runner_up = "the better model", facts.name(facts["rival"])
     if facts["models"] > 2:
-        role, runner_up = f"the best of {facts['models']} models", f"{runner_up}, the next best,"
-    return f"{facts.subject} is {role}: {runner_up} is {_gap(facts)} worse on {facts.metric.label}."
+        standing = f"the best of {facts['models']} models"
+        runner_up += ", the next best,"
+    return (
+        f"{facts.subject} is {standing}: {runner_up} is {_gap_size(facts)} worse on "
+        f"{facts.metric.label}."
+    )
 
 
 @claim(
     "equivalent",
     "statement",
     test="the closest pair's verdict is `equivalent`",
-    numbers=_GAP,
+    numbers=_GAP_NUMBERS,
     is_brief=True,
 )
 def equivalent(facts: Facts) -> str:
+    """Say that two models differ by nothing that matters, and within which margin."""
     margin = facts.report.setup.margin
     close = f", to within {percent(margin)}" if margin and facts["difference"] else ""
     pair = f"{facts.subject} and {facts.name(facts['rival'])}"
@@ -66,14 +81,15 @@ def equivalent(facts: Facts) -> str:
     is_brief=True,
 )
 def no_winner(facts: Facts) -> str:
-    start, beaten = (
-        f"No clear winner: {facts.subject} leads on {facts.metric.label}",
-        facts["beaten"],
-    )
+    """Say that the leader's lead may be chance, and which models are shown to be worse anyway."""
+    opening = f"No clear winner: {facts.subject} leads on {facts.metric.label}"
     if not facts["is_tested"]:
-        return f"{start}, but no test is possible."
-    worse = f" {facts.names(beaten)} {'is' if len(beaten) == 1 else 'are'} worse." * bool(beaten)
-    return f"{start}, but cannot be told from {facts.names(facts['tied'])}.{worse}"
+        return f"{opening}, but no test is possible."
+    text = f"{opening}, but cannot be told from {facts.names(facts['tied'])}."
+    if beaten := facts["beaten"]:
+        verb = "is" if len(beaten) == 1 else "are"
+        text += f" {facts.names(beaten)} {verb} worse."
+    return text
 
 
 @claim(
@@ -84,12 +100,17 @@ def no_winner(facts: Facts) -> str:
     is_brief=True,
 )
 def open_gap(facts: Facts) -> str:
-    ends, metric = (facts["low"], facts["high"]), facts.metric
+    """Say how large an undecided gap could be either way, from the ends of its interval.
+
+    That tells a reader whether the doubt matters, as "no clear winner" alone does not.
+    """
+    metric, unit = facts.metric, facts.report.setup.unit
     if metric.better == "lower" and None not in (facts["relative_low"], facts["relative_high"]):
-        better, worse = (percent(abs(facts[f"relative_{end}"])) for end in ("low", "high"))
+        low, high = percent(abs(facts["relative_low"])), percent(abs(facts["relative_high"]))
     else:
-        sizes = [wording.difference(abs(end), metric.unit, facts.report.setup.unit) for end in ends]
-        better, worse = sizes[::-1] if metric.better == "higher" else sizes
+        low = wording.difference(abs(facts["low"]), metric.unit, unit)
+        high = wording.difference(abs(facts["high"]), metric.unit, unit)
+    better, worse = (high, low) if metric.better == "higher" else (low, high)
     rival = facts.name(facts["rival"])
     return f"{facts.subject} could be up to {better} better than {rival}, or {worse} worse."
 
@@ -102,6 +123,7 @@ def open_gap(facts: Facts) -> str:
     is_brief=True,
 )
 def scope(facts: Facts) -> str:
+    """Warn that the verdict may not hold for another cutoff, or for the models trained anew."""
     subject = "this cutoff" if facts["cutoffs"] else "these fitted models"
     return f"The verdict is about {subject} alone."
 
@@ -114,6 +136,7 @@ def scope(facts: Facts) -> str:
     is_brief=True,
 )
 def stand_in(facts: Facts) -> str:
+    """Explain why the models are not ranked on the metric that a reader would expect."""
     if facts["undefined"] is None:
         return "RMSE ranks the models: with most actual values 0, MAE rewards predicting 0."
     first = facts.report.setup.metric(facts["undefined"]).label
@@ -128,6 +151,7 @@ def stand_in(facts: Facts) -> str:
     is_brief=True,
 )
 def wis_disagrees(facts: Facts) -> str:
+    """Say that another model leads on the weighted interval score, which judges ranges too."""
     return f"On WIS, which judges the ranges too, {facts.subject} leads instead."
 
 
@@ -139,13 +163,25 @@ def wis_disagrees(facts: Facts) -> str:
     is_brief=True,
 )
 def series_disagree(facts: Facts) -> str:
+    """Say that another model wins more often than the leader once each series counts equally."""
+    among = f"{facts['series']:,} series"
     is_pair = len(facts.report.leaderboard) == 2
-    among = f"of {'the' if is_pair else 'its matches over'} {facts['series']:,} series"
+    contests = f"the {among}" if is_pair else f"its matches over {among}"
     return (
         f"Series by series, {facts.subject} leads instead: it wins {percent(facts['win_rate'])} "
-        f"{among}, against {percent(facts['rival_win_rate'])} for {facts.name(facts['rival'])}."
+        f"of {contests}, against {percent(facts['rival_win_rate'])} for "
+        f"{facts.name(facts['rival'])}."
     )
 
 
-CLAIMS = [beats_baseline, winner, equivalent, no_winner, open_gap, scope, stand_in]
-CLAIMS += [wis_disagrees, series_disagree]
+CLAIMS = (
+    beats_baseline,
+    winner,
+    equivalent,
+    no_winner,
+    open_gap,
+    scope,
+    stand_in,
+    wis_disagrees,
+    series_disagree,
+)

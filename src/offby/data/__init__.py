@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+# The line that `offby demo` prints to say where the data come from.
 CREDIT = (
     "2,930 house sales in Ames, Iowa (De Cock 2011), with out-of-fold predictions of three models."
 )

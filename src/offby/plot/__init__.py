@@ -3,7 +3,8 @@
 Each takes an optional `ax`, returns what it drew on, and leaves the global style alone.
 """
 
-from offby.plot.curves import error_distribution, stress
+from offby.plot.distribution import error_distribution
+from offby.plot.fan_chart import fan
 from offby.plot.forecasts import drift, horizon, over_time, worst_series
 from offby.plot.intervals import (
     bands,
@@ -13,14 +14,10 @@ from offby.plot.intervals import (
     segment_differences,
     segments,
 )
-from offby.plot.ranges import coverage, coverage_by_band, fan
-from offby.plot.rows import (
-    error_against_predicted,
-    outliers,
-    predicted_against_actual,
-    series,
-    tiles,
-)
+from offby.plot.ranges import coverage, coverage_by_band
+from offby.plot.scatter import error_against_predicted, outliers, predicted_against_actual
+from offby.plot.stress_curves import stress
+from offby.plot.traces import series, tiles
 
 __all__ = [
     "bands",

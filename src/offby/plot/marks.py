@@ -8,49 +8,48 @@ from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 
 from offby import wording
-from offby.errors import OffbyError
+from offby.array_types import Floats
 from offby.plot import style
-from offby.plot.view import View, mark_beyond
-from offby.results import Report, Setup
+from offby.plot.view import View, mark_off_scale
+from offby.results import Estimate, Setup
 
-_MOST_MODELS = 4
-_MOST_MARKERS = 16  # along a line
+BELOW_ZERO = "Below zero over-predicts."  # the note for any plot of a bias
+_MOST_MARKERS = 16  # along a line. With more points, a band replaces their bars
+_MARKERS_WHEN_DENSE = 8
+_ROW_ROOM = 0.7  # the share of a dot plot's row that its marks spread over
 
 
 @dataclass(frozen=True)
 class Mark:
+    """One model's estimate, with its interval, at one place in a plot."""
+
     model: str
-    at: float  # along the other axis
+    position: float  # along the other axis: a prediction, a time, or a row of a dot plot
     value: float | None
     low: float | None = None
     high: float | None = None
 
-
-def leading(result: Report, most: int = _MOST_MODELS) -> list[str]:
-    ranked = result.ranking.order if result.ranking else ()
-    return list(dict.fromkeys([*ranked, *result.setup.models]))[:most]
-
-
-def require_points(result: Report) -> None:
-    """Refuse a plot of predictions or errors, where only ranges were scored."""
-    if result.profile(result.best).mae is None:
-        raise OffbyError("This plot needs point predictions. For ranges, use coverage or fan.")
+    @classmethod
+    def of(cls, model: str, position: float, estimate: Estimate) -> "Mark":
+        """The mark that shows an estimate's value and interval."""
+        return cls(model, position, estimate.value, estimate.low, estimate.high)
 
 
-def offset(model: str, models: Sequence[str], room: float = 0.7) -> float:
-    """Sets the models' marks side by side around one tick."""
-    return room / len(models) * (models.index(model) - (len(models) - 1) / 2)
+def offset_in_row(model: str, models: Sequence[str]) -> float:
+    """How far a model's mark lies from the middle of its row, so that no two models' overlap."""
+    return _ROW_ROOM / len(models) * (models.index(model) - (len(models) - 1) / 2)
 
 
 def dot_plot(
     ax: Axes, setup: Setup, marks: list[Mark], labels: list[str], holding: tuple[float, ...] = (0,)
 ) -> int:
-    listed(ax, labels)
-    return draw(ax, setup, marks, upright=False, holding=holding)
+    """Draw marks on labelled rows, with their values along x, and count those off the scale."""
+    label_rows(ax, labels)
+    return draw(ax, setup, marks, values_on_y=False, holding=holding)
 
 
-def listed(ax: Axes, labels: list[str]) -> None:
-    """One labelled row each, from the top."""
+def label_rows(ax: Axes, labels: list[str]) -> None:
+    """Turn the y axis into one labelled row for each label, from the top, with a line at x = 0."""
     ax.axvline(0, color=style.INK, linewidth=0.8)
     ax.set_yticks(range(len(labels)), labels)
     ax.set_ylim(len(labels) - 0.4, -0.6)
@@ -58,67 +57,100 @@ def listed(ax: Axes, labels: list[str]) -> None:
     ax.tick_params(axis="y", length=0)
 
 
+def dot_plot_height(labels: list[str], marks_per_label: int = 1) -> float:
+    """The inches that keep the labels and the marks of a dot plot apart."""
+    label_lines = max(label.count("\n") for label in labels) + 1
+    row_height = max(0.1 + 0.16 * label_lines, 0.06 + 0.1 * marks_per_label)
+    return 1.9 + len(labels) * row_height  # the rest is for the title, the axis and the notes
+
+
 def draw(
     ax: Axes,
     setup: Setup,
     marks: list[Mark],
-    upright: bool = True,
+    *,
+    values_on_y: bool = True,
     holding: tuple[float, ...] = (0,),
-    clipped: bool = True,
+    may_clip: bool = True,
 ) -> int:
-    """Gives the number of points that are off the scale."""
-    figures = np.array([(m.at, m.value, m.low, m.high) for m in marks], dtype=np.float64)
-    values, widths = figures[:, 1], figures[:, 3] - figures[:, 2]
-    known = ~np.isnan(values)
-    # Only a value that is both far and unsure is off the scale. Intervals widen it only so far.
-    kept = values[known & (widths < np.abs(values)) if clipped else known]
-    core = View.of(values[known], holding=(*holding, *kept))
-    ends = figures[:, 2:][~core.outside(figures[:, 1])].ravel()
-    view = View.of(ends[~np.isnan(ends)], holding=core.limits)
-    (ax.set_ylim if upright else ax.set_xlim)(view.limits)
-    beyond = 0
+    """Draw each model's marks, fit the axis of their values, and count those off the scale.
+
+    With `values_on_y`, a line joins a model's marks. The axis always shows `holding` and, unless it
+    `may_clip`, every value.
+    """
+    # None becomes NaN, which Matplotlib leaves undrawn.
+    figures = np.array([(m.position, m.value, m.low, m.high) for m in marks], dtype=np.float64)
+    view = _value_view(figures[:, 1], figures[:, 2:], holding, may_clip)
+    set_limits = ax.set_ylim if values_on_y else ax.set_xlim
+    set_limits(view.limits)
+    off_scale = 0
     for model in dict.fromkeys(mark.model for mark in marks):
-        at, value, low, high = figures[[mark.model == model for mark in marks]].T
-        colour, dense = style.colour(setup, model), upright and len(at) > _MOST_MARKERS
-        if not dense:
-            bars = ax.vlines if upright else ax.hlines
-            bars(at, low, high, color=colour, linewidth=1.6, alpha=0.75)
-        elif not np.isnan(low).all():
-            ax.fill_between(at, low, high, color=colour, alpha=0.13, linewidth=0)
-        x, y, views = (at, value, (None, view)) if upright else (value, at, (view, None))
-        ax.plot(
-            x,
-            y,
-            color=colour,
-            marker=style.marker(setup, model),
-            markersize=5,
-            markevery=len(at) // 8 if dense else None,
-            linestyle="-" if upright else "",
-            linewidth=1.4 if dense else 1,
-        )
-        beyond += mark_beyond(ax, x, y, views[0], views[1], colour)
-    return beyond
+        is_of_model = [mark.model == model for mark in marks]
+        off_scale += _draw_model(ax, setup, model, figures[is_of_model], view, values_on_y)
+    return off_scale
+
+
+def _value_view(
+    values: Floats, intervals: Floats, holding: tuple[float, ...], may_clip: bool
+) -> View:
+    """The view for some estimates, each with a line of `intervals` that holds its two ends.
+
+    Only a value that is both far and unsure is off the scale. Intervals widen the view only so far.
+    """
+    is_defined = ~np.isnan(values)
+    must_show = is_defined
+    if may_clip:
+        widths = intervals[:, 1] - intervals[:, 0]
+        must_show = is_defined & (widths < np.abs(values))
+    view = View.of(values[is_defined], holding=(*holding, *values[must_show]))
+    ends = intervals[~view.outside(values)].ravel()
+    return View.of(ends[~np.isnan(ends)], holding=view.limits)
+
+
+def _draw_model(
+    ax: Axes, setup: Setup, model: str, figures: Floats, view: View, values_on_y: bool
+) -> int:
+    """Draw one model's marks, and count those off the scale.
+
+    `figures` has a line for each mark: its position, its value, and the ends of its interval.
+    """
+    positions, values, lows, highs = figures.T
+    colour = style.colour(setup, model)
+    is_dense = values_on_y and len(positions) > _MOST_MARKERS
+    if not is_dense:
+        draw_bars = ax.vlines if values_on_y else ax.hlines
+        draw_bars(positions, lows, highs, color=colour, linewidth=1.6, alpha=0.75)
+    elif not np.isnan(lows).all():
+        ax.fill_between(positions, lows, highs, color=colour, alpha=0.13, linewidth=0)
+    x, y = (positions, values) if values_on_y else (values, positions)
+    ax.plot(
+        x,
+        y,
+        color=colour,
+        marker=style.marker(setup, model),
+        markersize=5,
+        markevery=len(positions) // _MARKERS_WHEN_DENSE if is_dense else None,
+        linestyle="-" if values_on_y else "",
+        linewidth=1.4 if is_dense else 1,
+    )
+    x_view, y_view = (None, view) if values_on_y else (view, None)
+    return mark_off_scale(ax, x, y, x_view=x_view, y_view=y_view, colour=colour)
 
 
 def model_legend(ax: Axes, setup: Setup, marks: list[Mark]) -> None:
-    def key(model: str) -> Line2D:
+    """Add a legend of the models that have marks, unless the result has only one model."""
+
+    def symbol_of(model: str) -> Line2D:
         colour, marker = style.colour(setup, model), style.marker(setup, model)
         return Line2D([], [], color=colour, marker=marker, markersize=5)
 
     if len(setup.models) > 1:
-        style.legend(ax, {model: key(model) for model in dict.fromkeys(m.model for m in marks)})
+        models = dict.fromkeys(mark.model for mark in marks)
+        style.add_legend(ax, {model: symbol_of(model) for model in models})
 
 
-def level_note(setup: Setup, marks: list[Mark]) -> str:
-    known = any(mark.low is not None for mark in marks)
-    return f"With {wording.percent(setup.confidence or 0)} intervals." * known
-
-
-def models_note(setup: Setup, models: Sequence[str]) -> str:
-    return f"The best {len(models)} models." if len(models) < len(setup.models) else ""
-
-
-def height(labels: list[str], marks_per_label: int = 1) -> float:
-    """Inches that keep the labels and the marks of a dot plot apart."""
-    lines = max(label.count("\n") for label in labels) + 1
-    return 1.9 + len(labels) * max(0.1 + 0.16 * lines, 0.06 + 0.1 * marks_per_label)
+def confidence_note(setup: Setup, marks: list[Mark]) -> str:
+    """The note that gives the confidence level of the bars, or "" where no mark has one."""
+    if all(mark.low is None for mark in marks):
+        return ""
+    return f"With {wording.percent(setup.confidence or 0)} intervals."
