@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import Protocol
 
 import numpy as np
 
@@ -11,71 +12,97 @@ from offby.engine.parts import Part, rows_of
 from offby.engine.store import ROW, Store
 from offby.layout.request import Request
 from offby.predictions import Model
-from offby.prepare.segments import KeyMaker, to_collect
-from offby.prepare.stack import positions
+from offby.prepare.segments import KeyMaker, columns_to_collect
+from offby.prepare.stack import Condition, positions
 from offby.prepare.survey import RowSurvey, Sieve
 from offby.read.columns import Label, Number
 from offby.results.layout import Layout
 
-Place = Callable[[int, str | None, bool], str]  # of an input row, for a model, with its index
+# Marks some rows of a part, given the position of its first. None stands for all of them.
+RowChooser = Callable[[Part, int], Mask | None]
+
+
+class CasePlacer(Protocol):
+    """Says where a case's value stands in the user's tables, for messages and worst rows."""
+
+    def __call__(self, row: int, model: str | None, with_index: bool) -> str:
+        """The place of a model's prediction or, for None, of the actual value.
+
+        Without `with_index`, a pandas label is left out.
+        """
 
 
 @dataclass(frozen=True, eq=False)
 class Cases:
-    """The survey is made when it is first needed, so a step that changes nothing costs no pass."""
+    """A row for each case with a column for each model, and a record of what was done to them.
+
+    Each step of preparation gives new Cases. The survey is made when it is first needed, so a step
+    that does not need it costs no pass.
+    """
 
     store: Store
     layout: Layout  # as it holds for these rows, which may be sums
     request: Request
     models: tuple[Model, ...]
-    place: Place
-    left_out: Mapping[str, int] = field(default_factory=dict)
-    notes: tuple[str, ...] = ()
-    overrun: str | None = None  # as in Predictions
+    place: CasePlacer
+    left_out: Mapping[str, int] = field(default_factory=dict)  # rows so far, by reason
+    notes: tuple[str, ...] = ()  # for the report, on how the rows were read and chosen
+    overrun: str | None = None  # a sentence, if the actual values stop well before the predictions
 
     @cached_property
     def sieve(self) -> Sieve:
+        """The test of which rows can be scored, which holds no store and so can go to workers."""
         layout = self.layout
-        needed = [Label(name) for name in (layout.time, layout.cluster, *layout.fold) if name]
+        required_labels = (layout.time, layout.cluster, *layout.fold)
         return Sieve(
-            Number(layout.actual),
-            self.models,
-            Number(layout.weight) if layout.weight else None,
-            Label(layout.time) if layout.time else None,
-            needed,
-            to_collect(layout, self.request, self.store),
+            actual=Number(layout.actual),
+            models=self.models,
+            weight=Number(layout.weight) if layout.weight else None,
+            time=Label(layout.time) if layout.time else None,
+            required_labels=[Label(name) for name in required_labels if name],
+            collected=columns_to_collect(layout, self.request, self.store),
         )
 
     @cached_property
     def survey(self) -> RowSurvey:
+        """The counts, faults and distinct labels of all the rows. The first use costs a pass."""
         survey: RowSurvey | None = self.store.fold(self.sieve.survey, RowSurvey.__add__)
         return survey or RowSurvey()
 
     @cached_property
-    def segments(self) -> KeyMaker:
-        return KeyMaker(self.store, self.layout, self.request, self.survey.distinct, {})
+    def key_maker(self) -> KeyMaker:
+        """The maker of keys that group these rows, from the labels that the survey collected."""
+        return KeyMaker(self.store, self.layout, self.request, self.survey.distinct)
 
-    def noting(self, *notes: str) -> "Cases":
-        return self.with_store(self.store, notes)
+    def with_note(self, note: str) -> "Cases":
+        """The same cases, with one more note for the report."""
+        return self.with_store(self.store, notes=(note,))
 
     def with_store(self, store: Store, notes: tuple[str, ...] = ()) -> "Cases":
-        """The same rows and what is known of them, with more columns or notes."""
+        """The same rows with more columns or notes. Any survey is kept, which spares a pass."""
         cases = replace(self, store=store, notes=(*self.notes, *notes))
-        vars(cases).update({k: v for k, v in vars(self).items() if k in ("sieve", "survey")})
+        for cached in ("sieve", "survey"):
+            if cached in vars(self):
+                vars(cases)[cached] = vars(self)[cached]
         return cases
 
-    def only(self, condition: Callable[[Part], Mask], reason: str) -> "Cases":
-        store = kept(self.store, lambda part, _: condition(part))
+    def only(self, condition: Condition, reason: str) -> "Cases":
+        """The cases that meet a condition. The others are counted as left out for `reason`."""
+        store = filtered_store(self.store, lambda part, _: condition(part))
         count = self.left_out.get(reason, 0) + len(self.store) - len(store)
         left_out = {**self.left_out, reason: count} if count else self.left_out
         return replace(self, store=store, left_out=left_out)
 
 
-def kept(store: Store, condition: Callable[[Part, int], Mask | None]) -> Store:
-    """The rows that meet a condition, where None stands for all of a part's."""
+def filtered_store(store: Store, choose: RowChooser) -> Store:
+    """A store of the chosen rows. Each keeps its position in the input, for messages to cite."""
 
-    def chosen(part: Part, start: int) -> Part:
-        keep, part = condition(part, start), part | {ROW: positions(part, start)}
-        return part if keep is None or keep.all() else rows_of(part, np.flatnonzero(keep))
+    def chosen_rows(part: Part, start: int) -> Part:
+        """One part's chosen rows, with their positions. If all are chosen, none is copied."""
+        is_chosen = choose(part, start)
+        part = part | {ROW: positions(part, start)}
+        if is_chosen is None or is_chosen.all():
+            return part
+        return rows_of(part, np.flatnonzero(is_chosen))
 
-    return store.map(chosen)
+    return store.map(chosen_rows)

@@ -3,7 +3,6 @@
 import calendar
 from collections import Counter
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -16,97 +15,134 @@ from offby.read.dates import orders_of
 from offby.read.labels import is_number
 from offby.read.table import SourceTable, holders_of
 
+_FEWEST_VALUES_TO_COMPARE = 10  # distinct ones. Fewer could agree by chance
+_ROUNDING_SLACK = 0.01  # of a standard deviation
 
-class Columns:
-    """The columns of several tables as one list. The first table with a column speaks for it."""
+
+class CombinedHeader:
+    """The columns of several tables as one list: the `Header` that the rules of a layout ask.
+
+    The first table with a column speaks for it, unless a method says otherwise.
+    """
 
     def __init__(self, tables: list[SourceTable]) -> None:
-        self.tables, self._tables = len(tables), tables
+        self.tables = len(tables)
         self.are_files = all(table.is_file for table in tables)
-        self._holders = holders_of(tables)
-        self._numeric: dict[str, bool] = {}
-        self._heads: dict[str, Any] = {}
-        self.names = [  # those that are not blank or doubled
-            name
-            for table in dict.fromkeys(self._holders.values())
-            for name in table.unambiguous_names()
-            if self._holders.get(name) is table
-        ]
-        self._index = Names("column", self._holders)
+        self._tables = tables
+        self._first_holder = holders_of(tables)
+        self._index = Names("column", self._first_holder)
+        self._is_numeric: dict[str, bool] = {}
+        self._heads: dict[str, ArrowArray] = {}
+        self.names: list[str] = []  # those that are not blank or doubled
+        for table in dict.fromkeys(self._first_holder.values()):
+            unambiguous = table.unambiguous_names()
+            self.names += [name for name in unambiguous if self._first_holder.get(name) is table]
 
     def has(self, name: str) -> bool:
+        """Whether some table has the column, in any case or spacing."""
         return self._index.get(name) is not None
 
     def find(self, name: str) -> str:
+        """A column's name as its table spells it. One that is unknown or doubled is refused."""
         name = self._index.find(name)
-        return self._holders[name].find(name)
+        return self._first_holder[name].find(name)
 
     @cached_property
-    def _alike(self) -> dict[SourceTable, int]:
-        """One table for each list of names, with how many have that list."""
-        lists = Counter(tuple(table.names) for table in self._tables)
+    def _representatives(self) -> dict[SourceTable, int]:
+        """The first table with each list of names, and how many tables have that list.
+
+        Thousands of files with one header are then asked about once.
+        """
+        counts = Counter(tuple(table.names) for table in self._tables)
         firsts = {tuple(table.names): table for table in reversed(self._tables)}
-        return {firsts[names]: count for names, count in lists.items()}
+        return {firsts[names]: count for names, count in counts.items()}
 
     def holders(self, name: str) -> int:
-        alike = self._alike.items()
-        return sum(n for table, n in alike if table.has(name) and table.names.count(name) < 2)
+        """How many of the tables have the column, and have it only once."""
+        return sum(
+            count
+            for table, count in self._representatives.items()
+            if table.has(name) and table.names.count(name) < 2
+        )
 
     def leading(self) -> str | None:
+        """The column where a totals row is apt to have its label: an index, or a file's first."""
         first = self._tables[0] if self._tables else SourceTable([])
         if first.names.count("") == 1:
             return ""
         return first.names[0] if first.is_file and first.names[0] in self.names else None
 
     def are_periods(self, columns: list[str]) -> list[str]:
+        """Those of the columns that are named after a date or a month, as a pivot table's are."""
         months = {name.casefold() for name in (*calendar.month_abbr[1:], *calendar.month_name[1:])}
         return [name for name in columns if name.casefold() in months or orders_of(name)]
 
     def holds_numbers(self, name: str) -> bool:
-        tables = (table for table in self._alike if table.has(name))
+        """Whether the column begins with numbers under every list of names that includes it."""
+        tables = (table for table in self._representatives if table.has(name))
         return all(table.looks_numeric(table.find(name)) for table in tables)
 
     def is_numeric(self, name: str) -> bool:
-        if name not in self._numeric:
-            self._numeric[name] = self._holders[name].looks_numeric(name)
-        return self._numeric[name]
+        """Whether the column begins with numbers, in the first table that has it."""
+        if name not in self._is_numeric:
+            self._is_numeric[name] = self._first_holder[name].looks_numeric(name)
+        return self._is_numeric[name]
 
     def holds_text(self, name: str) -> bool:
-        return self._holders[name].holds_text(name)
+        """Whether the column holds text, as its stored type or else its first values show."""
+        return self._first_holder[name].holds_text(name)
 
     def writes_labels_once(self, name: str) -> bool:
+        """Whether each text comes once, and blanks below stand for it, as in a pivot table."""
+        if self.kind(name) != "text":
+            return False
         head = self._head(name)
-        labels = texts_of(head.drop_null()) if self.kind(name) == "text" else []
-        return 1 < len(set(labels)) == len(labels) <= 2 * head.null_count and head[0].is_valid
+        labels = texts_of(head.drop_null())
+        are_distinct = len(labels) > 1 and len(set(labels)) == len(labels)
+        has_many_blanks = len(labels) <= 2 * head.null_count
+        return are_distinct and has_many_blanks and bool(head[0].is_valid)
 
     def kind(self, name: str) -> Kind:
+        """The kind of value that the column begins with, in the first table that has it."""
         return kind_of(self._head(name))
 
     def kinds(self, name: str) -> list[Kind]:
+        """The kind of value that the column begins with, in each table that has it."""
         return [kind_of(_head_of(table, name)) for table in self._tables if table.has(name)]
 
     def first_labels(self, name: str) -> list[str]:
+        """The column's first values as text, without blanks."""
         return texts_of(self._head(name).drop_null())
 
     def first_numbers(self, name: str) -> Floats | None:
+        """The column's first values as floats, or None if they are not numbers."""
         head = self._head(name)
         return plain(head) if is_number(head.type) else None
 
     def nearly_agree(self, name: str) -> bool:
+        """Whether the first two tables begin with the same numbers in a column, but for rounding.
+
+        That suggests that they hold the same cases.
+        """
         heads = (_head_of(table, name) for table in self._tables[:2] if table.has(name))
-        firsts = [plain(head) for head in heads if is_number(head.type)]
-        if len(firsts) < 2 or len(firsts[0]) != len(firsts[1]) or len(np.unique(firsts[0])) < 10:
+        numbers = [plain(head) for head in heads if is_number(head.type)]
+        if len(numbers) < 2:
+            return False
+        first, second = numbers
+        if len(first) != len(second) or len(np.unique(first)) < _FEWEST_VALUES_TO_COMPARE:
             return False
         with np.errstate(all="ignore"):
-            return bool((abs(firsts[0] - firsts[1]) < 0.01 * firsts[0].std()).all())
+            return bool((abs(first - second) < _ROUNDING_SLACK * first.std()).all())
 
-    def _head(self, name: str) -> Any:
+    def _head(self, name: str) -> ArrowArray:
+        """The column's first values, typed as labels once however many rules ask."""
         if name not in self._heads:
-            self._heads[name] = _head_of(self._holders[name], name)
+            self._heads[name] = _head_of(self._first_holder[name], name)
         return self._heads[name]
 
 
 def kind_of(labels: ArrowArray) -> Kind:
+    """The kind of value in a column, in a layout's terms. Durations count as whole numbers."""
     if pa.types.is_null(labels.type):
         return "blank"
     if is_date(labels):
@@ -119,9 +155,10 @@ def kind_of(labels: ArrowArray) -> Kind:
         return "number" if (plain(labels.drop_null()) % 1).any() else "whole"
 
 
-def _head_of(table: SourceTable, name: str) -> Any:
-    """Blank for a column that cannot label rows."""
+def _head_of(table: SourceTable, name: str) -> ArrowArray:
+    """A table's first values in a column, or none if it cannot label rows: to look is no error."""
     try:
-        return table.head(table.find(name))
+        head: ArrowArray = table.head(table.find(name))
     except OffbyError:
         return pa.nulls(0)
+    return head

@@ -1,255 +1,228 @@
 """The scales of MASE and RMSSE: how far each series' naive forecast missed in its history."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from functools import partial
+from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
+import pyarrow as pa
 
-from offby.array_types import Floats, Indices, Integers
-from offby.engine import parts as engine
-from offby.engine.parts import Part, rows_of, size_of
+from offby.array_types import ArrowArray, Floats, Indices, Integers
+from offby.engine.parts import Part, labels_in, numbers_in, size_of
 from offby.engine.store import ROW, Store
 from offby.errors import OffbyError
 from offby.groups import Key
+from offby.prepare.calendars import Calendar
 from offby.prepare.cases import Cases
-from offby.prepare.dates import Calendar
-from offby.prepare.keys import Crossed, Labels, Reader, too_many
-from offby.prepare.stack import Stack, positions
-from offby.prepare.survey import Faults, merged_faults
+from offby.prepare.keys import CrossedKey, LabelKey, LabelReader, too_many_values
+from offby.prepare.naive import (
+    REPEATED_TIME,
+    SERIES_CODE,
+    NaiveErrors,
+    NaiveForecast,
+    comparable_times,
+    naive_errors,
+)
+from offby.prepare.stack import Stack
 from offby.prepare.times import require_time
-from offby.prepare.values import hashed, is_date, is_ordinal, plain
+from offby.prepare.values import hashed, is_date, is_ordinal
 from offby.read.arrays import refusal
 from offby.read.columns import Label, Number
 
-SCALE, SQUARED_SCALE = "scale", "squared scale"
-_SERIES, _FIRST_ROWS = "series", 4096
+SCALE, SQUARED_SCALE = "scale", "squared scale"  # the ids of the two columns of scales
+_FIRST_ROWS = 4096
 
 
 @dataclass(frozen=True)
 class Scales:
-    """For each group of `key`, or for all rows, and then 0 for a row that is in no group."""
+    """The naive forecast's mean absolute and mean squared error, for each group of rows.
 
-    key: Key | None
+    Each array ends with a 0, which means no scale, for a row that is in no group.
+    """
+
+    key: Key | None  # None where all rows are one group
     absolute: Floats
     squared: Floats
 
-    def __call__(self, part: Part, _: int) -> Part:
-        return self._of(self.key.codes(part) if self.key else np.zeros(size_of(part), np.intp))
+    def of_scored_rows(self, part: Part, _: int) -> Part:
+        """The two columns of scales, for the rows that the key was made from."""
+        codes = self.key.codes(part) if self.key else np.zeros(size_of(part), np.intp)
+        return self._columns(codes)
 
     def of_other_rows(self, part: Part, start: int) -> Part:
-        """Such as training rows, whose series may be new. They have no cutoff of these."""
-        if isinstance(self.key, Labels):
-            return self._of(self.key.find(self.key.read(part)))
-        return self(part, start) if self.key is None else self._of(np.full(size_of(part), -1))
+        """The two columns of scales for other rows, such as training rows.
 
-    def _of(self, codes: Integers) -> Part:
+        Their series are looked up, as some may be new. Scales by series and cutoff fit none.
+        """
+        if self.key is None:
+            return self.of_scored_rows(part, start)
+        if isinstance(self.key, LabelKey):
+            return self._columns(self.key.find(self.key.read(part)))
+        return self._columns(np.full(size_of(part), -1))
+
+    def _columns(self, codes: Integers) -> Part:
+        """The two scales of each row, from its group. A code of -1 picks the final 0."""
         return {SCALE: self.absolute[codes], SQUARED_SCALE: self.squared[codes]}
 
 
-def find_scales(cases: Cases, stack: Stack, season: int) -> tuple[Scales, str]:
-    """A row's scale is from the history up to its cutoff, or else before its series is forecast."""
+class _ScaleGroups(NamedTuple):
+    """The groups of scored rows that share a scale: those of one series and any one cutoff."""
+
+    key: Key | None  # None where all rows are one group
+    series: Indices  # each group's, rising
+    last_times: Floats | None  # the latest history that each may use; None for all of it
+
+
+def find_scales(cases: Cases, history: Stack, season: int) -> tuple[Scales, str]:
+    """The scales of the cases' rows, and a note on where they come from.
+
+    A row's scale uses the history up to its cutoff, or else up to its series' first forecast, so
+    that no value of the test period leaks into it.
+    """
     layout = cases.layout
     assert layout.history is not None
-    name, column, time = layout.series, layout.history.actual, layout.history.time
-    name = name and cases.request.shown(name)
-    store, series = stack.store, cases.segments.exact(layout.series)
-    if name and series is None:
-        raise too_many(name)
+    actual, time = layout.history.actual, layout.history.time
+    series_name = None if layout.series is None else cases.request.shown(layout.series)
+    series_column = Label(series_name) if series_name else None
+    series = cases.key_maker.exact(layout.series)
+    if series_name and series is None:
+        raise too_many_values(series_name)
 
-    place = stack.place
-    calendar, labels = None, Label(name) if name else None
+    calendar = None
     if time:
-        require_time(store, time, time, place)
-        rows = store.take(np.union1d(store.sample[ROW], np.arange(min(len(store), _FIRST_ROWS))))
-        groups = hashed([rows[labels] if labels else np.zeros(size_of(rows))])
-        calendar = Calendar.of(rows[Label(time)], groups)
-    own_time = time if Label(time or "") in cases.store.sample else layout.time
-    key, owners, ends = _limits(cases, series, own_time, store.sample.get(Label(time or "")))
-    naive = _Naive(Number(column), Label(time or ""), calendar, season, owners, ends)
-
-    def coded(part: Part, start: int) -> Part:
-        codes = series.find(part[labels]) if series else np.zeros(size_of(part), np.int8)
-        return part | {_SERIES: codes}
-
-    found = _folded(store.view(coded), naive)
-    for (problem, subject), (count, row) in found.faults.items():
-        if problem == "twice":
-            raise OffbyError(
-                f"The history has the same {time} twice in one series, at {place(row)}. Remove "
-                "it, or name the column that tells the series apart with --series."
-            )
-        raise refusal(repr(subject), problem, count, place(row), "Correct or remove those rows.")
-    if not found.parts.any():
-        raise OffbyError(f"No {name} is in the history. Write the series the same way in both.")
-    sums = np.append(found.sums, np.zeros((3, 1)), axis=1)
-    absolute, squared = np.divide(sums[1:], sums[0], out=np.zeros_like(sums[1:]), where=sums[0] > 0)
-    order = f"in order of {time}" if time else "in row order"
-    note = f"MASE is scaled by {column} in {stack.tables[0].source}, {order}."
-    return Scales(key, absolute, squared), note
-
-
-def _limits(
-    cases: Cases, series: Labels | None, own_time: str | None, past: Any
-) -> tuple[Key | None, Indices, Any]:
-    """The groups of rows that share a scale, each one's series, and the last time that it sees."""
-    layout, sample = cases.layout, cases.store.sample
-    owners, kind = np.arange(len(series) if series else 1), getattr(past, "type", None)
-
-    def comparable(name: str | None) -> bool:
-        column = sample.get(Label(name or ""))
-        return column is not None and is_ordinal(column) and is_date(column) == is_date(past)
-
-    def local(column: Any) -> Any:
-        are_zoned = getattr(column.type, "tz", None) and getattr(kind, "tz", None)
-        return _ticks(column.cast(kind, safe=False) if are_zoned else column)
-
-    if past is None or not (layout.cutoff or comparable(own_time)):
-        return series, owners, None
-    if layout.cutoff:
-        cutoffs = cases.segments.exact(layout.cutoff)
-        if cutoffs is None or not comparable(layout.cutoff):
-            raise OffbyError(f"{layout.cutoff} and the history's times are of different kinds.")
-        ends = np.full(len(cutoffs), -np.inf)
-        known = cases.survey.distinct[Reader(layout.cutoff)].values
-        ends[cutoffs.find(known)] = local(known)
-        if series is None:
-            return cutoffs, np.zeros(len(cutoffs), np.intp), ends
-        both = Crossed("", [series, cutoffs], cases.store)
-        return both, both.members[0], ends[both.members[1]]
-    time, points, count = Label(own_time or ""), [m.point for m in cases.models], len(owners)
-
-    def firsts(part: Part, _: int) -> Floats:
-        forecast = ~np.all([np.isnan(part[point]) for point in points], axis=0)
-        codes = series.codes(part) if series else np.zeros(size_of(part), np.intp)
-        found = np.full(count, np.inf)
-        np.fmin.at(found, codes, np.where(forecast, local(part[time]), np.inf))
-        return found
-
-    return series, owners, np.nextafter(cases.store.fold(firsts, np.fmin), -np.inf)
-
-
-def _ticks(times: Any) -> Floats:
-    """Dates in seconds by the local clock, so that those of any two tables compare."""
-    values = plain(times)
-    if not is_date(times):
-        return values
-    ticks = values.view(np.int64) / 1000 ** ("s", "ms", "us", "ns").index(times.type.unit)
-    return np.where(np.isnat(values), np.nan, ticks) if times.null_count else ticks
-
-
-@dataclass
-class _Misses:
-    sums: Floats  # for each group: the count of misses, their sum, and that of their squares
-    parts: Indices  # for each series, how many parts hold some of it
-    faults: Faults
-
-    def __add__(self, later: "_Misses") -> "_Misses":
-        faults = merged_faults(self.faults, later.faults)
-        return _Misses(self.sums + later.sums, self.parts + later.parts, faults)
-
-
-@dataclass(frozen=True)
-class _Naive:
-    value: Number
-    time: Label
-    calendar: Calendar | None
-    season: int
-    owners: Indices  # each group's series, in order
-    ends: Floats | None  # and the last time that it sees
-
-    def misses(self, part: Part, start: int) -> _Misses:
-        """Of the series in one part, as if it held all of each."""
-        found = _Misses(np.zeros((3, len(self.owners))), np.zeros(self.owners[-1] + 1, np.intp), {})
-
-        def note(problem: str, name: str, rows: Any) -> None:
-            if count := np.count_nonzero(rows):
-                found.faults[problem, name] = int(count), int(positions(part, start)[rows].min())
-
-        note("infinite", self.value.name, np.isinf(part[self.value]))
-        if self.calendar is not None and part[self.time].null_count:
-            note("missing", self.time.name, np.asarray(part[self.time].is_null()))
-        if part[_SERIES].min() < 0:
-            known = np.flatnonzero(part[_SERIES] >= 0)
-            part = rows_of(part | {ROW: positions(part, start)}, known)
-        if size_of(part) == 0 or found.faults:
-            return found
-        order, steps = self._ordered(part)
-        series, values = part[_SERIES][order], np.asarray(part[self.value][order], np.float64)
-        if not (gaps := np.diff(steps)).all():
-            again = np.zeros(len(steps), bool)
-            again[np.arange(len(steps))[order][1:][gaps == 0]] = True
-            note("twice", "", again)
-        if self.calendar is None or not self.calendar.step:
-            steps = np.arange(len(steps)) + series.astype(np.int64) * (len(steps) + self.season)
-        misses = self._lagged(values, steps)
-        bounds = series.searchsorted(np.arange(len(found.parts) + 1, dtype=series.dtype))
-        found.parts = np.sign(np.diff(bounds))
-        groups = np.flatnonzero(found.parts[self.owners])
-        low, high = bounds[self.owners[groups]], bounds[self.owners[groups] + 1]
-        if self.ends is not None:
-            times = rows_of({self.time: part[self.time]}, order)[self.time]
-            high = _seen(times, low, high, self.ends[groups])
-        known = ~np.isnan(misses)
-        misses[~known] = 0
-        spans = np.column_stack([low, high]).ravel()
-        with np.errstate(over="ignore"):
-            for row, terms in enumerate((known, misses, misses * misses)):
-                sums = np.add.reduceat(terms, spans, dtype=np.float64)[::2]
-                found.sums[row, groups] = np.where(low < high, sums, 0)
-        return found
-
-    def _ordered(self, part: Part) -> tuple[Any, NDArray[np.int64]]:
-        """The rows by series and time, and a rising number for each that keeps series far apart."""
-        if self.calendar is None:
-            steps = np.arange(size_of(part))
-        elif self.calendar.step:
-            steps = self.calendar.count(part[self.time]) // self.calendar.step
-        else:
-            steps = np.unique(np.asarray(part[self.time]), return_inverse=True)[1]
-        span = int(np.ptp(steps)) + 1 + self.season
-        steps = part[_SERIES].astype(np.int64) * span + steps
-        if (steps[1:] >= steps[:-1]).all():
-            return slice(None), steps
-        order = steps.argsort(kind="stable")
-        return order, steps[order]
-
-    def _lagged(self, values: Floats, steps: NDArray[np.int64]) -> Floats:
-        """Each row's miss, or NaN where nothing is known a season earlier; and one NaN more."""
-        misses, lag = np.full(len(values) + 1, np.nan), min(self.season, len(values))
-        np.subtract(values[lag:], values[:-lag], out=misses[lag:-1])
-        # Most rows find the season before that many rows up. Only those near a gap must search.
-        rows = np.append(
-            np.arange(lag), np.flatnonzero(steps[lag:] - steps[:-lag] != self.season) + lag
+        require_time(history.store, time, time, history.place)
+        calendar = _calendar_of(history.store, Label(time), series_column)
+    groups = _scale_groups(cases, series, history.store, time)
+    forecast = NaiveForecast(
+        actual=Number(actual),
+        time=Label(time or ""),
+        calendar=calendar,
+        season=season,
+        group_series=groups.series,
+        group_last_times=groups.last_times,
+    )
+    coded = history.store.view(partial(_with_series_codes, series, series_column))
+    errors = naive_errors(coded, forecast)
+    _refuse_faults(errors, time, history.place)
+    if not errors.parts_per_series.any():
+        raise OffbyError(
+            f"No {series_name} is in the history. Write the series the same way in both."
         )
-        earlier = steps.searchsorted(steps[rows] - self.season)
-        is_there = steps[earlier] == steps[rows] - self.season
-        misses[rows] = np.where(is_there, values[rows] - values[earlier], np.nan)
-        np.abs(misses, out=misses)
-        return misses
+    order = f"in order of {time}" if time else "in row order"
+    note = f"MASE is scaled by {actual} in {history.tables[0].source}, {order}."
+    return _mean_errors(groups.key, errors), note
 
 
-def _seen(times: Any, low: Indices, high: Indices, ends: Floats) -> Indices:
-    """Where the times in each run of rows first pass its end, by bisecting all runs at once."""
-    while (open_ := low < high).any():
-        middle = (low + high) // 2
-        is_seen = open_ & (_ticks(times.take(np.minimum(middle, len(times) - 1))) <= ends)
-        low, high = np.where(is_seen, middle + 1, low), np.where(is_seen | ~open_, high, middle)
-    return low
+def _calendar_of(history: Store, time: Label, series: Label | None) -> Calendar:
+    """The history's calendar, from its sample and its first rows, which show neighbouring times."""
+    first_rows = np.arange(min(len(history), _FIRST_ROWS))
+    rows = history.take(np.union1d(numbers_in(history.sample, ROW), first_rows))
+    series_hashes = hashed([rows[series] if series else np.zeros(size_of(rows))])
+    return Calendar.of(labels_in(rows, time), series_hashes)
 
 
-def _folded(store: Store, naive: _Naive) -> _Misses:
-    """A series that spans parts is put together in one, and worked out again."""
-    found: _Misses = store.fold(naive.misses, _Misses.__add__)
-    is_split = np.append(found.parts > 1, False)
-    if not is_split.any() or any(problem != "twice" for problem, _ in found.faults):
-        return found
-    columns: list[Any] = [naive.value, naive.time, _SERIES]
-    split = store.where(lambda part: is_split.take(part[_SERIES]), columns)
-    if split.parts.count > 1:
-        count = -(-len(split) // engine.PART_ROWS)
-        split = Store(split.parts.shuffle(lambda _, p: p[_SERIES].astype(np.intp) % count, count))
-    again: _Misses = split.fold(naive.misses, _Misses.__add__)
-    whole = found + again
-    whole.sums = np.where(is_split[naive.owners], again.sums, found.sums)
-    return whole
+def _with_series_codes(series: LabelKey | None, column: Label | None, part: Part, _: int) -> Part:
+    """A part of the history with the code of each row's series, or -1 if that is not forecast."""
+    if series is None:
+        return part | {SERIES_CODE: np.zeros(size_of(part), np.int8)}
+    return part | {SERIES_CODE: series.find(labels_in(part, column))}
+
+
+def _refuse_faults(errors: NaiveErrors, time: str | None, place: Callable[[int], str]) -> None:
+    """Refuse a history with an infinite value, a missing time, or one time twice in a series."""
+    if not errors.faults:
+        return
+    (column, problem), fault = next(iter(errors.faults.items()))
+    first = place(fault.first_row)
+    if problem == REPEATED_TIME:
+        raise OffbyError(
+            f"The history has the same {time} twice in one series, at {first}. Remove it, or "
+            "name the column that tells the series apart with --series."
+        )
+    raise refusal(repr(column), problem, fault.rows, first, "Correct or remove those rows.")
+
+
+def _mean_errors(key: Key | None, errors: NaiveErrors) -> Scales:
+    """The scales from the totals of the naive errors. A group with no error to average gets 0."""
+    totals = np.append(errors.totals, np.zeros((3, 1)), axis=1)  # for the rows in no group
+    counts, sums = totals[0], totals[1:]
+    absolute, squared = np.divide(sums, counts, out=np.zeros_like(sums), where=counts > 0)
+    return Scales(key, absolute, squared)
+
+
+def _scale_groups(
+    cases: Cases, series: LabelKey | None, history: Store, history_time: str | None
+) -> _ScaleGroups:
+    """The groups of rows that share a scale, and how much of the history each may use.
+
+    All of it is used where there is no cutoff, and the rows' times do not compare with its own.
+    """
+    layout, sample = cases.layout, cases.store.sample
+    each_series = np.arange(len(series) if series else 1)
+    history_column = Label(history_time or "")
+    if history_column not in history.sample:
+        return _ScaleGroups(series, each_series, last_times=None)
+    history_times = labels_in(history.sample, history_column)
+    if layout.cutoff:
+        return _groups_by_cutoff(cases, series, layout.cutoff, history_times)
+    time = history_column if history_column in sample else Label(layout.time or "")
+    if not _is_comparable(sample, time, history_times):
+        return _ScaleGroups(series, each_series, last_times=None)
+    first_forecasts = _first_forecast_times(cases, series, time, history_times.type)
+    return _ScaleGroups(series, each_series, last_times=np.nextafter(first_forecasts, -np.inf))
+
+
+def _groups_by_cutoff(
+    cases: Cases, series: LabelKey | None, cutoff: str, history_times: ArrowArray
+) -> _ScaleGroups:
+    """A group for each series and cutoff, which may use the history up to that cutoff."""
+    cutoffs = cases.key_maker.exact(cutoff)
+    if cutoffs is None or not _is_comparable(cases.store.sample, Label(cutoff), history_times):
+        raise OffbyError(f"{cutoff} and the history's times are of different kinds.")
+    values = cases.survey.distinct[LabelReader(cutoff)].values
+    assert values is not None
+    last_times = np.full(len(cutoffs), -np.inf)  # a missing cutoff may use nothing
+    last_times[cutoffs.find(values)] = _on_the_historys_clock(values, history_times.type)
+    if series is None:
+        return _ScaleGroups(cutoffs, np.zeros(len(cutoffs), np.intp), last_times)
+    crossed = CrossedKey("", [series, cutoffs], cases.store)
+    group_series, group_cutoffs = crossed.members
+    return _ScaleGroups(crossed, group_series, last_times[group_cutoffs])
+
+
+def _first_forecast_times(
+    cases: Cases, series: LabelKey | None, time: Label, history_type: pa.DataType
+) -> Floats:
+    """Each series' earliest time with any prediction, where its history must end; else infinity."""
+    points = [model.point for model in cases.models]
+
+    def firsts_in_part(part: Part, _: int) -> Floats:
+        """Each series' earliest time with a prediction in this part, or infinity."""
+        is_forecast = ~np.all([np.isnan(numbers_in(part, point)) for point in points], axis=0)
+        codes = series.codes(part) if series else np.zeros(size_of(part), np.intp)
+        times = _on_the_historys_clock(labels_in(part, time), history_type)
+        firsts = np.full(len(series) if series else 1, np.inf)
+        np.fmin.at(firsts, codes, np.where(is_forecast, times, np.inf))
+        return firsts
+
+    first_times: Floats | None = cases.store.fold(
+        firsts_in_part, lambda first, later: np.fmin(first, later)
+    )
+    assert first_times is not None
+    return first_times
+
+
+def _is_comparable(sample: Part, column: Label, history_times: ArrowArray) -> bool:
+    """Whether the cases have the column, with dates if the history has dates and else numbers."""
+    if column not in sample:
+        return False
+    times = labels_in(sample, column)
+    return is_ordinal(times) and is_date(times) == is_date(history_times)
+
+
+def _on_the_historys_clock(times: ArrowArray, history_type: pa.DataType) -> Floats:
+    """Times as floats that compare with the history's: in its time zone, where both have one."""
+    if getattr(times.type, "tz", None) and getattr(history_type, "tz", None):
+        times = times.cast(history_type, safe=False)
+    return comparable_times(times)

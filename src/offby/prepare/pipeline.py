@@ -2,197 +2,174 @@
 
 from contextlib import suppress
 from dataclasses import replace
-from functools import partial
-from typing import Any
 
-from offby import names, wording
-from offby.engine.parts import Part
+from offby import names
+from offby.engine.parts import labels_in
 from offby.errors import OffbyError
 from offby.layout.request import Request
 from offby.options import Options
 from offby.predictions import Predictions
-from offby.prepare import ranges, selection
+from offby.prepare import selection
+from offby.prepare.assembly import assembled
 from offby.prepare.cases import Cases
-from offby.prepare.finish import finished, refuse_faults
+from offby.prepare.finish import Provenance, finished
 from offby.prepare.history import find_scales
+from offby.prepare.latest import latest_stretch
 from offby.prepare.overrun import overrun_of
-from offby.prepare.partners import without_partners
-from offby.prepare.repeats import refuse_repeats
-from offby.prepare.sources import Sources, carried_labels, source_of
-from offby.prepare.stack import Stack
+from offby.prepare.refusals import refuse_faults
+from offby.prepare.sources import Sources, source_of
 from offby.prepare.sums import summed
 from offby.prepare.unjudged import unjudged_in
 from offby.prepare.values import texts_of
-from offby.prepare.widen import chosen_models, require_few_models, widened
 from offby.read.columns import Label
 from offby.read.table import SourceTable
-from offby.results.layout import Layout
-
-_MOST_NAMED = 5
+from offby.results.layout import Layout, Split
 
 
 def prepare(sources: Sources, layout: Layout, request: Request, options: Options) -> Predictions:
-    """`sources` have been read."""
-    tables, truth = sources.scored(layout)
-    cases, training = selection.held_out(_cases(sources, layout, request, tables, truth))
-    if layout.file_split:
-        cases = _counting_other_files(cases, sources)
-        with suppress(OffbyError):  # they may hold no predictions
-            files = sources.named(layout.file_split.training, sources.predictions)
-            known = sources.named(layout.file_split.training, sources.actuals) or truth
-            if files:
-                training = _named_like(_cases(sources, layout, request, files, known), cases)
-    if layout.history and request.sum_to:
-        cases = cases.noting("The history is not summed, so there is no MASE.")
-    elif layout.history and len(cases.store):
-        scales, note = find_scales(cases, sources.past(layout), int(options.season))
-        cases = cases.with_store(cases.store.assign(scales), (note,))
-        training = training and training.with_store(training.store.assign(scales.of_other_rows))
-    source: dict[str, Any] = {"source": source_of(tables), "input_paths": sources.paths}
-    source["is_paired"] = bool(truth or layout.sides) or layout.files == "models"
+    """The Predictions that a layout makes of some tables, which must have been read.
 
-    cases, higher = selection.by_level(cases)
-    predictions = _scored(cases, options, source)
-    if higher and not request.sum_to:
-        levels = [*(_scored(level, options, source, cases) for level in higher), predictions]
-        numbered = {f"level {number}": level for number, level in enumerate(levels, 1)}
-        predictions = replace(predictions, levels=numbered)
+    They are the held-out cases, at the lowest level of any hierarchy. The training rows and the
+    higher levels are prepared too, and attached.
+    """
+    tables, actual_tables = sources.scored(layout)
+    cases = assembled(sources, layout, request, tables=tables, actual_tables=actual_tables)
+    cases, training = selection.held_out(cases)
+    if split := layout.file_split:
+        cases = _with_other_files_counted(cases, sources, split)
+        if training_tables := sources.named(split.training, sources.predictions):
+            with suppress(OffbyError):  # they may hold no predictions
+                in_files = assembled(
+                    sources,
+                    layout,
+                    request,
+                    tables=training_tables,
+                    actual_tables=sources.named(split.training, sources.actuals) or actual_tables,
+                )
+                training = _with_models_named_like(in_files, cases)
+    if layout.history:
+        cases, training = _with_scales(cases, training, sources, int(options.season))
+
+    provenance = _provenance(sources, layout, tables, actuals_apart=bool(actual_tables))
+    predictions = _with_levels(cases, options, provenance)
     if training is not None:
         with suppress(OffbyError):  # training rows never cause a refusal
             lenient = replace(options, missing="drop", last=None)
             lowest, _ = selection.by_level(training)
-            predictions = replace(predictions, training=_scored(lowest, lenient, source))
+            predictions = replace(predictions, training=_predictions(lowest, lenient, provenance))
     return predictions
 
 
-def _named_like(training: Cases, cases: Cases) -> Cases | None:
-    """With rf_train called rf_test. None unless every model has training rows."""
+def _provenance(
+    sources: Sources, layout: Layout, tables: list[SourceTable], actuals_apart: bool
+) -> Provenance:
+    """What a report says of the files behind these tables of predictions."""
+    return Provenance(
+        source=source_of(tables),
+        input_paths=sources.paths,
+        is_paired=actuals_apart or bool(layout.sides) or layout.files == "models",
+    )
 
-    def unmarked(name: str) -> tuple[str, ...]:
-        return tuple(word for word in names.words(name) if not names.split_of(word))
 
-    known = {unmarked(model.name): model for model in training.models}
-    if len(known) < len(training.models) or any(
-        unmarked(m.name) not in known for m in cases.models
-    ):
+def _with_other_files_counted(cases: Cases, sources: Sources, split: Split) -> Cases:
+    """The cases with the rows of the files of other splits counted as left out, and a note."""
+    left_out = dict(cases.left_out)
+    other_tables = []
+    files_by_reason = {selection.TRAINING_ROW: split.training, selection.OTHER_SPLIT: split.other}
+    for reason, files in files_by_reason.items():
+        if tables := sources.named(files, sources.predictions):
+            left_out[reason] = left_out.get(reason, 0) + sources.row_count(tables)
+            other_tables += tables
+    cases = replace(cases, left_out=left_out)
+    if not other_tables:
+        return cases
+    return cases.with_note(
+        f"Left out as another split, by name: {source_of(other_tables)}. "
+        "Choose others with --split."
+    )
+
+
+def _with_models_named_like(training: Cases, cases: Cases) -> Cases | None:
+    """The training rows with the scored models' names and order, so rf_train is called rf_test.
+
+    It is None unless every scored model has exactly one counterpart there.
+    """
+    counterparts = {_without_split_words(model.name): model for model in training.models}
+    if len(counterparts) < len(training.models):
         return None
-    models = (replace(known[unmarked(model.name)], name=model.name) for model in cases.models)
+    models = []
+    for model in cases.models:
+        counterpart = counterparts.get(_without_split_words(model.name))
+        if counterpart is None:
+            return None
+        models.append(replace(counterpart, name=model.name))
     return replace(training, models=tuple(models))
 
 
-def _scored(
-    cases: Cases, options: Options, source: dict[str, Any], lowest: Cases | None = None
-) -> Predictions:
-    """An upper level of a hierarchy has the same stretch of time as the `lowest`."""
-    is_gated, every, recent = options.candidate is not None, cases, cases
-    if options.last is not None:
-        stretch = selection.latest(lowest or cases, options.last)
-        if is_gated:
-            recent = selection.latest(lowest or cases, options.last, 2).of(cases)
-            cases = replace(cases, overrun=None if lowest else overrun_of(cases, stretch.length))
-        cases = stretch.of(cases)
-    if lowest and not cases.survey.kept:
-        raise _empty_level(every, options)
-    unjudged = (*unjudged_in(cases, recent, every),) if is_gated else ()
+def _without_split_words(name: str) -> tuple[str, ...]:
+    """A model's name as words, less "train", "test" and the like: the same in every split."""
+    return tuple(word for word in names.words(name) if not names.split_of(word))
+
+
+def _with_scales(
+    cases: Cases, training: Cases | None, sources: Sources, season: int
+) -> tuple[Cases, Cases | None]:
+    """The scored and the training cases, with the scales of MASE from the history if it has any."""
     if cases.request.sum_to:
+        return cases.with_note("The history is not summed, so there is no MASE."), training
+    if not len(cases.store):
+        return cases, training
+    scales, note = find_scales(cases, sources.past(cases.layout), season)
+    cases = cases.with_store(cases.store.assign(scales.of_scored_rows), notes=(note,))
+    if training is not None:
+        training = training.with_store(training.store.assign(scales.of_other_rows))
+    return cases, training
+
+
+def _with_levels(cases: Cases, options: Options, provenance: Provenance) -> Predictions:
+    """The Predictions of any hierarchy's lowest level, with those of all its levels attached."""
+    lowest, higher = selection.by_level(cases)
+    predictions = _predictions(lowest, options, provenance)
+    if not higher or cases.request.sum_to:
+        return predictions
+    levels = [_predictions(level, options, provenance, lowest=lowest) for level in higher]
+    by_name = {f"level {number}": level for number, level in enumerate([*levels, predictions], 1)}
+    return replace(predictions, levels=by_name)
+
+
+def _predictions(
+    cases: Cases, options: Options, provenance: Provenance, lowest: Cases | None = None
+) -> Predictions:
+    """The Predictions of one set of cases, after `last` and `sum_to`.
+
+    For a higher level of a hierarchy, `lowest` is the lowest, whose stretch of time it shares.
+    A gate also learns what it cannot judge: stale series, and segments with no scored row.
+    """
+    is_gated = options.candidate is not None
+    all_times = recent = cases
+    if options.last is not None:
+        stretch = latest_stretch(lowest or cases, options.last)
+        if is_gated:
+            recent = latest_stretch(lowest or cases, options.last, multiple=2).cases_within(cases)
+            cases = replace(cases, overrun=None if lowest else overrun_of(cases, stretch.length))
+        cases = stretch.cases_within(cases)
+    if lowest and not cases.survey.scored_rows:
+        raise _empty_level(all_times, options)
+    unjudged = tuple(unjudged_in(cases, recent, all_times)) if is_gated else ()
+    if cases.request.sum_to:
+        # Faults are refused while they can be placed in a row. A gap is judged on the sums.
         refuse_faults(cases, replace(options, missing="drop"))
         cases = summed(cases)
-    return replace(finished(cases, options, source), unjudged=unjudged)
+    return replace(finished(cases, options, provenance), unjudged=unjudged)
 
 
-def _empty_level(cases: Cases, options: Options) -> OffbyError:
-    assert cases.layout.hierarchy is not None
-    column = cases.layout.hierarchy.column
-    label = texts_of(cases.store.sample[Label(column)][:1])[0]
+def _empty_level(level: Cases, options: Options) -> OffbyError:
+    """The refusal of a higher level that has no row to score, named by one of its labels."""
+    assert level.layout.hierarchy is not None
+    column = level.layout.hierarchy.column
+    label = texts_of(labels_in(level.store.sample, Label(column))[:1])[0]
     rows = "row" if options.last is None else "row of the last stretch"
     return OffbyError(
         f"At the level of {label!r} in {column!r}, no {rows} has an actual value and every "
         "prediction. Fill those rows in, or remove that level."
     )
-
-
-def _cases(
-    sources: Sources,
-    layout: Layout,
-    request: Request,
-    tables: list[SourceTable],
-    truth: list[SourceTable],
-) -> Cases:
-    """A row for each case and repeat, with a column for each piece of each model."""
-    require_few_models(len(layout.models))
-    stacks = sources.stacks(layout, tables, truth)
-    notes = [*_passed_over(layout), *_about_folds(layout), *_about_where(layout)]
-    if len(stacks) == 1 and not layout.sides and layout.files == "stacked":
-        cases = _plain(stacks[0], layout, request)
-    else:
-        stacks = without_partners(stacks, sources.unfiltered(layout, tables, truth), layout)
-        cases = widened(stacks, bool(truth), layout, request)
-    store = ranges.with_middles(cases.store, cases.models)
-    models = ranges.without_blank_ranges(store, cases.models)
-    models, about_levels = ranges.on_shared_levels(models, layout.level)
-    scored = [
-        f
-        for f in layout.models
-        if layout.sides or not layout.chosen or f.name in layout.chosen.values()
-    ]
-    notes += [
-        *cases.notes,
-        *ranges.naming_ranges(tuple(scored), request.array_names),
-        *about_levels,
-    ]
-    return selection.with_horizon(
-        replace(cases, store=store, models=tuple(models), notes=tuple(notes))
-    )
-
-
-def _plain(stack: Stack, layout: Layout, request: Request) -> Cases:
-    refuse_repeats(stack, layout)
-    models = chosen_models([*map(ranges.model_of, layout.models)], layout.chosen, {})
-    ends = [c for model in models for c in model.columns if isinstance(c, ranges.End)]
-    labels = set(map(Label, [*carried_labels(layout), *request.labels]))
-    work = partial(_without_labels, {c for c in stack.columns if isinstance(c, Label)} - labels)
-    store = ranges.with_ends(stack.store, ends)
-    store = store.map(work, store.sizes) if stack.left_out else store.view(work)
-    notes = ("The files are stacked.",) * (len(stack.tables) > 1)
-    place = lambda row, _, index: stack.place(row, index)  # noqa: E731
-    return Cases(store, layout, request, tuple(models), place, stack.left_out, notes)
-
-
-def _without_labels(unused: set[Label], part: Part, _: int) -> Part:
-    return {column: values for column, values in part.items() if column not in unused}
-
-
-def _passed_over(layout: Layout) -> list[str]:
-    shown = wording.joined(layout.passed_over, _MOST_NAMED)
-    return [f"Not scored: {shown}. Name any that is a model with --predicted."] * bool(shown)
-
-
-def _about_where(layout: Layout) -> list[str]:
-    kept = [
-        f"{name} is {' or '.join(map(wording.short, own))}" for name, own in layout.where.items()
-    ]
-    return [f"Only the rows where {wording.joined(kept)} are read."] * bool(kept)
-
-
-def _about_folds(layout: Layout) -> list[str]:
-    """tidymodels calls its resamples id and id2."""
-    folds = [name for name in layout.repeats if names.names_a_fold(name) or name in ("id", "id2")]
-    if layout.fold or not folds:
-        return []
-    columns = [*filter(names.names_a_repeat, (n for n in layout.repeats if n not in folds)), *folds]
-    return [
-        f"The rows may be from cross-validation, by {wording.joined(columns)}. To allow for "
-        f"retraining, add {' '.join(f'--fold {name}' for name in columns)}."
-    ]
-
-
-def _counting_other_files(cases: Cases, sources: Sources) -> Cases:
-    """With the rows of the files that are not scored among those left out."""
-    split, left_out, others = cases.layout.file_split, dict(cases.left_out), []
-    assert split is not None
-    for reason, files in ((selection.TRAINING, split.training), (selection.OTHER, split.other)):
-        if tables := sources.named(files, sources.predictions):
-            left_out[reason] = left_out.get(reason, 0) + sources.rows_in(tables)
-            others += tables
-    note = f"Left out as another split, by name: {source_of(others)}. Choose others with --split."
-    return replace(cases, left_out=left_out).noting(*[note] * bool(others))

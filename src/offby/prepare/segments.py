@@ -1,141 +1,193 @@
 """How a column sorts rows into segments: by label, by band of a number, or by period."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, field
 
 import numpy as np
 import pyarrow.compute as pc
 
 from offby import limits, names
+from offby.array_types import ArrowArray
+from offby.engine.parts import labels_in
 from offby.engine.store import Store
 from offby.errors import OffbyError
 from offby.groups import Bands, Key
 from offby.layout.request import Request, Term
-from offby.prepare.dates import period_names
-from offby.prepare.keys import BandedKey, Crossed, Distinct, Labels, Reader, too_many
-from offby.prepare.values import is_date, plain
+from offby.prepare.keys import (
+    BandedKey,
+    CrossedKey,
+    DistinctValues,
+    LabelKey,
+    LabelReader,
+    too_many_values,
+)
+from offby.prepare.periods import period_names
+from offby.prepare.values import is_date, is_ordered_categorical, plain
 from offby.read.columns import Label
 from offby.read.labels import is_number
 from offby.results.layout import Layout
 
-MOST_EXPLORED_LABELS = 200
+_MOST_EXPLORED_LABELS = 200
+# A column of numbers with more values than these is cut into bands.
 _MOST_NUMBERS_AS_LABELS = 12
 _MOST_INTEGERS_AS_LABELS = 50
-_MOST_HOURS = 1 << 27
+_MOST_HOURS = 1 << 27  # 15,000 years, so in effect no limit
 _ROWS_TO_JUDGE_BY = 2000
+_DISTINCT_SHARE_OF_AN_IDENTIFIER = 0.9
 
 
 def refit_columns(layout: Layout) -> list[str]:
-    """Those that tell the fits of a model apart: repeats such as a seed, and then `fold`."""
-    others = (layout.cutoff, layout.horizon, layout.split_column, *layout.fold)
-    repeats = [name for name in layout.repeats if name not in others]
-    named = [n for n in repeats if names.names_a_repeat(n) or names.names_a_split(n)]
-    return [*named, *layout.fold]
+    """The columns that tell the fits of a model apart: repeats such as a seed, and then `fold`."""
+    with_other_roles = (layout.cutoff, layout.horizon, layout.split_column, *layout.fold)
+    repeats = [name for name in layout.repeats if name not in with_other_roles]
+    seeds = [name for name in repeats if names.names_a_repeat(name) or names.names_a_split(name)]
+    return [*seeds, *layout.fold]
 
 
-def to_collect(layout: Layout, request: Request, store: Store) -> dict[Reader, int]:
-    """The columns whose distinct values make the keys, each with the most that are of use."""
-    exact = [layout.series, layout.cutoff, layout.horizon, *refit_columns(layout)]
-    wanted = [(Reader(name), limits.SEGMENTS) for name in exact if name]
-    asked = dict.fromkeys(request.explored, MOST_EXPLORED_LABELS)
-    for name, most in (asked | dict.fromkeys(request.by_columns, limits.SEGMENTS)).items():
-        if (column := store.sample.get(Label(name))) is not None:
-            most = _MOST_HOURS if is_date(column) else _most_labels(column, name, most)
-            wanted.append((Reader(name, is_date(column)), most))
-    wanted = [(read, most) for read, most in wanted if most and Label(read.column) in store.sample]
-    return dict(sorted(wanted, key=lambda item: item[1]))
+def columns_to_collect(layout: Layout, request: Request, store: Store) -> dict[LabelReader, int]:
+    """The columns whose distinct values make the keys, each with the most that are of use.
+
+    The survey collects them all in its one pass, so that no key needs a pass of its own.
+    """
+    never_banded = [layout.series, layout.cutoff, layout.horizon, *refit_columns(layout)]
+    wanted = [(LabelReader(name), limits.SEGMENTS) for name in never_banded if name]
+
+    segment_limits = dict.fromkeys(request.explored, _MOST_EXPLORED_LABELS)
+    segment_limits |= dict.fromkeys(request.by_columns, limits.SEGMENTS)
+    for name, limit in segment_limits.items():
+        if Label(name) not in store.sample:
+            continue
+        sample = labels_in(store.sample, Label(name))
+        if is_date(sample):
+            wanted.append((LabelReader(name, in_hours=True), _MOST_HOURS))
+        else:
+            wanted.append((LabelReader(name), _most_labels(sample, name, limit)))
+
+    wanted = [
+        (read, limit) for read, limit in wanted if limit and Label(read.column) in store.sample
+    ]
+    # By rising limit, so that a column that is wanted twice keeps the greater.
+    return dict(sorted(wanted, key=lambda reader_and_limit: reader_and_limit[1]))
 
 
 @dataclass(frozen=True)
 class KeyMaker:
-    """Makes keys for the rows of `store`, from what a fold over them found."""
+    """Makes keys for the rows of `store`, from the distinct values that the survey collected."""
 
     store: Store
     layout: Layout
     request: Request
-    distinct: Mapping[Reader, Distinct]
-    made: dict[tuple[str, str], Labels]
+    distinct: Mapping[LabelReader, DistinctValues]
+    # By column and name, so that a series that is also in `by` is one key.
+    exact_keys: dict[tuple[str, str], LabelKey] = field(default_factory=dict)
 
-    def exact(self, column: str | None, name: str | None = None) -> Labels | None:
-        """A group for each value. None where there are too many."""
-        found = self.distinct.get(Reader(column or ""))
-        if column is None or found is None or found.values is None:
+    def exact(self, column: str | None, name: str | None = None) -> LabelKey | None:
+        """A key with a group for each of a column's values, and no bands or periods.
+
+        It is None where there is no such column, or it has too many values.
+        """
+        if column is None:
+            return None
+        distinct = self.distinct.get(LabelReader(column))
+        if distinct is None or distinct.values is None:
             return None
         name = name or self.request.shown(column)
-        if (column, name) not in self.made:
-            ordered = getattr(self.store.sample[Label(column)].type, "ordered", False)
-            self.made[column, name] = Labels.of(name, Reader(column), found, ordered)
-        return self.made[column, name]
+        if (column, name) not in self.exact_keys:
+            ordered = is_ordered_categorical(labels_in(self.store.sample, Label(column)))
+            self.exact_keys[column, name] = LabelKey.of(
+                name, LabelReader(column), distinct, ordered
+            )
+        return self.exact_keys[column, name]
 
     def by(self, name: str, terms: tuple[Term, ...]) -> Key:
+        """The key for one entry of `by`, with its terms crossed. Too many groups are refused."""
         keys = []
         for term in terms:
-            if (key := self._key(term, limits.SEGMENTS)) is None:
-                raise too_many(term.name)
+            key = self._key_of(term, limits.SEGMENTS)
+            if key is None:
+                raise too_many_values(term.name)
             keys.append(key)
-        return keys[0] if len(keys) == 1 else Crossed(name, keys, self.store)
+        return keys[0] if len(keys) == 1 else CrossedKey(name, keys, self.store)
 
     def explored(self, name: str) -> Key | None:
+        """The key for a column that `explore` searches, or None if it makes no useful segments."""
         if Label(name) not in self.store.sample or _is_identifier(self.store, name):
             return None
-        key = self._key(Term(name, name), MOST_EXPLORED_LABELS)
-        return key if key is not None and len(key) <= MOST_EXPLORED_LABELS else None
+        key = self._key_of(Term(name, name), _MOST_EXPLORED_LABELS)
+        return key if key is not None and len(key) <= _MOST_EXPLORED_LABELS else None
 
-    def _key(self, term: Term, most: int) -> Key | None:
+    def _key_of(self, term: Term, limit: int) -> Key | None:
+        """The key that suits a column: periods of dates, bands of many numbers, or else labels.
+
+        It is None where there are more labels than `limit`.
+        """
         assert term.column is not None
-        column = self.store.sample[Label(term.column)]
-        if term.grain and not is_date(column):
-            raise no_dates(term)
+        sample = labels_in(self.store.sample, Label(term.column))
+        if term.grain and not is_date(sample):
+            raise grain_needs_dates(term)
         if term.column in (self.layout.series, self.layout.horizon) and not term.grain:
             return self.exact(term.column, term.name)
-        if is_date(column):
-            found = self.distinct[read := Reader(term.column, True)]
-            hours = found.values.sort()
-            texts = period_names(np.asarray(hours, np.int64).view("M8[h]"), term.grain)
-            return Labels(term.name, read, hours, texts, found.has_missing)
-        cap = _most_labels(column, term.column, most)
-        values = self.distinct[Reader(term.column)].values if cap else None
-        if values is not None and len(values) <= cap:
+        if is_date(sample):
+            return self._period_key(term.name, term.column, term.grain)
+        most_labels = _most_labels(sample, term.column, limit)
+        values = self.distinct[LabelReader(term.column)].values if most_labels else None
+        if values is not None and len(values) <= most_labels:
             return self.exact(term.column, term.name)
-        if is_number(column.type) and cap != most:
-            return BandedKey(term.name, term.column, Bands.of(plain(column)))
-        return None
+        # Only a quantity gets a lower limit. Bands of codes, such as zip codes, would mean nothing.
+        is_a_quantity = is_number(sample.type) and most_labels != limit
+        return BandedKey(term.name, term.column, Bands.of(plain(sample))) if is_a_quantity else None
+
+    def _period_key(self, name: str, column: str, grain: str | None) -> LabelKey:
+        """A key that groups dates into periods: each hour that occurs gets its period's name."""
+        read = LabelReader(column, in_hours=True)
+        distinct = self.distinct[read]
+        assert distinct.values is not None
+        hours = distinct.values.sort()
+        texts = period_names(np.asarray(hours, np.int64).view("M8[h]"), grain)
+        return LabelKey(name, read, hours, texts, distinct.has_missing)
 
 
-def no_dates(term: Term) -> OffbyError:
+def grain_needs_dates(term: Term) -> OffbyError:
+    """The refusal of a term such as `shop:week`, whose column holds no dates."""
     return OffbyError(
         f"{term.name!r} needs dates that can be read in only one way, and {term.column!r} does "
         "not hold those. Write dates as 2024-01-31."
     )
 
 
-def _most_labels(sample: Any, name: str, most: int) -> int:
-    """How many values a column like this may have as labels; 0 if it is banded in any case."""
+def _most_labels(sample: ArrowArray, name: str, limit: int) -> int:
+    """How many values a column may have and still get a group for each.
+
+    Text and numeric codes may have `limit`, and quantities only a few. It is 0 where the sample
+    has too many already, so that the column is banded and its values need not be collected.
+    """
     if not is_number(sample.type):
-        return most
+        return limit
     values = plain(_thinned(sample))
-    is_whole = bool((values == np.round(values)).all())
-    if is_whole and (names.names_a_code(name) or names.names_a_group(name)):
-        return most
-    most = _MOST_INTEGERS_AS_LABELS if is_whole else _MOST_NUMBERS_AS_LABELS
-    return most if len(np.unique(values)) <= most else 0
+    are_whole = bool((values == np.round(values)).all())
+    if are_whole and (names.names_a_code(name) or names.names_a_group(name)):
+        return limit
+    most_labels = _MOST_INTEGERS_AS_LABELS if are_whole else _MOST_NUMBERS_AS_LABELS
+    return most_labels if len(np.unique(values)) <= most_labels else 0
 
 
 def _is_identifier(store: Store, name: str) -> bool:
-    """Whether nearly every row has its own text or its own place in a count."""
-    head = _thinned(store.sample[Label(name)])
-    if len(head) == 0 or is_date(head):
-        return len(head) == 0
-    if len(pc.unique(head)) < 0.9 * len(head):
-        return False
-    if not is_number(head.type) or names.names_a_code(name):
+    """Whether a column only names rows, as ids and row numbers do, or is blank: no segments."""
+    sample = _thinned(labels_in(store.sample, Label(name)))
+    if len(sample) == 0:
         return True
-    values = plain(head)
-    is_count = (values == np.round(values)).all() and len(np.unique(values)) == len(values)
-    return bool(is_count and (np.ptp(values) < 2 * len(store) or (np.diff(values) > 0).all()))
+    if is_date(sample) or len(pc.unique(sample)) < _DISTINCT_SHARE_OF_AN_IDENTIFIER * len(sample):
+        return False
+    if not is_number(sample.type) or names.names_a_code(name):
+        return True
+    values = plain(sample)
+    if not (values == np.round(values)).all() or len(np.unique(values)) < len(values):
+        return False
+    # Distinct integers number the rows if they lie about as densely as those, or always rise.
+    return bool(np.ptp(values) < 2 * len(store) or (np.diff(values) > 0).all())
 
 
-def _thinned(sample: Any) -> Any:
+def _thinned(sample: ArrowArray) -> ArrowArray:
+    """Evenly spaced values of a sample, without nulls: enough to judge a column by, quickly."""
     step = len(sample) // _ROWS_TO_JUDGE_BY + 1
     return sample.take(np.arange(0, len(sample), step)).drop_null()

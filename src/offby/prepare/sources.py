@@ -1,74 +1,89 @@
 """The tables that the user passed. Each is read once."""
 
 from collections import Counter
-from collections.abc import Collection
+from collections.abc import Collection, Hashable
 from pathlib import Path
 from typing import Any
 
-from offby import names, wording
+from offby import wording
 from offby.engine.store import Store
 from offby.errors import OffbyError
 from offby.layout.evidence import Headers
 from offby.layout.request import Request
 from offby.options import Options
 from offby.prepare import filters
-from offby.prepare.headers import Columns
+from offby.prepare.headers import CombinedHeader
 from offby.prepare.stack import Stack
+from offby.prepare.used_columns import UsedColumns, naming_labels
 from offby.read.columns import Label, Number, read_columns
 from offby.read.frames import open_tables, open_tables_beside
 from offby.read.table import Reading, SourceTable
-from offby.results.layout import Layout
+from offby.results.layout import Layout, Split, Totals
+
+_MOST_FILES_NAMED = 3
+
+_Grouping = tuple[tuple[SourceTable, ...], ...]  # the tables of each stack
 
 
 class Sources:
+    """The tables of predictions, actual values and history, and their rows once those are read.
+
+    The rules that infer a layout and the steps that execute it share one, and so one reading.
+    """
+
     def __init__(
         self, data: Any, options: Options, reading: Reading, layout_path: str | None
     ) -> None:
+        """Open the tables, which reads only their headers and first rows."""
         tables = open_tables(data, reading)
         self.actuals = open_tables_beside(options.actuals, reading, "actuals")
         self.history = open_tables_beside(options.history, reading, "history", allow_array=True)
         if self.actuals and not tables:
             raise OffbyError("actuals joins two tables. Pass the predictions' frame or file first.")
-        every = (*tables, *self.actuals, *self.history)
-        self.paths = tuple(file.path for table in every for file in table.files if file.path)
-        self.paths += (Path(layout_path).expanduser().absolute(),) if layout_path else ()
-        self.predictions = _apart_from(tables, [*self.actuals, *self.history])
-        self.names = _names_of([*self.actuals, *self.predictions])
-        for table in (*self.names, *self.history):
-            table.among_others = len(self.names) > 1 or table in self.history
-            table.source = self.names.get(table, table.source)
-        if len(self.names) > 1 and any(table.on_a_cluster for table in self.names):
+        self.paths = _input_paths([*tables, *self.actuals, *self.history], layout_path)
+        self.predictions = _except_files_of(tables, [*self.actuals, *self.history])
+        self._layout_names = _layout_names([*self.actuals, *self.predictions])
+        are_several = len(self._layout_names) > 1
+        for table in (*self._layout_names, *self.history):
+            table.among_others = are_several or table in self.history
+            table.source = self._layout_names.get(table, table.source)
+        if are_several and any(table.on_a_cluster for table in self._layout_names):
             raise OffbyError("A Dask or Spark frame must be the only table. Join it there first.")
-        self._headers: dict[Any, Headers] = {}
+
+        # These are set by `read`.
         self._stores: dict[SourceTable, Store] = {}
         self._columns: list[Number | Label] = []
-        self._shown: list[str] = []
-        self._stacks: dict[Any, Any] = {}
-        self._past: Stack | None = None
+        self._naming_labels: list[str] = []
+        self._history_stack: Stack | None = None
+        # These are caches, since the rules ask again as the layout grows.
+        self._headers: dict[Split | None, Headers] = {}
+        self._after_where: dict[_Grouping, list[Stack]] = {}
+        self._after_totals: dict[tuple[_Grouping, tuple[Totals, ...]], list[Stack]] = {}
 
     def scored(self, layout: Layout) -> tuple[list[SourceTable], list[SourceTable]]:
-        """The tables of predictions and of actual values that the layout scores."""
+        """The tables of predictions, and those of actual values, less the files of other splits."""
         split = layout.file_split
-        others = {*split.training, *split.other} if split else set()
-        tables, truth = (
-            [table for table in own if self.names.get(table) not in others]
-            for own in (self.predictions, self.actuals)
-        )
-        return tables, truth
+        unscored = {*split.training, *split.other} if split else set()
+
+        def scored_among(tables: list[SourceTable]) -> list[SourceTable]:
+            return [table for table in tables if self._layout_names.get(table) not in unscored]
+
+        return scored_among(self.predictions), scored_among(self.actuals)
 
     def named(self, files: Collection[str], among: list[SourceTable]) -> list[SourceTable]:
-        return [table for table in among if self.names.get(table) in files]
+        """Those of the tables that a layout calls by one of the names in `files`."""
+        return [table for table in among if self._layout_names.get(table) in files]
 
     def headers(self, layout: Layout) -> Headers:
-        """Arrays are not among these columns."""
+        """The columns of the tables that the layout scores. Arrays are not among them."""
         if layout.file_split not in self._headers:
-            tables, truth = self.scored(layout)
-            own = Columns(tables)
+            tables, actual_tables = self.scored(layout)
+            predictions = CombinedHeader(tables)
             self._headers[layout.file_split] = Headers(
-                Columns([*truth, *tables]) if truth else own,
-                own,
-                Columns(truth) if truth else own,
-                Columns(self.history) if self.history else None,
+                CombinedHeader([*actual_tables, *tables]) if actual_tables else predictions,
+                predictions=predictions,
+                actuals=CombinedHeader(actual_tables) if actual_tables else predictions,
+                history=CombinedHeader(self.history) if self.history else None,
             )
         return self._headers[layout.file_split]
 
@@ -82,170 +97,203 @@ class Sources:
     ) -> None:
         """Read the columns that the layout and the request use, and any further labels."""
         if request.arrays:
-            if len(self.names) > 1:
-                raise OffbyError("To join or stack tables, name their columns, and pass no arrays.")
-            beside = [table.with_columns(request.arrays) for table in self.predictions]
-            self.predictions = beside or [SourceTable.of(request.arrays)]
+            self._add_arrays(request)
         if not self.actuals and layout.actual in layout.numbers:
             raise OffbyError(
                 f"{layout.actual!r} is named as both actual and predicted. Name two columns."
             )
-        numbers = list(
-            dict.fromkeys([layout.actual, *layout.numbers, *filter(None, [layout.weight])])
+        used = UsedColumns.of(layout, request, labels, explored)
+        self._columns = used.ids
+        self._refuse_missing_columns(layout)
+        tables = [*self.actuals, *self.predictions]
+        optional_labels = [*used.optional_labels, *self._columns_to_count_by(tables)]
+        unread_actuals = self._false_actuals(layout)
+        self._naming_labels = naming_labels(
+            layout, request, [*used.required_labels, *optional_labels]
         )
-        texts = [name for model in layout.models for name in model.texts]
-        used = [*label_columns_of(layout), *request.labels]
-        needed = [*layout.sides, *layout.where, *texts, *(n for n in used if n in request.named)]
-        optional = [name for name in dict.fromkeys([*used, *labels]) if name not in needed]
-        features = [name for name in explored if name not in (*needed, *optional)]
-        optional += features
-        self._columns = [*map(Number, numbers), *map(Label, dict.fromkeys([*needed, *optional]))]
-        every = [*self.actuals, *self.predictions]
-        tables, truth = self.scored(layout)
-        self._refuse_lacking(layout, tables, truth)
-        # Rows that are left out must still be counted.
-        usable = {t: any(t.has(c.name) for c in self._columns) for t in every}
-        optional += [table.unambiguous_names()[0] for table in every if not usable[table]]
-        # Beside the predictions, the actuals' name may be on something else, as it is in fable.
-        spared = {
-            (table, layout.actual)
-            for table in (self.predictions if self.actuals else ())
-            if layout.actual not in layout.numbers and table.has(layout.actual)
-            if not table.looks_numeric(table.find(layout.actual))
-        }
-        self._shown = _only_names(layout, request, [*needed, *optional])
-        stores = read_columns(every, numbers, needed, optional, self._shown, spared, features)
-        self._stores = dict(zip(every, stores, strict=True))
+        stores = read_columns(
+            tables,
+            used.numbers,
+            used.required_labels,
+            optional_labels,
+            shown=self._naming_labels,
+            spared=unread_actuals,
+            features=used.features,
+        )
+        self._stores = dict(zip(tables, stores, strict=True))
         if layout.history:
             self._read_history(layout, request, history_labels)
 
-    def _refuse_lacking(
-        self, layout: Layout, tables: list[SourceTable], truth: list[SourceTable]
-    ) -> None:
-        for table in truth or tables:
+    def _add_arrays(self, request: Request) -> None:
+        """Turn the user's arrays into columns of the one table, or into a table of their own."""
+        if len(self._layout_names) > 1:
+            raise OffbyError("To join or stack tables, name their columns, and pass no arrays.")
+        with_arrays = [table.with_columns(request.arrays) for table in self.predictions]
+        self.predictions = with_arrays or [SourceTable.of(request.arrays)]
+
+    def _refuse_missing_columns(self, layout: Layout) -> None:
+        """Refuse a scored table that lacks the actual values, a key, or a column of sides."""
+        tables, actual_tables = self.scored(layout)
+        for table in actual_tables or tables:
             if not table.has(layout.actual):
                 raise OffbyError(f"There is no column {layout.actual!r} in {table.source}.")
         for name in (*layout.case, *layout.sides):
-            for table in tables if name in layout.sides else [*truth, *tables]:
+            needing_it = tables if name in layout.sides else [*actual_tables, *tables]
+            for table in needing_it:
                 if not table.has(name):
                     raise OffbyError(
                         f"There is no column {name!r} in {table.source}. Name it alike in each."
                     )
 
+    def _columns_to_count_by(self, tables: list[SourceTable]) -> list[str]:
+        """One column of each table that has none in use, so that its left-out rows are counted."""
+        return [
+            table.unambiguous_names()[0]
+            for table in tables
+            if not any(table.has(column.name) for column in self._columns)
+        ]
+
+    def _false_actuals(self, layout: Layout) -> set[tuple[SourceTable, str]]:
+        """The tables of predictions whose column with the actual's name holds no numbers.
+
+        Where the actual values have their own table, that name may be on something else, as it is
+        on fable's distributions. It must not be read as numbers. Each table comes with the name.
+        """
+        actual = layout.actual
+        if not self.actuals or actual in layout.numbers:
+            return set()
+        holders = (table for table in self.predictions if table.has(actual))
+        return {(table, actual) for table in holders if not table.looks_numeric(table.find(actual))}
+
     def _read_history(self, layout: Layout, request: Request, labels: Collection[str]) -> None:
-        assert layout.history is not None
-        history, series = layout.history, layout.series and request.shown(layout.series)
-        keys = [*filter(None, [history.time, series]), *(own.column for own in history.totals)]
+        """Read the history's values, times, series and marks of totals, and any further labels."""
+        history = layout.history
+        assert history is not None
+        series = request.shown(layout.series) if layout.series else None
+        keys = [name for name in (history.time, series) if name]
+        keys += [totals.column for totals in history.totals]
         for table in self.history:
             for name in (history.actual, *keys):
-                table.find(name)
+                table.find(name)  # which refuses a column that is not there
         stores = read_columns(self.history, [history.actual], keys, labels)
         columns: list[Number | Label] = [Number(history.actual), *map(Label, {*keys, *labels})]
-        self._past = Stack.of(dict(zip(self.history, stores, strict=True)), columns)
+        self._history_stack = Stack.of(dict(zip(self.history, stores, strict=True)), columns)
 
     def past(self, layout: Layout) -> Stack:
-        """The rows of the history."""
-        assert self._past is not None
+        """The rows of the history, without those that the layout takes for totals."""
+        assert self._history_stack is not None
         assert layout.history is not None
-        return filters.without_totals([self._past], layout.history.totals, ())[0]
+        return filters.without_totals([self._history_stack], layout.history.totals, ())[0]
 
-    def rows_in(self, tables: list[SourceTable]) -> int:
+    def row_count(self, tables: list[SourceTable]) -> int:
+        """How many rows were read from these tables, before any was left out."""
         return sum(len(self._stores[table]) for table in tables)
 
     def unfiltered(
-        self, layout: Layout, tables: list[SourceTable], truth: list[SourceTable]
+        self, layout: Layout, tables: list[SourceTable], actual_tables: list[SourceTable]
     ) -> list[Stack]:
-        """The tables that go together. Any actuals lead."""
-        groups = [*filter(None, [truth]), *_by_predictions(tables, truth, layout)]
-        return [Stack.of({t: self._stores[t] for t in own}, self._columns) for own in groups]
+        """All the rows, in a stack for each set of tables that go together. Any actuals lead."""
+        groups = _grouped_by_predictions(tables, layout, actuals_apart=bool(actual_tables))
+        if actual_tables:
+            groups.insert(0, actual_tables)
+        return [
+            Stack.of({table: self._stores[table] for table in group}, self._columns)
+            for group in groups
+        ]
 
     def stacks(
-        self, layout: Layout, tables: list[SourceTable], truth: list[SourceTable]
+        self, layout: Layout, tables: list[SourceTable], actual_tables: list[SourceTable]
     ) -> list[Stack]:
-        """Without the rows that the layout filters out or takes for totals."""
-        stacks = self.unfiltered(layout, tables, truth)
-        whole = tuple(tuple(stack.tables) for stack in stacks)
-        if whole not in self._stacks:
-            self._stacks[whole] = filters.filtered(stacks, layout.where, self._shown)
-        if (whole, layout.totals) not in self._stacks:
-            stacks = filters.without_totals(self._stacks[whole], layout.totals, self._shown)
-            self._stacks[whole, layout.totals] = stacks
-        return list(self._stacks[whole, layout.totals])
+        """The stacks without the rows that the layout filters out or takes for totals.
 
-
-def _only_names(layout: Layout, request: Request, labels: list[str]) -> list[str]:
-    """The labels that name groups or models, and are never counted with, so 1.10 is not 1.1."""
-    naming = {*request.by_columns, *request.show, *layout.where, *layout.model_column}
-    counted = [names.names_a_time, names.names_a_horizon, names.may_name_a_horizon]
-    counted += [names.names_quantile_levels]
-    labels = [name for name in labels if name not in (layout.time, layout.quantile_column)]
-    shown = (name for name in labels if name in naming or names.names_a_model(name))
-    return [name for name in shown if not any(test(name) for test in counted)]
-
-
-def label_columns_of(layout: Layout) -> list[str]:
-    """The columns that it reads as labels."""
-    totals = (own.column for own in (*layout.totals, layout.hierarchy) if own)
-    columns = [*carried_labels(layout), *layout.case, *layout.equal, *layout.aligned, *totals]
-    return [name for name in dict.fromkeys(columns) if name != layout.actual]
-
-
-def carried_labels(layout: Layout) -> list[str]:
-    """Those that stay with the scored rows."""
-    columns = [layout.time, layout.cutoff, layout.horizon, layout.cluster, layout.series]
-    columns += [*layout.fold, *layout.repeats, *layout.groups, layout.split_column]
-    columns += [name for name in layout.identifiers if name != layout.actual]
-    columns += [layout.history.time if layout.history else None]
-    return [name for name in dict.fromkeys(columns) if name is not None]
-
-
-def _by_predictions(
-    tables: list[SourceTable], truth: list[SourceTable], layout: Layout
-) -> list[list[SourceTable]]:
-    """Tables that share a column of predictions go together."""
-    leading = [model.columns[0] for model in layout.models]
-    held = {table: frozenset(filter(table.has, leading)) for table in tables}
-    groups: list[frozenset[str]] = []
-    for own, table in {own: table for table, own in reversed(held.items())}.items():
-        if not own and (leading or truth):
-            column = f"no column {leading[0]!r}" if leading else "no predictions"
-            raise OffbyError(
-                f"{table.source} has {column}. Name its predictions with --predicted too or, if "
-                "it holds the actual values, pass it as --actuals."
+        Each call gives the same stacks again, so that what was counted of them is kept.
+        """
+        unfiltered = self.unfiltered(layout, tables, actual_tables)
+        grouping = tuple(tuple(stack.tables) for stack in unfiltered)
+        if grouping not in self._after_where:
+            self._after_where[grouping] = filters.filtered(
+                unfiltered, layout.where, self._naming_labels
             )
-        groups = [*(g for g in groups if not g & own), own.union(*(g for g in groups if g & own))]
-    members: dict[frozenset[str], list[SourceTable]] = {}
-    for table, own in held.items():
-        members.setdefault(next(group for group in groups if own <= group), []).append(table)
-    return list(members.values())
+        if (grouping, layout.totals) not in self._after_totals:
+            self._after_totals[grouping, layout.totals] = filters.without_totals(
+                self._after_where[grouping], layout.totals, self._naming_labels
+            )
+        return list(self._after_totals[grouping, layout.totals])
 
 
-def _apart_from(tables: list[SourceTable], others: list[SourceTable]) -> list[SourceTable]:
-    """A folder or a pattern may take in the file of actuals, or a file named once more."""
+def _grouped_by_predictions(
+    tables: list[SourceTable], layout: Layout, actuals_apart: bool
+) -> list[list[SourceTable]]:
+    """The tables in groups to be stacked: those that share a model go together, even at a remove.
 
-    def identity(table: SourceTable) -> Any:
-        status = table.path.stat() if table.path else None
-        return (status.st_dev, status.st_ino) if status and status.st_ino else table.path or table
+    Tables with different models are paired instead. One with no model is refused.
+    """
+    model_columns = [model.columns[0] for model in layout.models]
+    held_columns = {table: frozenset(filter(table.has, model_columns)) for table in tables}
+    without_models = [table for table, columns in held_columns.items() if not columns]
+    if without_models and (model_columns or actuals_apart):
+        lack = f"no column {model_columns[0]!r}" if model_columns else "no predictions"
+        raise OffbyError(
+            f"{without_models[0].source} has {lack}. Name its predictions with --predicted too or, "
+            "if it holds the actual values, pass it as --actuals."
+        )
+    # The connected components of the columns, where a table links all those that it holds.
+    components: list[frozenset[str]] = []
+    for columns in dict.fromkeys(held_columns.values()):
+        linked = [component for component in components if component & columns]
+        components = [component for component in components if component not in linked]
+        components.append(columns.union(*linked))
+    groups: dict[frozenset[str], list[SourceTable]] = {}
+    for table, columns in held_columns.items():
+        component = next(component for component in components if columns <= component)
+        groups.setdefault(component, []).append(table)
+    return list(groups.values())
 
-    files: dict[Any, SourceTable] = {}
+
+def _input_paths(tables: list[SourceTable], layout_path: str | None) -> tuple[Path, ...]:
+    """The paths of all the files that are read, which no output may replace."""
+    paths = [file.path for table in tables for file in table.files if file.path]
+    if layout_path:
+        paths.append(Path(layout_path).expanduser().absolute())
+    return tuple(paths)
+
+
+def _except_files_of(tables: list[SourceTable], others: list[SourceTable]) -> list[SourceTable]:
+    """The tables that are not among `others`, or all if that leaves none. A double is refused.
+
+    A folder or a pattern of predictions may take in the file of actual values or of history.
+    """
+    by_identity: dict[Hashable, SourceTable] = {}
     for table in tables:
-        if files.setdefault(identity(table), table) is not table:
+        if by_identity.setdefault(_identity(table), table) is not table:
             raise OffbyError(f"{table.source} is given twice. Name each file once.")
-    taken = set(map(identity, others))
-    return [table for file, table in files.items() if file not in taken] or tables
+    taken = set(map(_identity, others))
+    return [table for identity, table in by_identity.items() if identity not in taken] or tables
 
 
-def _names_of(tables: list[SourceTable]) -> dict[SourceTable, str]:
-    """What a layout calls each. A name that repeats gets its folder's too."""
+def _identity(table: SourceTable) -> Hashable:
+    """What tells that two tables are one file, under any path or link: its inode, if it has one."""
+    if table.path is None:
+        return table
+    status = table.path.stat()
+    return (status.st_dev, status.st_ino) if status.st_ino else table.path
+
+
+def _layout_names(tables: list[SourceTable]) -> dict[SourceTable, str]:
+    """What a layout calls each table: its file's name, after its folder's if that name repeats."""
     counts = Counter(table.source for table in tables)
-    return {
-        table: f"{Path(table.path).parent.name}/{table.path.name}"
-        if counts[table.source] > 1 and table.path
-        else table.source
-        for table in tables
-    }
+    layout_names = {}
+    for table in tables:
+        if counts[table.source] > 1 and table.path:
+            layout_names[table] = f"{table.path.parent.name}/{table.path.name}"
+        else:
+            layout_names[table] = table.source
+    return layout_names
 
 
 def source_of(tables: list[SourceTable]) -> str | None:
+    """What a report says the rows are from: a few files' names, a count of many, or None."""
     files = [table.source for table in tables if table.is_file]
-    return f"{len(files):,} files" if len(files) > 3 else wording.joined(files) if files else None
+    if len(files) > _MOST_FILES_NAMED:
+        return f"{len(files):,} files"
+    return wording.joined(files) if files else None

@@ -1,58 +1,71 @@
 """The series and segments that the tables hold, and of which no row is scored."""
 
-from collections.abc import Callable, Iterator
-from functools import partial
+from collections.abc import Iterator
+from typing import cast
 
 import pyarrow.compute as pc
 
-from offby.array_types import Mask
-from offby.engine.parts import Part
+from offby.engine.parts import Part, labels_in
 from offby.predictions import Unjudged
-from offby.prepare.cases import Cases
-from offby.prepare.keys import Labels
-from offby.prepare.survey import Sieve
+from offby.prepare.cases import Cases, RowChooser
+from offby.prepare.keys import LabelKey
 from offby.prepare.values import is_date, spelled
 from offby.read.columns import Label
 
 
-def unjudged_in(cases: Cases, recent: Cases, every: Cases) -> Iterator[Unjudged]:
-    """With `last`, `recent` also has the stretch before, and `every` has all the rows.
+def unjudged_in(cases: Cases, recent: Cases, all_times: Cases) -> Iterator[Unjudged]:
+    """The labels of the series and of `by` that have rows and no score, lest a gate pass them.
 
-    The series of `recent` are due. So are all of them, where most would otherwise be missed.
+    With `last`, `cases` are the last stretch of time, `recent` adds the stretch before, and
+    `all_times` has every row. Without it the three are the same.
     """
     layout, sample = cases.layout, cases.store.sample
-    if len(every.store) == cases.survey.kept or not cases.survey.kept:
+    if cases.survey.scored_rows in (0, len(all_times.store)):
         return
-    asked = {term.column: term for terms in cases.request.by.values() for term in terms}
+    by_terms = {term.column: term for terms in cases.request.by.values() for term in terms}
     # The latest dates and horizons have no actual values yet.
-    columns = dict.fromkeys([*asked, layout.series]).keys() - {layout.time, layout.horizon}
+    columns = {*by_terms, layout.series} - {layout.time, layout.horizon}
     for column in sorted(filter(None, columns)):
-        if Label(column) not in sample or is_date(sample[Label(column)]):
+        if Label(column) not in sample or is_date(labels_in(sample, Label(column))):
             continue
         is_series = column == layout.series
-        if not is_series and not isinstance(cases.segments.by(column, (asked[column],)), Labels):
-            continue
-        scored = _labels(cases, column, partial(_is_scored, cases.sieve))
-        due = _labels(every if is_series else cases, column, _all_rows)
-        if is_series and len(due) <= 2 * len(scored):
-            due = _labels(recent, column, _all_rows)
+        if not is_series:
+            key = cases.key_maker.by(column, (by_terms[column],))
+            if not isinstance(key, LabelKey):  # the values behind bands are not segments
+                continue
+        scored = _distinct_labels(cases, column, cases.sieve.is_scored)
+        if is_series:
+            due = _series_due(column, len(scored), recent, all_times)
+        else:
+            due = _distinct_labels(cases, column)
         if lacking := sorted(due - scored):
-            name = cases.request.shown(column)
-            yield Unjudged(name, tuple(lacking), len(due | scored), column in asked)
+            yield Unjudged(
+                column=cases.request.shown(column),
+                labels=tuple(lacking),
+                of=len(due | scored),
+                is_asked_for=column in by_terms,
+            )
 
 
-def _all_rows(part: Part, start: int) -> None:
-    return None
+def _series_due(column: str, scored_count: int, recent: Cases, all_times: Cases) -> set[str]:
+    """The series that should have a score: the recent ones, as others may have been retired.
+
+    Where fewer than half of all series are scored, too many would be excused, so all are due.
+    """
+    all_series = _distinct_labels(all_times, column)
+    if len(all_series) > 2 * scored_count:
+        return all_series
+    return _distinct_labels(recent, column)
 
 
-def _is_scored(sieve: Sieve, part: Part, start: int) -> Mask | None:
-    return sieve.sift(part, start)[0]
+def _distinct_labels(cases: Cases, column: str, choose: RowChooser | None = None) -> set[str]:
+    """The labels that occur in a column, as text, in the chosen rows or else in all."""
 
+    def labels_of_part(part: Part, start: int) -> set[str]:
+        """The distinct labels of one part's chosen rows, without null."""
+        labels = labels_in(part, Label(column))
+        is_chosen = choose(part, start) if choose else None
+        distinct = pc.unique(labels if is_chosen is None else labels.filter(is_chosen)).drop_null()
+        return set(cast(list[str], spelled(distinct).to_pylist()))
 
-def _labels(cases: Cases, column: str, chosen: Callable[[Part, int], Mask | None]) -> set[str]:
-    def of_part(part: Part, start: int) -> set[str]:
-        rows, values = chosen(part, start), part[Label(column)]
-        distinct = pc.unique(values if rows is None else values.filter(rows)).drop_null()
-        return set(spelled(distinct).to_pylist())
-
-    return cases.store.fold(of_part, set.union) or set()
+    return cases.store.fold(labels_of_part, set.union) or set()

@@ -1,319 +1,325 @@
 """From a long table or several tables, one row per case with a column per model."""
 
 from collections import Counter
-from dataclasses import dataclass, replace
+from collections.abc import Hashable
+from dataclasses import dataclass
 from functools import partial
-from pathlib import Path
-from typing import Any
 
 import numpy as np
+import pyarrow as pa
 
-from offby import limits, wording
-from offby.array_types import Mask
-from offby.engine.parts import Part
-from offby.errors import Names, OffbyError, counted, listed
-from offby.layout.ranges import levels_of_labels
+from offby import wording
+from offby.array_types import ArrowArray, Hashes, Indices, Mask
+from offby.engine.parts import Part, labels_in, numbers_in
+from offby.engine.store import Store
+from offby.errors import counted
 from offby.layout.request import Request
-from offby.predictions import ColumnId, Model
+from offby.predictions import Model
 from offby.prepare import ranges
 from offby.prepare.cases import Cases
 from offby.prepare.filters import labelled
-from offby.prepare.pairing import ORIGIN, Compared, Pairing, SideColumn, SourceRow
+from offby.prepare.pairing import paired
+from offby.prepare.pairing_plan import ORIGIN, ComparedColumn, PairingPlan, SideColumn, SourceRow
 from offby.prepare.repeats import as_key
-from offby.prepare.sides import MOST_SIDES, POSITION, SIDE, Sides
-from offby.prepare.sources import carried_labels
+from offby.prepare.side_models import (
+    SideRole,
+    TableColumn,
+    chosen_models,
+    models_of_sides,
+    require_few_models,
+    split_into_sides,
+    table_columns,
+)
+from offby.prepare.sides import POSITION, SIDE
 from offby.prepare.stack import Stack, positions, stacked
+from offby.prepare.used_columns import carried_labels
 from offby.prepare.values import hashed
 from offby.read.columns import Label, Number
-from offby.read.labels import decoded
-from offby.read.table import SourceTable
 from offby.results.layout import Layout
 from offby.wording import MISSING
 
 
-@dataclass(frozen=True)
-class _Side:
-    name: str
-    stack: Stack
-    table: SourceTable | None  # where each file is a model
-    label: str | None
-    level: float | str | None  # a quantile level, "point" or "extreme"
+def widened(stacks: list[Stack], layout: Layout, request: Request, actuals_apart: bool) -> Cases:
+    """The cases of these stacks, with the rows that hold pieces of one case paired into one.
 
-
-def require_few_models(count: int) -> None:
-    if count > limits.MODELS:
-        raise OffbyError(f"{count:,} models are too many. Score {limits.MODELS} at most.")
-
-
-def chosen_models(
-    models: list[Model], picks: dict[str, str], aliases: dict[str, str]
-) -> list[Model]:
-    """The models that are wanted, under the names that they were asked for by."""
-    known = {model.name: model for model in models}
-    known = {alias: known[name] for alias, name in aliases.items()} | known
-    found = {name: known[Names("model", known).find(pick)] for name, pick in picks.items()}
-    if len({*found.values()}) < len(found):
-        raise OffbyError("The candidate and the baseline are the same predictions. Name two.")
-    return [replace(model, name=name) for name, model in found.items()] or models
-
-
-def widened(stacks: list[Stack], apart: bool, layout: Layout, request: Request) -> Cases:
-    """With `apart`, the first stack holds the actual values."""
+    With `actuals_apart`, the first stack holds the actual values.
+    """
     stacks = [_without_bare_actuals(stack, layout) for stack in stacks]
-    bases = [ranges.model_of(forecast) for forecast in layout.models]
-    pieces = list(dict.fromkeys(piece for base in bases for piece in _pieces(base)))
-    compared, carried = _compared(layout, request), _carried(stacks, layout, request)
-    sides: list[_Side] = []
-    sizes, stores, held, cells = list[int](), [], [], {}
-    starts = np.cumsum([0, *(stack.input_starts[-1] for stack in stacks)])
-    origin_type = np.int32 if starts[-1] < 2**31 else np.int64  # every row is moved, so it pays
-    for stack, start in zip(stacks, starts, strict=False):
-        is_truth = apart and stack is stacks[0]
-        split, stack_sides = _sides(stack, Layout() if is_truth else layout)
-        # A baseline may stand beside the actual values.
-        others = stacks[1:] if is_truth else []
-        its = [c for c in pieces if stack.has(c.name) and not any(s.has(c.name) for s in others)]
-        cells[stack] = {piece: number for number, piece in enumerate(its)}
-        wanted: dict[Any, Any] = {
-            SideColumn(number): piece for piece, number in cells[stack].items()
-        }
-        wanted |= {c: c for c in (*carried, *map(Label, layout.case)) if c in stack.columns}
-        if not apart or is_truth or layout.actual in layout.equal:
-            wanted[Number(layout.actual)] = Number(layout.actual)
-        wanted = {new: old for new, old in wanted.items() if stack.has(old.name)}
-        wanted |= {} if layout.case else {POSITION: POSITION}
-        store = ranges.with_ends(split.store, [c for c in its if isinstance(c, ranges.End)])
-        tells = {
-            own: np.array([side.table is None or side.table.has(own.name) for side in stack_sides])
-            for own in compared
-        }
-        stores.append(store.view(partial(_uniform, wanted, tells, len(sides), origin_type(start))))
-        held.append(list(wanted))
-        sides, sizes = sides + stack_sides, sizes + split.sizes.tolist()
-
-    def place_of(origin: int, index: bool = True) -> str:
-        number = int(starts.searchsorted(origin, "right")) - 1
-        return stacks[number].place(int(origin - starts[number]), index)
-
-    models, aliases = _models(bases, sides, cells)
+    templates = [ranges.model_of(forecast) for forecast in layout.models]
+    unpaired = _UnpairedRows(stacks, templates, layout, request, actuals_apart)
+    models, aliases = models_of_sides(templates, unpaired.roles, unpaired.column_numbers)
     require_few_models(len(models))
     models = chosen_models(models, layout.chosen, aliases)
-    used = {m.name: [c for c in m.columns if isinstance(c, SideColumn)] for m in models}
-    traced = {name: model_cells[0].side for name, model_cells in used.items()}
-    repeats = [name for name in layout.repeats if layout.case and stacks[-1].has(name)]
-    on = [*layout.case, *(name for name in repeats if all(stack.has(name) for stack in stacks))]
-    pairing = Pairing(
-        [side.name for side in sides],
-        sizes,
-        apart,
-        on,
-        [name for name in layout.case if name in request.named],
-        Number(layout.actual),
-        [cell for model_cells in used.values() for cell in model_cells],
-        carried,
-        compared,
-        [side for side in traced.values() if side is not None],
-        not apart or layout.actual in layout.equal,
-        [name for name in repeats if name not in on],
+
+    predictions = {model.name: _side_columns(model) for model in models}
+    # A model's place is that of the row with its point, or else with its first quantile.
+    home_sides = {name: columns[0].side for name, columns in predictions.items()}
+    keys, prediction_keys = _pairing_keys(stacks, layout)
+    plan = PairingPlan(
+        side_names=[role.name for role in unpaired.roles],
+        side_sizes=unpaired.side_sizes,
+        actuals_apart=actuals_apart,
+        keys=keys,
+        required_keys=[name for name in layout.case if name in request.named],
+        prediction_keys=prediction_keys,
+        actual=Number(layout.actual),
+        has_copied_actuals=not actuals_apart or layout.actual in layout.equal,
+        predictions=[column for columns in predictions.values() for column in columns],
+        carried=unpaired.carried,
+        compared=unpaired.compared,
+        traced_sides=[side for side in home_sides.values() if side is not None],
     )
-    store, extra = pairing.paired(stacked(stores, held), place_of)
+    place_of_origin = partial(_place_of_origin, stacks, unpaired.stack_starts)
+    store, extra_cases = paired(plan, unpaired.stacked(), place_of_origin)
 
-    def place(row: int, model: str | None, index: bool) -> str:
-        origin = SourceRow(traced[model] if model else None)
-        return place_of(int(store.take(np.array([row]))[origin][0]), index)
+    def place(row: int, model: str | None, with_index: bool) -> str:
+        """Where a paired value is from, by the origin that was kept for it."""
+        origins = SourceRow(home_sides[model] if model else None)
+        origin = int(numbers_in(store.take(np.array([row])), origins)[0])
+        return place_of_origin(origin, with_index)
 
-    notes = _notes(stacks, apart, layout, sides, [*on, *pairing.within], extra)
-    return Cases(store, layout, request, tuple(models), place, _left_out(stacks), tuple(notes))
+    notes = (
+        *_notes_on_sides(stacks[1:] if actuals_apart else stacks, unpaired.roles, layout),
+        *_notes_on_pairing(plan, stacks[0].name, layout, extra_cases),
+    )
+    return Cases(store, layout, request, tuple(models), place, _left_out(stacks), notes)
+
+
+class _UnpairedRows:
+    """The rows of several stacks, split into sides and given the same columns, ready to pair."""
+
+    def __init__(
+        self,
+        stacks: list[Stack],
+        templates: list[Model],
+        layout: Layout,
+        request: Request,
+        actuals_apart: bool,
+    ) -> None:
+        """Split every stack into sides, which takes a pass over any that labels split."""
+        self._stacks, self._layout, self._actuals_apart = stacks, layout, actuals_apart
+        columns = (column for template in templates for column in table_columns(template))
+        self._prediction_columns = list(dict.fromkeys(columns))
+        self._stores: list[Store] = []
+        self._held_columns: list[list[Hashable]] = []
+        self.compared = _compared_columns(layout, request)
+        self.carried = _carried_columns(stacks, layout, request)
+        self.roles: list[SideRole] = []
+        self.side_sizes: list[int] = []
+        # For each stack, the number of the SideColumn that holds each of its predictions.
+        self.column_numbers: dict[Stack, dict[TableColumn, int]] = {}
+        # The origin of each stack's first row, and then the number of all rows.
+        self.stack_starts: Indices = np.cumsum([0, *(stack.input_starts[-1] for stack in stacks)])
+        # Every row's origin is moved in the shuffle, so the narrower type pays.
+        origin_type = np.int32 if self.stack_starts[-1] < 2**31 else np.int64
+        for stack, start in zip(stacks, self.stack_starts[:-1], strict=True):
+            self._add(stack, origin_type(start))
+
+    def stacked(self) -> Store:
+        """The rows of all the sides as one store, with blanks where a stack lacks a column."""
+        return stacked(self._stores, self._held_columns)
+
+    def _add(self, stack: Stack, first_origin: np.integer) -> None:
+        """Split one more stack into sides, and make a view of it with the columns to pair."""
+        holds_actuals = self._actuals_apart and stack is self._stacks[0]
+        # The actual values are one side, whatever splits the predictions.
+        sides, roles = split_into_sides(stack, Layout() if holds_actuals else self._layout)
+        predictions = self._predictions_in(stack, holds_actuals)
+        self.column_numbers[stack] = {column: number for number, column in enumerate(predictions)}
+        sources = self._column_sources(stack, holds_actuals)
+        projection = _PairingProjection(
+            sources=sources,
+            sides_with={column: _sides_with(column.name, roles) for column in self.compared},
+            first_side=len(self.roles),
+            first_origin=first_origin,
+        )
+        ends = [column for column in predictions if isinstance(column, ranges.RangeEnd)]
+        self._stores.append(ranges.with_ends(sides.store, ends).view(projection))
+        self._held_columns.append(list(sources))
+        self.roles += roles
+        self.side_sizes += sides.sizes.tolist()
+
+    def _predictions_in(self, stack: Stack, holds_actuals: bool) -> list[TableColumn]:
+        """The columns of predictions to take from a stack.
+
+        A baseline may stand beside the actual values, and is taken there if no other stack has it.
+        """
+        preferred_stacks = self._stacks[1:] if holds_actuals else []
+        return [
+            column
+            for column in self._prediction_columns
+            if stack.has(column.name) and not any(s.has(column.name) for s in preferred_stacks)
+        ]
+
+    def _column_sources(self, stack: Stack, holds_actuals: bool) -> dict[Hashable, Hashable]:
+        """For each column that a stack brings to the pairing, the id that it has in the stack."""
+        layout = self._layout
+        sources: dict[Hashable, Hashable] = {
+            SideColumn(number): column for column, number in self.column_numbers[stack].items()
+        }
+        unchanged = [c for c in (*self.carried, *map(Label, layout.case)) if c in stack.columns]
+        if not self._actuals_apart or holds_actuals or layout.actual in layout.equal:
+            unchanged.append(Number(layout.actual))
+        sources |= {column: column for column in unchanged if stack.has(column.name)}
+        if not layout.case:
+            sources[POSITION] = POSITION
+        return sources
+
+
+@dataclass(frozen=True, eq=False)
+class _PairingProjection:
+    """Cuts a part of one stack down to the columns that pairing needs, under their ids there."""
+
+    sources: dict[Hashable, Hashable]  # for each column to give, its id in the stack
+    sides_with: dict[ComparedColumn, Mask]  # which of the stack's sides have each
+    first_side: int  # the number, among all the sides, of the stack's first
+    first_origin: np.integer  # of the stack's first row, in the type that origins have
+
+    def __call__(self, part: Part, start: int) -> Part:
+        """The part with each row's side and origin, its compared hashes, and its columns."""
+        rows: Part = {
+            SIDE: numbers_in(part, SIDE).astype(np.int32) + self.first_side,
+            ORIGIN: positions(part, start).astype(self.first_origin.dtype) + self.first_origin,
+        }
+        for compared in self.sides_with:
+            rows[compared] = self._hashes(compared, part)
+        for column, source in self.sources.items():
+            values = part[source]
+            # Text is spelled out, since every piece of a shuffled part would carry its dictionary.
+            if isinstance(values, pa.DictionaryArray) and not values.type.ordered:
+                values = values.dictionary_decode()
+            rows[column] = values
+        return rows
+
+    def _hashes(self, column: ComparedColumn, part: Part) -> Hashes:
+        """A hash of each row's value in a compared column, or 0 where it has none to compare."""
+        labels: ArrowArray | None = None
+        if column.is_carried and Number(column.name) in part:
+            # A weight is compared as a float32, so that a copy in that type agrees.
+            labels = as_key(numbers_in(part, Number(column.name)).astype(np.float32))
+        elif Label(column.name) in part:
+            labels = labels_in(part, Label(column.name))
+        nonzero_hashes = np.uint64(0) if labels is None else hashed([labels]) | np.uint64(1)
+        hashes: Hashes = nonzero_hashes * self.sides_with[column][numbers_in(part, SIDE)]
+        if column.is_carried and labels is not None and labels.null_count:
+            hashes *= np.asarray(labels.is_valid())
+        return hashes
+
+
+def _sides_with(column: str, roles: list[SideRole]) -> Mask:
+    """Which sides may have a column: all but those that are one file, and lack it."""
+    return np.array([role.owner.table is None or role.owner.table.has(column) for role in roles])
+
+
+def _place_of_origin(
+    stacks: list[Stack], stack_starts: Indices, origin: int, with_index: bool = True
+) -> str:
+    """Where the user finds a row, from its position among the input rows of all the stacks."""
+    number = int(stack_starts.searchsorted(origin, "right")) - 1
+    return stacks[number].place(int(origin - stack_starts[number]), with_index)
 
 
 def _without_bare_actuals(stack: Stack, layout: Layout) -> Stack:
-    """A long table may have rows with an actual value alone, as scoringutils' examples do."""
+    """A long table without its rows of an actual value alone, as scoringutils' examples have."""
     if not (layout.model_column and stack.has(layout.model_column[0])):
         return stack
     return stack.only(partial(_is_a_forecast, layout.model_column[0], layout.numbers), "no model")
 
 
-def _is_a_forecast(column: str, numbers: list[str], part: Part) -> Mask:
-    is_blank = np.all([np.isnan(part[c]) for c in map(Number, numbers) if c in part], axis=0)
-    return np.asarray(~(is_blank & labelled(column, (MISSING, "NA"), part)))
+def _is_a_forecast(model_column: str, prediction_columns: list[str], part: Part) -> Mask:
+    """Which rows name a model or have any prediction."""
+    held = [Number(name) for name in prediction_columns if Number(name) in part]
+    is_unpredicted = np.all([np.isnan(numbers_in(part, column)) for column in held], axis=0)
+    return np.asarray(~(is_unpredicted & labelled(model_column, (MISSING, "NA"), part)))
 
 
-def _pieces(model: Model) -> list[Number | ranges.End]:
-    """The columns that the tables hold of it."""
-    return [column for column in model.columns if isinstance(column, Number | ranges.End)]
+def _side_columns(model: Model) -> list[SideColumn]:
+    """The model's columns that pairing must make, which leaves out the middle of a range."""
+    return [column for column in model.columns if isinstance(column, SideColumn)]
+
+
+def _pairing_keys(stacks: list[Stack], layout: Layout) -> tuple[list[str], list[str]]:
+    """The keys that all the stacks pair on, and the further repeats that some stack lacks."""
+    if not layout.case:
+        return [], []
+    repeats = [name for name in layout.repeats if stacks[-1].has(name)]
+    keys = [*layout.case, *(name for name in repeats if all(stack.has(name) for stack in stacks))]
+    return keys, [name for name in repeats if name not in keys]
+
+
+def _compared_columns(layout: Layout, request: Request) -> list[ComparedColumn]:
+    """The columns that paired rows should agree on, in the order in which they are checked."""
+    keys = {*layout.case, *layout.repeats}
+    compared = []
+    if layout.split and layout.split.column not in keys:
+        compared.append(
+            ComparedColumn(layout.split.column or "", must_be_equal=True, is_split=True)
+        )
+    compared += [
+        ComparedColumn(name, must_be_equal=True) for name in layout.equal if name != layout.actual
+    ]
+    settled = {*keys, layout.actual, *(column.name for column in compared)}
+    for name in dict.fromkeys([*request.by_columns, layout.weight, layout.horizon]):
+        if name and name not in settled:
+            compared.append(ComparedColumn(name, must_be_equal=True, is_carried=True))
+    return compared + [ComparedColumn(name, must_be_equal=False) for name in layout.aligned]
+
+
+def _carried_columns(stacks: list[Stack], layout: Layout, request: Request) -> list[Number | Label]:
+    """The labels and the weight that a case keeps, each from the first of its rows that has it."""
+    labels = dict.fromkeys([*carried_labels(layout), *request.labels])
+    columns: list[Number | Label] = [Label(name) for name in labels]
+    if layout.weight:
+        columns.append(Number(layout.weight))
+    return [column for column in columns if any(stack.has(column.name) for stack in stacks)]
 
 
 def _left_out(stacks: list[Stack]) -> dict[str, int]:
-    """The rows of several tables may be the same cases, so the table that lost most counts."""
+    """The rows left out by reason, in the stack that lost most: others may lose the same cases."""
     counts: Counter[str] = Counter()
     for stack in stacks:
         counts |= Counter(stack.left_out)
     return dict(counts)
 
 
-def _compared(layout: Layout, request: Request) -> list[Compared]:
-    compared = [Compared(name, True) for name in layout.equal if name != layout.actual]
-    if layout.split and layout.split.column not in (*layout.case, *layout.repeats):
-        compared.insert(0, Compared(layout.split.column or "", True, is_split=True))
-    keys = {*layout.case, *layout.repeats, layout.actual, *(column.name for column in compared)}
-    carried = dict.fromkeys([*request.by_columns, layout.weight, layout.horizon])
-    compared += [
-        Compared(name, True, is_carried=True) for name in carried if name and name not in keys
-    ]
-    return compared + [Compared(name, False) for name in layout.aligned]
-
-
-def _carried(stacks: list[Stack], layout: Layout, request: Request) -> list[Number | Label]:
-    """What a case keeps from the first of its rows that has it."""
-    columns: list[Number | Label] = [
-        *map(Label, dict.fromkeys([*carried_labels(layout), *request.labels]))
-    ]
-    columns += [Number(layout.weight)] if layout.weight else []
-    return [column for column in columns if any(stack.has(column.name) for stack in stacks)]
-
-
-def _are_models(stack: Stack, layout: Layout) -> bool:
-    return layout.files == "models" and len(stack.tables) > 1
-
-
-def _sides(stack: Stack, layout: Layout) -> tuple[Sides, list[_Side]]:
-    rivals, levels = list(layout.model_column), layout.quantile_column
-    each_file = _are_models(stack, layout)
-    split = Sides.of(stack.store, layout.sides, stack.starts if each_file else None)
-    count = len({labels[1 : 1 + len(rivals)] for labels in split.labels})
-    if count > limits.MODELS:
-        many = f"over {limits.MODELS}" if count > MOST_SIDES else f"{count:,}"
-        raise OffbyError(
-            f"{'+'.join(rivals)!r} names {many} models. Score {limits.MODELS} at most."
-        )
-    if len(split.labels) > MOST_SIDES:
-        raise OffbyError(f"{levels!r} has too many different values to hold quantile levels.")
-    meanings = levels_of_labels({labels[-1] for labels in split.labels}) if levels else {}
-    sides = []
-    for (number, *labels), first in zip(split.labels, split.firsts, strict=False):
-        text = labels.pop() if levels else ""
-        if meanings is None and levels_of_labels([text]) is None:
-            raise OffbyError(
-                f"{levels!r} is {text!r} at {stack.place(first)}. Write quantile levels as 0.1 or "
-                "0.9."
-            )
-        if MISSING in labels:
-            column = rivals[labels.index(MISSING)]
-            raise OffbyError(f"{column!r} names no model at {stack.place(first)}. Fill it in.")
-        table, label = stack.tables[number] if each_file else None, " ".join(labels) or None
-        name = f"model {label!r}" if label else table.source if table else stack.name
-        level = (meanings or {}).get(text)
-        sides.append(_Side(name + (f" at {text}" if levels else ""), stack, table, label, level))
-    if meanings is None:
-        raise OffbyError(
-            f"{levels!r} mixes ways to write quantile levels. Write them as 0.1 or 0.9."
-        )
-    return split, sides
-
-
-def _uniform(
-    wanted: dict[Any, Any],
-    compared: dict[Compared, Mask],
-    side: int,
-    origin: np.integer,
-    part: Part,
-    start: int,
-) -> Part:
-    """A part with the columns that pairing needs. `compared` says which sides have each.
-
-    Text is spelled out, since every piece of a shuffled part would carry its dictionary.
-    """
-    rows: Part = {SIDE: part[SIDE].astype(np.int32) + side}
-    rows[ORIGIN] = positions(part, start).astype(origin.dtype) + origin
-    for column, is_held in compared.items():
-        labels = part.get(Label(column.name))
-        if column.is_carried and Number(column.name) in part:
-            labels = as_key(part[Number(column.name)].astype(np.float32))
-        hashes = np.uint64(0) if labels is None else hashed([labels]) | np.uint64(1)
-        rows[column] = hashes * is_held[part[SIDE]]
-        if column.is_carried and labels is not None and labels.null_count:
-            rows[column] *= np.asarray(labels.is_valid())
-    for column, source in wanted.items():
-        values = part[source]
-        is_coded = isinstance(source, Label) and not getattr(values.type, "ordered", True)
-        rows[column] = decoded(values) if is_coded else values
-    return rows
-
-
-def _models(
-    bases: list[Model], sides: list[_Side], cells: dict[Stack, dict[Any, int]]
-) -> tuple[list[Model], dict[str, str]]:
-    """Also gives the other names of a model that is the only one in its file."""
-    groups: dict[tuple[Stack, SourceTable | None, str | None], dict[Any, int]] = {}
-    for number, side in enumerate(sides):
-        levels = groups.setdefault((side.stack, side.table, side.label), {})
-        if levels.setdefault(side.level, number) != number and side.level != "extreme":
-            twice = listed([sides[levels[side.level]].name, side.name])
-            raise OffbyError(f"{twice} are one quantile level. Write it one way, or keep one.")
-    lone = [s.table or s.stack.tables[0] for s in sides if s.table or len(s.stack.tables) == 1]
-    lone = list(dict.fromkeys(lone))
-    stems = dict(zip(lone, _stems(lone), strict=True))
-    models, files = [], {table: list[str]() for table in lone}
-    for base in bases:
-        lead = _pieces(base)[0]
-        for (stack, table, label), levels in groups.items():
-            if lead not in cells[stack] or (table and not table.has(lead.name)):
-                continue
-            words = [word for word in (stems[table] if table else None, label) if word]
-            name = " ".join(words + [base.name] * (len(bases) > 1 or not words))
-            if None in levels:
-                moved = {piece: SideColumn(n, levels[None]) for piece, n in cells[stack].items()}
-                models.append(_moved(base, name, moved))
-            else:
-                by_level = {level: SideColumn(cells[stack][lead], n) for level, n in levels.items()}
-                quantiles = {q: cell for q, cell in by_level.items() if isinstance(q, float)}
-                models.append(ranges.model_with(name, by_level.get("point"), quantiles))
-            files.get(table or stack.tables[0], []).append(name)
-    alone = {table: own[0] for table, own in files.items() if len(own) == 1}
-    return models, {alias: name for t, name in alone.items() for alias in (stems[t], t.source)}
-
-
-def _moved(model: Model, name: str, cells: dict[ColumnId, SideColumn]) -> Model:
-    low, high = (cells.get(column) for column in model.bounds or (None, None))
-    return ranges.model_with(
-        name,
-        cells[model.point] if model.has_point else None,
-        {level: cells[column] for level, column in model.quantiles.items() if column in cells},
-        (low, high) if low and high else None,
-    )
-
-
-def _notes(
-    stacks: list[Stack], apart: bool, layout: Layout, sides: list[_Side], on: list[str], extra: int
+def _notes_on_sides(
+    prediction_stacks: list[Stack], roles: list[SideRole], layout: Layout
 ) -> list[str]:
+    """The notes on how files and labels were taken as models and quantile levels."""
     notes = []
-    if any(len(stack.tables) > 1 for stack in stacks[apart:]):
-        each = "Each file is a model, as they hold the same rows."
-        notes += [each if layout.files == "models" else "The files are stacked."]
+    if any(len(stack.tables) > 1 for stack in prediction_stacks):
+        if layout.files == "models":
+            notes.append("Each file is a model, as they hold the same rows.")
+        else:
+            notes.append("The files are stacked.")
     if layout.model_column:
-        rivals, columns = map(wording.joined, (layout.model_column, layout.numbers))
-        notes += [f"Models are the labels of {rivals}, with predictions in {columns}."]
+        notes.append(
+            f"Models are the labels of {wording.joined(layout.model_column)}, with predictions in "
+            f"{wording.joined(layout.numbers)}."
+        )
     if layout.quantile_column:
-        notes += [f"Quantile levels are in {layout.quantile_column}."]
-    if any(side.level == "extreme" for side in sides):
-        notes += ["The levels 0 and 1 have no score."]
-    if len(sides) > 1:
-        what = "Rows are paired" if layout.quantile_column else "Models are paired"
-        what = f"Predictions are paired with {stacks[0].name}" if apart else what
-        keys = wording.joined(name or "the index" for name in on)
-        notes += [f"{what} on {keys}." if on else f"{what} by position, as no key is named."]
-    if apart and extra:
-        notes += [f"{counted(extra, 'prediction')} {'has' if extra == 1 else 'have'} no row there."]
+        notes.append(f"Quantile levels are in {layout.quantile_column}.")
+    if any(role.level == "extreme" for role in roles):
+        notes.append("The levels 0 and 1 have no score.")
     return notes
 
 
-def _stems(tables: list[SourceTable]) -> list[str]:
-    """Files' names without suffixes; or, where those repeat, their folders' names."""
-    paths = [table.path or Path(table.source) for table in tables]
-    spellings = [
-        [Path(path.stem).stem if path.suffix == ".gz" else path.stem for path in paths],
-        [path.parent.name for path in paths],
-        [f"{path.parent.name}/{path.name}" for path in paths],
-        [f"{path.name} {number}" for number, path in enumerate(paths, 1)],
-    ]
-    return next(names for names in spellings if max(Counter(names).values(), default=1) == 1)
+def _notes_on_pairing(
+    plan: PairingPlan, first_stack: str, layout: Layout, extra_cases: int
+) -> list[str]:
+    """The notes on what was paired on which keys, and on predictions that found no actual value."""
+    notes = []
+    if len(plan.side_names) > 1:
+        if plan.actuals_apart:
+            subject = f"Predictions are paired with {first_stack}"
+        elif layout.quantile_column:
+            subject = "Rows are paired"
+        else:
+            subject = "Models are paired"
+        keys = [name or "the index" for name in (*plan.keys, *plan.prediction_keys)]
+        manner = f"on {wording.joined(keys)}" if keys else "by position, as no key is named"
+        notes.append(f"{subject} {manner}.")
+    if plan.actuals_apart and extra_cases:
+        have = "has" if extra_cases == 1 else "have"
+        notes.append(f"{counted(extra_cases, 'prediction')} {have} no row there.")
+    return notes

@@ -1,0 +1,124 @@
+"""From tables to cases: a row for each case, with a column for each piece of each model."""
+
+from dataclasses import replace
+from functools import partial
+
+from offby import names, wording
+from offby.engine.parts import Part
+from offby.layout.request import Request
+from offby.prepare import ranges
+from offby.prepare.cases import Cases
+from offby.prepare.horizon import with_horizon
+from offby.prepare.partners import without_partners
+from offby.prepare.repeats import refuse_repeats
+from offby.prepare.side_models import chosen_models, require_few_models, table_columns
+from offby.prepare.sources import Sources
+from offby.prepare.stack import Stack
+from offby.prepare.used_columns import carried_labels
+from offby.prepare.widen import widened
+from offby.read.columns import Label
+from offby.read.table import SourceTable
+from offby.results.layout import Forecast, Layout
+
+_MOST_NAMED = 5
+_TIDYMODELS_RESAMPLES = ("id", "id2")
+
+
+def assembled(
+    sources: Sources,
+    layout: Layout,
+    request: Request,
+    *,
+    tables: list[SourceTable],
+    actual_tables: list[SourceTable],
+) -> Cases:
+    """The cases in some tables, a row for each case and repeat, with ranges and horizons set."""
+    require_few_models(len(layout.models))
+    stacks = sources.stacks(layout, tables, actual_tables)
+    if len(stacks) == 1 and not layout.sides and layout.files == "stacked":
+        cases = _already_wide(stacks[0], layout, request)
+    else:
+        stacks = without_partners(stacks, sources.unfiltered(layout, tables, actual_tables), layout)
+        cases = widened(stacks, layout, request, actuals_apart=bool(actual_tables))
+
+    store = ranges.with_middles(cases.store, cases.models)
+    models = ranges.without_blank_ranges(store, cases.models)
+    models, notes_on_levels = ranges.on_shared_levels(models, layout.level)
+    notes = (
+        *_notes_on_unscored_columns(layout),
+        *_notes_on_folds(layout),
+        *_notes_on_where(layout),
+        *cases.notes,
+        *ranges.notes_on_ranges(_scored_forecasts(layout), request.array_names),
+        *notes_on_levels,
+    )
+    return with_horizon(replace(cases, store=store, models=tuple(models), notes=notes))
+
+
+def _already_wide(stack: Stack, layout: Layout, request: Request) -> Cases:
+    """The cases of a stack that has a row for each already, so that nothing needs pairing."""
+    refuse_repeats(stack, layout)
+    models = [ranges.model_of(forecast) for forecast in layout.models]
+    models = chosen_models(models, layout.chosen, aliases={})
+    columns = [column for model in models for column in table_columns(model)]
+    store = ranges.with_ends(stack.store, [c for c in columns if isinstance(c, ranges.RangeEnd)])
+
+    carried = set(map(Label, [*carried_labels(layout), *request.labels]))
+    spent = {column for column in stack.columns if isinstance(column, Label)} - carried
+    trim = partial(_without_labels, spent)
+    # A stack that left rows out is a view, which would filter them again on every pass.
+    store = store.map(trim, store.sizes) if stack.left_out else store.view(trim)
+
+    def place(row: int, model: str | None, with_index: bool) -> str:
+        """Where a case is, which is one row for the actual value and for every model."""
+        return stack.place(row, with_index)
+
+    notes = ("The files are stacked.",) if len(stack.tables) > 1 else ()
+    return Cases(store, layout, request, tuple(models), place, stack.left_out, notes)
+
+
+def _without_labels(spent: set[Label], part: Part, _: int) -> Part:
+    """The part without the labels that have served their turn, so no later step copies them."""
+    return {column: values for column, values in part.items() if column not in spent}
+
+
+def _scored_forecasts(layout: Layout) -> list[Forecast]:
+    """The forecasts whose columns are scored. A long table chooses labels, and not columns."""
+    if layout.sides or not layout.chosen:
+        return list(layout.models)
+    return [forecast for forecast in layout.models if forecast.name in layout.chosen.values()]
+
+
+def _notes_on_unscored_columns(layout: Layout) -> list[str]:
+    """A note, if columns that look like part of a forecast are not used, lest a model be missed."""
+    columns = wording.joined(layout.passed_over, _MOST_NAMED)
+    if not columns:
+        return []
+    return [f"Not scored: {columns}. Name any that is a model with --predicted."]
+
+
+def _notes_on_where(layout: Layout) -> list[str]:
+    """A note, if the layout filters the rows, on which labels it keeps."""
+    if not layout.where:
+        return []
+    conditions = [
+        f"{column} is {' or '.join(map(wording.short, labels))}"
+        for column, labels in layout.where.items()
+    ]
+    return [f"Only the rows where {wording.joined(conditions)} are read."]
+
+
+def _notes_on_folds(layout: Layout) -> list[str]:
+    """A note that suggests `fold`, if none is given and some repeats look like folds."""
+    folds = [
+        name for name in layout.repeats if names.names_a_fold(name) or name in _TIDYMODELS_RESAMPLES
+    ]
+    if layout.fold or not folds:
+        return []
+    repeats = [name for name in layout.repeats if name not in folds and names.names_a_repeat(name)]
+    columns = [*repeats, *folds]
+    flags = " ".join(f"--fold {name}" for name in columns)
+    return [
+        f"The rows may be from cross-validation, by {wording.joined(columns)}. To allow for "
+        f"retraining, add {flags}."
+    ]
