@@ -13,17 +13,17 @@ from contextlib import chdir
 from itertools import count
 from pathlib import Path
 
-from offby.analyses.which_metric.advice_tree import QUESTIONS, TREE, Fork
+from offby.analyses.which_metric.advice_tree import QUESTIONS, TREE, AdviceFork
 from offby.claims.catalogue import CLAIMS
 from offby.metrics.catalogue import CATALOGUE
-from offby.render import markdown, reference, stored
+from offby.render import markdown, metric_reference, stored
 
 DOCS = Path(__file__).resolve().parents[1] / "docs"
 GENERATED = re.compile(r"(?<=<!-- generated -->\n).*(?=<!-- end -->)", re.DOTALL)
 
 
-def metric_reference():
-    pages = (reference.explanation(entry, entry.example) for entry in CATALOGUE.values())
+def metric_pages():
+    pages = (metric_reference.explanation(entry, entry.example) for entry in CATALOGUE.values())
     return markdown.write(block for page in pages for block in page)
 
 
@@ -33,7 +33,9 @@ def claim_tables():
         lines += [f"| {title} | made when | `numbers` |", "|---|---|---|"]
         for claim in (own for own in CLAIMS.values() if (own.kind == "statement") == is_statement):
             numbers = ", ".join(f"`{name}`" for name in claim.numbers.split(", ") if name)
-            lines.append(f"| `{claim.code}` | {claim.test.format(least=claim.least)} | {numbers} |")
+            lines.append(
+                f"| `{claim.code}` | {claim.test.format(threshold=claim.threshold)} | {numbers} |"
+            )
         lines.append("")
     return "\n".join(lines).rstrip()
 
@@ -43,7 +45,7 @@ def flowchart():
 
     def draw(node):
         name = f"n{next(numbers)}"
-        if isinstance(node, Fork):
+        if isinstance(node, AdviceFork):
             asked = "<br>or: ".join(QUESTIONS[question] for question in node.questions)
             lines.append(f'    {name}["{asked}"]')
             for answer, branch in (("yes", node.yes), ("no", node.no)):
@@ -59,7 +61,7 @@ def flowchart():
 
 def pages():
     """Each page's path, and its text with the generated part brought up to date."""
-    parts = {"metrics.md": metric_reference(), "choosing.md": flowchart()}
+    parts = {"metrics.md": metric_pages(), "choosing.md": flowchart()}
     for name, part in (parts | {"findings.md": claim_tables()}).items():
         text = (DOCS / name).read_text(encoding="utf-8")
         yield DOCS / name, GENERATED.sub(lambda _, part=part: part + "\n", text)

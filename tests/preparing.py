@@ -32,7 +32,7 @@ def prepared(data=None, **options):
 
 
 def rows(found):
-    return joined(found.store.parts.each(lambda _, part: part))
+    return joined(found.store.parts.per_part(lambda _, part: part))
 
 
 def maes(found):
@@ -42,7 +42,9 @@ def maes(found):
 
 def labels(found, key):
     """Each row's label."""
-    codes = np.concatenate(found.store.parts.each(lambda _, part: key.codes(part) if part else []))
+    codes = np.concatenate(
+        found.store.parts.per_part(lambda _, part: key.codes(part) if part else [])
+    )
     columns = [own[codes.astype(int)] for own in key.labels.values()]
     return columns[0].tolist() if len(columns) == 1 else list(zip(*columns, strict=True))
 

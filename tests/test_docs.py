@@ -78,7 +78,7 @@ def test_every_finding_comes_from_a_declared_claim():
     sources = {path: path.read_text("utf-8") for path in ROOT.glob("src/offby/**/*.py")}
     makers = {path.name for path, text in sources.items() if re.search(r"[ (]Finding\(", text)}
     assert makers == {"definition.py"}
-    used = set(re.findall(r"(\w+)\.found\(", "".join(sources.values())))
+    used = set(re.findall(r"(\w+)\.finding\(", "".join(sources.values())))
     assert used == {code.replace("-", "_") for code in CLAIMS}
 
 

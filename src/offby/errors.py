@@ -30,7 +30,7 @@ class UnclearColumnsError(OffbyError):
         self.commands = [flags for flags in map(list, commands) if flags]
 
 
-class Names:
+class NameIndex:
     """An index of names that forgives a user's case and spacing, where only one name fits.
 
     `kind` is what messages call the things named, such as "column" or "model".

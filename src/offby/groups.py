@@ -81,7 +81,7 @@ class Time:
     values: Callable[[Part], Numbers]
     first: float | np.datetime64  # the earliest of them
     last: float | np.datetime64
-    named: bool  # by the user, and not picked by offby
+    is_named: bool  # by the user, and not picked by offby
 
 
 @dataclass(frozen=True)

@@ -30,7 +30,11 @@ _LEARNER = re.compile(
 # Chinese has no spaces, so its words are searched for, the longest first.
 _FIRST_IDEOGRAPH = "\u4e00"
 _CHINESE_WORDS = "|".join(
-    sorted((word for word in vocabulary.KNOWN if word >= _FIRST_IDEOGRAPH), key=len, reverse=True)
+    sorted(
+        (word for word in vocabulary.SEARCHED_WORDS if word >= _FIRST_IDEOGRAPH),
+        key=len,
+        reverse=True,
+    )
 )
 # Where a word starts with no separator before it.
 _WORD_STARTS = re.compile(
@@ -90,7 +94,7 @@ def words(name: str) -> tuple[str, ...]:
     name_words: list[str] = []
     for word in re.findall(r"[^\W_]+", spaced):
         letters = vocabulary.unaccented(word.rstrip("0123456789"))
-        if letters not in vocabulary.KNOWN:
+        if letters not in vocabulary.SEARCHED_WORDS:
             name_words.append(word)
             continue
         name_words.append(letters)
@@ -111,17 +115,17 @@ def tokens(name: str) -> tuple[str, ...]:
     return tuple(re.findall(rf"{_NUMBER}|[^\W\d_]+", spaced))
 
 
-def measure(name: str) -> frozenset[str]:
+def measure_words(name: str) -> frozenset[str]:
     """The words for what is measured or who predicts it: the name without those for its role."""
     return frozenset(words(name)) - _ROLE_WORDS - vocabulary.FILLER - {"real"}
 
 
 def stem(name: str) -> frozenset[str]:
-    """A name's `measure`, without the words that stand for any measure, such as y and target.
+    """A name's `measure_words`, without the words that stand for any measure, such as y and target.
 
     `actual_price` and `price_pred` share the stem {"price"}, which pairs them. `y_true` has none.
     """
-    return measure(name) - vocabulary.PERHAPS_ACTUAL
+    return measure_words(name) - vocabulary.PERHAPS_ACTUAL
 
 
 def _spaced(name: str) -> str:
@@ -135,15 +139,15 @@ def _role(name: str) -> Role | None:
 
     A word for a prediction comes first, as `observed_pred` is no actual value.
     """
-    if says(name, vocabulary.PREDICTED):
+    if has_word(name, vocabulary.PREDICTED):
         return "predicted"
-    if says(name, vocabulary.PERHAPS_PREDICTED):
+    if has_word(name, vocabulary.PERHAPS_PREDICTED):
         return "perhaps predicted"
-    if says(name, vocabulary.NOT_THIS_ACTUAL):
+    if has_word(name, vocabulary.NOT_THIS_ACTUAL):
         return None
-    if says(name, vocabulary.ACTUAL | {"real"}):
+    if has_word(name, vocabulary.ACTUAL | {"real"}):
         return "actual"
-    if says(name, vocabulary.PERHAPS_ACTUAL) and not stem(name):
+    if has_word(name, vocabulary.PERHAPS_ACTUAL) and not stem(name):
         return "perhaps actual"
     return None
 
@@ -176,7 +180,11 @@ def _end_of_a_range(name_tokens: tuple[str, ...]) -> ForecastPiece | None:
     end_positions = [position for position, token in enumerate(rest) if token in _END_WORDS]
     if len(end_positions) == 1:
         return _single_end(rest, end_positions[0])
-    if end_positions or "interval" not in name_tokens or says(" ".join(rest), vocabulary.SPREAD):
+    if (
+        end_positions
+        or "interval" not in name_tokens
+        or has_word(" ".join(rest), vocabulary.SPREAD)
+    ):
         return None
     if rest and _is_number(rest[-1]):
         return ForecastPiece("both ends", tuple(rest[:-1]), rest[-1])
@@ -251,7 +259,7 @@ def _piece_of_a_distribution(name_tokens: tuple[str, ...]) -> ForecastPiece | No
 # Looking for words
 
 
-def says(name: str, keywords: frozenset[str]) -> bool:
+def has_word(name: str, keywords: frozenset[str]) -> bool:
     """Whether any word of the name is among these."""
     return not keywords.isdisjoint(words(name))
 
@@ -268,7 +276,7 @@ def _says_only(name: str, keywords: frozenset[str] | str, beside: str = "") -> b
     """
     if isinstance(keywords, str):
         keywords = frozenset(keywords.split())
-    return says(name, keywords) and keywords.union(beside.split()).issuperset(words(name))
+    return has_word(name, keywords) and keywords.union(beside.split()).issuperset(words(name))
 
 
 def _words_without_numbers(name: str) -> list[str]:
@@ -281,12 +289,12 @@ def _words_without_numbers(name: str) -> list[str]:
 
 def names_a_role(name: str) -> bool:
     """Whether it has any word, sure or doubtful, for an actual value or a prediction."""
-    return says(name, _ROLE_WORDS | vocabulary.PERHAPS_ACTUAL)
+    return has_word(name, _ROLE_WORDS | vocabulary.PERHAPS_ACTUAL)
 
 
 def names_a_prediction(name: str) -> bool:
     """Whether it has a word for a prediction: a sure one (pred) or a doubtful one (estimate)."""
-    return says(name, vocabulary.PREDICTED | vocabulary.PERHAPS_PREDICTED)
+    return has_word(name, vocabulary.PREDICTED | vocabulary.PERHAPS_PREDICTED)
 
 
 def names_a_learner(name: str) -> bool:
@@ -321,14 +329,14 @@ def names_no_outcome(name: str) -> bool:
     name_words = words(name)
     # `sales_target` is a goal, where `target` and `y_target` are outcomes.
     is_a_target_for = len(name_words) > 1 and name_words[-1] == "target" and bool(stem(name))
-    is_a_goal = says(name, vocabulary.GOAL) or is_a_target_for
-    is_earlier = says(name, vocabulary.FROM_THE_PAST | vocabulary.EARLIER)
+    is_a_goal = has_word(name, vocabulary.GOAL) or is_a_target_for
+    is_earlier = has_word(name, vocabulary.FROM_THE_PAST | vocabulary.EARLIER)
     return is_a_model or is_a_goal or is_earlier or _says_only(name, vocabulary.CALENDAR)
 
 
 def names_an_error(name: str) -> bool:
     """Whether it has a word for a residual or a loss, which is neither actual nor predicted."""
-    return says(name, vocabulary.ERROR)
+    return has_word(name, vocabulary.ERROR)
 
 
 def names_a_logarithm(name: str) -> bool:
@@ -356,7 +364,7 @@ def describes_another(name: str, measured: frozenset[str] = frozenset()) -> bool
     return bool(unnumbered_words & telling_anywhere or last_word & telling_at_the_end)
 
 
-def names_a_derivative(name: str, actual: str) -> bool:
+def names_a_derived_column(name: str, actual: str) -> bool:
     """Whether the name speaks of the error or of the actual value, as `price_tier` does.
 
     A weak segment of such a column would be an artefact, so `explore` leaves it out.
@@ -370,12 +378,12 @@ def names_a_derivative(name: str, actual: str) -> bool:
 
 def names_a_code(name: str) -> bool:
     """Whether it says that its numbers are labels and not amounts, as `zip` and `store_id` do."""
-    return says(name, vocabulary.CODE)
+    return has_word(name, vocabulary.CODE)
 
 
 def names_a_key(name: str) -> bool:
     """Whether it has a word for a code or a time, and so may help to identify a row."""
-    return says(name, vocabulary.CODE | vocabulary.TIME | {CUTOFF})
+    return has_word(name, vocabulary.CODE | vocabulary.TIME | {CUTOFF})
 
 
 def names_an_identifier(name: str) -> bool:
@@ -407,7 +415,7 @@ def names_a_time(name: str) -> bool:
     """Whether it may say when each row is, as `order_date` does and `birth_date` does not."""
     ends_in_a_time = _ends_in(name, vocabulary.TIME | {"period", "quarter", "dt"})
     starts_with_date = words(name)[:1] == ("date",)
-    return (ends_in_a_time or starts_with_date) and not says(name, vocabulary.PERSONAL_DATE)
+    return (ends_in_a_time or starts_with_date) and not has_word(name, vocabulary.PERSONAL_DATE)
 
 
 def names_an_origin(name: str) -> bool:
@@ -443,7 +451,11 @@ def names_a_model(name: str) -> bool:
 def names_a_setting(name: str) -> bool:
     """Whether it names a hyperparameter, whose values tell the models of a tuning run apart."""
     run_together = "".join(words(name))
-    return says(name, vocabulary.SETTING) or run_together in ("maxdepth", "learningrate", "ntrees")
+    return has_word(name, vocabulary.SETTING) or run_together in (
+        "maxdepth",
+        "learningrate",
+        "ntrees",
+    )
 
 
 def names_a_repeat(name: str) -> bool:
@@ -488,7 +500,7 @@ def names_a_split(name: str) -> bool:
 def may_name_a_split(name: str) -> bool:
     """Whether it could name a train/test column, as `stage` could if its labels bear that out."""
     split_words = vocabulary.SPLIT_COLUMN | vocabulary.PERHAPS_SPLIT_COLUMN
-    return names_a_split(name) or says(name, split_words)
+    return names_a_split(name) or has_word(name, split_words)
 
 
 def split_of(label: str) -> str | None:

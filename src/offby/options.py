@@ -1,7 +1,7 @@
 """Every option, declared once. Signatures name those that they take, and flags follow from them."""
 
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, KeysView, Mapping
 from dataclasses import dataclass, field, fields
 from numbers import Integral, Real
 from typing import Any, Literal, NamedTuple, Self
@@ -16,11 +16,11 @@ READING, OUTLIERS, MATTERS = "Reading files", "Outliers", "What matters"
 
 @dataclass(frozen=True)
 class Flag:
-    """How an option appears on the command line. Without a `value` it is a switch."""
+    """How an option appears on the command line. Without a `metavar` it is a switch."""
 
     group: str  # its heading in --help
     help: str
-    value: str | None = None  # the placeholder that --help shows, such as COLUMN
+    metavar: str | None = None  # the placeholder that --help shows, such as COLUMN
     kind: type = str  # what the typed text is converted to
     repeats: bool = False  # whether it may be given several times
     name: str | None = None  # where it is not the keyword's
@@ -47,7 +47,7 @@ def _option(
 
     Like any `dataclasses.field`, it stands in for a default of whatever type the field has.
     """
-    flag = Flag(group, help=text, value=value, kind=kind, repeats=repeats, name=name)
+    flag = Flag(group, help=text, metavar=value, kind=kind, repeats=repeats, name=name)
     return field(default=default, metadata={"flag": flag})
 
 
@@ -166,7 +166,7 @@ class Options:
         return cls(**given)
 
     @property
-    def picked(self) -> dict[str, Any] | None:
+    def models_to_score(self) -> dict[str, Any] | None:
         """The only models to score, by name: the candidate, and then any baseline.
 
         Each maps to what the user gave for it. Without a candidate it is None, and all are scored.
@@ -254,10 +254,12 @@ def _is_within(value: object, low: float, high: float) -> bool:
 
 
 def _as_list(given: object) -> list[object]:
-    """The items of an option that may be given as None, one item, or a list or tuple."""
+    """The items of an option that may be given as None, one item, or a collection."""
     if given is None:
         return []
-    return list(given) if isinstance(given, list | tuple) else [given]
+    if isinstance(given, set):
+        return sorted(given, key=str)  # so that the same call always gives the same result
+    return list(given) if isinstance(given, list | tuple | KeysView) else [given]
 
 
 def _column_names(option: str, given: object) -> tuple[str, ...]:

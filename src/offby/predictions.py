@@ -105,7 +105,7 @@ class Unjudged:
 
     column: str
     labels: tuple[str, ...]
-    of: int  # labels in all
+    label_count: int  # labels in all
     is_asked_for: bool  # in `by`, and not only as the series
 
 

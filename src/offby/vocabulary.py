@@ -176,7 +176,7 @@ MEAN = _set("average avg mean promedio média moyenne mittelwert среднее 
 STATISTIC = MEAN | _set("median min max count std stdev")
 
 # The words that a name is searched for, in any spelling of their accents.
-KNOWN = frozenset().union(
+SEARCHED_WORDS = frozenset().union(
     *(ACTUAL, PREDICTED, PERHAPS_PREDICTED, FILLER, ERROR, LOWER, UPPER, OF_A_RANGE, TIME, MODEL),
     *({"y"}, FROM_THE_PAST, TOTAL, MEAN, *SPLITS.values()),
 )

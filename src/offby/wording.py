@@ -105,7 +105,7 @@ def percent(fraction: float, digits: int = 2) -> str:
     return number(round(fraction * 100, 12), digits) + "%"  # 0.07 * 100 is not quite 7
 
 
-def times(ratio: float) -> str:
+def multiple(ratio: float) -> str:
     """A ratio as a multiple: 2.4×, or 12× once it rounds to ten or more."""
     return f"{ratio:,.0f}×" if ratio >= 9.95 else f"{ratio:.1f}×"
 
@@ -126,7 +126,7 @@ def p_value(p: float) -> str:
 # Intervals
 
 
-def span(low: float, high: float, percentage: bool = False, compact: bool = False) -> str:
+def interval(low: float, high: float, percentage: bool = False, compact: bool = False) -> str:
     """An interval, rounded outward to the digits that its width supports: "13,400 to 15,100".
 
     With `compact` it is for a table's cell, where it may read "13.4–15.1k".
@@ -186,7 +186,9 @@ def range_name(level: float | None) -> str:
 # Metrics
 
 
-def measured(value: float, kind: str, unit: str | None = None, digits: int = _SIGNIFICANT) -> str:
+def metric_value(
+    value: float, kind: str, unit: str | None = None, digits: int = _SIGNIFICANT
+) -> str:
     """A metric's value as text. `kind` is the metric's kind of unit, and `unit` is the user's."""
     if kind == "percent":
         return percent(value, digits)
@@ -197,11 +199,11 @@ def measured(value: float, kind: str, unit: str | None = None, digits: int = _SI
 
 
 def difference(value: float, kind: str, unit: str | None = None) -> str:
-    """The gap between two values of a metric, as `measured` writes one value.
+    """The gap between two values of a metric, as `metric_value` writes one value.
 
     A gap between two percentages is in points, or it would read as a relative change.
     """
-    return f"{number(value * 100)} points" if kind == "percent" else measured(value, kind, unit)
+    return f"{number(value * 100)} points" if kind == "percent" else metric_value(value, kind, unit)
 
 
 def is_far_below(metric: MetricInfo, bound: float) -> bool:
@@ -223,7 +225,7 @@ def lean(bias: Estimate) -> str:
     return "no clear lean" if bias.low <= 0 <= bias.high else direction(bias.value)
 
 
-def compared(metric: MetricInfo) -> str:
+def compared_label(metric: MetricInfo) -> str:
     """The name of what is compared between models on a metric: mostly its label.
 
     Where nearer an ideal is better, it is the distance from that, as in "Bias size".
@@ -281,7 +283,7 @@ def short(name: str, most: int = _LONGEST_NAME) -> str:
     return name[: most - 1 - tail] + "…" + name[-tail:]
 
 
-def distinct(names: Sequence[str], most: int = _LONGEST_NAME) -> list[str]:
+def short_and_distinct(names: Sequence[str], most: int = _LONGEST_NAME) -> list[str]:
     """The names cut short. Where two would then look alike, they keep the part that differs."""
     short_forms = {name: short(name, most) for name in names}
     names_by_form: dict[str, list[str]] = {}
@@ -315,7 +317,7 @@ def _shared_prefix_length(names: list[str]) -> int:
     return min(map(len, names))
 
 
-def visible(text: str) -> str:
+def escape_controls(text: str) -> str:
     """The text with control codes and direction overrides spelled out, so that they cannot act."""
     if text.isprintable():
         return text

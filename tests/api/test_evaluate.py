@@ -1,3 +1,4 @@
+import bz2
 import json
 import pickle
 
@@ -313,3 +314,26 @@ def test_a_metric_that_is_undefined_for_one_model_does_not_rank(frame):
     result = offby.evaluate(frame, actual="price", predicted=["old", "new"], metrics="rmsle")
     assert (result.ranking.metric, result.ranking.order) == ("mae", ("new", "old"))
     assert "MAE ranks the models because RMSLE is undefined" in result.summary[1]
+
+
+def test_by_a_number_that_only_unscored_rows_make_varied():
+    table = {"actual": [*range(10), *[np.nan] * 10], "pred": np.arange(20.0) + 1}
+    result = offby.evaluate(table | {"size": np.arange(20) / 2}, by="size", metrics="mae")
+    assert sum(estimate.n for estimate in result.estimates if estimate.segment) == 10
+
+
+def test_names_of_columns_may_come_as_a_set():
+    result = offby.evaluate({"actual": [1, 2], "pred": [1, 5], "who": [*"ab"]}, show={"who"})
+    assert result.profiles["pred"].worst_rows[0].labels == {"who": "b"}
+
+
+def test_a_json_document_that_compresses_a_thousandfold(write):
+    text = json.dumps([{"actual": 3, "predicted": 2}] * 50_000)
+    result = offby.evaluate(write(bz2.compress(text.encode()), "rows.json.bz2"), metrics="mae")
+    assert (result.rows.scored, result.estimate("mae").value) == (50_000, 1)
+
+
+def test_a_remedy_has_no_command_where_a_label_cannot_be_typed(write, random):
+    rows = "".join(f"{y},{0.7 * y},1.5\n" for y in random.lognormal(size=300))
+    result = offby.evaluate(write("actual,pred,k\n" + rows), where={"k": 1.5})
+    assert [s.numbers["command"] for s in result.statements if s.code == "remedy"] == [None]

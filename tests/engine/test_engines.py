@@ -230,7 +230,7 @@ def test_dask_takes_the_types_that_pandas_has(frame, client):
 
 def test_a_checksum_sees_every_key():
     def checksum(values):
-        return cluster.first_item(0, lambda: {"key": pa.array(values)[1:]}).checksum
+        return cluster.item_from_source(0, lambda: {"key": pa.array(values)[1:]}).checksum
 
     assert checksum([7, *range(5000)]) == checksum([None, *range(5000)])
     assert checksum([7, *range(5000)]) != checksum([7, *range(4999), 0])

@@ -19,7 +19,7 @@ def rows(random):
 
 
 def whole(store):
-    return joined(store.parts.each(lambda _, part: part))
+    return joined(store.parts.per_part(lambda _, part: part))
 
 
 def test_a_view_takes_no_pass_and_keeps_nothing(rows):
@@ -44,7 +44,7 @@ def test_new_columns_are_computed_once(rows, parts):
 def test_a_shuffle_keeps_the_order_of_the_rows(rows):
     shuffled = LocalParts.sliced(rows).shuffle(lambda _, part: part["x"].astype(int) - 1, 5)
     expected = [np.flatnonzero(rows["x"].astype(int) == n + 1).tolist() for n in range(5)]
-    found = shuffled.each(lambda _, part: [*map(int, part["key"].to_pylist())] if part else [])
+    found = shuffled.per_part(lambda _, part: [*map(int, part["key"].to_pylist())] if part else [])
     assert (found, shuffled.sizes) == (expected, [*map(len, expected)])
 
 

@@ -67,7 +67,7 @@ def test_kinds_of_label(values, expected):
 )
 def test_every_row_gets_its_own_label(spell, compacted, random, monkeypatch):
     if compacted:
-        monkeypatch.setattr(keys, "_WIDEST_TABLE", 60)
+        monkeypatch.setattr(keys, "_WIDEST_LOOKUP_TABLE", 60)
     values = spell(random.integers(200, size=300))
     found, key = by(values, "store_id")
     expected = ["(missing)" if v is pd.NA else str(v).removesuffix(".0") for v in values]

@@ -11,7 +11,7 @@ from reading import read
 import offby
 from offby.read.columns import Label, read_columns
 from offby.read.frames import open_tables
-from offby.read.table import Reading
+from offby.read.table import ReadOptions
 
 pytestmark = pytest.mark.usefixtures("parts")
 
@@ -267,7 +267,7 @@ def test_explored_measurements_are_read_as_other_labels_are(late_cell, style, ra
     (path := tmp_path / "rows.csv").write_text(text.replace(";0.25", ";0,25"))
     columns = []
     for features in ([], ["x", "zip"]):
-        tables = open_tables(path, Reading())
+        tables = open_tables(path, ReadOptions())
         (store,) = read_columns(tables, ["y"], [], ["x", "zip"], features=features)
         columns.append([store.sample[Label(name)].to_pylist() for name in ("x", "zip")])
     assert columns[0] == columns[1]

@@ -10,7 +10,7 @@ from reading import read
 import offby
 from offby.read.columns import Label, read_columns
 from offby.read.frames import open_tables
-from offby.read.table import Reading
+from offby.read.table import ReadOptions
 
 ROWS = [["actual", "predicted", "error"], *([n, n + 1, "=1+1"] for n in range(1, 9))]
 
@@ -58,7 +58,7 @@ def test_they_are_refused_in_a_column_in_use(writer, first, tmp_path):
 def test_they_do_no_harm_in_another_column(writer, tmp_path):
     path = writer(tmp_path / "a.xlsx", ROWS)
     assert offby.evaluate(path, metrics="mae").estimates[0].value == 1
-    (store,) = read_columns(open_tables(path, Reading()), ["actual"], [], ["error"])
+    (store,) = read_columns(open_tables(path, ReadOptions()), ["actual"], [], ["error"])
     assert store.sample[Label("error")].null_count == 8
     with pytest.raises(offby.OffbyError, match=r"'error'.*never calculated"):
         offby.evaluate(path, by="error")

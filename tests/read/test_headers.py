@@ -7,7 +7,7 @@ from reading import read
 
 import offby
 from offby.read.frames import open_tables
-from offby.read.table import Reading
+from offby.read.table import ReadOptions
 
 LEVELS = {
     "quantiles": [["y"], [0.05, 0.5, 0.95]],
@@ -36,7 +36,7 @@ def test_the_rows_are_joined(case, index, tmp_path, parts):
         frame = pd.concat({"a": frame}, names=["shop", "month"])
     frame.to_csv(tmp_path / "a.csv", index=index != "none")
     assert read(tmp_path / "a.csv", joined(frame)) == joined(frame)
-    (table,) = open_tables(tmp_path / "a.csv", Reading())
+    (table,) = open_tables(tmp_path / "a.csv", ReadOptions())
     assert table.has("month") == (index in ("named", "two levels"))
 
 

@@ -18,7 +18,7 @@ import offby
 from offby.read.columns import Label, Number, read_columns
 from offby.read.dates import local_clock
 from offby.read.frames import open_tables
-from offby.read.table import Reading, SourceTable
+from offby.read.table import ReadOptions, SourceTable
 
 pytestmark = pytest.mark.usefixtures("parts")
 
@@ -61,7 +61,7 @@ def test_a_column_is_read_as_all_its_rows_allow(case, write):
 @pytest.mark.parametrize("zone", ["Europe/Berlin", "America/Sao_Paulo", "Asia/Kolkata", "UTC"])
 def test_offsets_keep_both_the_instant_and_the_clock(zone, write):
     times = pd.date_range("2018-10-27", "2018-11-05", freq="h", tz=zone)
-    (store,) = read_columns(open_tables(file_of(write, times), Reading()), [], ["key"])
+    (store,) = read_columns(open_tables(file_of(write, times), ReadOptions()), [], ["key"])
     found = store.sample[Label("key")]
     assert found.cast(pa.timestamp("us", "UTC")).to_pylist() == list(times.tz_convert("UTC"))
     assert local_clock(found).to_pylist() == list(times.tz_localize(None))
@@ -147,13 +147,13 @@ def test_what_cannot_label_rows_is_refused_unless_it_is_optional():
 def test_arrays_are_not_copied():
     y = np.arange(20.0)
     for data in ({"y": y}, pa.table({"y": y}), pd.DataFrame({"y": y}, copy=False)):
-        (store,) = read_columns(open_tables(data, Reading()), ["y"], [])
+        (store,) = read_columns(open_tables(data, ReadOptions()), ["y"], [])
         assert store.parts.in_memory
         assert np.shares_memory(store.parts.loaders[0]()[Number("y")], y)
 
 
 def test_arrays_beside_a_file(write):
-    (table,) = open_tables(file_of(write, "abcdefghijkl"), Reading())
+    (table,) = open_tables(file_of(write, "abcdefghijkl"), ReadOptions())
     (store,) = read_columns([table.with_columns({"pred": range(12)})], ["y", "pred"], [])
     assert store.sample[Number("pred")].tolist() == list(range(12))
     with pytest.raises(offby.OffbyError, match="pred has length 2, but there are 12"):

@@ -8,7 +8,7 @@ from reading import labels
 import offby
 from offby.read.columns import Label, read_columns
 from offby.read.frames import open_tables
-from offby.read.table import Reading
+from offby.read.table import ReadOptions
 
 pytestmark = pytest.mark.usefixtures("parts")
 
@@ -62,7 +62,7 @@ def test_by_bands_measurements_and_lists_names(write):
 
 def test_a_label_that_is_only_shown_keeps_its_padding(write):
     def shown(cells):
-        tables = open_tables(file_of(write, cells), Reading())
+        tables = open_tables(file_of(write, cells), ReadOptions())
         (store,) = read_columns(tables, [], ["key"], shown=["key"])
         return store.sample[Label("key")].to_pylist()
 

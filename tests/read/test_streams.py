@@ -11,7 +11,7 @@ import offby
 from offby.engine import local
 from offby.read.columns import Label, Number, read_columns
 from offby.read.frames import open_tables
-from offby.read.table import Reading
+from offby.read.table import ReadOptions
 
 ROWS = 1000
 TABLE = pa.table({"y": np.arange(ROWS) / 2, "key": [f"k{n % 7}" for n in range(ROWS)]})
@@ -34,7 +34,7 @@ def test_a_stream_gives_what_its_table_does(rows, parts):
 
 def test_the_head_takes_only_the_first_batches():
     waiting = iter(TABLE.to_batches(100))
-    (table,) = open_tables(reader_of(waiting), Reading())
+    (table,) = open_tables(reader_of(waiting), ReadOptions())
     for _ in range(2):
         assert table.head("key").to_pylist() == TABLE["key"][:200].to_pylist()
         assert (table.looks_numeric("y"), table.holds_text("key")) == (True, True)
@@ -49,13 +49,13 @@ def test_memory_does_not_grow_with_the_stream():
             held.append(pa.total_allocated_bytes())
             yield pa.record_batch([pa.repeat(1.5, rows), pa.repeat("a", rows)], TABLE.schema)
 
-    (store,) = read_columns(open_tables(reader_of(batches()), Reading()), ["y"], [])
+    (store,) = read_columns(open_tables(reader_of(batches()), ReadOptions()), ["y"], [])
     assert len(store) == 40 * rows
     assert max(held) - held[0] < 8 * 13 * rows  # eight batches
 
 
 def test_a_second_reading_is_refused():
-    (table,) = open_tables(TABLE.to_reader(100), Reading())
+    (table,) = open_tables(TABLE.to_reader(100), ReadOptions())
     read_columns([table.with_columns({"pred": np.zeros(ROWS)})], ["y", "pred"], [])
     with pytest.raises(offby.OffbyError, match="has been read already"):
         read_columns([table], ["y"], [])
@@ -79,7 +79,7 @@ def test_an_empty_stream_is_refused():
 def test_duckdb_relations_may_share_a_connection():
     with duckdb.connect() as connection:
         query = "select range::double y, 'k' || range % 7 as key from range(300000)"
-        tables = open_tables([connection.sql(query), connection.sql(query)], Reading())
+        tables = open_tables([connection.sql(query), connection.sql(query)], ReadOptions())
         assert connection.sql("select 1").fetchall() == [(1,)]
     for store in read_columns(tables, ["y"], ["key"]):
         last = store.take(np.array([len(store) - 1]))
@@ -89,5 +89,5 @@ def test_duckdb_relations_may_share_a_connection():
 @pytest.mark.parametrize("convert", [pa.table, pa.record_batch, pl.DataFrame])
 def test_a_frame_in_memory_is_not_copied(convert):
     frame = convert({"y": np.arange(ROWS) / 2})
-    (store,) = read_columns(open_tables(frame, Reading()), ["y"], [])
+    (store,) = read_columns(open_tables(frame, ReadOptions()), ["y"], [])
     assert np.shares_memory(store.parts.loaders[0]()[Number("y")], np.asarray(frame["y"]))

@@ -11,7 +11,7 @@ import pytest
 from simulated import backtest, release, release_rows
 
 import offby
-from offby.render import arrow, data
+from offby.render import arrow, json_and_csv
 from offby.results import Cells, Estimate, Scores
 
 
@@ -99,7 +99,7 @@ def test_many_segments_stream_or_stay_readable(random):
         predicted={"a": y + random.normal(size=len(y)), "b": y + 1},
         by={"shop_id": np.arange(len(y)) // 2},
     )
-    for pieces in (data.csv_pieces(result), data.json_pieces(result)):
+    for pieces in (json_and_csv.csv_pieces(result), json_and_csv.json_pieces(result)):
         sizes = list(map(len, pieces))
         assert max(sizes) < sum(sizes) / 10
     assert ": 30 of 30,000" in str(result)

@@ -17,7 +17,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from offby.render import files, spreadsheets
+from offby.render import output_files, spreadsheets
 
 STORED = Path(__file__).parents[1] / "stored" / "schema-1-calibration.json"
 posix_only = pytest.mark.skipif(os.name != "posix", reason="it needs modes and signals")
@@ -156,7 +156,7 @@ def test_no_text_becomes_a_formula(apply, tmp_path):
 @pytest.mark.parametrize("mode", [0o600, 0o640, 0o664])
 def test_a_draft_is_no_more_readable_than_the_file(mode, write):
     (target := write("old")).chmod(mode)
-    with files.replacing(target) as draft:
+    with output_files.replacing(target) as draft:
         with pa.output_stream(draft) as file:
             file.write(b"new")
         assert stat.S_IMODE(draft.stat().st_mode) == 0o600
@@ -166,7 +166,7 @@ def test_a_draft_is_no_more_readable_than_the_file(mode, write):
 @posix_only
 def test_a_new_file_has_the_usual_mode(write, tmp_path):
     before = signal.getsignal(signal.SIGTERM)
-    with files.replacing(tmp_path / "new"):
+    with output_files.replacing(tmp_path / "new"):
         pass
     assert (tmp_path / "new").stat().st_mode == write("").stat().st_mode
     assert signal.getsignal(signal.SIGTERM) == before
@@ -181,7 +181,7 @@ def stall(*_):
     print(flush=True)
     time.sleep(60)
 
-stream.applied = stall
+stream.apply_repair = stall
 main()
 """
 

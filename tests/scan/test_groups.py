@@ -76,7 +76,7 @@ def test_a_report_with_a_layout_is_a_few_passes(options, most, random, monkeypat
 
     def counted(self, work, merge, only=None):
         # With `only` it takes a few rows, and `each` asks a part for no more than its types.
-        is_a_pass = only is None and "each.<locals>" not in repr(work).partition("Parts.")[2]
+        is_a_pass = only is None and "per_part.<locals>" not in repr(work).partition("Parts.")[2]
         is_of_the_sample = self.sizes is not None and sum(self.sizes) <= SAMPLE_ROWS
         passes.extend([work] * (is_a_pass and not is_of_the_sample))
         return fold(self, work, merge, only)

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from offby.analyses.measured.breakdown import Breakdown, ComparedModels, break_down
-from offby.analyses.measured.overall import Overall
+from offby.analyses.measured.overall import MeasuredStudy
 from offby.analyses.measured.series import MEDIAN_GUESS_MAE, metric_for_series
 from offby.analyses.which_model.ranking import ModelOrder
 from offby.analyses.which_model.worsening import suspect_keys
@@ -31,7 +31,7 @@ class Breakdowns:
 
 
 def break_down_all(
-    overall: Overall, sizes: dict[Key, Indices], order: ModelOrder, searched_keys: list[Key]
+    overall: MeasuredStudy, sizes: dict[Key, Indices], order: ModelOrder, searched_keys: list[Key]
 ) -> Breakdowns:
     """The breakdowns by each key in `sizes`, which holds the rows of every segment.
 
@@ -47,7 +47,9 @@ def break_down_all(
         # Every explored segment counts as a test, since the suspects were picked from them all.
         segments = sum(np.count_nonzero(sizes[key]) for key in schema.by) + sum(map(len, explored))
         pairing = replace(pairing, family=int(segments) * len(pairing.models))
-    suspect_sizes = scan(predictions, answers(overall.data[0].ask(*map(group_sizes, suspects))))
+    suspect_sizes = scan(
+        predictions, answers(overall.rows_by_model[0].ask(*map(group_sizes, suspects)))
+    )
     sizes = sizes | dict(zip(suspects, suspect_sizes, strict=True))
 
     by_key: dict[Key, Breakdown] = {}
@@ -75,7 +77,7 @@ def break_down_all(
     )
 
 
-def _models_to_compare(overall: Overall, order: ModelOrder) -> ComparedModels | None:
+def _models_to_compare(overall: MeasuredStudy, order: ModelOrder) -> ComparedModels | None:
     """The pairs to compare in each segment, or None for a lone model.
 
     Every model is set against the baseline or, without one, the leader against the runner-up.

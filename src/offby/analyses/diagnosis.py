@@ -9,7 +9,7 @@ from offby.analyses.how_sure.range_faults import find_range_faults
 from offby.analyses.how_sure.ranges import range_totals, ranges_of
 from offby.analyses.measured.breakdown import Breakdown
 from offby.analyses.measured.model import DiagnosedModel
-from offby.analyses.measured.overall import Overall
+from offby.analyses.measured.overall import MeasuredStudy
 from offby.analyses.what_is_broken.breakage import find_breakage
 from offby.analyses.what_is_broken.caps import find_cap
 from offby.analyses.what_is_broken.outliers import Outliers, find_outliers
@@ -54,7 +54,7 @@ class Diagnosis:
 class Diagnoses:
     """Each model's diagnosis, with what the checks showed of the ranking and the actual values."""
 
-    overall: Overall
+    overall: MeasuredStudy
     of_models: list[Diagnosis]
     outliers: list[Outliers] = field(default_factory=list)  # of the models that have some
     fragile_ranking: Finding | None = None
@@ -81,7 +81,7 @@ def diagnose_all(
 ) -> Steps[Diagnoses]:
     """The results of every check that follows up the first scan. `ranked` orders the models."""
     overall = first.overall
-    models = [DiagnosedModel(overall, rows.model) for rows in overall.data]
+    models = [DiagnosedModel(overall, rows.model) for rows in overall.rows_by_model]
     tables = _tables_of_estimates(search.keys, search.breakdowns)
     if overall.predictions.schema.only_ranges:
         of_models = yield from together(_diagnose_ranges(model, tables) for model in models)
@@ -91,7 +91,7 @@ def diagnose_all(
     (outliers, fragile_ranking), zero_actuals, cap, of_models = yield from alongside(
         find_outliers(models, [look.huge_misses for look in first.looks], metrics, ranked),
         find_zeros(most_accurate, first.zero_actuals, in_actuals=True),
-        find_cap(overall.data[0]),
+        find_cap(overall.rows_by_model[0]),
         together(_diagnose(model, first, search, tables) for model in models),
     )
     return Diagnoses(
@@ -123,7 +123,7 @@ def _diagnose(
 ) -> Steps[Diagnosis]:
     """One model's diagnosis: breakage, zeros, drift, and faults of bands, ranges and segments."""
     look = first.looks[model.index]
-    bands = look.bands.banded(model) if look.bands else None
+    bands = look.bands.with_design(model) if look.bands else None
     broken, totals, zeros, (drift, drift_periods), segment_faults = yield from alongside(
         find_breakage(model, first.median_actual),
         range_totals(model),

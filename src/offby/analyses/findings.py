@@ -11,12 +11,12 @@ from offby.analyses.how_far.bias import find_bias, rewards_a_lean
 from offby.analyses.how_far.overfit import find_overfit
 from offby.analyses.how_far.worst_rows import row_in_words, worst_rows
 from offby.analyses.measured.model import DiagnosedModel
-from offby.analyses.measured.overall import IntervalsByModel, Overall
+from offby.analyses.measured.overall import IntervalsByModel, MeasuredStudy
 from offby.analyses.when.drift import ended_lean
 from offby.analyses.where.segment_counts import with_counts
 from offby.analyses.which_model.worsening import find_worsening
 from offby.claims import faults
-from offby.claims.catalogue import kind_of, worded
+from offby.claims.catalogue import kind_of, with_sentences
 from offby.inference.design import MOST_COSINES
 from offby.metrics.definition import Metric
 from offby.results import Finding, Ranking, Report
@@ -51,7 +51,7 @@ def findings_of(
         findings += filter(None, [diagnoses.cap, diagnoses.fragile_ranking])
     findings += _segments_that_got_worse(report, breakdowns, metrics)
     findings += _serial_dependence(diagnoses.overall)
-    return worded(_by_importance(findings, report.ranking), report)
+    return with_sentences(_by_importance(findings, report.ranking), report)
 
 
 def _faults(report: Report, diagnosis: Diagnosis, maes: IntervalsByModel) -> Iterator[Finding]:
@@ -101,7 +101,7 @@ def _segments_that_got_worse(
             yield from find_worsening(list(breakdowns.by_key.values()), ranked, model, report.setup)
 
 
-def predicts_past(cap: Finding | None, sample: Batch) -> bool:
+def predicts_past_cap(cap: Finding | None, sample: Batch) -> bool:
     """Whether a model predicts values above a cap that the actual values are held to.
 
     It is then a model of the values that the cap hides, and only seems to run high.
@@ -120,7 +120,7 @@ def _is_due_lean(
     if kind_of(finding) != "lean":
         return False
     is_median = not model.overall.predictions.schema.models[model.index].has_point
-    is_capped = finding.numbers["bias"] < 0 and predicts_past(cap, model.sample)
+    is_capped = finding.numbers["bias"] < 0 and predicts_past_cap(cap, model.sample)
     return is_median or is_capped or rewards_a_lean(first_metric, model.sample)
 
 
@@ -140,10 +140,10 @@ def _by_importance(findings: list[Finding], ranking: Ranking | None) -> list[Fin
     return sorted(map(discounted, findings), key=lambda finding: -finding.importance)
 
 
-def _serial_dependence(overall: Overall) -> Iterator[Finding]:
+def _serial_dependence(overall: MeasuredStudy) -> Iterator[Finding]:
     """The finding that neighbouring rows have related errors, where nothing names a time."""
-    if overall.units.structure != "rows" or not overall.dependence.shown:
+    if overall.units.structure != "rows" or not overall.dependence.is_shown:
         return
     blocks = min(int(overall.design.count[0]), 2 * MOST_COSINES)
     numbers = {"blocks": blocks, "rows_per_block": round(len(overall.predictions) / blocks)}
-    yield faults.serial_dependence.found(None, numbers, _IMPORTANCE_OF_DEPENDENCE)
+    yield faults.serial_dependence.finding(None, numbers, _IMPORTANCE_OF_DEPENDENCE)

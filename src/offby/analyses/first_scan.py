@@ -7,7 +7,7 @@ import numpy as np
 
 from offby.analyses.how_far.worst_rows import worst_positions
 from offby.analyses.how_sure.ranges import covered_terms
-from offby.analyses.measured.overall import Overall, Study
+from offby.analyses.measured.overall import MeasuredStudy, Study
 from offby.analyses.what_is_broken.huge_misses import HugeMisses, gather_huge_misses
 from offby.analyses.what_is_broken.zeros import count_zeros
 from offby.analyses.when.trends import Trend, trend_of
@@ -41,7 +41,7 @@ class FirstLook:
 class FirstScan:
     """The answers of the first scan, from which the breakdowns and the diagnoses start."""
 
-    overall: Overall
+    overall: MeasuredStudy
     median_actual: float
     sizes: dict[Key, Indices]  # the rows in each segment of `by`, each series and each fit
     zero_actuals: int  # how many are exactly 0
@@ -54,14 +54,14 @@ def first_scan(study: Study, metrics: Sequence[Metric]) -> Steps[FirstScan]:
     fits = schema.refits.key if schema.refits else None
     keys = list(dict.fromkeys(filter(None, (*schema.by, schema.series, fits))))
     wis_parts = _WIS_PARTS if any(model.quantiles for model in schema.models) else ()
-    rows = study.data[0]  # the actual values and the keys are the same for every model
+    rows = study.rows_by_model[0]  # the actual values and the keys are the same for every model
 
     overall, median_actual, sizes, zero_actuals, looks = yield from alongside(
         study.measure([*PROFILED, *wis_parts, *metrics]),
         select(rows, terms.actual, 0.5),
         answers(rows.ask(*map(group_sizes, keys))),
         count_zeros(rows, in_actuals=True),
-        together(_first_look(study, model_rows) for model_rows in study.data),
+        together(_first_look(study, model_rows) for model_rows in study.rows_by_model),
     )
     return FirstScan(
         overall,

@@ -14,7 +14,7 @@ from offby.analyses.how_far.overview import overview_of
 from offby.analyses.measured.model import DiagnosedModel
 from offby.analyses.measured.overall import (
     IntervalsByMetric,
-    Overall,
+    MeasuredStudy,
     Study,
     as_scores,
     scores_alone,
@@ -65,7 +65,7 @@ def report_on(study: Study, metrics: list[Metric], options: Options) -> Report:
     search = SegmentSearch(searched_keys, breakdowns.by_key, with_pairs=options.explore)
     follow_up = alongside(
         overall.intervals(without_repeats([*metrics, MAE, MBE])),
-        context_of(study.data[0], first.median_actual, predictions.setup.actual),
+        context_of(study.rows_by_model[0], first.median_actual, predictions.setup.actual),
         _contenders_against_naive(overall, leader, first.median_actual),
         diagnose_all(first, metrics, order.ranked, search),
         latest_rows(study, plotted_series),
@@ -107,7 +107,7 @@ def report_on(study: Study, metrics: list[Metric], options: Options) -> Report:
 
 
 def _contenders_against_naive(
-    overall: Overall, leader: str, median_actual: float
+    overall: MeasuredStudy, leader: str, median_actual: float
 ) -> Steps[list[Finding | None]]:
     """How the leader and any baseline each fare against the naive forecast.
 
@@ -150,7 +150,7 @@ def _table_of_levels(
 
 
 def _statements(
-    report: Report, overall: Overall, naive_statements: list[Finding | None]
+    report: Report, overall: MeasuredStudy, naive_statements: list[Finding | None]
 ) -> tuple[Finding, ...]:
     """The claims of the summary: which model to use, and how far off that model is."""
     recommended = DiagnosedModel(overall, overall.models.index(report.recommended))

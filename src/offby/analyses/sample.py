@@ -36,7 +36,7 @@ def latest_rows(study: Study, series: int | None) -> Steps[Indices | None]:
 
     A plot over time needs every row of its stretch, which a sample would not give.
     """
-    schema, rows = study.predictions.schema, study.data[0]
+    schema, rows = study.predictions.schema, study.rows_by_model[0]
     if (time := schema.time) is None:
         return None
     if schema.series is not None and series is not None:

@@ -12,7 +12,7 @@ from offby.analyses.which_metric.panel import refuse_point_metrics
 from offby.array_types import Floats, Indices
 from offby.groups import Key
 from offby.inference.compare import best_first
-from offby.inference.differences import difference_of, relative
+from offby.inference.differences import difference_of, relative_change
 from offby.metrics.definition import Metric
 from offby.predictions import Predictions
 from offby.results import Cells, Comparison, Estimate, Ranking, Report, Scores
@@ -20,7 +20,7 @@ from offby.scan.evaluator import Measurement, Notes
 from offby.scan.many_groups import BlockMeasurer
 from offby.scan.one_group import measure
 from offby.scan.queries import ModelRows, Steps, alongside, answers, models_of, scan, together
-from offby.scan.segments import SegmentBlock, are_large, each_block, group_sizes, rows_in
+from offby.scan.segments import SegmentBlock, are_large, group_sizes, map_blocks, rows_in
 
 _ONE_GROUP = np.zeros(1, np.intp)
 
@@ -98,7 +98,7 @@ def _of_each_segment(
     predictions: Predictions, metrics: list[Metric], key: Key, sizes: Indices
 ) -> list[_GroupValues]:
     """The values in every segment of a key that has rows."""
-    pieces = each_block(predictions, key, sizes, {}, partial(_of_block, metrics))
+    pieces = map_blocks(predictions, key, sizes, {}, partial(_of_block, metrics))
     scans = []
     for code in np.flatnonzero(are_large(sizes, predictions.schema)).tolist():
         view, size = partial(rows_in, key, code), int(sizes[code])
@@ -178,7 +178,7 @@ def _gaps(overall: Scores, metrics: list[Metric], reference: str) -> Iterator[Co
         base = overall.column("value", reference, metric.key)
         for model in other_models:
             gap = difference_of(metric, overall.column("value", model, metric.key), base)
-            difference, share = gap.item(), relative(metric, gap, base).item()
+            difference, share = gap.item(), relative_change(metric, gap, base).item()
             yield Comparison(
                 model,
                 reference,

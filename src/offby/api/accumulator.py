@@ -11,6 +11,7 @@ from offby.errors import OffbyError
 from offby.metrics.catalogue import MetricChoice, choose_metrics, portable
 from offby.metrics.definition import Extra, Metric
 from offby.read import arrays
+from offby.read.alignment import refuse_reordered_labels
 from offby.scan.batch import ModelArrays
 from offby.scan.evaluator import Needs, evaluate
 from offby.scan.running import Running
@@ -58,7 +59,7 @@ class Accumulator:
         by_output = [_finite_columns(output, levels) for output in outputs]
         weights = None
         if sample_weight is not None:
-            arrays.refuse_reordered_labels({"y_true": y_true, "sample_weight": sample_weight})
+            refuse_reordered_labels({"y_true": y_true, "sample_weight": sample_weight})
             weights = _batch_weights(sample_weight, len(outputs[0]))
             has_weight = weights > 0
             by_output = [[values[has_weight] for values in columns] for columns in by_output]

@@ -16,10 +16,10 @@ from offby.options import Options
 from offby.read import arrays
 from offby.read.columns import Number, read_columns
 from offby.read.frames import is_table, open_tables
-from offby.read.table import Reading
+from offby.read.table import ReadOptions
 from offby.render import calibration
 from offby.render.blocks import Block
-from offby.repair.apply import Calibrated, applied, column_of
+from offby.repair.apply import Calibrated, apply_repair, column_of
 from offby.results.calibration import Repair
 
 _MOST_MODELS_OFFERED = 6  # as ready commands, where one of several must be named
@@ -41,11 +41,11 @@ class Calibration(Written, Repair):
             return self._apply_to_table(predictions)
         is_empty = getattr(predictions, "shape", None) == (0,)  # as a partition may be
         values = np.empty(0) if is_empty else arrays.as_column(predictions, "predictions")
-        return applied(self, values, "predictions", arrays.place_in(predictions))
+        return apply_repair(self, values, "predictions", arrays.place_in(predictions))
 
     def _apply_to_table(self, predictions: Any) -> Calibrated:
         """`apply` for one local frame or file, of which only the model's column is read."""
-        table, *other_tables = open_tables(predictions, Reading())
+        table, *other_tables = open_tables(predictions, ReadOptions())
         if other_tables or table.on_a_cluster:
             raise OffbyError(
                 "apply gives arrays in memory. Call it on each file or partition, as within "
@@ -53,9 +53,9 @@ class Calibration(Written, Repair):
             )
         column = column_of(self, table)
         (store,) = read_columns([table], [column], [])
-        all_rows = joined(store.parts.each(lambda _, part: part))
+        all_rows = joined(store.parts.per_part(lambda _, part: part))
         values = numbers_in(all_rows, Number(column))
-        return applied(self, values, repr(column), table.place)
+        return apply_repair(self, values, repr(column), table.place)
 
 
 def calibrate(

@@ -9,6 +9,7 @@ import numpy as np
 from offby.array_types import Floats
 from offby.errors import OffbyError, UndefinedMetricError
 from offby.read import arrays
+from offby.read.alignment import refuse_reordered_labels
 
 _ROUNDING_NOISE = 1e-12  # of the mean loss difference. A smaller deviation counts as none
 
@@ -65,7 +66,7 @@ def diebold_mariano(
 def _paired_columns(y_true: Any, y_pred_a: Any, y_pred_b: Any) -> list[Floats]:
     """The three inputs as float64, in order, refused unless they are finite and pair row by row."""
     inputs = {"y_true": y_true, "y_pred_a": y_pred_a, "y_pred_b": y_pred_b}
-    arrays.refuse_reordered_labels(inputs)
+    refuse_reordered_labels(inputs)
     columns = [arrays.as_column(values, name).astype(float) for name, values in inputs.items()]
     for name, column in zip(inputs, columns, strict=True):
         arrays.refuse_not_finite(column, name)

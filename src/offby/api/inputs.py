@@ -11,17 +11,17 @@ from offby.layout import fit
 from offby.layout.evidence import Headers
 from offby.layout.infer import held_out_files, infer, with_unused
 from offby.layout.request import Request
-from offby.layout.splits import with_choice
-from offby.layout.stated import explorable, stated
+from offby.layout.splits import with_chosen_split
+from offby.layout.stated import apply_keywords, explorable
 from offby.options import Options
 from offby.predictions import Predictions
 from offby.prepare.pipeline import prepare
 from offby.prepare.sources import Sources
-from offby.read.table import Reading
+from offby.read.table import ReadOptions
 from offby.render import layout_file
 from offby.results.layout import Layout
 
-# How files are read. Each is a field of `Options`, of `Layout` and of `Reading`.
+# How files are read. Each is a field of `Options`, of `Layout` and of `ReadOptions`.
 _READING_FIELDS = ("na", "encoding", "decimal", "sheet")
 
 
@@ -49,8 +49,8 @@ def settle_layout(data: Any, options: Options, needs_predictions: bool = True) -
     """Open the user's tables, and infer their layout or check that the given one fits them."""
     given, layout_path = _given_layout(options.layout)
     reading = _reading_settings(options, given)
-    sources = Sources(data, options, Reading(**reading), layout_path)
-    has_models = options.predicted is not None or options.picked or not needs_predictions
+    sources = Sources(data, options, ReadOptions(**reading), layout_path)
+    has_models = options.predicted is not None or options.models_to_score or not needs_predictions
     if not sources.predictions and (options.actual is None or not has_models):
         raise OffbyError("Give a frame or a file with columns, or both actual= and predicted=.")
 
@@ -58,15 +58,15 @@ def settle_layout(data: Any, options: Options, needs_predictions: bool = True) -
     if given is None:
         start = Layout(file_split=held_out_files(evidence, options.split), **reading)
         headers = sources.headers(start)
-        layout, request = stated(options, headers, start, is_given=False)
+        layout, request = apply_keywords(options, headers, start, is_given=False)
         layout = infer(evidence, layout, request, options, needs_predictions)
     else:
-        start = with_choice(replace(given, **reading), options.split)
+        start = with_chosen_split(replace(given, **reading), options.split)
         if not sources.history:
             start = replace(start, history=None)
         fit.refuse_other_files(start, evidence.files, options.split)
         headers = sources.headers(start)
-        layout, request = stated(options, headers, start, is_given=True)
+        layout, request = apply_keywords(options, headers, start, is_given=True)
         fit.refuse_unusable(layout, needs_predictions)
         fit.refuse_other_columns(layout, given, request, headers)
         _refuse_rows_that_misfit(layout, request, headers, evidence)

@@ -9,7 +9,7 @@ from typing import Any
 from offby.api.calibrate import Calibration
 from offby.api.outputs import Advice, Check, Evaluation, StressTest, Written, with_layout
 from offby.errors import OffbyError
-from offby.render import data, stored
+from offby.render import json_and_csv, stored
 from offby.results import Gate, Report
 
 _RESULT_CLASSES: tuple[type[Written], ...] = (Evaluation, Check, Calibration, StressTest, Advice)
@@ -40,7 +40,7 @@ def _restored(content: Any) -> Any:
     """The result that parsed JSON holds. A refusal gives only the cause, for `load` to word."""
     if not isinstance(content, dict) or "schema" not in content:
         raise OffbyError("it has no schema number")
-    if content["schema"] != data.SCHEMA:
+    if content["schema"] != json_and_csv.SCHEMA:
         raise OffbyError(f"it has schema {content['schema']!r}, which needs a later offby")
     result_class = _result_class(content)
     result = stored.restored(result_class, content, "")
@@ -57,7 +57,7 @@ def _result_class(content: dict[str, Any]) -> type[Written]:
 
     JSON with no such field is taken for a report, so that its refusal says what it lacks.
     """
-    kinds = tuple(kind for field, kind in stored.KINDS.items() if field in content)
+    kinds = tuple(kind for field, kind in stored.RESULT_CLASS_BY_KEY.items() if field in content)
     return next((public for public in _RESULT_CLASSES if issubclass(public, kinds)), Evaluation)
 
 

@@ -8,12 +8,12 @@ from typing import TYPE_CHECKING, Any, cast
 
 from offby.errors import OffbyError
 from offby.render import (
-    data,
     documents,
-    files,
     inspection,
+    json_and_csv,
     layout_file,
     markdown,
+    output_files,
     terminal,
     text,
     tracking,
@@ -46,7 +46,7 @@ class Written:
 
     def to_json(self) -> str:
         """Strict JSON, in the documented schema."""
-        return "".join(data.json_pieces(self))
+        return "".join(json_and_csv.json_pieces(self))
 
     def to_dict(self) -> dict[str, Any]:
         """The JSON as plain data."""
@@ -65,8 +65,12 @@ class Inspection(Written, Layout):
 
     def to_json(self) -> str:
         """The layout, each column's role and reason, and the counts of rows."""
-        content = {"schema": data.SCHEMA, "layout": self, "columns": inspection.columns(self)}
-        return json.dumps(data.plain(content | {"rows": self.row_counts}), indent=2)
+        content = {
+            "schema": json_and_csv.SCHEMA,
+            "layout": self,
+            "columns": inspection.columns(self),
+        }
+        return json.dumps(json_and_csv.as_json_value(content | {"rows": self.row_counts}), indent=2)
 
 
 def with_layout(result: Report | Gate, layout: Layout | None) -> dict[str, Any]:
@@ -103,7 +107,7 @@ class _Scored(Written):
 
     def to_csv(self) -> str:
         """The estimates as CSV text, with one line for each."""
-        return "".join(data.csv_pieces(cast(Report | Gate, self)))
+        return "".join(json_and_csv.csv_pieces(cast(Report | Gate, self)))
 
     def to_html(self, path: str | os.PathLike[str] | None = None) -> str:
         """The result as one page that works offline. With `path`, it is also saved there."""
@@ -112,8 +116,8 @@ class _Scored(Written):
         result = cast(Report | Gate, self)
         page = html.page(result)
         if path is not None:
-            files.refuse_for_a_page(path, result.setup.input_paths)
-            with files.replacing(path) as draft:
+            output_files.refuse_for_a_page(path, result.setup.input_paths)
+            with output_files.replacing(path) as draft:
                 draft.write_text(page, encoding="utf-8")
         return page
 
@@ -127,14 +131,14 @@ class Evaluation(_Scored, Report):
 
     def _blocks(self, brief: bool) -> Iterator[Block]:
         if self.has_values_alone:
-            return documents.values(self, brief)
+            return documents.values_alone(self, brief)
         return terminal.report(self) if brief else documents.report(self)
 
     def _repr_html_(self) -> str:
         """The brief report as HTML, which a notebook shows in place of the text."""
         from offby.render import html  # Jinja2 is slow to import
 
-        return html.compact(self._blocks(brief=True))
+        return html.notebook_fragment(self._blocks(brief=True))
 
 
 class Check(_Scored, Gate):

@@ -17,6 +17,7 @@ from offby.metrics.catalogue import MetricChoice, choose_metrics
 from offby.metrics.definition import Extra, Mean, Metric, rounded_level
 from offby.metrics.errors_in_units import MAE, MSE
 from offby.read import arrays
+from offby.read.alignment import refuse_reordered_labels
 from offby.scan import one_group
 from offby.scan.batch import ModelArrays
 from offby.scan.queries import scan_arrays
@@ -132,9 +133,7 @@ def split_outputs(y_true: Any, y_pred: Any, sample_weight: Any) -> list[ModelArr
         weight, has_zero_weights = _checked_weights(
             sample_weight, "sample_weight", length=len(actual), one_per="row"
         )
-    arrays.refuse_reordered_labels(
-        {"y_true": y_true, "y_pred": y_pred, "sample_weight": sample_weight}
-    )
+    refuse_reordered_labels({"y_true": y_true, "y_pred": y_pred, "sample_weight": sample_weight})
     actual, predicted = actual.reshape(len(actual), -1), predicted.reshape(len(actual), -1)
     return [
         ModelArrays(actual[:, index], predicted[:, index], weight, None, has_zero_weights)

@@ -14,7 +14,7 @@ CLAIMS: dict[str, Claim] = {
 }
 
 
-def worded(findings: Iterable[Finding], report: Report) -> tuple[Finding, ...]:
+def with_sentences(findings: Iterable[Finding], report: Report) -> tuple[Finding, ...]:
     """The findings with their sentences, which need the report for its unit and models' names."""
     return tuple(
         replace(finding, text=CLAIMS[finding.code].sentence(Facts(report, finding)))

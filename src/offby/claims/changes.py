@@ -12,8 +12,8 @@ _CLEAR_LEAN = 1 / 3  # of the later bias. A smaller one before it counts as no l
 @claim(
     "got-worse",
     "change",
-    test="a model that is not worse overall is shown to be worse in a segment, by {least:.0%} or "
-    "more",
+    test="a model that is not worse overall is shown to be worse in a segment, by {threshold:.0%} "
+    "or more",
     numbers="baseline, metric, rows, value, baseline_value, difference, low, high, segments, of",
     least=0.05,
     step=lambda facts: f"check it {facts.where}",
@@ -33,8 +33,8 @@ def got_worse(facts: Facts) -> str:
 @claim(
     "drift",
     "change",
-    test="from some date, the miss is {least} times what it was on like rows (1.4 in one series "
-    "of many), or a new lean makes up 60% of it",
+    test="from some date, the miss is {threshold} times what it was on like rows (1.4 in one "
+    "series of many), or a new lean makes up 60% of it",
     numbers="since, until, compared_from, metric, "
     "before, after, now, bias_before, bias_after, bias_now, leans, "
     "rows, series, segments, of, is_partial",

@@ -19,7 +19,7 @@ def model_names(report: Report, models: list[str]) -> str:
     Long names are cut short among all the report's models, so that each reads the same everywhere.
     """
     every_model = report.setup.models
-    short_names = dict(zip(every_model, wording.distinct(every_model), strict=True))
+    short_names = dict(zip(every_model, wording.short_and_distinct(every_model), strict=True))
     shown = [short_names[model] for model in models]
     if len(shown) > _MOST_NAMED:
         kept = _MOST_NAMED - 1
@@ -87,7 +87,7 @@ class Facts:
 
     def value(self, key: str) -> str:
         """A value of the claim's metric, in that metric's unit: an amount, a share or a score."""
-        return wording.measured(self[key], self.metric.unit, self.report.setup.unit)
+        return wording.metric_value(self[key], self.metric.unit, self.report.setup.unit)
 
     def leans(self, key: str) -> str:
         """A bias in words: "over-predicts by $730"."""
@@ -136,13 +136,13 @@ class Claim:
     code: str
     sentence: Words
     kind: Kind
-    test: str  # what must be shown, for the docs' table, with {least} for the threshold
+    test: str  # what must be shown, for the docs' table, with {threshold} for the threshold
     numbers: str  # the keys of a finding's numbers, separated by commas
-    least: float = 0  # the threshold of size, which the analysis reads from here
+    threshold: float = 0  # the threshold of size, which the analysis reads from here
     step: Words | None = None  # what a reader should do about it, to follow "Use this model, but"
     is_brief: bool = False  # a statement that the terminal gives too
 
-    def found(
+    def finding(
         self,
         model: str | None,
         numbers: dict[str, Any],
@@ -170,7 +170,14 @@ def claim(
 
     def declare(sentence: Words) -> Claim:
         return Claim(
-            code, sentence, kind, test, numbers=numbers, least=least, step=step, is_brief=is_brief
+            code,
+            sentence,
+            kind,
+            test,
+            numbers=numbers,
+            threshold=least,
+            step=step,
+            is_brief=is_brief,
         )
 
     return declare

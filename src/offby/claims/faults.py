@@ -44,8 +44,8 @@ def _take_care_in_the_band(facts: Facts) -> str:
 @claim(
     "bias",
     "lean",
-    test="the interval of the bias leaves out zero, and the bias is at least {least:.0%} of MAE "
-    "or 5% of the average actual value",
+    test="the interval of the bias leaves out zero, and the bias is at least {threshold:.0%} of "
+    "MAE or 5% of the average actual value",
     numbers="bias, low, high, mae, share_of_total, gone_since, bias_now",
     least=0.1,
     step=_allow_for_the_bias,
@@ -61,7 +61,8 @@ def bias(facts: Facts) -> str:
 @claim(
     "errors-cancel",
     "aside",
-    test="a model with almost no bias has {least} times the MAE of a rival that is shown to lean",
+    test="a model with almost no bias has {threshold} times the MAE of a rival that is shown to "
+    "lean",
     numbers="bias, low, high, mae, rival, rival_mae",
     least=1.2,
 )
@@ -79,8 +80,8 @@ def errors_cancel(facts: Facts) -> str:
 @claim(
     "band-bias",
     "lean",
-    test="a band of the prediction leans by over {least:.0%} of its MAE, beyond what the overall "
-    "bias explains",
+    test="a band of the prediction leans by over {threshold:.0%} of its MAE, beyond what the "
+    "overall bias explains",
     numbers="rows, bias, low, high",
     least=0.25,
     step=_take_care_in_the_band,
@@ -94,8 +95,8 @@ def band_bias(facts: Facts) -> str:
 @claim(
     "band-error",
     "weakness",
-    test="a band's MAE is {least} times what the other bands suggest, whether errors stay level or "
-    "grow in step with the values, and it outgrows the next smaller band",
+    test="a band's MAE is {threshold} times what the other bands suggest, whether errors stay "
+    "level or grow in step with the values, and it outgrows the next smaller band",
     numbers="rows, mae, expected_mae, ratio",
     least=1.3,
     step=_take_care_in_the_band,
@@ -112,7 +113,7 @@ def band_error(facts: Facts) -> str:
 @claim(
     "weak-segment",
     "weakness",
-    test="a segment's MAE is {least} times that of other rows with such predictions",
+    test="a segment's MAE is {threshold} times that of other rows with such predictions",
     numbers="rows, mae, low, high, expected_mae, ratio, segments, of",
     least=1.3,
     step=_take_care_in_the_segment,
@@ -133,8 +134,8 @@ def weak_segment(facts: Facts) -> str:
 @claim(
     "segment-bias",
     "lean",
-    test="a segment leans by {least:.0%} of its MAE, and by that much more than other rows with "
-    "such predictions",
+    test="a segment leans by {threshold:.0%} of its MAE, and by that much more than other rows "
+    "with such predictions",
     numbers="rows, bias, low, high, segments, of",
     least=0.35,
     step=_take_care_in_the_segment,
@@ -148,7 +149,7 @@ def segment_bias(facts: Facts) -> str:
 @claim(
     "outliers",
     "weakness",
-    test="huge misses hold {least:.0%} of the squared error, and are more than a long tail",
+    test="huge misses hold {threshold:.0%} of the squared error, and are more than a long tail",
     numbers="rows, share_of_squared_error, worst, actual, predicted, without",
     least=0.2,
     step=lambda facts: "check its worst rows for errors in the data",
@@ -187,7 +188,7 @@ def fragile_ranking(facts: Facts) -> str:
 @claim(
     "overfit",
     "weakness",
-    test="the held-out MAE is {least} times that on the training rows, and their intervals are "
+    test="the held-out MAE is {threshold} times that on the training rows, and their intervals are "
     "apart",
     numbers="mae, training_mae, training_rows",
     least=1.5,

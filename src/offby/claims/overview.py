@@ -131,13 +131,13 @@ def lean(facts: Facts) -> str:
 @claim(
     "few-series",
     "statement",
-    test="three series at most, and a third of all, hold over {least:.0%} of the error",
+    test="three series at most, and a third of all, hold over {threshold:.0%} of the error",
     numbers="series, of, share",
     least=0.5,
 )
 def few_series(facts: Facts) -> str:
     """Name the few series that hold most of the error, as the place to start improving."""
-    names = wording.joined(wording.distinct(facts["series"]))
+    names = wording.joined(wording.short_and_distinct(facts["series"]))
     return (
         f"Most of its error ({percent(facts['share'])}) is in {len(facts['series'])} of "
         f"{facts['of']:,} series: {names}."
@@ -147,7 +147,7 @@ def few_series(facts: Facts) -> str:
 @claim(
     "remedy",
     "statement",
-    test="`calibrate` finds a correction that improves the ranking metric by {least:.0%} on "
+    test="`calibrate` finds a correction that improves the ranking metric by {threshold:.0%} on "
     "held-out rows",
     numbers="metric, method, slope, intercept, before, after, bias_before, bias_after, command",
     least=0.01,

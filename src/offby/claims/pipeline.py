@@ -15,8 +15,8 @@ def _fix_the_pipeline(_: Facts) -> str:
 @claim(
     "constant-predictions",
     "broken",
-    test="the predictions all lie within {least:.0%} of their own size, and of the spread of the "
-    "actual values",
+    test="the predictions all lie within {threshold:.0%} of their own size, and of the spread of "
+    "the actual values",
     numbers="value, low, high",
     least=0.01,
     step=_fix_the_pipeline,
@@ -34,7 +34,7 @@ def constant_predictions(facts: Facts) -> str:
     "copied-actuals",
     "broken",
     test="all predictions equal the actual values, or 99% do where the values vary widely, or "
-    "{least:.0%} where they are finely measured. Rounding to float32 or to cents does not hide "
+    "{threshold:.0%} where they are finely measured. Rounding to float32 or to cents does not hide "
     "it, and nor does noise far below the last digit of the actual values",
     numbers="rows, is_exact",
     least=0.2,
@@ -76,8 +76,8 @@ def wrong_scale(facts: Facts) -> str:
 @claim(
     "zero-run",
     "data",
-    test="{least} or more predictions, or actual values, are exactly 0 while the other side is far "
-    "from 0. Where zeros are normal, it takes 20 in a row",
+    test="{threshold} or more predictions, or actual values, are exactly 0 while the other side is "
+    "far from 0. Where zeros are normal, it takes 20 in a row",
     numbers="rows, longest_run, first_row, place, other_side",
     least=3,
     step=lambda facts: "check the rows that are exactly 0",
@@ -102,8 +102,8 @@ def zero_run(facts: Facts) -> str:
 @claim(
     "capped-actuals",
     "data",
-    test="{least:.0%} of the actual values, and ten rows, equal the highest, which is five times "
-    "as common as any of the ten values under it",
+    test="{threshold:.0%} of the actual values, and ten rows, equal the highest, which is five "
+    "times as common as any of the ten values under it",
     numbers="cap, rows, share",
     least=0.02,
     step=lambda facts: "check whether the actual values are capped",

@@ -34,7 +34,7 @@ def _where_it_fails(facts: Facts) -> str:
 @claim(
     "narrow-range",
     "range",
-    test="a range is shown to miss too often, overall or else in a band or a segment: {least} "
+    test="a range is shown to miss too often, overall or else in a band or a segment: {threshold} "
     "times as often as its level allows and by 2 points, or by 5 points",
     numbers=_COVERAGE_NUMBERS,
     least=1.3,
@@ -54,8 +54,8 @@ def narrow_range(facts: Facts) -> str:
 @claim(
     "wide-range",
     "range",
-    test="it is shown to miss too seldom: {least} times as often and by 2 points, or by 5 points. "
-    "Not where actual values often lie on its ends, as counts do",
+    test="it is shown to miss too seldom: {threshold} times as often and by 2 points, or by 5 "
+    "points. Not where actual values often lie on its ends, as counts do",
     numbers=_COVERAGE_NUMBERS,
     least=0.6,
 )
@@ -122,8 +122,8 @@ def uneven_range(facts: Facts) -> str:
 @claim(
     "wis-source",
     "statement",
-    test="a model's ranges have a finding, and one part is over {least:.0%} of its WIS and twice "
-    "each other part. Running high or low takes a bias that is shown too",
+    test="a model's ranges have a finding, and one part is over {threshold:.0%} of its WIS and "
+    "twice each other part. Running high or low takes a bias that is shown too",
     numbers="part, share",
     least=0.5,
 )

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from offby.claims.catalogue import CLAIMS, kind_of, worded
+from offby.claims.catalogue import CLAIMS, kind_of, with_sentences
 from offby.claims.definition import Facts, model_names
 from offby.results import Finding, Report
 
@@ -39,7 +39,7 @@ def summarised(report: Report, remedy: Finding | None) -> Report:
 
     The decision is the short form: what to do, and then the few sentences that justify it.
     """
-    statements = worded(filter(None, [*report.statements, remedy]), report)
+    statements = with_sentences(filter(None, [*report.statements, remedy]), report)
     highlights = _highlights_of(report)
     summary = _summary_claims(statements, highlights)
     fault = _main_fault(statements, highlights, report.recommended)

@@ -34,14 +34,14 @@ def calibrate(
     FILE holds past predictions and actual values, or a calibration saved with --format json.
     """
     from offby.read.frames import open_tables  # PyArrow is slow to import
-    from offby.read.table import Reading
+    from offby.read.table import ReadOptions
     from offby.repair import stream
 
     if (new_file is None) != (output is None):
         raise OffbyError("--apply and --output go together. To save the fit, use --format json.")
     checked = Options.of(options)
     reading_options = {name: getattr(checked, name) for name in _READING_OPTIONS}
-    reading = Reading(**reading_options, lone_sheet=True)
+    reading = ReadOptions(**reading_options, lone_sheet=True)
     new_tables = [file for table in open_tables(new_file, reading) for file in table.files]
     what_was_written = None
     with progress.shown():

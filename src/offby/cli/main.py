@@ -82,14 +82,14 @@ def main(arguments: list[str] | None = None) -> None:
     except SystemExit as stop:  # Typer's, whose 1 would pass for a failed gate
         sys.exit(TROUBLE if stop.code == FAILED_GATE else stop.code)
     except OffbyError as problem:
-        tell(f"offby: {wording.visible(str(problem))}")
+        tell(f"offby: {wording.escape_controls(str(problem))}")
         if isinstance(problem, UnclearColumnsError) and problem.commands:
             lines = (shlex.join(["offby", *typed_words, *flags]) for flags in problem.commands)
-            tell("\n  ".join(["For example:", *map(wording.visible, lines)]))
+            tell("\n  ".join(["For example:", *map(wording.escape_controls, lines)]))
     except MemoryError:
         tell("offby: There is not enough memory. Score fewer columns or segments at a time.")
     except Exception as problem:
-        cause = wording.visible(f"{type(problem).__name__}: {problem}")
+        cause = wording.escape_controls(f"{type(problem).__name__}: {problem}")
         tell(f"offby: Stopped by an unexpected error. {cause}")
     sys.exit(TROUBLE)
 

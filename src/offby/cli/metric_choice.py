@@ -7,7 +7,7 @@ from typing import Annotated, Any
 import typer
 
 import offby
-from offby.analyses.which_metric.advice_tree import QUESTIONS, walk
+from offby.analyses.which_metric.advice_tree import QUESTIONS, advice_for
 from offby.cli import progress
 from offby.cli.arguments import BasicFormat, Files
 from offby.cli.output import print_result
@@ -66,9 +66,10 @@ def _ask_what_matters() -> dict[str, bool | float]:
         elif is_yes:
             prompt = "If predicting 1 too high costs 1, what does 1 too low cost?"
             answers["under_cost"] = typer.prompt(prompt, type=float, err=True)
-        return is_yes and answers.get("under_cost") != 1  # a cost of 1 is an equal cost after all
+            return answers["under_cost"] != 1  # a cost of 1 is an equal cost after all
+        return is_yes
 
-    walk(ask)
+    advice_for(ask)
     ask("direction")  # it is no fork of the tree, and matters at every leaf
     print(file=sys.stderr)
     return answers

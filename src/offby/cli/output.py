@@ -11,7 +11,7 @@ from typing import Any, TextIO
 import offby
 from offby import wording
 from offby.errors import OffbyError
-from offby.render import data, files, tracking
+from offby.render import json_and_csv, output_files, tracking
 
 _OPTIONS_THAT_NAME_INPUTS = ("actuals", "history", "layout")
 
@@ -22,7 +22,7 @@ def refuse_unusable_outputs(
     """Refuse a page that cannot be saved, or --mlflow without MLflow, before any work is done."""
     if html is not None:
         other_inputs = [options[name] for name in _OPTIONS_THAT_NAME_INPUTS if name in options]
-        files.refuse_for_a_page(html, map(Path, [*inputs, *other_inputs]))
+        output_files.refuse_for_a_page(html, map(Path, [*inputs, *other_inputs]))
     if mlflow:
         tracking.require_mlflow()
 
@@ -37,13 +37,13 @@ def deliver(
     if html is not None:
         result.to_html(html)
     if output_format == "csv":
-        _write(data.csv_pieces(result), sys.stdout)
+        _write(json_and_csv.csv_pieces(result), sys.stdout)
     elif output_format == "junit" and isinstance(result, offby.Check):
         show(result.to_junit())
     else:
         print_result(result, output_format)
     if html is not None:
-        tell(f"Saved {wording.visible(str(html))}")
+        tell(f"Saved {wording.escape_controls(str(html))}")
     if mlflow:
         tell(f"Logged to the MLflow run {result.to_mlflow()}")
 
@@ -54,7 +54,7 @@ def print_result(
 ) -> None:
     """Print a result as text, Markdown or JSON. JSON goes out in pieces, as it may be huge."""
     if output_format == "json":
-        _write(chain(data.json_pieces(result), "\n"), sys.stdout)
+        _write(chain(json_and_csv.json_pieces(result), "\n"), sys.stdout)
     else:
         show(str(result) if output_format == "text" else result.to_markdown())
 

@@ -29,7 +29,7 @@ class _ProgressBar:
         if self._display is None:
             self._display = _new_display()
         (task,) = self._display.tasks
-        task.description = wording.visible(what) + ("" if total else f": {done:,.0f} rows")
+        task.description = wording.escape_controls(what) + ("" if total else f": {done:,.0f} rows")
         task.total, task.completed = total, done
         self._display.start()  # which does nothing once it has started
 

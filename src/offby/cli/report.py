@@ -12,7 +12,7 @@ from offby.cli.output import deliver, refuse_unusable_outputs, show, tell
 from offby.cli.subcommand import Subcommand
 from offby.data import CREDIT, demo_path
 from offby.metrics.catalogue import find_entry, find_metric
-from offby.render import reference, text
+from offby.render import metric_reference, text
 
 _COMPARING = "Comparing models"  # a group of --help
 
@@ -56,11 +56,11 @@ def metrics(
 ) -> None:
     """List the metrics, or explain one."""
     if key is None:
-        show(text.write(reference.listing()))
+        show(text.write(metric_reference.listing()))
     else:
         # Without its number, a family such as pinball@0.9 is explained by its example.
         metric = find_metric(key) if "@" in key else find_entry(key).example
-        show(text.write(reference.explanation(find_entry(key), metric)))
+        show(text.write(metric_reference.explanation(find_entry(key), metric)))
 
 
 DEMO = Subcommand(demo, example="--html demo.html")

@@ -116,14 +116,14 @@ def _place_of(group: str) -> float:
 def _as_typer_parameter(keyword: Parameter, flag: Flag) -> Parameter:
     """An API function's keyword, annotated so that Typer makes this flag of it."""
     value_type: type
-    if flag.value is None:
+    if flag.metavar is None:
         value_type = bool
     elif flag.repeats:
         value_type = list[str]
     else:
         value_type = flag.kind
     help_text = f"{flag.help} Repeat for more." if flag.repeats else flag.help
-    declaration = option(flag_of(keyword.name), help_text, flag.group, metavar=flag.value)
+    declaration = option(flag_of(keyword.name), help_text, flag.group, metavar=flag.metavar)
     return keyword.replace(
         kind=Parameter.KEYWORD_ONLY,
         default=None if flag.repeats else keyword.default,

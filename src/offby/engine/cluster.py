@@ -138,7 +138,7 @@ def changed_frame_refusal() -> OffbyError:
     )
 
 
-def first_item(number: int, read: Callable[[], Part]) -> Item[Part]:
+def item_from_source(number: int, read: Callable[[], Part]) -> Item[Part]:
     """A part as it is read from the user's frame, with the checksum that later items inherit."""
     try:
         part = read()

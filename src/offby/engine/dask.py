@@ -7,7 +7,7 @@ from typing import Any
 import dask
 import dask.bag
 
-from offby.engine.cluster import FAN_IN, ClusterParts, Item, first_item
+from offby.engine.cluster import FAN_IN, ClusterParts, Item, item_from_source
 from offby.engine.parts import Part, State
 
 
@@ -51,7 +51,7 @@ class DaskParts(ClusterParts):
 
 def _read_partition(number: int, read: Callable[[Any], Part], rows: Any) -> list[Item[Part]]:
     """A partition of the user's frame as a partition of the bag: a list of one item."""
-    return [first_item(number, partial(read, rows))]
+    return [item_from_source(number, partial(read, rows))]
 
 
 def _persisted(items: dask.bag.Bag) -> dask.bag.Bag:

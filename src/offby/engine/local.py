@@ -37,7 +37,7 @@ Loader = Callable[[], Part]  # gives one part, from wherever it is kept
 
 
 @contextmanager
-def room_for(what: str) -> Iterator[None]:
+def refusing_a_full_disk(what: str) -> Iterator[None]:
     """Turn a failure to write a temporary copy of `what` into a refusal that says what to do."""
     try:
         yield
@@ -77,7 +77,7 @@ class Spill:
             # The columns' data stay out of the pickle, so that they can be mapped without a copy.
             buffers: list[pickle.PickleBuffer] = []
             outline = pickle.dumps(engine.compact(part), protocol=5, buffer_callback=buffers.append)
-            with room_for("the rows"):
+            with refusing_a_full_disk("the rows"):
                 start, places = self._write([buffer.raw() for buffer in buffers])
             return partial(self._load, outline, start, places)
 

@@ -64,7 +64,7 @@ class Parts(ABC):
         """
         return self
 
-    def each(self, summarise: Callable[[int, Part], State]) -> list[State]:
+    def per_part(self, summarise: Callable[[int, Part], State]) -> list[State]:
         """One small result for each part, in order."""
         return self.fold(lambda number, part: [summarise(number, part)], list.__add__) or []
 

@@ -25,7 +25,7 @@ from offby.engine.cluster import (
     Item,
     Value,
     changed_frame_refusal,
-    first_item,
+    item_from_source,
 )
 from offby.engine.parts import Part, State, size_of
 from offby.errors import OffbyError
@@ -124,10 +124,10 @@ def _read_partition(
     for batch in batches:
         waiting.append(batch)
         if sum(map(len, waiting)) >= rows:
-            yield number, first_item(number, partial(read, pa.Table.from_batches(waiting)))
+            yield number, item_from_source(number, partial(read, pa.Table.from_batches(waiting)))
             number, waiting = number + 1, []
     if any(map(len, waiting)):
-        yield number, first_item(number, partial(read, pa.Table.from_batches(waiting)))
+        yield number, item_from_source(number, partial(read, pa.Table.from_batches(waiting)))
 
 
 def _with_sizes_only(items: Keyed[Part]) -> Keyed[int]:

@@ -71,7 +71,7 @@ class Store:
     @cached_property
     def sizes(self) -> list[int]:
         """The rows of each part. They take a pass to count, unless they were given."""
-        return [*map(int, self._sizes or self.parts.each(lambda _, part: size_of(part)))]
+        return [*map(int, self._sizes or self.parts.per_part(lambda _, part: size_of(part)))]
 
     @cached_property
     def starts(self) -> list[int]:
@@ -145,7 +145,7 @@ class Store:
     def sample(self) -> Part:
         """All the rows, or an even sample. Smaller samples are drawn from it without a pass."""
         if len(self) <= SAMPLE_ROWS and self.parts.count == 1:
-            return {ROW: np.arange(len(self))} | self.parts.each(lambda _, part: part)[0]
+            return {ROW: np.arange(len(self))} | self.parts.per_part(lambda _, part: part)[0]
         return self.take(sample_positions(len(self)))
 
     def where(self, condition: Callable[[Part], Mask], names: list[str]) -> "Store":

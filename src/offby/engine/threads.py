@@ -84,7 +84,7 @@ def fold(
     return reduce(merge, (states[start] for start in starts))
 
 
-def each(function: Callable[[Task], Result], tasks: Iterable[Task]) -> list[Result]:
+def map_side_by_side(function: Callable[[Task], Result], tasks: Iterable[Task]) -> list[Result]:
     """A function's results for a few large tasks, such as whole columns, done side by side."""
     tasks = list(tasks)
     return list(in_order(function, tasks) if len(tasks) > 1 else map(function, tasks))

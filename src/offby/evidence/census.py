@@ -15,9 +15,9 @@ from offby.engine.parts import Part, labels_in, numbers_in, size_of
 from offby.engine.store import Store
 from offby.layout.evidence import Census
 from offby.layout.marks import MAY_MARK
-from offby.prepare.values import one_zero, spelled
+from offby.prepare.values import as_arrow_text, without_negative_zero
 from offby.read.columns import Label, Number
-from offby.read.labels import decoded, is_text
+from offby.read.label_arrays import decoded, is_text
 from offby.scan.totals import Codes
 from offby.wording import MISSING
 
@@ -122,7 +122,7 @@ def _coded(column: ArrowArray) -> tuple[ArrowArray, Indices]:
         encoded = column
     else:
         typed = column.cast(pa.int8()) if pa.types.is_null(column.type) else column
-        encoded = one_zero(typed).dictionary_encode()
+        encoded = without_negative_zero(typed).dictionary_encode()
     labels, codes = encoded.dictionary, encoded.indices
     if encoded.null_count:
         codes = pc.fill_null(codes, len(labels))
@@ -161,5 +161,5 @@ def _finished(state: _CensusState) -> Census:
     labels, figures = _merged(state.pieces)
     occurs = figures[_ROWS] > 0
     rows, valued, sums, sizes = np.column_stack([figures[:, occurs], state.unlisted])
-    texts = pc.fill_null(spelled(labels.filter(occurs)), MISSING)
+    texts = pc.fill_null(as_arrow_text(labels.filter(occurs)), MISSING)
     return Census(texts, rows.astype(np.intp), valued.astype(np.intp), sums, sizes)

@@ -9,9 +9,9 @@ from offby.engine.parts import Part, joined, labels_in, numbers_in, rows_of, siz
 from offby.engine.store import Store
 from offby.evidence.lowest_hashes import rows_of_lowest
 from offby.prepare.repeats import as_key
-from offby.prepare.values import fingerprints, plain
+from offby.prepare.values import as_numpy, fingerprints
 from offby.read.columns import Label, Number
-from offby.read.labels import is_number
+from offby.read.label_arrays import is_number
 
 _DRAWN_ROWS = 4096
 _HASH = "hash"
@@ -49,4 +49,4 @@ def _as_numbers(part: Part, column: Number | Label) -> Floats:
     if isinstance(column, Number):
         return np.asarray(part[column], np.float64)
     labels = labels_in(part, column)
-    return plain(labels) if is_number(labels.type) else np.full(len(labels), np.nan)
+    return as_numpy(labels) if is_number(labels.type) else np.full(len(labels), np.nan)

@@ -16,7 +16,7 @@ from offby.engine.parts import Part, labels_in, numbers_in, parts_for, size_of
 from offby.engine.store import Store
 from offby.evidence.sums import Addends, addends_of, check_totals, nothing_checked, places_among
 from offby.layout.evidence import SumCheck, Supposition
-from offby.prepare.values import fingerprints, first_rows, numbered
+from offby.prepare.values import combination_codes, fingerprints, first_rows
 from offby.read.columns import Label, Number
 
 # The columns that are shuffled, beside one for each field of `Addends`, which go by number.
@@ -115,7 +115,7 @@ def _totals_and_member_sums(
 
 def _added_by_group(groups: Hashes, addends: Floats) -> tuple[Hashes, Floats]:
     """The distinct groups, and a table of addends with the columns of each group added up."""
-    codes = numbered([groups])
+    codes = combination_codes([groups])
     return groups[first_rows(codes)], np.array([np.bincount(codes, line) for line in addends])
 
 
@@ -127,7 +127,7 @@ def _bucket_of_group(buckets: int, _number: int, part: Part) -> Indices:
 def _check_bucket(label_count: int, part: Part, _start: int) -> Indices:
     """The counts of `check_totals` for a part that holds whole groups."""
     addends = np.array([part[field] for field in range(len(Addends._fields))])
-    groups, totals = numbered([part[_GROUP]]), numbers_in(part, _TOTAL)
+    groups, totals = combination_codes([part[_GROUP]]), numbers_in(part, _TOTAL)
     is_total = totals >= 0
     member_sums = np.array([np.bincount(groups, line * ~is_total) for line in addends])
     supposed, members = Addends(*addends[:, is_total]), Addends(*member_sums[:, groups[is_total]])

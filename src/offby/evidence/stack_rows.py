@@ -12,18 +12,18 @@ from offby.evidence import census, draws, keyed_sums, subtotals, sum_rows, talli
 from offby.layout.evidence import (
     Census,
     Crossing,
+    Duplicates,
     Kind,
-    Repeats,
     SumCheck,
     SumRow,
     Supposition,
     Tally,
 )
-from offby.prepare.filters import labelled
+from offby.prepare.filters import rows_with_label
 from offby.prepare.headers import kind_of
 from offby.prepare.repeats import KeyReader, repeats_in
-from offby.prepare.stack import Stack, positions
-from offby.prepare.values import first_rows, hashed, numbered, plain, texts_of
+from offby.prepare.stack import Stack, input_positions
+from offby.prepare.values import as_numpy, combination_codes, first_rows, hashed, texts_of
 from offby.read.columns import Label, Number
 from offby.read.table import SourceTable
 
@@ -77,7 +77,7 @@ class StackRows:
 
         def is_in_order(part: Part, _start: int) -> bool:
             firsts, seconds = labels_in(part, Label(earlier)), labels_in(part, Label(later))
-            return not (plain(firsts) > plain(seconds)).any()
+            return not (as_numpy(firsts) > as_numpy(seconds)).any()
 
         are_dates = self.kind(earlier) == self.kind(later) == "date"
         return are_dates and bool(self._stack.store.fold(is_in_order, bool.__and__))
@@ -113,7 +113,7 @@ class StackRows:
         self._tallies |= zip(untallied, new_tallies, strict=True)
         return [self._tallies[crossing] for crossing in crossings]
 
-    def repeats(self, keys: Sequence[str]) -> Repeats:
+    def repeats(self, keys: Sequence[str]) -> Duplicates:
         """How many rows repeat another's keys, among all that have an actual value, and where."""
         return repeats_in(self._stack, keys, self._actual)
 
@@ -136,7 +136,7 @@ class StackRows:
         """Where the user finds the first row with a label, which some row must have."""
 
         def first_position(part: Part, start: int) -> list[int]:
-            return list(positions(part, start)[labelled(column, (label,), part)][:1])
+            return list(input_positions(part, start)[rows_with_label(column, (label,), part)][:1])
 
         return self._stack.place(int(self._stack.store.reduce(first_position, list.__add__)[0]))
 
@@ -145,7 +145,7 @@ class StackRows:
 
         def count_totals_and_blanks(part: Part, _start: int) -> Indices:
             """The rows of supposed totals, and then how many of them each column leaves blank."""
-            is_total = labelled(supposed.column, tuple(supposed.labels), part)
+            is_total = rows_with_label(supposed.column, tuple(supposed.labels), part)
             blanks = (labels_in(part, Label(name)).filter(is_total).null_count for name in columns)
             return np.array([is_total.sum(), *blanks])
 
@@ -157,7 +157,7 @@ class StackRows:
 
         def combinations_in(part: Part, _start: int) -> set[tuple[str, ...]]:
             labels = [labels_in(part, Label(name)) for name in columns]
-            rows = first_rows(numbered(labels))[:_MOST_COMBINATIONS]
+            rows = first_rows(combination_codes(labels))[:_MOST_COMBINATIONS]
             return set(zip(*(texts_of(column.take(rows)) for column in labels), strict=True))
 
         return self._stack.store.reduce(combinations_in, set.__or__)

@@ -9,7 +9,7 @@ from offby.array_types import Floats, Indices
 from offby.engine.parts import Part, numbers_in, size_of
 from offby.evidence.sums import Addends, addends_of, adds_up
 from offby.layout.evidence import SumRow
-from offby.prepare.stack import Stack, positions, tables_of
+from offby.prepare.stack import Stack, input_positions, table_numbers
 from offby.read.columns import Number
 
 _TIMES = (1, 2, 3)  # SQL's ROLLUP counts each row once more for each level of subtotals
@@ -105,10 +105,12 @@ def _examine_part(
     table_starts: Indices, columns: list[Number], suspect: _SuspectedSum, part: Part, start: int
 ) -> _SuspectedRows:
     """What one part holds of a suspect's table. Its value is looked for in the first column."""
-    rows = np.flatnonzero(tables_of(table_starts, part, start) == suspect.table)
+    rows = np.flatnonzero(table_numbers(table_starts, part, start) == suspect.table)
     addends = np.array([addends_of(numbers_in(part, column)[rows]) for column in columns])
     matches = np.flatnonzero(numbers_in(part, columns[0])[rows] == suspect.value)[:2]
-    holders = [(positions(part, start)[rows[match]], addends[..., match]) for match in matches]
+    holders = [
+        (input_positions(part, start)[rows[match]], addends[..., match]) for match in matches
+    ]
     return _SuspectedRows(addends.sum(axis=2), holders)
 
 

@@ -8,7 +8,7 @@ import pyarrow.compute as pc
 
 from offby.array_types import ArrowArray, Floats, Indices, Mask, Numbers
 from offby.layout.evidence import SumCheck
-from offby.prepare.values import spelled
+from offby.prepare.values import as_arrow_text
 from offby.wording import MISSING
 
 _MOST_DECIMALS = 6  # a value with more is taken not to have been rounded
@@ -96,5 +96,5 @@ def places_among(column: ArrowArray, labels: ArrowArray) -> Indices:
         entries = pa.concat_arrays([column.dictionary, pa.nulls(1, column.dictionary.type)])
         entry_of_row = pc.fill_null(column.indices, -1)  # a blank takes the last entry
         return np.asarray(places_among(entries, labels).take(entry_of_row))
-    texts = pc.fill_null(spelled(column), MISSING)
+    texts = pc.fill_null(as_arrow_text(column), MISSING)
     return np.asarray(pc.index_in(texts, labels).fill_null(-1), np.intp)

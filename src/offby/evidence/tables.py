@@ -28,12 +28,12 @@ class SourceEvidence:
 
     def may_pair(self, layout: Layout) -> bool:
         """Whether rows may need pairing: it scores several tables, and not just parts of one."""
-        prediction_tables, actual_tables = self.sources.scored(layout)
+        prediction_tables, actual_tables = self.sources.scored_tables(layout)
         return bool(actual_tables) or not are_parts_of_one(prediction_tables)
 
     def columns_of(self, file: str) -> list[str]:
         """The names of the columns in one file of predictions."""
-        return self.sources.named([file], self.sources.predictions)[0].names
+        return self.sources.tables_named([file], self.sources.predictions)[0].names
 
     def read(
         self, layout: Layout, request: Request, labels: Sequence[str] = (), past: Sequence[str] = ()
@@ -51,7 +51,7 @@ class SourceEvidence:
         They are without the rows that the layout filters out or takes for totals and, with
         `held_out`, are only those of the split that is scored.
         """
-        prediction_tables, actual_tables = self.sources.scored(layout)
+        prediction_tables, actual_tables = self.sources.scored_tables(layout)
         stacks = self.sources.stacks(layout, prediction_tables, actual_tables)
         rows: list[RowEvidence] = []
         for number, whole in enumerate(stacks):
@@ -67,4 +67,4 @@ class SourceEvidence:
     def history(self, layout: Layout) -> RowEvidence:
         """The rows of the history: the earlier actual values, which have no predictions."""
         assert layout.history is not None
-        return StackRows(self.sources.past(layout), layout.history.actual, points=[])
+        return StackRows(self.sources.history_rows(layout), layout.history.actual, points=[])

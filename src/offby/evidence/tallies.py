@@ -16,7 +16,7 @@ from offby.engine.store import Store
 from offby.evidence.lowest_hashes import distinct_hashes, rows_of_lowest
 from offby.layout.evidence import Basis, Crossing, Tally
 from offby.prepare.repeats import KeyReader
-from offby.prepare.values import fingerprints, first_rows, numbered
+from offby.prepare.values import combination_codes, fingerprints, first_rows
 from offby.read.columns import Number
 
 _MOST_CASES = 1024
@@ -40,7 +40,7 @@ class _TallyCells:
         cls, cases: Hashes, sides: Hashes, counts: Indices | None, bound: np.uint64
     ) -> "_TallyCells":
         """The cells of some pairs of a case and a side. Without `counts`, each pair is one row."""
-        cell_of_pair = numbered([fingerprints([cases, sides], len(cases))])
+        cell_of_pair = combination_codes([fingerprints([cases, sides], len(cases))])
         firsts = first_rows(cell_of_pair)
         cell_counts = np.bincount(cell_of_pair, counts).astype(np.intp)
         order = cases[firsts].argsort()
@@ -88,7 +88,7 @@ def tallies(
         lambda earlier, later: [a + b for a, b in zip(earlier, later, strict=True)],
     )
     return [
-        Tally(numbered([cells.cases]), numbered([cells.sides]), cells.counts)
+        Tally(combination_codes([cells.cases]), combination_codes([cells.sides]), cells.counts)
         for cells in by_crossing
     ]
 
@@ -139,7 +139,7 @@ def _are_scored(
     """Which of some rows have an actual value and, where the part holds any, a prediction."""
     blanks = [np.isnan(numbers_in(part, point)[rows]) for point in points if point in part]
     is_unpredicted = np.all(blanks, axis=0) if blanks else False
-    return np.asarray(~(np.isnan(reader.values(part)[rows]) | is_unpredicted))
+    return np.asarray(~(np.isnan(reader.actual_values(part)[rows]) | is_unpredicted))
 
 
 def _case_hashes(reader: KeyReader, crossing: Crossing, part: Part, start: int) -> _CaseHashes:
@@ -156,7 +156,7 @@ def _case_hashes(reader: KeyReader, crossing: Crossing, part: Part, start: int) 
 def _actual_hashes(reader: KeyReader, part: Part) -> NDArray[np.uint32]:
     """A quick hash of each row's actual value as float32, so that a copy in that type agrees."""
     with np.errstate(over="ignore"):
-        rounded = reader.values(part).astype(np.float32)
+        rounded = reader.actual_values(part).astype(np.float32)
     rounded += 0  # -0 becomes 0
     bits = rounded.view(np.uint32)
     bits ^= np.uint32(0x5BD1E995)  # or 0, a common value, would always hash lowest

@@ -38,13 +38,13 @@ class Limit(NamedTuple):
     def name(self, unit: str | None) -> str:
         """The name of the limit's condition, such as "wape at most 10%"."""
         metric = self.metric
-        bound = wording.measured(self.bound, metric.unit, unit)
+        bound = wording.metric_value(self.bound, metric.unit, unit)
         if self.better == "lower":
             return f"{metric.key} at most {bound}"
         if self.better == "higher":
             return f"{metric.key} at least {bound}"
         if metric.ideal:
-            ideal = wording.measured(metric.ideal, metric.unit, unit)
+            ideal = wording.metric_value(metric.ideal, metric.unit, unit)
             return f"{metric.key} within ±{bound} of {ideal}"
         return f"{metric.key} within ±{bound}"
 

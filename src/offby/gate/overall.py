@@ -29,7 +29,7 @@ def no_worse(
     # A loss is a difference for the worse, so a gain is a negative one.
     sign = -1 if metric.better == "higher" else 1
     least_loss = most_loss = sign * comparison.difference
-    candidate, baseline = (wording.measured(value, metric.unit, setup.unit) for value in values)
+    candidate, baseline = (wording.metric_value(value, metric.unit, setup.unit) for value in values)
     facts = f"{metric.label} is {candidate} against {baseline}"
     if share:
         facts += f", {wording.percent(abs(share))} {'worse' if most_loss > 0 else 'better'}"
@@ -73,7 +73,7 @@ def within_limit(limit: Limit, estimate: Estimate, setup: Setup) -> Condition:
     assert value is not None
 
     def in_words(figure: float) -> str:
-        return wording.measured(figure, metric.unit, setup.unit)
+        return wording.metric_value(figure, metric.unit, setup.unit)
 
     facts = f"{metric.label} is {in_words(value)}"
     if metric.key in ("mbe", "relative_bias") and value:

@@ -29,7 +29,7 @@ def on_the_same_cases(study: Study) -> Iterator[Condition]:
     if refits is None:
         return
     fits = refits.key
-    sizes = scan(predictions, study.data[0].summarise(group_sizes(fits)))
+    sizes = scan(predictions, study.rows_by_model[0].summarise(group_sizes(fits)))
     fullest_fit = int(sizes.argmax())
     short_fits = np.flatnonzero((sizes > 0) & (sizes < sizes.max())).tolist()
 
@@ -63,7 +63,7 @@ def widened_for_seeds(study: Study, metric: Metric, estimate: Estimate) -> Estim
     if seeds is None or value is None or low is None or high is None:
         return estimate
 
-    counting = study.data[0].summarise(group_sizes(seeds))
+    counting = study.rows_by_model[0].summarise(group_sizes(seeds))
     overall, sizes = scan(study.predictions, alongside(study.measure([metric]), counting))
     by_seed = break_down(overall, seeds, sizes, [], [metric]).values[metric.key][:, 0]
     by_seed = by_seed[np.isfinite(by_seed)]

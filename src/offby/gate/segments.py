@@ -12,7 +12,7 @@ from scipy.special import ndtri
 
 from offby import wording
 from offby.analyses.measured.breakdown import Breakdown, ComparedModels, break_down
-from offby.analyses.measured.overall import Overall, Study
+from offby.analyses.measured.overall import MeasuredStudy, Study
 from offby.array_types import Floats, Indices, Integers, Mask, Objects
 from offby.engine.parts import Part, size_of
 from offby.errors import counted
@@ -85,7 +85,7 @@ def segment_gates(
         if not keys:
             continue
         study = Study.of(level, options.independent)
-        counting = answers(study.data[0].ask(*map(group_sizes, keys)))
+        counting = answers(study.rows_by_model[0].ask(*map(group_sizes, keys)))
         overall, sizes_by_key = scan(level, alongside(study.measure(metrics), counting))
         # The tests allow for all of a level's segments and, above the lowest, for the levels too.
         tests = sum(int(np.count_nonzero(sizes)) for sizes in sizes_by_key)
@@ -111,7 +111,7 @@ def _against_the_baseline(metric: Metric, tests: int) -> ComparedModels:
 class SegmentGate:
     """One key's measured segments at one level, which it judges against the baseline or a limit."""
 
-    overall: Overall  # of all the level's rows
+    overall: MeasuredStudy  # of all the level's rows
     breakdown: Breakdown
     level: str  # of a hierarchy, or "" for the rows of the headline
     pairing: ComparedModels | None  # None where there is no baseline
@@ -227,8 +227,8 @@ class SegmentGate:
         (ratios,) = self.breakdown.ratios
         # This key's share of the false discovery rate, by its share of the segments.
         rate = self.overall.design.alpha * len(fails) / self.pairing.family
-        is_shown = is_past_margin & ~np.isnan(ratios.least(margin, rate))
-        bound_if_independent = ratios.least(margin, rate, as_independent=True)
+        is_shown = is_past_margin & ~np.isnan(ratios.shown_bound(margin, rate))
+        bound_if_independent = ratios.shown_bound(margin, rate, as_independent=True)
         is_shown_if_independent = is_past_margin & ~np.isnan(bound_if_independent)
         is_shown_unscaled = is_past_margin & ratios.is_plainly_past(margin, rate)
 
@@ -247,7 +247,7 @@ class SegmentGate:
         is_far_worse |= is_shown_by_rows & (times_baseline >= _FAR_WORSE)
 
         # What offby picked by itself may widen an interval, but must not let a failure through.
-        is_masked = is_shown_by_rows & self.overall.is_picked
+        is_masked = is_shown_by_rows & self.overall.has_inferred_dependence
         if_independent = (
             "Worse if its rows are independent, which --time or --cluster would settle:"
         )
@@ -296,7 +296,7 @@ class SegmentGate:
 
     def _in_words(self, metric: Metric, value: float) -> str:
         """A value of a metric as people read it, with its unit."""
-        return wording.measured(value, metric.unit, self.overall.predictions.setup.unit)
+        return wording.metric_value(value, metric.unit, self.overall.predictions.setup.unit)
 
     def _condition(
         self,

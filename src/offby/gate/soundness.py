@@ -67,7 +67,7 @@ def _blocks_the_gate(unjudged: Unjudged, options: Options) -> bool:
 
     They do if they are segments of `by`, or more of the series than would end in the usual way.
     """
-    are_many = len(unjudged.labels) > _ENDED_SERIES * unjudged.of
+    are_many = len(unjudged.labels) > _ENDED_SERIES * unjudged.label_count
     return (unjudged.is_asked_for or are_many) and options.missing != "drop"
 
 
@@ -75,7 +75,7 @@ def _in_words(unjudged: Unjudged) -> str:
     """Sentences that count a column's labels with no scored row, and name the first few."""
     labels = wording.joined(map(wording.short, unjudged.labels), _MOST_NAMED)
     return (
-        f"No row is scored for {len(unjudged.labels):,} of the {unjudged.of:,} labels of "
+        f"No row is scored for {len(unjudged.labels):,} of the {unjudged.label_count:,} labels of "
         f"{wording.short(unjudged.column)}. Not judged: {labels}."
     )
 

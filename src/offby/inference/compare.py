@@ -14,7 +14,7 @@ from scipy.special import stdtr
 
 from offby.array_types import Floats
 from offby.inference.design import Design
-from offby.inference.differences import Difference, margin_base, relative
+from offby.inference.differences import Difference, margin_base, relative_change
 from offby.inference.intervals import NO_VARIATION, Intervals, is_signed, none_if_nan
 from offby.inference.retraining import Layered, Splits
 from offby.metrics.definition import Metric
@@ -176,7 +176,7 @@ class Comparer:
         observed = Comparison(model, baseline, metric.key, difference=value, margin=margin)
         tested = self._with_verdict(observed, metric, difference, family)
         figures = np.array([tested.difference, tested.low, tested.high], np.float64)
-        share, low, high = map(none_if_nan, relative(metric, figures, baseline_value))
+        share, low, high = map(none_if_nan, relative_change(metric, figures, baseline_value))
         return replace(tested, relative_difference=share, relative_low=low, relative_high=high)
 
     def _with_verdict(

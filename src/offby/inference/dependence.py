@@ -56,7 +56,7 @@ class Echo:
 class Dependence:
     """What the tests showed. The default is no dependence."""
 
-    shown: bool = False  # whether any test, at lag one or of an echo, is significant
+    is_shown: bool = False  # whether any test, at lag one or of an echo, is significant
     of_errors: Echo = Echo()  # in the signed errors
     of_misses: Echo = Echo()  # in the absolute errors
 

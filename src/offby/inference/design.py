@@ -17,7 +17,7 @@ from offby.errors import counted
 from offby.inference.dependence import Dependence, Echo
 from offby.inference.units import Units
 from offby.scan.batch import effective_count
-from offby.scan.evaluator import Notes, worded
+from offby.scan.evaluator import Notes, notes_for
 
 _FEWEST_EFFECTIVE_UNITS = 3
 _LEAST_FREEDOM = 0.1
@@ -31,7 +31,7 @@ _LEAST_SAFE_VARIANCE, _MOST_SAFE_VARIANCE = 1e-150, 1e150
 class SamplingError:
     """How an estimate would vary over other samples of units, in each group."""
 
-    error: Floats  # the standard error
+    standard_error: Floats  # the standard error
     skew: Floats  # of the estimate
     freedom: Floats  # for Student's t
     rare_row_skew: Floats | float = 0.0  # the part of the skew that is put down to rare rows
@@ -157,16 +157,16 @@ class Design:
     ) -> None:
         """`shape` is that of one group's table of units, where it is not that of `units`."""
         self.weights = weights  # by group and unit
-        self.total: Floats = np.einsum("gu->g", weights)  # each group's weight
+        self.group_weights: Floats = np.einsum("gu->g", weights)  # each group's weight
         self.confidence = confidence
-        self.has_independent_rows = not (units.timeline or units.clusters or dependence.shown)
+        self.has_independent_rows = not (units.timeline or units.clusters or dependence.is_shown)
         self._units, self._dependence = units, dependence
         self._table_shape = shape or units.shape
         self._is_crossed = bool(units.timeline and units.clusters)
 
         weights_by_way = self._totals_by_way(weights)
         self._ways: list[_IndependentUnits] = []  # time comes first
-        if units.timeline or dependence.shown:
+        if units.timeline or dependence.is_shown:
             noun = "time step" if units.timeline else "row"
             self._ways.append(_UnitsInTime(weights_by_way[0], noun, units.steps))
         if units.clusters or not self._ways:
@@ -195,9 +195,9 @@ class Design:
         return counts
 
     @cached_property
-    def rest(self) -> Floats:
+    def weight_without_unit(self) -> Floats:
         """The weight that is left in each group without each unit: the jackknife's divisor."""
-        return self.total[:, None] - self.weights
+        return self.group_weights[:, None] - self.weights
 
     @cached_property
     def too_few_notes(self) -> Notes:
@@ -213,7 +213,7 @@ class Design:
         is_lopsided = self.effective_count < min(_FEWEST_EFFECTIVE_UNITS, fewest / 2)
         notes[is_lopsided] = f"No interval: one or two {noun}s carry nearly all the weight."
         has_too_few = self.count < fewest
-        notes[has_too_few] = worded(self.count[has_too_few], too_few)
+        notes[has_too_few] = notes_for(self.count[has_too_few], too_few)
         return notes
 
     @cached_property
@@ -233,14 +233,14 @@ class Design:
         return t_critical(sampling_error.freedom, self.alpha / 2)
 
     @np.errstate(all="ignore")
-    def spread(self, influence: Floats, signed: bool = False) -> SamplingError:
+    def sampling_error(self, influence: Floats, signed: bool = False) -> SamplingError:
         """The sampling error of an estimate with these influences, however large or small they are.
 
         A `signed` estimate, such as bias, has the seasonal echo of the errors, and any other has
         that of their sizes.
         """
         direct = self._sampling_error(influence, signed)
-        variance = direct.error**2
+        variance = direct.standard_error**2
         is_safe = (variance > _LEAST_SAFE_VARIANCE) & (variance < _MOST_SAFE_VARIANCE)
         if is_safe.all():
             return direct
@@ -251,22 +251,23 @@ class Design:
         if (scale == 1).all():
             return direct
         scaled = self._sampling_error(influence / scale[:, None], signed)
-        return replace(scaled, error=scaled.error * scale)
+        return replace(scaled, standard_error=scaled.standard_error * scale)
 
     @np.errstate(all="ignore")
-    def spread_for_a_search(self, influence: Floats, signed: bool) -> SamplingError:
+    def sampling_error_for_a_search(self, influence: Floats, signed: bool) -> SamplingError:
         """The sampling error for a test among many groups, which is made far out in the tail.
 
         There, the freedom of a dozen cosines would find nothing. So in time the error is never
         below that of an AR(1) series with the same lag-one correlation, and in return it gets half
-        the degrees of freedom that such a series is worth. Other designs give their usual `spread`.
+        the degrees of freedom that such a series is worth. Other designs give their usual
+        `sampling_error`.
         """
-        usual, way = self.spread(influence, signed), self._ways[0]
+        usual, way = self.sampling_error(influence, signed), self._ways[0]
         if not isinstance(way, _UnitsInTime) or self._is_crossed:
             return usual
         scale = np.abs(influence).max(axis=1)
         squares, inflation = way.squares_and_ar1_inflation(influence / scale[:, None])
-        error = np.fmax(usual.error, scale * np.sqrt(squares * inflation))
+        error = np.fmax(usual.standard_error, scale * np.sqrt(squares * inflation))
         freedom = np.fmax(usual.freedom, (self.effective_count / inflation / 2).round())
         return SamplingError(error, usual.skew, freedom)
 
@@ -277,7 +278,7 @@ class Design:
         return np.hstack([way.error_vectors(totals, echo) for way, totals in ways])
 
     def _sampling_error(self, influence: Floats, signed: bool) -> SamplingError:
-        """The sampling error of `spread`, with no guard against underflow or overflow."""
+        """The sampling error of `sampling_error`, with no guard against underflow or overflow."""
         echo = self._echo(signed)
         ways = zip(self._ways, self._totals_by_way(influence), strict=True)
         moments = [way.variance_and_skew(totals, echo) for way, totals in ways]

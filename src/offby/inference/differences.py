@@ -12,7 +12,7 @@ from scipy.special import ndtr, ndtri, stdtr
 
 from offby.array_types import Floats, Indices, Mask, Objects
 from offby.inference.design import Design, t_critical
-from offby.inference.intervals import Intervals, is_signed, of_totals
+from offby.inference.intervals import Intervals, intervals_of_totals, is_signed
 from offby.inference.retraining import Layered, Splits
 from offby.metrics.definition import Mean, Metric
 
@@ -235,13 +235,15 @@ def _contrast(
 
     influence = model.influence + sign * baseline.influence
     if is_a_search and isinstance(design, Design):
-        sampling_error = design.spread_for_a_search(influence, is_signed(metric))
+        sampling_error = design.sampling_error_for_a_search(influence, is_signed(metric))
     else:
-        sampling_error = design.spread(influence, is_signed(metric))
+        sampling_error = design.sampling_error(influence, is_signed(metric))
     skew = sampling_error.skew if isinstance(metric.recipe, Mean) else np.zeros(groups)
 
     widths = np.nan_to_num(model.high - model.low) + np.nan_to_num(baseline.high - baseline.low)
-    error = np.where(sampling_error.error <= _ROUNDING * widths, 0, sampling_error.error)
+    error = np.where(
+        sampling_error.standard_error <= _ROUNDING * widths, 0, sampling_error.standard_error
+    )
     error = np.hypot(error, np.hypot(model.grain, baseline.grain))
     if isinstance(design, Design):
         error[~design.usable] = np.nan
@@ -257,8 +259,10 @@ def _on_units(
 ) -> Difference:
     """The difference on some of the units alone, from each model's totals of the metric's terms."""
     kept_design = design.with_weights(design.weights * is_kept)
-    model = of_totals(metric, [term * is_kept for term in model_totals], kept_design)
-    baseline = of_totals(metric, [term * is_kept for term in baseline_totals], kept_design)
+    model = intervals_of_totals(metric, [term * is_kept for term in model_totals], kept_design)
+    baseline = intervals_of_totals(
+        metric, [term * is_kept for term in baseline_totals], kept_design
+    )
     return Difference.of(metric, model, baseline, kept_design)
 
 
@@ -290,7 +294,7 @@ def margin_base(metric: Metric, baseline: Floats | float) -> Floats | float:
 
 
 @np.errstate(all="ignore")
-def relative(metric: Metric, change: Floats, baseline: Floats | float) -> Floats:
+def relative_change(metric: Metric, change: Floats, baseline: Floats | float) -> Floats:
     """A change as a share of the baseline's distance from the ideal, or NaN where that is absurd.
 
     Nothing falls by more than all of it. So the share stops at -100% for a metric that cannot be

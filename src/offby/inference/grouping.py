@@ -20,14 +20,14 @@ _MATERIAL_DESIGN_EFFECT = 1.5
 _SQUARED_ROUNDING = 1e-20
 
 
-class Related(NamedTuple):
+class RelatedGroups(NamedTuple):
     """A label column, and the pairs of models whose gap in absolute error differs by it."""
 
     group: Identifier
     pairs: frozenset[tuple[str, str]]  # in both orders
 
 
-def related_groups(predictions: Predictions) -> Related | None:
+def related_groups(predictions: Predictions) -> RelatedGroups | None:
     """The label column that most raises the variance of a gap between models, if any surely does.
 
     It is judged on the sample, among the schema's `groups`.
@@ -42,7 +42,7 @@ def related_groups(predictions: Predictions) -> Related | None:
     strongest = max(effects, key=lambda column: effects[column].max())
     affected = np.argwhere(effects[strongest] > _MATERIAL_DESIGN_EFFECT)
     pairs = frozenset((models[first], models[second]) for first, second in affected)
-    return Related(strongest, pairs) if pairs else None
+    return RelatedGroups(strongest, pairs) if pairs else None
 
 
 @np.errstate(all="ignore")

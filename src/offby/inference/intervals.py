@@ -153,14 +153,14 @@ def intervals(
     return result
 
 
-def of_totals(metric: Metric, totals: Floats | list[Floats], design: Design) -> Intervals:
+def intervals_of_totals(metric: Metric, totals: Floats | list[Floats], design: Design) -> Intervals:
     """A function of means with its intervals, for a caller that has totals and no `Measurement`.
 
     `totals` are of the recipe's one term, or of each of its terms, by group and unit.
     """
     assert isinstance(metric.recipe, Mean)
     totals = totals if isinstance(totals, list) else [totals]
-    value = metric.recipe.of([term.sum(axis=1) / design.total for term in totals])
+    value = metric.recipe.of([term.sum(axis=1) / design.group_weights for term in totals])
     result = Intervals.without_ends(value, np.empty(len(value), object))
     _add_jackknife_intervals(result, metric, totals, design)
     result.withhold(~design.usable, design.too_few_notes)
@@ -178,7 +178,9 @@ def _add_jackknife_intervals(
     """
     assert isinstance(metric.recipe, Mean)
     scale = _SCALES[metric.steadied]
-    means_left_out = [(np.einsum("gu->g", term)[:, None] - term) / design.rest for term in totals]
+    means_left_out = [
+        (np.einsum("gu->g", term)[:, None] - term) / design.weight_without_unit for term in totals
+    ]
     values_left_out = metric.recipe.of(means_left_out)
     influence = result.value[:, None] - values_left_out
     result.influence, result.totals = influence, totals
@@ -187,7 +189,7 @@ def _add_jackknife_intervals(
     as_factors = _cannot_be_negative(metric, centre)
     if as_factors:
         influence = _relative_influence(centre, scale.forward(values_left_out))
-    sampling_error = design.spread(influence, is_signed(metric))
+    sampling_error = design.sampling_error(influence, is_signed(metric))
     ends = _skewed_ends(centre, sampling_error, design.critical_t(sampling_error), as_factors)
     first_end, second_end = map(scale.back, ends)  # a score's scale turns them round
     result.low = np.minimum(first_end, second_end).clip(*metric.bounds)
@@ -199,7 +201,7 @@ def _add_jackknife_intervals(
     has_no_ends = ~np.isfinite(result.high - result.low)
     result.withhold(has_no_ends, _NOT_SMOOTH)
 
-    is_constant = sampling_error.error <= _ROUNDING * (1 if as_factors else np.abs(centre))
+    is_constant = sampling_error.standard_error <= _ROUNDING * (1 if as_factors else np.abs(centre))
     if has_no_ends.any():  # their standard errors tell nothing
         is_constant = np.where(has_no_ends, (result.influence == 0).all(axis=1), is_constant)
     result.influence[is_constant] = 0
@@ -237,7 +239,7 @@ def _skewed_ends(
 
     With `as_factors`, the standard error is a share of the centre, which is divided and multiplied.
     """
-    error, skew = sampling_error.error, sampling_error.skew
+    error, skew = sampling_error.standard_error, sampling_error.skew
     extra_reach = np.abs(skew) * (2 * t * t + 1) / 6
     extra_reach = extra_reach + _RARE_ROW_REACH * sampling_error.rare_row_skew**2
     below = (t + extra_reach * (skew < 0)) * error
@@ -314,11 +316,15 @@ def _add_quantile_intervals(
 
 def _share_below(weight_below: Floats, q: float, design: Design) -> _ShareBelow:
     """The share below the quantile `q` with its jackknife influences, from the weight by unit."""
-    share = weight_below.sum(axis=1) / design.total
+    share = weight_below.sum(axis=1) / design.group_weights
     # Ties move the share away from q, so only its design effect is carried over.
     is_inside = (share > _SHARE_ROUNDING) & (share < 1 - _SHARE_ROUNDING)
     rescaling = np.where(is_inside, np.sqrt(q * (1 - q) / (share * (1 - share))), 0)
-    influence = (weight_below - share[:, None] * design.weights) / design.rest * rescaling[:, None]
+    influence = (
+        (weight_below - share[:, None] * design.weights)
+        / design.weight_without_unit
+        * rescaling[:, None]
+    )
     return _ShareBelow(share, influence)
 
 
@@ -331,8 +337,8 @@ def _woodruff_levels(shares: list[_ShareBelow], sizes: Indices, q: float, design
 
     def half_width(below: _ShareBelow) -> Floats:
         """Half the width of the interval for one of the shares."""
-        sampling_error = design.spread(below.influence)
-        error: Floats = np.fmax(sampling_error.error, least_error)
+        sampling_error = design.sampling_error(below.influence)
+        error: Floats = np.fmax(sampling_error.standard_error, least_error)
         return design.critical_t(sampling_error) * error
 
     with_ties, without_ties = shares

@@ -160,20 +160,22 @@ def ratio_figures(
     raw = _log_ratio(segments, new_losses, old_losses)
     scale = usual.of_rows(new, old)
     scaled = _log_ratio(segments, new_losses / scale, old_losses / scale)
-    effective_rows = sizes if weight is None else design.total**2 / segments.sums(weight * weight)
+    effective_rows = (
+        sizes if weight is None else design.group_weights**2 / segments.sums(weight * weight)
+    )
 
     grouped_variance, grouped_freedom = np.zeros(len(sizes)), np.full(len(sizes), np.inf)
     if not design.has_independent_rows:
         unit_influence = units.sums(scaled.row_influence).reshape(len(sizes), -1)
-        sampling_error = design.spread_for_a_search(unit_influence, signed=False)
-        variance = np.where(design.usable, sampling_error.error**2, np.nan)
+        sampling_error = design.sampling_error_for_a_search(unit_influence, signed=False)
+        variance = np.where(design.usable, sampling_error.standard_error**2, np.nan)
         # A segment that is one unit is compared with itself, so its rows are all that can vary.
         has_several = design.count > 1
         grouped_variance[has_several] = variance[has_several]
         grouped_freedom[has_several] = sampling_error.freedom[has_several] / _UNITS_PER_FREEDOM
 
     bands = usual.baseline_edges.searchsorted(segments.sums(old.predicted) / sizes)
-    times_usual = raw.new_total / design.total / usual.baseline_losses[bands]
+    times_usual = raw.new_total / design.group_weights / usual.baseline_losses[bands]
     return np.column_stack(
         [
             scaled.value,
@@ -210,7 +212,7 @@ class Ratios:
 
     @property
     def is_testable(self) -> Mask:
-        """Whether each segment has enough rows, and enough units, for `least` to judge it."""
+        """Whether each segment has enough rows, and enough units, for `shown_bound` to judge it."""
         return np.asarray((self.effective_rows >= FEWEST_UNITS) & ~np.isnan(self.grouped_variance))
 
     @np.errstate(all="ignore")
@@ -252,7 +254,7 @@ class Ratios:
         return np.maximum(shrunk, row_variance) / rows, total_freedom
 
     @np.errstate(all="ignore")
-    def least(
+    def shown_bound(
         self, margin: float, rate: float, side: int = 1, as_independent: bool = False
     ) -> Floats:
         """A confidence bound on the metric's ratio, in each segment shown to be past the margin.

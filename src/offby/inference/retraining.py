@@ -33,7 +33,7 @@ class Splits:
         vectors: Floats = (values - values.mean()) * np.sqrt(variance_factor)
         return vectors
 
-    def spread(self, values: Floats, signed: bool = False) -> SamplingError:
+    def sampling_error(self, values: Floats, signed: bool = False) -> SamplingError:
         """The sampling error of the mean over the splits, with no skew."""
         error = np.linalg.norm(self.error_vectors(values), axis=1)
         return SamplingError(error, skew=np.zeros(1), freedom=np.array([self.count - 1.0]))
@@ -71,22 +71,32 @@ class Layered:
         return np.hstack([design.error_vectors(columns, signed) for design, columns in layers])
 
     @np.errstate(all="ignore")
-    def spread(self, influence: Floats, signed: bool = False) -> SamplingError:
+    def sampling_error(self, influence: Floats, signed: bool = False) -> SamplingError:
         """The widest grouping's sampling error plus the seeds'. It is NaN if any layer has none."""
-        layers = [design.spread(columns, signed) for design, columns in self._layers(influence)]
-        if not (self.rows.usable.all() and np.isfinite([layer.error for layer in layers]).all()):
-            return SamplingError(error=np.full(1, np.nan), skew=np.zeros(1), freedom=np.ones(1))
+        layers = [
+            design.sampling_error(columns, signed) for design, columns in self._layers(influence)
+        ]
+        if not (
+            self.rows.usable.all() and np.isfinite([layer.standard_error for layer in layers]).all()
+        ):
+            return SamplingError(
+                standard_error=np.full(1, np.nan), skew=np.zeros(1), freedom=np.ones(1)
+            )
         # One group with most of the weight still leaves one degree of freedom.
         layers = [replace(layer, freedom=np.maximum(layer.freedom, 1)) for layer in layers]
         seeds = layers.pop() if self.seeds else None
 
         def half_width(layer: SamplingError) -> float:
-            return (layer.error * t_critical(layer.freedom, self.rows.alpha / 2)).item()
+            return (layer.standard_error * t_critical(layer.freedom, self.rows.alpha / 2)).item()
 
         widest = max(layers, key=half_width)
         skew = widest.skew if widest is layers[0] else np.zeros(1)  # a few groups cannot show one
-        if seeds is None or not seeds.error.any():
-            return SamplingError(widest.error, skew, widest.freedom)
-        error = np.hypot(widest.error, seeds.error)
-        freedom = 1 / sum((layer.error / error) ** 4 / layer.freedom for layer in (widest, seeds))
-        return SamplingError(error, skew * (widest.error / error) ** 3, np.round(freedom, 1))
+        if seeds is None or not seeds.standard_error.any():
+            return SamplingError(widest.standard_error, skew, widest.freedom)
+        error = np.hypot(widest.standard_error, seeds.standard_error)
+        freedom = 1 / sum(
+            (layer.standard_error / error) ** 4 / layer.freedom for layer in (widest, seeds)
+        )
+        return SamplingError(
+            error, skew * (widest.standard_error / error) ** 3, np.round(freedom, 1)
+        )

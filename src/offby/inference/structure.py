@@ -49,7 +49,9 @@ def units_of(predictions: Predictions, models: list[ModelRows], independent: boo
         units = replace(cluster_units(predictions, cluster), note=note)
         if timeline is None:
             return units
-        return replace(units, structure="time and cluster", timeline=timeline, most=MOST_CROSSED)
+        return replace(
+            units, structure="time and cluster", timeline=timeline, most_units=MOST_CROSSED
+        )
     if timeline:
         return Units("time", rows, seed, timeline)
     if sort_key := _sorted_by(predictions, batches):
@@ -71,7 +73,7 @@ def cluster_units(predictions: Predictions, cluster: Identifier) -> Units:
 
 def _is_too_short_to_assume(timeline: Timeline) -> bool:
     """Whether a time that the user did not name has too few steps to give any interval."""
-    return len(timeline.moments) < FEWEST_UNITS and not timeline.time.named
+    return len(timeline.moments) < FEWEST_UNITS and not timeline.time.is_named
 
 
 def _inferred_cluster(
@@ -93,7 +95,7 @@ def _inferred_cluster(
         noun = "cutoffs" if schema.horizon else "dates"
         note = f"With so few {noun}, the intervals also take each series as a unit; {_OVERRIDE}"
         return _as_identifier(series), note
-    if timeline and timeline.time.named:
+    if timeline and timeline.time.is_named:
         return None, None
 
     effects = {

@@ -104,16 +104,16 @@ class Units:
     seed: int
     timeline: Timeline | None = None
     clusters: Clusters | None = None
-    most: int = MOST_UNITS  # cells in the table
+    most_units: int = MOST_UNITS  # cells in the table
     note: str | None = None  # what offby concluded by itself
     fewest: int = FEWEST_UNITS  # units that an interval takes
 
     @cached_property
     def shape(self) -> tuple[int, int]:
         """The numbers of lines and of columns in the table."""
-        longest_side = self.most
+        longest_side = self.most_units
         if self.timeline and self.clusters:
-            longest_side = max(math.isqrt(self.most), _FEWEST_EACH_WAY)
+            longest_side = max(math.isqrt(self.most_units), _FEWEST_EACH_WAY)
         if self.structure == "rows":
             return min(self.rows, longest_side), 1
         if self.structure == "independent":
@@ -164,7 +164,7 @@ class Units:
         return np.asarray(codes)
 
     @property
-    def carried(self) -> dict[str, Callable[[Part], Numbers]]:
+    def carried_columns(self) -> dict[str, Callable[[Part], Numbers]]:
         """The columns that rows must carry into a `SegmentBlock`, for `of_segments` to read."""
         readers: dict[str, Callable[[Part], Numbers]] = {}
         if self.timeline:
@@ -173,10 +173,10 @@ class Units:
             readers["bucket"] = self.clusters.buckets
         return readers
 
-    def among(self, segments: int) -> "Units":
+    def for_segments(self, segments: int) -> "Units":
         """The units for each of so many segments: fewer where those are many, to bound memory."""
         most = max(_UNITS_OF_ALL_SEGMENTS // max(segments, 1), _FEWEST_IN_A_SEGMENT)
-        return replace(self, most=min(most, MOST_UNITS))
+        return replace(self, most_units=min(most, MOST_UNITS))
 
     def of_segments(self, segments: SegmentBlock) -> tuple[Runs | Codes, tuple[int, int]]:
         """Each row's unit in a block of segments, and the shape of one segment's table of units.

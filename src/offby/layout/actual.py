@@ -53,7 +53,7 @@ def propose_actual(pool: ColumnPool) -> ActualCandidate:
 def _settled_predictions(pool: ColumnPool) -> list[str]:
     """The columns of predictions that the user states or, failing that, a known tool writes."""
     if stated := pool.draft.layout.numbers:
-        return [pool.request.shown(column) for column in stated]
+        return [pool.request.display_name(column) for column in stated]
     point = first_of(pool.tool.point, pool.headers.predictions)
     return [point] if point else []
 

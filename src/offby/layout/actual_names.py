@@ -73,7 +73,7 @@ def _strongest_claims(
         return sure
     ((target, predictions),) = targets.items()
     # Against a weak hint, a column wins only with a prediction that bears exactly its name.
-    is_exact = any(names.measure(target) == names.measure(name) for name in predictions)
+    is_exact = any(names.measure_words(target) == names.measure_words(name) for name in predictions)
     contesting = sure if sure or is_exact else hinted
     return [target] if target in contesting else [target, *contesting]
 
@@ -93,7 +93,7 @@ def _by_its_name(column: str, measures: list[str]) -> ActualCandidate:
     other measures remain as alternatives.
     """
     reason = "named like an actual value"
-    if not names.stem(column) and names.says(column, _SURE_WORDS):
+    if not names.stem(column) and names.has_word(column, _SURE_WORDS):
         return ActualCandidate(column, reason, is_sure=True)
     others = [name for name in measures if name != column and not names.names_a_learner(name)]
     return ActualCandidate(column, reason, alternatives=tuple(others))

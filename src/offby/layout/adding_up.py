@@ -128,7 +128,7 @@ def _likeliest_total(
 
     The others hold its sum `times` over, once for each level. The known `totals` take no part.
     """
-    is_data = ~census.among(totals)[:-1]
+    is_data = ~census.entries_of(totals)[:-1]
     if not census.is_complete or is_data.sum() < FEWEST_ADDED:
         return None
     sums = census.sums[:-1]
@@ -138,5 +138,5 @@ def _likeliest_total(
     if census.rows[best] < 2 or is_data.sum() <= 2 * times or not is_near:
         return None
     label = census.labels[best].as_py()
-    members = label_texts(census.labels.filter(~census.among([*totals, label])[:-1]))
+    members = label_texts(census.labels.filter(~census.entries_of([*totals, label])[:-1]))
     return Supposition(column, labels=[label], members=[members], times=times)

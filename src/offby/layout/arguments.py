@@ -6,7 +6,7 @@ from typing import Any
 from offby import names
 from offby.errors import OffbyError
 from offby.layout.evidence import Header
-from offby.layout.request import GRAINS, Term
+from offby.layout.request import GRAINS, KeyTerm
 from offby.options import name_of
 
 _ROUNDING = 1e-9
@@ -40,7 +40,7 @@ class ColumnFinder:
         self.named.add(column)
         return column
 
-    def terms(self, given: Any, name: str) -> tuple[Term, ...]:
+    def terms(self, given: Any, name: str) -> tuple[KeyTerm, ...]:
         """The keys in an array or in text: a column, `horizon`, `date:grain`, or several with `+`.
 
         A column that has the very name wins over any other reading. A key is shown as `name`,
@@ -49,20 +49,20 @@ class ColumnFinder:
         is_typed = isinstance(given, str) and name == given
         if isinstance(given, str) and self.header.tables and not self.header.has(given):
             if "+" in given.strip("+"):
-                terms: list[Term] = []
+                terms: list[KeyTerm] = []
                 for piece in map(str.strip, given.split("+")):
                     terms += self.terms(piece, piece)
                 return tuple(dict.fromkeys(terms))
             if given == names.HORIZON:
-                return (Term(name, column=None),)
+                return (KeyTerm(name, column=None),)
             dates, _, grain = map(str.strip, given.rpartition(":"))
             if dates and self.header.has(dates):
                 if grain not in GRAINS:
                     raise OffbyError(f"The grain of {given!r} must be one of {', '.join(GRAINS)}.")
                 column = self.column(dates, dates)
-                return (Term(f"{column}:{grain}" if is_typed else name, column, grain),)
+                return (KeyTerm(f"{column}:{grain}" if is_typed else name, column, grain),)
         column = self.column(given, name)
-        return (Term(column if is_typed else name, column),)
+        return (KeyTerm(column if is_typed else name, column),)
 
 
 def is_a_frame(given: Any) -> bool:

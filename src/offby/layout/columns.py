@@ -25,7 +25,7 @@ def propose_columns(pool: ColumnPool, needs_predictions: bool) -> Doubts:
         candidate = propose_actual(pool)
         draft.decide(candidate.reason, [candidate.column], actual=candidate.column)
         unsure_actual = None if candidate.is_sure else candidate
-    actual = pool.request.shown(draft.layout.actual)
+    actual = pool.request.display_name(draft.layout.actual)
     pool.drop_families_with(actual)
 
     if pool.models_are_stated:

@@ -110,16 +110,16 @@ class Census:
 
     labels: ArrowArray
     rows: Counts
-    valued: Counts  # rows that have a value
+    rows_with_values: Counts  # rows that have a value
     sums: Floats
-    sizes: Floats  # sums of absolute values
+    absolute_sums: Floats  # sums of absolute values
 
     @property
     def is_complete(self) -> bool:
         """Whether every label of the column is listed, so that the last entry has no rows."""
         return not self.rows[-1]
 
-    def among(self, labels: list[str]) -> Mask:
+    def entries_of(self, labels: list[str]) -> Mask:
         """Which entries are those of some labels."""
         if not labels:
             return np.zeros(len(self.rows), bool)
@@ -127,7 +127,7 @@ class Census:
 
     def rows_with(self, label: str) -> int:
         """How many rows have a label."""
-        return int(self.rows[self.among([label])].sum())
+        return int(self.rows[self.entries_of([label])].sum())
 
 
 @dataclass(frozen=True)
@@ -149,11 +149,11 @@ class Tally:
 
 
 @dataclass(frozen=True)
-class Repeats:
+class Duplicates:
     """The rows whose keys are another row's too, among all that have an actual value."""
 
     rows: int  # beyond the first of each
-    agreeing: float  # the share of such groups of rows that have one actual value
+    share_agreeing: float  # the share of such groups of rows that have one actual value
     places: tuple[str, ...]  # of two such rows
 
 
@@ -222,7 +222,7 @@ class RowEvidence(Protocol):
     def tallies(self, crossings: Sequence[Crossing]) -> list[Tally]:
         """The table of cases by sides that each crossing asks for, all from one pass."""
 
-    def repeats(self, keys: Sequence[str]) -> Repeats:
+    def repeats(self, keys: Sequence[str]) -> Duplicates:
         """The rows that these keys fail to tell apart. `FILE` and the actual may be keys too."""
 
     def checksums(self, column: str) -> tuple[int, int]:

@@ -18,11 +18,11 @@ def history_columns(header: Header, layout: Layout, request: Request) -> History
 
     They are named as they are beside the predictions, or else as such columns usually are.
     """
-    actual = request.shown(layout.actual)
-    time = _time_column(header, request.shown(layout.time) if layout.time else None, actual)
+    actual = request.display_name(layout.actual)
+    time = _time_column(header, request.display_name(layout.time) if layout.time else None, actual)
     if header.has(actual):
         return History(header.find(actual), time)
-    series = request.shown(layout.series) if layout.series else None
+    series = request.display_name(layout.series) if layout.series else None
     numbers = numbers_in(header, taken=[name for name in (time, series) if name])
     return History(find_actual(numbers, predicted=[]).column, time)
 

@@ -1,19 +1,19 @@
 """Rule 4, for keys: the columns that tell one case, a thing that is predicted, from another."""
 
 from offby.layout.case_tables import CaseTables
-from offby.layout.evidence import FILE, Crossing, Repeats, RowEvidence
+from offby.layout.evidence import FILE, Crossing, Duplicates, RowEvidence
 from offby.layout.overlap import Overlap
 
 _NEARLY_ALL = 0.9  # of the groups of rows with the same keys
 _STILL_MATCHED = 0.6  # of the rows that match by their actual values alone
 
 
-def are_the_same_cases(repeats: Repeats) -> bool:
+def are_the_same_cases(repeats: Duplicates) -> bool:
     """Whether rows with the same keys nearly always have one actual value, and so are one case.
 
     One customer's orders share a key too, but not their values.
     """
-    return repeats.agreeing >= _NEARLY_ALL
+    return repeats.share_agreeing >= _NEARLY_ALL
 
 
 def join_keys(tables: CaseTables) -> list[str]:

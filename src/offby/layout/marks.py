@@ -46,7 +46,7 @@ def marks_among(labels: ArrowArray, other_columns: list[ArrowArray]) -> list[Tot
     `other_columns` hold the table's other labels. North Total is surer where North is a label.
     """
     candidates = label_texts(labels.filter(pc.match_substring_regex(labels, MAY_MARK)))
-    candidates = [label for label in candidates if names.says(label, _MARK_WORDS)]
+    candidates = [label for label in candidates if names.has_word(label, _MARK_WORDS)]
     if not candidates:
         return []
     subjects: ArrowArray = pa.array([_subject(label) for label in candidates], labels.type)

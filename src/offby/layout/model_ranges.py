@@ -48,7 +48,7 @@ def _standing_alone(unclaimed: list[Family], actual: str, has_models: bool) -> l
     quantiles are features.
     """
     families = [
-        family for family in unclaimed if not names.says(family.name, vocabulary.FROM_THE_PAST)
+        family for family in unclaimed if not names.has_word(family.name, vocabulary.FROM_THE_PAST)
     ]
     with_medians = [family for family in families if family.has_median_and_range]
     if has_models or with_medians:

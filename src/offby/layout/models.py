@@ -111,7 +111,7 @@ class PointRules:
         ]
         of_other_targets: set[str] = set()
         for target, predictions in targets_of([actual, *measures], named, defaults=[]).items():
-            if not names.measure(target) <= set(names.words(actual)):
+            if not names.measure_words(target) <= set(names.words(actual)):
                 of_other_targets.update(predictions)
         return surest_predictions([name for name in named if name not in of_other_targets])
 

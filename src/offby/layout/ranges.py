@@ -150,7 +150,7 @@ def _family(owner: tuple[str, ...], members: list[_FamilyMember]) -> Family:
             quantiles.setdefault(levels[piece.digits], column)
     # q010 and q090 may be 10% and 90%, where q025 and q975 are plainly thousandths.
     padded = [digits for digits in written if re.fullmatch(r"0\d\d", digits)]
-    may_be_percents = len(padded) > 1 and max(levels.values()) < 0.1
+    may_be_percents = len(padded) > 1 and max(levels.values(), default=1) < 0.1
     return Family(
         name=_as_spelled(owner, members[0].column),
         quantiles=quantiles,

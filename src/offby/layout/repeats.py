@@ -9,7 +9,7 @@ from typing import NamedTuple
 from offby import names
 from offby.errors import listed
 from offby.layout.case_tables import CaseTables
-from offby.layout.evidence import BY_ACTUAL, Repeats, RowEvidence, by_keys, labels_of
+from offby.layout.evidence import BY_ACTUAL, Duplicates, RowEvidence, by_keys, labels_of
 from offby.layout.keys import are_the_same_cases
 from offby.layout.overlap import overlaps
 from offby.layout.sides import are_model_names
@@ -20,7 +20,9 @@ class ExplainedCases(NamedTuple):
 
     keys: list[str]
     repeats: list[str]
-    duplicates: Repeats | None  # rows that agree in all of those and in any sides; None if none do
+    duplicates: (
+        Duplicates | None
+    )  # rows that agree in all of those and in any sides; None if none do
 
 
 def explain_repeats(tables: CaseTables, rows: RowEvidence, keys: list[str]) -> ExplainedCases:
@@ -129,7 +131,7 @@ def _as_model_columns(tables: CaseTables, columns: list[str]) -> list[str]:
     return ["--model-column", "+".join([*tables.draft.layout.model_column, *columns])]
 
 
-def ask_about_copies(tables: CaseTables, keys: list[str], duplicates: Repeats) -> None:
+def ask_about_copies(tables: CaseTables, keys: list[str], duplicates: Duplicates) -> None:
     """Ask about rows with the same keys and actual value, which no column tells apart."""
     advice = (
         "Give a column of models as --model-column, or one of repeats as --fold; call that of "

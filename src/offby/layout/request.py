@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 GRAINS = ("hour", "day", "week", "month", "quarter", "year")
 
 
-class Term(NamedTuple):
+class KeyTerm(NamedTuple):
     """A key of `by` or `sum_to`. The horizon has no column until the layout gives it one."""
 
     name: str  # as a report shows it
@@ -22,15 +22,17 @@ class Request:
     table uses.
     """
 
-    by: dict[str, tuple[Term, ...]] = field(default_factory=dict)  # each breakdown's crossed keys
-    sum_to: tuple[Term, ...] = ()
+    by: dict[str, tuple[KeyTerm, ...]] = field(
+        default_factory=dict
+    )  # each breakdown's crossed keys
+    sum_to: tuple[KeyTerm, ...] = ()
     show: tuple[str, ...] = ()  # these name the worst rows
     explored: tuple[str, ...] = ()  # searched for weak segments
     arrays: dict[str, Any] = field(default_factory=dict)  # as the user gave them, by column
     array_names: dict[str, str] = field(default_factory=dict)  # what to call each
     named: frozenset[str] = frozenset()  # by a keyword, so that they must be readable
 
-    def shown(self, column: str) -> str:
+    def display_name(self, column: str) -> str:
         """The name that the user knows a column by, which differs only for an array's column."""
         return self.array_names.get(column, column)
 

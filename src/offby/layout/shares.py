@@ -24,11 +24,11 @@ class Share:
     @classmethod
     def of(cls, census: Census, labels: list[str], ignored: list[str]) -> "Share":
         """The share of the rows with `labels`, against all the others but those `ignored`."""
-        chosen = census.among(labels)
-        others = ~chosen & ~census.among(ignored)
+        chosen = census.entries_of(labels)
+        others = ~chosen & ~census.entries_of(ignored)
 
         def mean(sums: Floats, entries: Mask) -> float:
-            return float(sums[entries].sum() / max(census.valued[entries].sum(), 1))
+            return float(sums[entries].sum() / max(census.rows_with_values[entries].sum(), 1))
 
         def ratio_of_means(sums: Floats) -> float:
             of_others = mean(sums, others)
@@ -37,7 +37,7 @@ class Share:
         return cls(
             total=census.sums[chosen].sum(),
             others_total=census.sums[others].sum(),
-            size_ratio=ratio_of_means(census.sizes),
+            size_ratio=ratio_of_means(census.absolute_sums),
             mean_ratio=ratio_of_means(census.sums),
         )
 

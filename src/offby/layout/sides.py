@@ -37,7 +37,7 @@ def ask_about_kinds(draft: Draft, rows: RowEvidence, tool: Format) -> None:
     if tool.kind_column is None or not rows.has(tool.kind_column):
         return
     kinds = labels_of(rows, tool.kind_column)
-    if len(kinds) > 1 or kinds[0] not in _SCORED_KINDS:
+    if len(kinds) != 1 or kinds[0] not in _SCORED_KINDS:
         draft.ask(
             f"{tool.kind_column!r} has {listed(kinds)}. offby scores one kind at a time, of "
             f"{', '.join(_SCORED_KINDS)}: choose it with --where {tool.kind_column}=KIND.",
@@ -125,7 +125,9 @@ class SideRules:
         if sharing := [name for name in columns if self._holds_sides(name, overlap_of[name])]:
             reason = "named like a column of models, and each holds the same cases"
             draft.decide(reason, sharing[:1], model_column=(sharing[0],))
-        elif holding := [name for name in columns if labels_of(rows, name) == asked_for]:
+        elif holding := [
+            name for name in columns if asked_for and labels_of(rows, name) == asked_for
+        ]:
             draft.decide(
                 "it holds the model that is asked for", holding, model_column=(holding[0],)
             )
@@ -185,7 +187,7 @@ def are_model_names(labels: list[str]) -> bool:
     """Whether there are several labels, and most are named like learners or their versions."""
     versions = vocabulary.VERSION - {"model"}
     are_named = [
-        names.names_a_learner(label) or names.says(label, versions)
+        names.names_a_learner(label) or names.has_word(label, versions)
         for label in labels[:_LABELS_SEEN]
     ]
     return len(labels) > 1 and bool(np.mean(are_named) > 0.5)
@@ -228,7 +230,7 @@ def _holds_targets(rows: RowEvidence, column: str, keys: list[str]) -> bool:
     as many rows.
     """
     census = census_of(rows, column)
-    sizes, counts = census.sizes[:-1], census.valued[:-1]
+    sizes, counts = census.absolute_sums[:-1], census.rows_with_values[:-1]
     if not census.is_complete or len(counts) < 2 or rows.kind(column) == "number":
         return False
     if overlaps(rows, [column], [by_keys(keys)])[column].bears_out_a_name:

@@ -9,7 +9,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from offby import names
-from offby.errors import Names, OffbyError, listed, unknown_name
+from offby.errors import NameIndex, OffbyError, listed, unknown_name
 from offby.layout.draft import Draft
 from offby.layout.evidence import RowEvidence, label_texts
 from offby.layout.file_splits import marks_of_files
@@ -120,7 +120,7 @@ def _is_a_split(column: str, meanings: Meanings) -> bool:
     if None in splits or not splits:
         return False
     if is_a_flag(column, list(meanings)):
-        return names.says(column, FLAG_WORDS) and not _may_be_future([column])
+        return names.has_word(column, FLAG_WORDS) and not _may_be_future([column])
     if _may_be_future(list(meanings)) and "fitted" not in map(str.lower, meanings):
         return False
     are_telling = (TRAINING in splits and len(set(splits)) > 1) or splits == [TEST]
@@ -129,7 +129,7 @@ def _is_a_split(column: str, meanings: Meanings) -> bool:
 
 def _may_hold_the_wanted(column: str, meanings: Meanings, wanted: str) -> bool:
     """Whether a column's name or any label suggests a split, which is enough if one is `wanted`."""
-    has_the_label = names.may_name_a_split(column) and Names("split", meanings).get(wanted)
+    has_the_label = names.may_name_a_split(column) and NameIndex("split", meanings).get(wanted)
     return bool(has_the_label) or names.names_a_split(column) or any(meanings.values())
 
 
@@ -239,7 +239,7 @@ def _default_labels(meanings: Meanings) -> list[str]:
 
 def _wanted_labels(meanings: Meanings, wanted: str) -> list[str]:
     """The label that the user names or else all that mean the same, as `holdout` does `test`."""
-    if (label := Names("split", meanings).get(wanted)) is not None:
+    if (label := NameIndex("split", meanings).get(wanted)) is not None:
         return [label]
     return [label for label, split in meanings.items() if split and split == names.split_of(wanted)]
 
@@ -251,7 +251,7 @@ def _no_such_split(wanted: str, labels: list[str]) -> OffbyError:
     return OffbyError(f"No column or file name marks rows as {wanted!r}. Leave split out.")
 
 
-def with_choice(layout: Layout, wanted: str | None) -> Layout:
+def with_chosen_split(layout: Layout, wanted: str | None) -> Layout:
     """A stated layout, with the rows that `split` asks for in place of its own choice."""
     if wanted is None:
         return layout

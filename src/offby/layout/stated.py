@@ -7,14 +7,14 @@ from offby import limits, names
 from offby.errors import OffbyError
 from offby.layout.arguments import ColumnFinder, by_name
 from offby.layout.evidence import Header, Headers
-from offby.layout.request import Request, Term
+from offby.layout.request import KeyTerm, Request
 from offby.layout.stated_models import with_stated_models
 from offby.options import Options, name_of
 from offby.results.layout import Layout
 from offby.wording import MISSING
 
 
-def stated(
+def apply_keywords(
     options: Options, headers: Headers, layout: Layout, is_given: bool
 ) -> tuple[Layout, Request]:
     """The layout with the fields that keywords set, and what else the keywords ask of the rows.
@@ -46,7 +46,7 @@ def _actual_column(given: Any, headers: Headers, finder: ColumnFinder) -> str:
     return finder.column(given, name_of(given, "actual"))
 
 
-def _breakdowns(by: Any, finder: ColumnFinder) -> dict[str, tuple[Term, ...]]:
+def _breakdowns(by: Any, finder: ColumnFinder) -> dict[str, tuple[KeyTerm, ...]]:
     """The keys of each breakdown that `by` asks for, under a name such as region+ds:week."""
     arguments = by_name(by, "segment")
     if not finder.header.tables and isinstance(by, list | tuple) and len(by):
@@ -122,5 +122,5 @@ def explorable(layout: Layout, request: Request, header: Header) -> tuple[str, .
             f"explore searches at most {limits.EXPLORED_COLUMNS} columns, and there are "
             f"{len(others):,}. Drop some, or name the ones that matter with by."
         )
-    actual = request.shown(layout.actual)
-    return tuple(name for name in others if not names.names_a_derivative(name, actual))
+    actual = request.display_name(layout.actual)
+    return tuple(name for name in others if not names.names_a_derived_column(name, actual))

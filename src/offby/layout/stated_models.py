@@ -10,7 +10,7 @@ from numbers import Real
 from typing import Any
 
 from offby import names
-from offby.errors import Names, OffbyError
+from offby.errors import NameIndex, OffbyError
 from offby.layout.arguments import ColumnFinder, by_name, is_a_frame
 from offby.layout.evidence import Header, Headers
 from offby.layout.ranges import by_level, families_in, find_families, with_ranges
@@ -24,7 +24,7 @@ class _ModelFinder:
     def __init__(self, finder: ColumnFinder, forecasts: dict[str, Forecast]) -> None:
         """`forecasts` are the whole models that a single name may stand for."""
         self._finder, self._forecasts = finder, forecasts
-        self._forecast_names = Names("model", forecasts)
+        self._forecast_names = NameIndex("model", forecasts)
 
     def has_columns(self, given: Any) -> bool:
         """Whether it is an array, a column or a whole forecast. Other text can only be a label."""
@@ -71,7 +71,7 @@ def with_stated_models(
     """
     # Each maps a model's name to what was given for it: the first as columns, the second as the
     # only models to score.
-    as_columns, chosen = by_name(options.predicted, "model"), dict(options.picked or {})
+    as_columns, chosen = by_name(options.predicted, "model"), dict(options.models_to_score or {})
     if options.predicted is not None and not as_columns:
         raise OffbyError("predicted is empty. There is nothing to score.")
     if not as_columns and not chosen:

@@ -66,7 +66,7 @@ def _best_targets(prediction: str, by_word: dict[str, list[str]], defaults: list
                 ranks[name] = _TargetRank(
                     shared_words=len(_target_words(name)),
                     is_named_actual=names.parse(name).role == "actual",
-                    brevity=-len(names.measure(name)),
+                    brevity=-len(names.measure_words(name)),
                     is_default=name in defaults,
                 )
     return [name for name, rank in ranks.items() if rank == max(ranks.values())]
@@ -74,7 +74,7 @@ def _best_targets(prediction: str, by_word: dict[str, list[str]], defaults: list
 
 def _target_words(name: str) -> frozenset[str]:
     """The words that a prediction of the column would repeat: `2` of target_2, and `y` of y."""
-    return names.stem(name) or names.measure(name)
+    return names.stem(name) or names.measure_words(name)
 
 
 def several_targets(targets: dict[str, list[str]]) -> SeveralTargetsError:

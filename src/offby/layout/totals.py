@@ -94,7 +94,7 @@ class TotalsRules:
         by_column = {}
         for column, census in self._censuses.items():
             others = [other.labels for other in self._censuses.values() if other is not census]
-            unvalued = set(label_texts(census.labels.filter(census.valued[:-1] == 0)))
+            unvalued = set(label_texts(census.labels.filter(census.rows_with_values[:-1] == 0)))
             marks = marks_among(census.labels, others)
             by_column[column] = [mark for mark in marks if mark.label not in unvalued]
         return by_column
@@ -261,7 +261,7 @@ class TotalsRules:
         A brand may be called Total, but not Subtotal, and not in two columns.
         """
         columns = sum(any(mark.label == label for mark in marks) for marks in self._marks.values())
-        return columns > 1 or names.says(label, frozenset(["grand", "sub", "subtotal"]))
+        return columns > 1 or names.has_word(label, frozenset(["grand", "sub", "subtotal"]))
 
 
 def _is_one_word(label: str) -> bool:
@@ -275,7 +275,7 @@ def _question_about_levels(column: str, census: Census) -> str | None:
     The labels then name the levels of a hierarchy, such as store and region, and to score them
     together would count each value once for every level.
     """
-    rows, sums = census.valued[:-1], census.sums[:-1]
+    rows, sums = census.rows_with_values[:-1], census.sums[:-1]
     all_differ_in_rows = len(set(rows)) == len(rows) >= 2
     if not census.is_complete or not all_differ_in_rows or rows.sum() < _FEWEST_LEVELLED:
         return None

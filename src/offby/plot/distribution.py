@@ -39,7 +39,7 @@ def error_distribution(result: Report, model: str | None = None, *, ax: Axes | N
     metrics = {
         "Median error": profile.medae or 0,
         "MAE": profile.mae or 0,
-        "RMSE": profile.rmse or np.inf,
+        "RMSE": np.inf if profile.rmse is None else profile.rmse,
     }
     edge = _right_edge(sample.error_within[profile.model], sample.shares, metrics.values())
     heading = style.label(profile.model) if len(curves) > 1 else None

@@ -310,7 +310,9 @@ def _draw_differences(
     setup = result.setup
     ax = style.styled_axes(ax, marks.dot_plot_height(labels, len(points) // len(labels)))
     off_scale = marks.dot_plot(ax, setup, points, labels, holding=holding)
-    style.metric_axis(ax.xaxis, metric, setup.unit, f"Difference in {wording.compared(metric)}")
+    style.metric_axis(
+        ax.xaxis, metric, setup.unit, f"Difference in {wording.compared_label(metric)}"
+    )
     style.add_title(
         ax,
         title,

@@ -57,18 +57,18 @@ def marker(setup: Setup, model: str) -> str:
 
 def literal(text: str) -> str:
     """The text escaped to show as it is, since Matplotlib reads mathematics between $ signs."""
-    return wording.visible(text).replace("$", r"\$")
+    return wording.escape_controls(text).replace("$", r"\$")
 
 
 def label(name: str, most: int = _LONGEST_LABEL) -> str:
     """A name from the user's data, cut to `most` characters and escaped, to be drawn."""
-    return literal(wording.short(wording.visible(name), most))
+    return literal(wording.short(wording.escape_controls(name), most))
 
 
 def labels(names: Iterable[str], most: int = _LONGEST_LABEL) -> list[str]:
     """A `label` for each of several names, cut so that they stay distinct."""
-    visible_names = [wording.visible(name) for name in names]
-    return [literal(name) for name in wording.distinct(visible_names, most)]
+    visible_names = [wording.escape_controls(name) for name in names]
+    return [literal(name) for name in wording.short_and_distinct(visible_names, most)]
 
 
 def with_unit(name: str, unit: str | None) -> str:

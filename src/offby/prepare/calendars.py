@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from offby.array_types import ArrowArray, Floats, Numbers
 from offby.prepare.periods import MONDAY
-from offby.prepare.values import Moments, is_date, plain, units_since_1970
+from offby.prepare.values import Moments, as_numpy, is_date, units_since_1970
 
 _EXACT_INTEGERS_BELOW = 2**53  # in a float64
 _SHORTEST_MONTHLY_GAP = 26  # days. A weekend can take two from February's 28
@@ -37,7 +37,7 @@ class Calendar:
         """
         has_time = np.asarray(times.is_valid())
         times, series = times.filter(has_time), series[has_time]
-        moments = plain(times)
+        moments = as_numpy(times)
         order = np.lexsort((moments, series))
         is_same_series = series[order][1:] == series[order][:-1]
 
@@ -62,12 +62,12 @@ class Calendar:
         if times.null_count:
             times = times.fill_null(pa.scalar(0).cast(times.type))
         if self.unit is None:
-            return plain(times).astype(np.int64)
+            return as_numpy(times).astype(np.int64)
         if self.unit == "us":
             return np.asarray(times).astype("M8[us]").view(np.int64)
         if self.unit == "M":
-            return plain(times).astype("M8[M]").view(np.int64)
-        days = units_since_1970(plain(times), "D")
+            return as_numpy(times).astype("M8[M]").view(np.int64)
+        days = units_since_1970(as_numpy(times), "D")
         if self.weekdays is None:
             return days
         week, weekday = np.divmod(days - MONDAY.astype(np.int64), 7)

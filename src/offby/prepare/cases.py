@@ -13,7 +13,7 @@ from offby.engine.store import ROW, Store
 from offby.layout.request import Request
 from offby.predictions import Model
 from offby.prepare.segments import KeyMaker, columns_to_collect
-from offby.prepare.stack import Condition, positions
+from offby.prepare.stack import Condition, input_positions
 from offby.prepare.survey import RowSurvey, Sieve
 from offby.read.columns import Label, Number
 from offby.results.layout import Layout
@@ -100,7 +100,7 @@ def filtered_store(store: Store, choose: RowChooser) -> Store:
     def chosen_rows(part: Part, start: int) -> Part:
         """One part's chosen rows, with their positions. If all are chosen, none is copied."""
         is_chosen = choose(part, start)
-        part = part | {ROW: positions(part, start)}
+        part = part | {ROW: input_positions(part, start)}
         if is_chosen is None or is_chosen.all():
             return part
         return rows_of(part, np.flatnonzero(is_chosen))

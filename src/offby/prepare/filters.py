@@ -13,9 +13,9 @@ from offby.array_types import ArrowArray, Mask, Numbers
 from offby.engine.parts import Part, labels_in, size_of
 from offby.errors import OffbyError, unknown_name
 from offby.prepare.stack import Condition, Stack, retyped
-from offby.prepare.values import is_date, plain, spelled, texts_of
+from offby.prepare.values import as_arrow_text, as_numpy, is_date, texts_of
 from offby.read.columns import Label
-from offby.read.labels import is_number
+from offby.read.label_arrays import is_number
 from offby.results.layout import Labels, Totals
 from offby.wording import MISSING
 
@@ -37,7 +37,7 @@ def has_label(column: ArrowArray, labels: Collection[str]) -> Mask:
         entry_matches = np.append(has_label(column.dictionary, labels), MISSING in labels)
         return np.asarray(entry_matches.take(np.asarray(column.indices.fill_null(-1))))
     if is_date(column):
-        matches = np.isin(plain(column), _parsed(labels, "M8[ns]"))
+        matches = np.isin(as_numpy(column), _parsed(labels, "M8[ns]"))
     elif pa.types.is_floating(column.type):
         matches = _has_float(column, labels)
     else:
@@ -49,7 +49,7 @@ def has_label(column: ArrowArray, labels: Collection[str]) -> Mask:
 
 def _has_float(column: ArrowArray, labels: Collection[str]) -> Mask:
     """Which floats equal a label, read as float64 or as float32: labels omit a float32's noise."""
-    values = plain(column)
+    values = as_numpy(column)
     labels = [label for label in labels if not _ZERO_PADDED.fullmatch(label)]
     matches = np.isin(values, _parsed(labels, "f8"))
     matches |= np.isin(values, _parsed(labels, "f4"))
@@ -63,7 +63,7 @@ def _has_text(column: ArrowArray, labels: Collection[str]) -> Mask:
         spellings |= {word, word.title(), word.upper()}
     if is_number(column.type):
         spellings |= {label.removesuffix(".0") for label in labels}
-    return np.asarray(pc.is_in(spelled(column), pa.array(spellings, pa.large_string())))
+    return np.asarray(pc.is_in(as_arrow_text(column), pa.array(spellings, pa.large_string())))
 
 
 def _parsed(labels: Collection[str], dtype: str) -> Numbers:
@@ -75,7 +75,7 @@ def _parsed(labels: Collection[str], dtype: str) -> Numbers:
     return np.array(values, dtype)
 
 
-def labelled(column: str, labels: Labels, part: Part) -> Mask:
+def rows_with_label(column: str, labels: Labels, part: Part) -> Mask:
     """Which of a part's rows have one of the labels. None has, if its table lacks the column."""
     if Label(column) not in part:
         return np.zeros(size_of(part), bool)
@@ -89,7 +89,7 @@ def not_among(totals: Collection[Totals]) -> Condition:
 
 def _is_no_total(totals: tuple[Totals, ...], part: Part) -> Mask:
     """Which rows have none of the labels that mark a total, in any of the columns."""
-    is_total = [labelled(marks.column, marks.labels, part) for marks in totals]
+    is_total = [rows_with_label(marks.column, marks.labels, part) for marks in totals]
     return np.asarray(~np.any(is_total, axis=0))
 
 
@@ -110,7 +110,7 @@ def _require_label(stacks: list[Stack], column: str, label: str) -> None:
     """Refuse a label that no row has, as it is likely a slip, and suggest the nearest ones."""
 
     def occurs_in(part: Part, _: int) -> bool:
-        return bool(labelled(column, (label,), part).any())
+        return bool(rows_with_label(column, (label,), part).any())
 
     if not any(stack.store.fold(occurs_in, bool.__or__) for stack in stacks):
         sampled = labels_in(stacks[-1].store.sample, Label(column)).unique()
@@ -123,7 +123,7 @@ def _is_wanted(where: Mapping[str, Labels], part: Part) -> Mask:
     is_wanted = np.ones(size_of(part), bool)
     for column, labels in where.items():
         if Label(column) in part:
-            is_wanted &= labelled(column, labels, part)
+            is_wanted &= rows_with_label(column, labels, part)
     return is_wanted
 
 

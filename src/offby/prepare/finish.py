@@ -9,7 +9,7 @@ import pyarrow as pa
 
 from offby.engine.parts import Part, labels_in, numbers_in
 from offby.engine.store import Store
-from offby.errors import Names, OffbyError
+from offby.errors import NameIndex, OffbyError
 from offby.groups import Key
 from offby.options import Options
 from offby.predictions import Predictions, Schema
@@ -22,7 +22,7 @@ from offby.prepare.survey import MISSING_PREDICTION, REASONS
 from offby.prepare.values import texts_of
 from offby.read import arrays
 from offby.read.columns import Label, Number
-from offby.read.labels import is_text
+from offby.read.label_arrays import is_text
 from offby.results import RowCounts, Setup
 
 
@@ -124,10 +124,10 @@ def _setup(cases: Cases, schema: Schema, options: Options, provenance: Provenanc
         input_paths=provenance.input_paths,
         is_paired=provenance.is_paired,
         notes=cases.notes,
-        actual=request.shown(layout.actual),
+        actual=request.display_name(layout.actual),
         models=models,
         metrics=(),
-        weight=None if layout.weight is None else request.shown(layout.weight),
+        weight=None if layout.weight is None else request.display_name(layout.weight),
         by=tuple(key.name for key in schema.by),
         time=schema.time.name if schema.time else None,
         cluster=schema.cluster.name if schema.cluster else None,
@@ -153,10 +153,10 @@ def _baseline_name(options: Options, models: tuple[str, ...]) -> str | None:
     """
     if options.baseline is None:
         return None
-    name = list(options.picked)[-1] if options.picked else options.baseline
+    name = list(options.models_to_score)[-1] if options.models_to_score else options.baseline
     if not isinstance(name, str):
         raise OffbyError("baseline must be the name of one of the models.")
-    return Names("model", models).find(name) if name else name
+    return NameIndex("model", models).find(name) if name else name
 
 
 def _naming_columns(cases: Cases, schema: Schema, setup: Setup) -> dict[str, str]:
@@ -164,13 +164,13 @@ def _naming_columns(cases: Cases, schema: Schema, setup: Setup) -> dict[str, str
     layout, request = cases.layout, cases.request
     columns = {}
     for column in (layout.series, layout.time):
-        if column and request.shown(column) in (setup.series, setup.time):
-            columns[request.shown(column)] = column
+        if column and request.display_name(column) in (setup.series, setup.time):
+            columns[request.display_name(column)] = column
     by_terms = [term for terms in request.by.values() for term in terms]
     for term in (*by_terms, *request.sum_to):
         column = term.column or ""
         # A row shows its own date, and not its period.
-        columns[request.shown(column) if term.grain else term.name] = column
+        columns[request.display_name(column) if term.grain else term.name] = column
     if schema.horizon:
         columns[schema.horizon.name] = layout.horizon or ""
     return columns | {name: name for name in request.show}

@@ -8,12 +8,12 @@ import numpy as np
 import pyarrow as pa
 
 from offby.array_types import ArrowArray, Floats
-from offby.errors import Names, OffbyError
+from offby.errors import NameIndex, OffbyError
 from offby.layout.evidence import Kind
-from offby.prepare.values import is_date, plain, texts_of
-from offby.read.dates import orders_of
-from offby.read.labels import is_number
-from offby.read.table import SourceTable, holders_of
+from offby.prepare.values import as_numpy, is_date, texts_of
+from offby.read.dates import date_formats_of
+from offby.read.label_arrays import is_number
+from offby.read.table import SourceTable, first_table_by_column
 
 _FEWEST_VALUES_TO_COMPARE = 10  # distinct ones. Fewer could agree by chance
 _ROUNDING_SLACK = 0.01  # of a standard deviation
@@ -29,8 +29,8 @@ class CombinedHeader:
         self.tables = len(tables)
         self.are_files = all(table.is_file for table in tables)
         self._tables = tables
-        self._first_holder = holders_of(tables)
-        self._index = Names("column", self._first_holder)
+        self._first_holder = first_table_by_column(tables)
+        self._index = NameIndex("column", self._first_holder)
         self._is_numeric: dict[str, bool] = {}
         self._heads: dict[str, ArrowArray] = {}
         self.names: list[str] = []  # those that are not blank or doubled
@@ -75,7 +75,7 @@ class CombinedHeader:
     def are_periods(self, columns: list[str]) -> list[str]:
         """Those of the columns that are named after a date or a month, as a pivot table's are."""
         months = {name.casefold() for name in (*calendar.month_abbr[1:], *calendar.month_name[1:])}
-        return [name for name in columns if name.casefold() in months or orders_of(name)]
+        return [name for name in columns if name.casefold() in months or date_formats_of(name)]
 
     def holds_numbers(self, name: str) -> bool:
         """Whether the column begins with numbers under every list of names that includes it."""
@@ -117,7 +117,7 @@ class CombinedHeader:
     def first_numbers(self, name: str) -> Floats | None:
         """The column's first values as floats, or None if they are not numbers."""
         head = self._head(name)
-        return plain(head) if is_number(head.type) else None
+        return as_numpy(head) if is_number(head.type) else None
 
     def nearly_agree(self, name: str) -> bool:
         """Whether the first two tables begin with the same numbers in a column, but for rounding.
@@ -125,7 +125,7 @@ class CombinedHeader:
         That suggests that they hold the same cases.
         """
         heads = (_head_of(table, name) for table in self._tables[:2] if table.has(name))
-        numbers = [plain(head) for head in heads if is_number(head.type)]
+        numbers = [as_numpy(head) for head in heads if is_number(head.type)]
         if len(numbers) < 2:
             return False
         first, second = numbers
@@ -152,7 +152,7 @@ def kind_of(labels: ArrowArray) -> Kind:
     if not is_number(labels.type):
         return "text"
     with np.errstate(invalid="ignore"):
-        return "number" if (plain(labels.drop_null()) % 1).any() else "whole"
+        return "number" if (as_numpy(labels.drop_null()) % 1).any() else "whole"
 
 
 def _head_of(table: SourceTable, name: str) -> ArrowArray:

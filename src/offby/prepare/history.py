@@ -27,7 +27,7 @@ from offby.prepare.naive import (
 from offby.prepare.stack import Stack
 from offby.prepare.times import require_time
 from offby.prepare.values import hashed, is_date, is_ordinal
-from offby.read.arrays import refusal
+from offby.read.arrays import bad_rows_error
 from offby.read.columns import Label, Number
 
 SCALE, SQUARED_SCALE = "scale", "squared scale"  # the ids of the two columns of scales
@@ -83,7 +83,7 @@ def find_scales(cases: Cases, history: Stack, season: int) -> tuple[Scales, str]
     layout = cases.layout
     assert layout.history is not None
     actual, time = layout.history.actual, layout.history.time
-    series_name = None if layout.series is None else cases.request.shown(layout.series)
+    series_name = None if layout.series is None else cases.request.display_name(layout.series)
     series_column = Label(series_name) if series_name else None
     series = cases.key_maker.exact(layout.series)
     if series_name and series is None:
@@ -140,7 +140,7 @@ def _refuse_faults(errors: NaiveErrors, time: str | None, place: Callable[[int],
             f"The history has the same {time} twice in one series, at {first}. Remove it, or "
             "name the column that tells the series apart with --series."
         )
-    raise refusal(repr(column), problem, fault.rows, first, "Correct or remove those rows.")
+    raise bad_rows_error(repr(column), problem, fault.rows, first, "Correct or remove those rows.")
 
 
 def _mean_errors(key: Key | None, errors: NaiveErrors) -> Scales:

@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 from offby import names
 from offby.engine.parts import Part, labels_in, size_of
 from offby.errors import OffbyError
-from offby.layout.request import Term
+from offby.layout.request import KeyTerm
 from offby.prepare.calendars import Calendar
 from offby.prepare.cases import Cases
 from offby.prepare.values import hashed, is_date
@@ -27,7 +27,7 @@ def with_horizon(cases: Cases) -> Cases:
     return replace(cases, request=replace(request, by=by, sum_to=sum_to))
 
 
-def _resolved(terms: tuple[Term, ...], horizon: str | None) -> tuple[Term, ...]:
+def _resolved(terms: tuple[KeyTerm, ...], horizon: str | None) -> tuple[KeyTerm, ...]:
     """The terms with the horizon's column in any that asks for it, which has had none so far."""
     if horizon is None and any(term.column is None for term in terms):
         raise OffbyError(

@@ -17,11 +17,17 @@ from offby.engine.parts import Part, labels_in, numbers_in
 from offby.engine.store import Store
 from offby.errors import OffbyError
 from offby.groups import Bands, Key
-from offby.prepare.values import is_ordinal, one_zero, plain, spelled, units_since_1970
+from offby.prepare.values import (
+    as_arrow_text,
+    as_numpy,
+    is_ordinal,
+    units_since_1970,
+    without_negative_zero,
+)
 from offby.read.columns import Label
 from offby.wording import MISSING
 
-_WIDEST_TABLE = 1 << 22  # integers that span less are looked up by position, and not hashed
+_WIDEST_LOOKUP_TABLE = 1 << 22  # integers that span less are looked up by position, and not hashed
 _TABLE_ALIGNMENT = 1 << 16  # a table starts at a multiple of this, so most parts agree on where
 _CACHED_DICTIONARIES = 32
 _ALWAYS_CROSSED = 10_000  # so few combinations are not worth a pass to find those that occur
@@ -40,7 +46,7 @@ class LabelReader:
         labels = labels_in(part, Label(self.column))
         if not self.in_hours:
             return labels
-        moments = plain(labels)
+        moments = as_numpy(labels)
         is_missing = np.isnat(moments) if labels.null_count else None
         return pa.array(units_since_1970(moments, "h"), mask=is_missing)
 
@@ -63,7 +69,7 @@ class _Occurrences(NamedTuple):
             integers = np.asarray(column).astype(np.intp, copy=False)
             offsets = integers - first if first else integers
             return cls(first, _marked(offsets, greatest - first + 1))
-        values = pc.unique(one_zero(column))
+        values = pc.unique(without_negative_zero(column))
         return cls(values, np.ones(len(values), bool))
 
     def shares_domain_with(self, other: "_Occurrences") -> bool:
@@ -110,7 +116,7 @@ class DistinctValues:
         else:
             pieces = self.pieces + later.pieces
         both = DistinctValues(pieces, self.limit, has_missing)
-        if len(pieces) == 1 or sum(len(piece.occurs) for piece in pieces) < _WIDEST_TABLE:
+        if len(pieces) == 1 or sum(len(piece.occurs) for piece in pieces) < _WIDEST_LOOKUP_TABLE:
             return both
         values = both.values
         compact = None if values is None else [_Occurrences(values, np.ones(len(values), bool))]
@@ -148,7 +154,9 @@ def _narrow_span(column: ArrowArray) -> tuple[int, int] | None:
         return None
     integers = np.asarray(column)
     least, greatest = int(integers.min()), int(integers.max())
-    return (least, greatest) if greatest - least < _WIDEST_TABLE and greatest < 2**63 else None
+    return (
+        (least, greatest) if greatest - least < _WIDEST_LOOKUP_TABLE and greatest < 2**63 else None
+    )
 
 
 def _fits_int64(column: ArrowArray) -> bool:
@@ -196,7 +204,7 @@ class LabelKey(Key):
         assert values is not None
         if not ordered:
             values = values.take(pc.sort_indices(values))
-        return cls(name, read, values, spelled(values), distinct.has_missing)
+        return cls(name, read, values, as_arrow_text(values), distinct.has_missing)
 
     def __getstate__(self) -> dict[str, object]:
         """The key without its caches, which are large to send and which a worker can rebuild."""
@@ -236,7 +244,7 @@ class LabelKey(Key):
         if not isinstance(self.read, LabelReader):
             return None
         column = labels_in(part, Label(self.read.column))
-        return plain(column) if is_ordinal(column) else None
+        return as_numpy(column) if is_ordinal(column) else None
 
     def find(self, column: ArrowArray) -> Integers:
         """The groups of any values, which may come from another table; -1 for one that is new.
@@ -252,9 +260,11 @@ class LabelKey(Key):
         codes: Integers
         if column.type == self._values.type or (_fits_int64(column) and _fits_int64(self._values)):
             groups_or_new = np.append(self._value_groups[:-1], -1).astype(self._value_groups.dtype)
-            codes = groups_or_new.take(pc.index_in(one_zero(column), self._values).fill_null(-1))
+            codes = groups_or_new.take(
+                pc.index_in(without_negative_zero(column), self._values).fill_null(-1)
+            )
         else:
-            codes = np.array(pc.index_in(spelled(column), self.texts).fill_null(-1))
+            codes = np.array(pc.index_in(as_arrow_text(column), self.texts).fill_null(-1))
         if column.null_count:
             codes[np.asarray(column.is_null())] = self._value_groups[-1]
         return codes
@@ -282,7 +292,7 @@ class LabelKey(Key):
             return None
         least, greatest = span
         # To start from 0 spares a subtraction on every row.
-        first = 0 if least >= 0 and greatest < _WIDEST_TABLE else least
+        first = 0 if least >= 0 and greatest < _WIDEST_LOOKUP_TABLE else least
         groups = np.full(greatest - first + 1, -1, self._value_groups.dtype)
         groups[np.asarray(self._values).astype(np.intp) - first] = self._value_groups[:-1]
         return first, groups
@@ -311,7 +321,7 @@ class BandedKey(Key):
         return self.bands.codes(self.values(part))
 
     def values(self, part: Part) -> Numbers:
-        return plain(labels_in(part, Label(self.column)))
+        return as_numpy(labels_in(part, Label(self.column)))
 
 
 @dataclass(frozen=True)
@@ -339,7 +349,9 @@ class CrossedKey(Key):
         combinations = combinations.sort()
         # For each of the keys, its group in each combination.
         self.members = np.unravel_index(np.asarray(combinations), tuple(map(len, keys)))
-        self._groups = LabelKey(name, read, combinations, spelled(combinations), has_missing=False)
+        self._groups = LabelKey(
+            name, read, combinations, as_arrow_text(combinations), has_missing=False
+        )
 
     @cached_property
     def labels(self) -> dict[str, Objects]:

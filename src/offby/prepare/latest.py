@@ -10,7 +10,7 @@ from offby.array_types import Numbers
 from offby.engine.parts import Part, labels_in
 from offby.errors import OffbyError
 from offby.prepare.cases import Cases
-from offby.prepare.values import TimePoint, TimeSpan, is_date, plain
+from offby.prepare.values import TimePoint, TimeSpan, as_numpy, is_date
 from offby.read.columns import Label
 
 _SPAN = re.compile(r"(?P<count>[1-9]\d{0,8}) ?(?P<unit>[hdw]?)", re.IGNORECASE)
@@ -29,7 +29,7 @@ class Stretch(NamedTuple):
         time, bound = Label(cases.layout.time or ""), self.bound
         if bound is None:
             return cases
-        return cases.only(lambda part: ~(plain(labels_in(part, time)) <= bound), "earlier")
+        return cases.only(lambda part: ~(as_numpy(labels_in(part, time)) <= bound), "earlier")
 
 
 def latest_stretch(cases: Cases, last: str | int, multiple: int = 1) -> Stretch:
@@ -70,7 +70,7 @@ def _last_steps(cases: Cases, time: Label, steps: int) -> Stretch:
         return np.unique(times[times <= end])[-steps - 1 :]
 
     def newest_in_part(part: Part, _: int) -> Numbers:
-        return newest(plain(pc.unique(part[time])))
+        return newest(as_numpy(pc.unique(part[time])))
 
     times = cases.store.fold(
         newest_in_part, lambda first, later: newest(np.concatenate([first, later]))

@@ -10,7 +10,7 @@ from offby.errors import OffbyError
 from offby.prepare.pairing_audit import RepeatedKey
 from offby.prepare.pairing_plan import ORIGIN, PairingPlan
 from offby.prepare.sides import POSITION, SIDE
-from offby.prepare.values import first_rows, numbered
+from offby.prepare.values import combination_codes, first_rows
 from offby.read.columns import Label
 
 # A table of sides by cases is refused if it is larger than both of these: it is nearly all empty.
@@ -41,10 +41,10 @@ def matched_rows(plan: PairingPlan, bucket: Part) -> Matching:
 
 def _matched_by_keys(plan: PairingPlan, bucket: Part, sides: Indices) -> Matching:
     """The cases by their keys. Where none repeats, as is usual, one table of rows settles it."""
-    keys = numbered(plan.key_values(name, bucket) for name in plan.keys)
+    keys = combination_codes(plan.key_values(name, bucket) for name in plan.keys)
     cases = keys
     if plan.prediction_keys:
-        cases = numbered([keys, *(bucket[Label(name)] for name in plan.prediction_keys)])
+        cases = combination_codes([keys, *(bucket[Label(name)] for name in plan.prediction_keys)])
     side_count, case_count = len(plan.side_names), int(cases.max()) + 1
     if side_count * case_count > max(_MOST_CELLS, _MOST_CELLS_PER_ROW * len(cases)):
         raise OffbyError("The models have few keys in common. Check the columns of --on.")

@@ -12,9 +12,9 @@ from offby.engine import parts as engine
 from offby.engine.parts import Part, labels_in, numbers_in, rows_of, size_of
 from offby.engine.store import ROW, Store
 from offby.prepare.calendars import Calendar
-from offby.prepare.stack import positions
+from offby.prepare.stack import input_positions
 from offby.prepare.survey import Fault, Faults, merged_faults
-from offby.prepare.values import plain
+from offby.prepare.values import as_numpy
 from offby.read.columns import Label, Number
 
 SERIES_CODE = "series"  # a column of the history: each row's series, or -1 if it is not forecast
@@ -65,7 +65,7 @@ class NaiveForecast:
         )
         if numbers_in(part, SERIES_CODE).min() < 0:
             forecast_rows = np.flatnonzero(numbers_in(part, SERIES_CODE) >= 0)
-            part = rows_of(part | {ROW: positions(part, start)}, forecast_rows)
+            part = rows_of(part | {ROW: input_positions(part, start)}, forecast_rows)
         if size_of(part) == 0 or errors.faults:
             return errors
 
@@ -170,7 +170,7 @@ def _gathered_series(history: Store, forecast: NaiveForecast, is_wanted: Mask) -
 
 def comparable_times(times: ArrowArray) -> Floats:
     """Times as floats, with dates in seconds by the local clock, so that any two tables compare."""
-    values = plain(times)
+    values = as_numpy(times)
     if not isinstance(times.type, pa.TimestampType):
         return values
     seconds = values.view(np.int64) / _TICKS_PER_SECOND[times.type.unit]
@@ -182,7 +182,7 @@ def _fault(column: str, problem: str, is_faulty: Mask, part: Part, start: int) -
     rows = int(np.count_nonzero(is_faulty))
     if not rows:
         return {}
-    return {(column, problem): Fault(rows, int(positions(part, start)[is_faulty].min()))}
+    return {(column, problem): Fault(rows, int(input_positions(part, start)[is_faulty].min()))}
 
 
 def _repeated_times(order: _TimeOrder, part: Part, start: int) -> Faults:

@@ -12,7 +12,7 @@ from offby.errors import counted
 from offby.prepare.calendars import Calendar
 from offby.prepare.cases import Cases
 from offby.prepare.keys import LabelKey
-from offby.prepare.values import TimeSpan, plain, texts_of
+from offby.prepare.values import TimeSpan, as_numpy, texts_of
 from offby.read.columns import Label, Number
 
 _MOST_NAMED = 3
@@ -63,7 +63,7 @@ def _series_ends(cases: Cases, series: LabelKey | None) -> _SeriesEnds:
 
     def ends_in_part(part: Part, _: int) -> _SeriesEnds:
         """The ends of every series, as far as one part shows them."""
-        times = plain(labels_in(part, time))
+        times = as_numpy(labels_in(part, time))
         codes = series.codes(part) if series else np.zeros(size_of(part), np.intp)
 
         def last_times(is_lacking: Numbers) -> Numbers:
@@ -77,7 +77,9 @@ def _series_ends(cases: Cases, series: LabelKey | None) -> _SeriesEnds:
         if weight:
             is_unobserved |= numbers_in(part, weight) == 0
         is_unpredicted = np.all([np.isnan(numbers_in(part, point)) for point in points], axis=0)
-        longest = np.fmax.reduce(plain(labels_in(part, horizon)), initial=0) if counts_steps else 0
+        longest = (
+            np.fmax.reduce(as_numpy(labels_in(part, horizon)), initial=0) if counts_steps else 0
+        )
         return _SeriesEnds(last_times(is_unobserved), last_times(is_unpredicted), longest)
 
     ends: _SeriesEnds | None = cases.store.fold(ends_in_part, _SeriesEnds.merged_with)

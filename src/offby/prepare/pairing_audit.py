@@ -16,9 +16,9 @@ from offby.errors import OffbyError, counted
 from offby.prepare.pairing_plan import ORIGIN, ComparedColumn, PairingPlan
 from offby.prepare.sides import SIDE
 from offby.prepare.values import texts_of
-from offby.read.arrays import refusal
+from offby.read.arrays import bad_rows_error
 
-EXTRA_CASES = "extra"  # counts the cases that side 0 has no row for
+EXTRA_CASES = None  # counts the cases that side 0 has no row for. No key can have this name
 _NAME_A_KEY = "Name the columns that identify a row, with --on COLUMN (on= in Python)."
 _MOST_CHARACTERS_SHOWN = 40
 
@@ -73,7 +73,7 @@ class PairingAudit:
     different_actual: DifferentActual | None = None
     disagreements: dict[ComparedSides, Disagreement] = field(default_factory=dict)
     # The rows that lack each key, by its name, and then EXTRA_CASES.
-    counts: Counter[str] = field(default_factory=Counter)
+    counts: Counter[str | None] = field(default_factory=Counter)
     shared_cases: Counter[int] = field(default_factory=Counter)  # with side 0, by side
 
     def __add__(self, other: "PairingAudit") -> "PairingAudit":
@@ -126,7 +126,9 @@ class PairingRefuser:
             if name in audit.first_missing_keys:
                 first = self.place(audit.first_missing_keys[name])
                 advice = "Fill in or remove those rows."
-                raise refusal(f"The key {name!r}", "missing", audit.counts[name], first, advice)
+                raise bad_rows_error(
+                    f"The key {name!r}", "missing", audit.counts[name], first, advice
+                )
         if audit.repeated_key:
             raise self._repeated_key(audit.repeated_key)
         for side in range(len(self.plan.side_names)):

@@ -32,19 +32,20 @@ def prepare(sources: Sources, layout: Layout, request: Request, options: Options
     They are the held-out cases, at the lowest level of any hierarchy. The training rows and the
     higher levels are prepared too, and attached.
     """
-    tables, actual_tables = sources.scored(layout)
+    tables, actual_tables = sources.scored_tables(layout)
     cases = assembled(sources, layout, request, tables=tables, actual_tables=actual_tables)
     cases, training = selection.held_out(cases)
     if split := layout.file_split:
         cases = _with_other_files_counted(cases, sources, split)
-        if training_tables := sources.named(split.training, sources.predictions):
+        if training_tables := sources.tables_named(split.training, sources.predictions):
             with suppress(OffbyError):  # they may hold no predictions
                 in_files = assembled(
                     sources,
                     layout,
                     request,
                     tables=training_tables,
-                    actual_tables=sources.named(split.training, sources.actuals) or actual_tables,
+                    actual_tables=sources.tables_named(split.training, sources.actuals)
+                    or actual_tables,
                 )
                 training = _with_models_named_like(in_files, cases)
     if layout.history:
@@ -77,7 +78,7 @@ def _with_other_files_counted(cases: Cases, sources: Sources, split: Split) -> C
     other_tables = []
     files_by_reason = {selection.TRAINING_ROW: split.training, selection.OTHER_SPLIT: split.other}
     for reason, files in files_by_reason.items():
-        if tables := sources.named(files, sources.predictions):
+        if tables := sources.tables_named(files, sources.predictions):
             left_out[reason] = left_out.get(reason, 0) + sources.row_count(tables)
             other_tables += tables
     cases = replace(cases, left_out=left_out)
@@ -119,7 +120,7 @@ def _with_scales(
         return cases.with_note("The history is not summed, so there is no MASE."), training
     if not len(cases.store):
         return cases, training
-    scales, note = find_scales(cases, sources.past(cases.layout), season)
+    scales, note = find_scales(cases, sources.history_rows(cases.layout), season)
     cases = cases.with_store(cases.store.assign(scales.of_scored_rows), notes=(note,))
     if training is not None:
         training = training.with_store(training.store.assign(scales.of_other_rows))

@@ -18,7 +18,7 @@ from offby.errors import OffbyError
 from offby.metrics.definition import central_levels, ends_of, rounded_level
 from offby.predictions import ColumnId, Model
 from offby.read.columns import Label, Number
-from offby.read.labels import decoded
+from offby.read.label_arrays import decoded
 from offby.results.layout import Forecast
 
 _TWO_NUMBERS = r"^\s*[\[(]\s*(?P<low>[^,\s]+)\s*[,\s]\s*(?P<high>[^,\s\])]+)\s*[\])]"

@@ -13,7 +13,7 @@ from offby.predictions import Refits
 from offby.prepare.keys import CrossedKey, too_many_values
 from offby.prepare.repeats import as_key
 from offby.prepare.segments import KeyMaker, refit_columns
-from offby.prepare.values import hashed, numbered
+from offby.prepare.values import combination_codes, hashed
 from offby.read.columns import Label, Number
 
 _OVERLAP_OF_SEEDS = 0.8  # fits that share more of their cases are seeds, and not splits
@@ -71,7 +71,7 @@ def _chance_of_one_case(cases: Hashes, fits: Indices) -> float:
 
     def pairs_agreeing_on(*columns: Hashes | Indices) -> np.float64:
         """How many ordered pairs of rows have the same values in all these columns."""
-        sizes = np.bincount(numbered(columns))
+        sizes = np.bincount(combination_codes(columns))
         return np.float64((sizes * (sizes - 1.0)).sum())
 
     pairs_within_fits = pairs_agreeing_on(fits)

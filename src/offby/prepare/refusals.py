@@ -5,7 +5,7 @@ from typing import NamedTuple
 from offby.errors import OffbyError, listed
 from offby.options import Options
 from offby.prepare.cases import Cases
-from offby.read.arrays import refusal
+from offby.read.arrays import bad_rows_error
 from offby.read.columns import Label, Number
 
 _ON_INFINITIES = "Correct or remove those rows."
@@ -37,9 +37,9 @@ def refuse_faults(cases: Cases, options: Options) -> None:
             if isinstance(subject, str):
                 name, model = subject, subject
             else:
-                name, model = cases.request.shown(subject.name), None
+                name, model = cases.request.display_name(subject.name), None
             place = cases.place(fault.first_row, model, with_index=True)
-            raise refusal(repr(name), problem, fault.rows, place, advice)
+            raise bad_rows_error(repr(name), problem, fault.rows, place, advice)
     if not survey.scored_rows:
         counts = {**cases.left_out, **survey.left_out}
         reasons = ", ".join(f"{reason}: {count:,}" for reason, count in counts.items() if count)

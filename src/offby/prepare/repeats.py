@@ -12,10 +12,10 @@ from offby.engine import parts as engine
 from offby.engine.parts import Column, Part, numbers_in, size_of
 from offby.engine.store import Store
 from offby.errors import OffbyError, listed
-from offby.layout.evidence import FILE, Repeats
+from offby.layout.evidence import FILE, Duplicates
 from offby.prepare import filters
 from offby.prepare.runs import are_distinct_runs
-from offby.prepare.stack import Stack, positions, tables_of
+from offby.prepare.stack import Stack, input_positions, table_numbers
 from offby.prepare.values import bucket_of, fingerprints
 from offby.read.columns import Label, Number
 from offby.results.layout import Layout
@@ -25,7 +25,7 @@ _HASH = "hash"
 # Two actual values agree if they are within both of these, as one copy may be rounded.
 _SLACK_IN_DEVIATIONS = 0.02
 _RELATIVE_SLACK = 0.01
-_NO_REPEATS = Repeats(rows=0, agreeing=0, places=())
+_NO_REPEATS = Duplicates(rows=0, share_agreeing=0, places=())
 
 
 class KeyReader(NamedTuple):
@@ -37,7 +37,7 @@ class KeyReader(NamedTuple):
     def column(self, name: str, part: Part, start: int) -> Column:
         """One key's values: a column's labels, the actual values, or for FILE each row's table."""
         if name == FILE:
-            return tables_of(self.starts, part, start)
+            return table_numbers(self.starts, part, start)
         if name == self.actual:
             return as_key(numbers_in(part, Number(name)))
         return part[Label(name)]
@@ -46,7 +46,7 @@ class KeyReader(NamedTuple):
         """A hash of each row's keys, so that rows of any two parts can be compared."""
         return fingerprints((self.column(name, part, start) for name in keys), size_of(part))
 
-    def values(self, part: Part) -> Numbers:
+    def actual_values(self, part: Part) -> Numbers:
         """The actual values, or zeros for a stack that has none, so that every row counts."""
         return numbers_in(part, Number(self.actual)) if self.actual else np.zeros(size_of(part))
 
@@ -70,7 +70,9 @@ def headline_rows(stack: Stack, layout: Layout, held_out: bool) -> Stack:
         if layout.hierarchy:
             rows = rows.only(filters.not_among([layout.hierarchy]), reason="")
         if split:
-            rows = rows.only(partial(filters.labelled, split.column or "", split.scored), reason="")
+            rows = rows.only(
+                partial(filters.rows_with_label, split.column or "", split.scored), reason=""
+            )
         # None stands for the whole stack, which would else hold a reference to itself.
         is_a_selection = rows is not stack and rows.starts[-1] > 0
         stack.headline_cache[selection] = rows if is_a_selection else None
@@ -91,7 +93,7 @@ def refuse_repeats(stack: Stack, layout: Layout) -> None:
         )
 
 
-def repeats_in(stack: Stack, keys: Sequence[str], actual: str | None) -> Repeats:
+def repeats_in(stack: Stack, keys: Sequence[str], actual: str | None) -> Duplicates:
     """How many rows repeat another's keys, and whether they agree. The stack keeps the answer.
 
     Rows with no actual value are not scored, so they may repeat.
@@ -103,7 +105,7 @@ def repeats_in(stack: Stack, keys: Sequence[str], actual: str | None) -> Repeats
     return stack.repeats_cache[distinct_keys]
 
 
-def _find_repeats(stack: Stack, keys: Sequence[str], reader: KeyReader) -> Repeats:
+def _find_repeats(stack: Stack, keys: Sequence[str], reader: KeyReader) -> Duplicates:
     """Count the repeats, unless the rows' order rules them out, and examine a sample of them."""
     store = stack.store
     if are_distinct_runs(store, [name for name in keys if name not in (FILE, reader.actual)]):
@@ -117,7 +119,7 @@ def _find_repeats(stack: Stack, keys: Sequence[str], reader: KeyReader) -> Repea
     assert groups is not None
     agreeing_share, example = _agreement(groups)
     places = tuple(stack.place(int(rows[example])) for rows in (groups.first_row, groups.last_row))
-    return Repeats(repeated.rows, agreeing_share, places)
+    return Duplicates(repeated.rows, agreeing_share, places)
 
 
 class _RepeatedHashes(NamedTuple):
@@ -150,7 +152,7 @@ def _sorted_hashes(
     if not size_of(part):
         return {}
     hashes = reader.hashes(keys, part, part_starts[number])
-    lacks_actual = np.isnan(reader.values(part))
+    lacks_actual = np.isnan(reader.actual_values(part))
     return {_HASH: np.sort(hashes[~lacks_actual] if lacks_actual.any() else hashes)}
 
 
@@ -191,7 +193,7 @@ def _groups_in_part(
     reader: KeyReader, keys: Sequence[str], group_hashes: Hashes, part: Part, start: int
 ) -> _RepeatedGroups:
     """The extremes in one part of each group of repeats, whose hashes are given in order."""
-    hashes, actual = reader.hashes(keys, part, start), reader.values(part)
+    hashes, actual = reader.hashes(keys, part, start), reader.actual_values(part)
     rows = np.flatnonzero((hashes <= group_hashes[-1]) & ~np.isnan(actual))
     groups = group_hashes.searchsorted(hashes[rows])
     is_member = group_hashes[groups] == hashes[rows]
@@ -206,7 +208,7 @@ def _groups_in_part(
         return least, greatest
 
     least_actual, greatest_actual = extremes(actual)
-    first_row, last_row = extremes(positions(part, start))
+    first_row, last_row = extremes(input_positions(part, start))
     return _RepeatedGroups(
         least_actual=least_actual,
         greatest_actual=greatest_actual,

@@ -19,7 +19,7 @@ from offby.prepare.keys import too_many_values
 from offby.prepare.refits import refits_of
 from offby.prepare.segments import KeyMaker
 from offby.prepare.times import require_time
-from offby.prepare.values import hashed, plain
+from offby.prepare.values import as_numpy, hashed
 from offby.read.columns import Label, Number
 
 _FIRST_ROWS = 4096
@@ -33,9 +33,11 @@ def schema_of(cases: Cases, scored: Store, options: Options) -> Schema:
     by = {name: key_maker.by(name, terms) for name, terms in request.by.items()}
     series = key_maker.exact(layout.series)
     if series is None and options.series is not None and layout.series:
-        raise too_many_values(request.shown(layout.series))
+        raise too_many_values(request.display_name(layout.series))
     horizon = _asked_horizon(cases, by)
-    if horizon is None and options.picked is None:  # a gate judges only what it is asked to
+    if (
+        horizon is None and options.models_to_score is None
+    ):  # a gate judges only what it is asked to
         horizon = _unasked_horizon(key_maker)
         if horizon is not None:
             by[horizon.name] = horizon
@@ -43,7 +45,7 @@ def schema_of(cases: Cases, scored: Store, options: Options) -> Schema:
 
     cluster, identifiers, groups = None, [], []
     if layout.cluster:
-        cluster = _identifier(request.shown(layout.cluster), Label(layout.cluster))
+        cluster = _identifier(request.display_name(layout.cluster), Label(layout.cluster))
     elif not options.independent:
         identifiers = _repeating_identifiers(cases, scored)
         groups = [_identifier(n, Label(n)) for n in layout.groups if Label(n) in scored.sample]
@@ -94,7 +96,7 @@ def _time(cases: Cases, options: Options) -> Time | None:
     is_named = not layout.time_is_optional
     if layout.time is None or (not is_named and (options.independent or layout.cluster)):
         return None
-    name, column = cases.request.shown(layout.time), Label(layout.time)
+    name, column = cases.request.display_name(layout.time), Label(layout.time)
     if is_named:
         place = partial(cases.place, model=None, with_index=True)
         require_time(cases.store, layout.time, name, place)
@@ -108,7 +110,7 @@ def _time(cases: Cases, options: Options) -> Time | None:
 
 def _time_values(column: Label, part: Part) -> Numbers:
     """A part's times as a NumPy array, which is how a `Time` gives them to analyses."""
-    return plain(labels_in(part, column))
+    return as_numpy(labels_in(part, column))
 
 
 def _repeating_identifiers(cases: Cases, scored: Store) -> list[Identifier]:
@@ -124,7 +126,7 @@ def _repeating_identifiers(cases: Cases, scored: Store) -> list[Identifier]:
         parts = [scored.sample, scored.take(np.arange(min(_FIRST_ROWS, len(scored))))]
         repeating = [name for name in labels if any(_repeats(part, Label(name)) for part in parts)]
     if layout.actual in layout.identifiers and not repeating:
-        return [_identifier(cases.request.shown(layout.actual), Number(layout.actual))]
+        return [_identifier(cases.request.display_name(layout.actual), Number(layout.actual))]
     return [_identifier(name, Label(name)) for name in repeating]
 
 

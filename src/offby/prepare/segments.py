@@ -12,7 +12,7 @@ from offby.engine.parts import labels_in
 from offby.engine.store import Store
 from offby.errors import OffbyError
 from offby.groups import Bands, Key
-from offby.layout.request import Request, Term
+from offby.layout.request import KeyTerm, Request
 from offby.prepare.keys import (
     BandedKey,
     CrossedKey,
@@ -22,9 +22,9 @@ from offby.prepare.keys import (
     too_many_values,
 )
 from offby.prepare.periods import period_names
-from offby.prepare.values import is_date, is_ordered_categorical, plain
+from offby.prepare.values import as_numpy, is_date, is_ordered_categorical
 from offby.read.columns import Label
-from offby.read.labels import is_number
+from offby.read.label_arrays import is_number
 from offby.results.layout import Layout
 
 _MOST_EXPLORED_LABELS = 200
@@ -91,7 +91,7 @@ class KeyMaker:
         distinct = self.distinct.get(LabelReader(column))
         if distinct is None or distinct.values is None:
             return None
-        name = name or self.request.shown(column)
+        name = name or self.request.display_name(column)
         if (column, name) not in self.exact_keys:
             ordered = is_ordered_categorical(labels_in(self.store.sample, Label(column)))
             self.exact_keys[column, name] = LabelKey.of(
@@ -99,7 +99,7 @@ class KeyMaker:
             )
         return self.exact_keys[column, name]
 
-    def by(self, name: str, terms: tuple[Term, ...]) -> Key:
+    def by(self, name: str, terms: tuple[KeyTerm, ...]) -> Key:
         """The key for one entry of `by`, with its terms crossed. Too many groups are refused."""
         keys = []
         for term in terms:
@@ -113,10 +113,10 @@ class KeyMaker:
         """The key for a column that `explore` searches, or None if it makes no useful segments."""
         if Label(name) not in self.store.sample or _is_identifier(self.store, name):
             return None
-        key = self._key_of(Term(name, name), _MOST_EXPLORED_LABELS)
+        key = self._key_of(KeyTerm(name, name), _MOST_EXPLORED_LABELS)
         return key if key is not None and len(key) <= _MOST_EXPLORED_LABELS else None
 
-    def _key_of(self, term: Term, limit: int) -> Key | None:
+    def _key_of(self, term: KeyTerm, limit: int) -> Key | None:
         """The key that suits a column: periods of dates, bands of many numbers, or else labels.
 
         It is None where there are more labels than `limit`.
@@ -130,12 +130,16 @@ class KeyMaker:
         if is_date(sample):
             return self._period_key(term.name, term.column, term.grain)
         most_labels = _most_labels(sample, term.column, limit)
-        values = self.distinct[LabelReader(term.column)].values if most_labels else None
+        # They were not collected if all the rows had too many, even where the scored ones have few.
+        distinct = self.distinct.get(LabelReader(term.column))
+        values = distinct.values if distinct and most_labels else None
         if values is not None and len(values) <= most_labels:
             return self.exact(term.column, term.name)
         # Only a quantity gets a lower limit. Bands of codes, such as zip codes, would mean nothing.
         is_a_quantity = is_number(sample.type) and most_labels != limit
-        return BandedKey(term.name, term.column, Bands.of(plain(sample))) if is_a_quantity else None
+        return (
+            BandedKey(term.name, term.column, Bands.of(as_numpy(sample))) if is_a_quantity else None
+        )
 
     def _period_key(self, name: str, column: str, grain: str | None) -> LabelKey:
         """A key that groups dates into periods: each hour that occurs gets its period's name."""
@@ -147,7 +151,7 @@ class KeyMaker:
         return LabelKey(name, read, hours, texts, distinct.has_missing)
 
 
-def grain_needs_dates(term: Term) -> OffbyError:
+def grain_needs_dates(term: KeyTerm) -> OffbyError:
     """The refusal of a term such as `shop:week`, whose column holds no dates."""
     return OffbyError(
         f"{term.name!r} needs dates that can be read in only one way, and {term.column!r} does "
@@ -163,7 +167,7 @@ def _most_labels(sample: ArrowArray, name: str, limit: int) -> int:
     """
     if not is_number(sample.type):
         return limit
-    values = plain(_thinned(sample))
+    values = as_numpy(_thinned(sample))
     are_whole = bool((values == np.round(values)).all())
     if are_whole and (names.names_a_code(name) or names.names_a_group(name)):
         return limit
@@ -180,7 +184,7 @@ def _is_identifier(store: Store, name: str) -> bool:
         return False
     if not is_number(sample.type) or names.names_a_code(name):
         return True
-    values = plain(sample)
+    values = as_numpy(sample)
     if not (values == np.round(values)).all() or len(np.unique(values)) < len(values):
         return False
     # Distinct integers number the rows if they lie about as densely as those, or always rise.

@@ -9,7 +9,7 @@ from offby.array_types import Mask
 from offby.engine.parts import Part, numbers_in
 from offby.predictions import Model
 from offby.prepare.cases import Cases
-from offby.prepare.filters import labelled, not_among
+from offby.prepare.filters import not_among, rows_with_label
 from offby.results.layout import Layout, Split, Totals
 from offby.wording import MISSING
 
@@ -33,7 +33,7 @@ def held_out(cases: Cases) -> tuple[Cases, Cases | None]:
 
     training = None
     if split.training:
-        is_training = partial(labelled, split.column or "", split.training)
+        is_training = partial(rows_with_label, split.column or "", split.training)
         training = cases.only(is_training, "held out")
         cases = cases.only(lambda part: ~is_training(part), TRAINING_ROW)
     if split.other:
@@ -57,10 +57,10 @@ def _is_in_scored_split(split: Split, models: tuple[Model, ...], part: Part) -> 
 
     An actual value that was joined to no prediction has no split, and is still owed a prediction.
     """
-    is_scored = labelled(split.column or "", split.scored, part)
+    is_scored = rows_with_label(split.column or "", split.scored, part)
     if not models:
         return is_scored
-    has_no_split = labelled(split.column or "", (MISSING,), part)
+    has_no_split = rows_with_label(split.column or "", (MISSING,), part)
     is_unpredicted = np.all([np.isnan(numbers_in(part, model.point)) for model in models], axis=0)
     return np.asarray(is_scored | (has_no_split & is_unpredicted))
 
@@ -74,7 +74,7 @@ def by_level(cases: Cases) -> tuple[Cases, list[Cases]]:
     if hierarchy is None:
         return cases, []
     levels = [
-        cases.only(partial(labelled, hierarchy.column, tuple(labels)), "other level")
+        cases.only(partial(rows_with_label, hierarchy.column, tuple(labels)), "other level")
         for labels in _labels_by_depth(cases, hierarchy)
     ]
     higher = [level for level in levels if len(level.store)]

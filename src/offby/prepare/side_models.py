@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from offby import limits
-from offby.errors import Names, OffbyError, listed
+from offby.errors import NameIndex, OffbyError, listed
 from offby.layout.ranges import levels_of_labels
 from offby.predictions import ColumnId, Model
 from offby.prepare import ranges
@@ -55,7 +55,7 @@ def chosen_models(
     """
     by_name = {model.name: model for model in models}
     by_name = {alias: by_name[name] for alias, name in aliases.items()} | by_name
-    index = Names("model", by_name)
+    index = NameIndex("model", by_name)
     by_new_name = {new_name: by_name[index.find(name)] for new_name, name in chosen.items()}
     if len(set(by_new_name.values())) < len(by_new_name):
         raise OffbyError("The candidate and the baseline are the same predictions. Name two.")

@@ -13,8 +13,8 @@ import numpy as np
 from offby.array_types import ArrowArray, Indices
 from offby.engine.parts import Part, labels_in, size_of
 from offby.engine.store import Store
-from offby.prepare.stack import positions, tables_of
-from offby.prepare.values import first_rows, is_date, numbered, texts_of
+from offby.prepare.stack import input_positions, table_numbers
+from offby.prepare.values import combination_codes, first_rows, is_date, texts_of
 from offby.read.columns import Label
 
 SIDE, POSITION = "side", "position"  # a row's side, and its number among that side's rows
@@ -81,9 +81,9 @@ class _Splitter:
         """Each row's table, and a code for its side that holds within this part alone."""
         labels = [part[Label(name)] for name in self.columns]
         if self.table_starts is None:
-            return np.zeros(size_of(part), np.intp), numbered(labels)
-        tables = tables_of(self.table_starts, part, start)
-        return tables, numbered([tables, *labels])
+            return np.zeros(size_of(part), np.intp), combination_codes(labels)
+        tables = table_numbers(self.table_starts, part, start)
+        return tables, combination_codes([tables, *labels])
 
     def sides_in(self, part: Part, start: int) -> _SidesInPart:
         """The part's sides, up to one more than the limit, which is enough to refuse them."""
@@ -95,7 +95,7 @@ class _Splitter:
             start=start,
             labels=list(map(SideLabels, tables[rows].tolist(), by_side)),
             sizes=np.bincount(codes)[: len(rows)],
-            first_rows=positions(part, start)[rows],
+            first_rows=input_positions(part, start)[rows],
         )
 
     def with_sides(self, offsets: dict[int, _PartOffsets], part: Part, start: int) -> Part:
@@ -146,6 +146,6 @@ def _side_texts(labels: ArrowArray) -> list[str]:
 
 def _with_tables_as_sides(table_starts: Indices, part: Part, start: int) -> Part:
     """The part with SIDE and POSITION where each table is one side, which takes no pass."""
-    tables = tables_of(table_starts, part, start)
+    tables = table_numbers(table_starts, part, start)
     rows_in_table = np.arange(start, start + size_of(part)) - table_starts[tables]
     return part | {SIDE: tables, POSITION: rows_in_table}

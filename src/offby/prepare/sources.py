@@ -16,8 +16,8 @@ from offby.prepare.headers import CombinedHeader
 from offby.prepare.stack import Stack
 from offby.prepare.used_columns import UsedColumns, naming_labels
 from offby.read.columns import Label, Number, read_columns
-from offby.read.frames import open_tables, open_tables_beside
-from offby.read.table import Reading, SourceTable
+from offby.read.frames import open_companion_tables, open_tables
+from offby.read.table import ReadOptions, SourceTable
 from offby.results.layout import Layout, Split, Totals
 
 _MOST_FILES_NAMED = 3
@@ -32,12 +32,12 @@ class Sources:
     """
 
     def __init__(
-        self, data: Any, options: Options, reading: Reading, layout_path: str | None
+        self, data: Any, options: Options, reading: ReadOptions, layout_path: str | None
     ) -> None:
         """Open the tables, which reads only their headers and first rows."""
         tables = open_tables(data, reading)
-        self.actuals = open_tables_beside(options.actuals, reading, "actuals")
-        self.history = open_tables_beside(options.history, reading, "history", allow_array=True)
+        self.actuals = open_companion_tables(options.actuals, reading, "actuals")
+        self.history = open_companion_tables(options.history, reading, "history", allow_array=True)
         if self.actuals and not tables:
             raise OffbyError("actuals joins two tables. Pass the predictions' frame or file first.")
         self.paths = _input_paths([*tables, *self.actuals, *self.history], layout_path)
@@ -45,7 +45,7 @@ class Sources:
         self._layout_names = _layout_names([*self.actuals, *self.predictions])
         are_several = len(self._layout_names) > 1
         for table in (*self._layout_names, *self.history):
-            table.among_others = are_several or table in self.history
+            table.is_named_in_places = are_several or table in self.history
             table.source = self._layout_names.get(table, table.source)
         if are_several and any(table.on_a_cluster for table in self._layout_names):
             raise OffbyError("A Dask or Spark frame must be the only table. Join it there first.")
@@ -60,7 +60,7 @@ class Sources:
         self._after_where: dict[_Grouping, list[Stack]] = {}
         self._after_totals: dict[tuple[_Grouping, tuple[Totals, ...]], list[Stack]] = {}
 
-    def scored(self, layout: Layout) -> tuple[list[SourceTable], list[SourceTable]]:
+    def scored_tables(self, layout: Layout) -> tuple[list[SourceTable], list[SourceTable]]:
         """The tables of predictions, and those of actual values, less the files of other splits."""
         split = layout.file_split
         unscored = {*split.training, *split.other} if split else set()
@@ -70,14 +70,14 @@ class Sources:
 
         return scored_among(self.predictions), scored_among(self.actuals)
 
-    def named(self, files: Collection[str], among: list[SourceTable]) -> list[SourceTable]:
+    def tables_named(self, files: Collection[str], among: list[SourceTable]) -> list[SourceTable]:
         """Those of the tables that a layout calls by one of the names in `files`."""
         return [table for table in among if self._layout_names.get(table) in files]
 
     def headers(self, layout: Layout) -> Headers:
         """The columns of the tables that the layout scores. Arrays are not among them."""
         if layout.file_split not in self._headers:
-            tables, actual_tables = self.scored(layout)
+            tables, actual_tables = self.scored_tables(layout)
             predictions = CombinedHeader(tables)
             self._headers[layout.file_split] = Headers(
                 CombinedHeader([*actual_tables, *tables]) if actual_tables else predictions,
@@ -133,7 +133,7 @@ class Sources:
 
     def _refuse_missing_columns(self, layout: Layout) -> None:
         """Refuse a scored table that lacks the actual values, a key, or a column of sides."""
-        tables, actual_tables = self.scored(layout)
+        tables, actual_tables = self.scored_tables(layout)
         for table in actual_tables or tables:
             if not table.has(layout.actual):
                 raise OffbyError(f"There is no column {layout.actual!r} in {table.source}.")
@@ -169,7 +169,7 @@ class Sources:
         """Read the history's values, times, series and marks of totals, and any further labels."""
         history = layout.history
         assert history is not None
-        series = request.shown(layout.series) if layout.series else None
+        series = request.display_name(layout.series) if layout.series else None
         keys = [name for name in (history.time, series) if name]
         keys += [totals.column for totals in history.totals]
         for table in self.history:
@@ -179,7 +179,7 @@ class Sources:
         columns: list[Number | Label] = [Number(history.actual), *map(Label, {*keys, *labels})]
         self._history_stack = Stack.of(dict(zip(self.history, stores, strict=True)), columns)
 
-    def past(self, layout: Layout) -> Stack:
+    def history_rows(self, layout: Layout) -> Stack:
         """The rows of the history, without those that the layout takes for totals."""
         assert self._history_stack is not None
         assert layout.history is not None

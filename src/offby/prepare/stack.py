@@ -10,9 +10,9 @@ import pyarrow as pa
 from offby.array_types import ArrowArray, Indices, Mask
 from offby.engine.parts import Column, Part, numbers_in, rows_of, size_of
 from offby.engine.store import ROW, Store
-from offby.layout.evidence import Repeats
+from offby.layout.evidence import Duplicates
 from offby.read.columns import Label, Number
-from offby.read.labels import typed
+from offby.read.labels import with_typed_labels
 from offby.read.table import SourceTable
 from offby.results.layout import Split, Totals
 
@@ -33,7 +33,7 @@ class Stack:
     headline_cache: "dict[tuple[Totals | None, Split | None], Stack | None]" = field(
         default_factory=dict, init=False
     )
-    repeats_cache: dict[tuple[str, ...], Repeats] = field(default_factory=dict, init=False)
+    repeats_cache: dict[tuple[str, ...], Duplicates] = field(default_factory=dict, init=False)
 
     @classmethod
     def of(cls, stores: Mapping[SourceTable, Store], columns: list[Number | Label]) -> "Stack":
@@ -79,7 +79,9 @@ class Stack:
 
         If every row meets it, this same stack is returned, with all that it has cached.
         """
-        kept_sizes = [store.parts.each(partial(_count_kept, condition)) for store in self.stores]
+        kept_sizes = [
+            store.parts.per_part(partial(_count_kept, condition)) for store in self.stores
+        ]
         dropped = int(self.starts[-1]) - sum(map(sum, kept_sizes))
         if not dropped:
             return self
@@ -102,17 +104,17 @@ def retyped(stacks: list[Stack], naming_labels: Collection[str]) -> list[Stack]:
     stores: dict[SourceTable, Store] = {}
     for stack in stacks:
         stores.update(zip(stack.tables, stack.stores, strict=True))
-    typed_stores = typed(list(stores), list(stores.values()), labels, naming_labels)
+    typed_stores = with_typed_labels(list(stores), list(stores.values()), labels, naming_labels)
     stores = dict(zip(stores, typed_stores, strict=True))
     return [replace(stack, stores=[stores[table] for table in stack.tables]) for stack in stacks]
 
 
-def positions(part: Part, start: int) -> Indices:
+def input_positions(part: Part, start: int) -> Indices:
     """The position in the input of each of a part's rows. With no ROW column, none has moved."""
     return numbers_in(part, ROW) if ROW in part else np.arange(start, start + size_of(part))
 
 
-def tables_of(starts: Indices, part: Part, start: int) -> Indices:
+def table_numbers(starts: Indices, part: Part, start: int) -> Indices:
     """The number of the table that each of a part's rows is from, given where the tables start."""
     rows_per_table = np.diff(starts.clip(start, start + size_of(part)))
     return np.repeat(np.arange(len(rows_per_table)), rows_per_table)
@@ -159,5 +161,5 @@ def _count_kept(condition: Condition, _: int, part: Part) -> int:
 def _kept_rows(condition: Condition, table_start: int, part: Part, start: int) -> Part:
     """The rows of one table's part that meet the condition, each with its position in the input."""
     is_kept = condition(part)
-    part = part | {ROW: positions(part, table_start + start)}
+    part = part | {ROW: input_positions(part, table_start + start)}
     return part if is_kept.all() else rows_of(part, np.flatnonzero(is_kept))

@@ -20,16 +20,16 @@ from offby.prepare.segments import grain_needs_dates
 from offby.prepare.survey import NO_ACTUAL
 from offby.prepare.values import (
     Moments,
+    as_numpy,
+    combination_codes,
     first_rows,
     hashed,
     is_date,
     is_ordered_categorical,
     is_ordinal,
-    numbered,
-    plain,
 )
 from offby.read.columns import Label, Number
-from offby.read.labels import decoded
+from offby.read.label_arrays import decoded
 from offby.results.layout import Layout
 
 _FIRST_ROW = "first row"  # a column of the sums: the position in the input of each one's first term
@@ -107,7 +107,8 @@ def _refuse_labels_summed_across(cases: Cases, keys: list[str]) -> None:
     for column in (*request.by_columns, *request.show, *filter(None, [cases.layout.cluster])):
         if column not in keys:
             raise OffbyError(
-                f"The sums run across {request.shown(column)!r}, so it cannot label them. Add it "
+                f"The sums run across {request.display_name(column)!r}, so it cannot label them. "
+                f"Add it "
                 "to --sum-to, or leave it out."
             )
 
@@ -136,7 +137,7 @@ def _implied_cutoff(cases: Cases) -> _CutoffReader | None:
 
     def read_cutoff(part: Part) -> ArrowArray:
         """Each row's time less its horizon, in the calendar's units."""
-        lead = plain(labels_in(part, horizon)) * calendar.step
+        lead = as_numpy(labels_in(part, horizon)) * calendar.step
         cutoffs: Floats = calendar.count(labels_in(part, time)) - lead
         return pa.array(cutoffs)
 
@@ -180,7 +181,7 @@ def _as_sum_key(column: ArrowArray, grain: str | None) -> ArrowArray:
     Only an ordered categorical keeps its dictionary, which holds its order.
     """
     if grain is not None:
-        starts: Moments = period_starts(plain(column), grain).astype("M8[s]")
+        starts: Moments = period_starts(as_numpy(column), grain).astype("M8[s]")
         return pa.array(starts)
     return column if is_ordered_categorical(column) else decoded(column)
 
@@ -188,7 +189,7 @@ def _as_sum_key(column: ArrowArray, grain: str | None) -> ArrowArray:
 def _sums_by_labels(summands: list[ColumnId], part: Part) -> Part:
     """The part summed within each combination of all its labels. A NaN term makes its sum NaN."""
     labels: Part = {column: values for column, values in part.items() if isinstance(column, Label)}
-    groups = numbered(labels.values())
+    groups = combination_codes(labels.values())
     sums = rows_of(labels | {_FIRST_ROW: part[_FIRST_ROW]}, first_rows(groups))
     return sums | {column: np.bincount(groups, numbers_in(part, column)) for column in summands}
 

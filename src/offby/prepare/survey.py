@@ -11,8 +11,8 @@ from offby.array_types import Indices, Mask, Numbers
 from offby.engine.parts import Part, labels_in, numbers_in, size_of
 from offby.predictions import ColumnId, Model
 from offby.prepare.keys import DistinctValues, LabelReader
-from offby.prepare.stack import positions
-from offby.prepare.values import TimePoint, is_ordinal, plain
+from offby.prepare.stack import input_positions
+from offby.prepare.values import TimePoint, as_numpy, is_ordinal
 from offby.read.columns import Label
 
 # Reasons for leaving rows out. A row is counted under the first that applies.
@@ -119,7 +119,7 @@ class Sieve:
             read: DistinctValues.of(read(part), limit) for read, limit in self.collected.items()
         }
         if self.time is not None and is_ordinal(labels_in(part, self.time)):
-            times = plain(labels_in(part, self.time))
+            times = as_numpy(labels_in(part, self.time))
             survey.scored_time_ends = _time_ends(times if is_scored is None else times[is_scored])
             survey.observed_time_ends = (
                 survey.scored_time_ends if is_observed is None else _time_ends(times[is_observed])
@@ -137,7 +137,7 @@ class Sieve:
             heaviest = 1 if weight is None else float(weight.max())
             return SiftedRows(None, None, RowSurvey(size_of(part), heaviest))
 
-        sifting = _Sifting(positions(part, start))
+        sifting = _Sifting(input_positions(part, start))
         survey, actual = sifting.survey, numbers_in(part, self.actual)
         sifting.leave_out(NO_ACTUAL, np.isnan(actual))
         if weight is not None:

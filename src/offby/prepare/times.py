@@ -9,8 +9,8 @@ import pyarrow.compute as pc
 from offby.engine.parts import Part, labels_in
 from offby.engine.store import Store
 from offby.errors import OffbyError
-from offby.prepare.stack import positions
-from offby.prepare.values import is_ordinal, spelled
+from offby.prepare.stack import input_positions
+from offby.prepare.values import as_arrow_text, is_ordinal
 from offby.read.columns import Label
 
 _MOST_CHARACTERS_SHOWN = 40
@@ -40,10 +40,10 @@ def require_time(store: Store, column: str, name: str, place: Callable[[int], st
 
 def _first_patterns(column: Label, part: Part, start: int) -> dict[str, tuple[int, str]]:
     """A part's first two patterns of text, such as "0/0/0", each with its first row and cell."""
-    texts = spelled(labels_in(part, column))
+    texts = as_arrow_text(labels_in(part, column))
     patterns = pc.replace_substring_regex(texts, r"\d+", "0")
     examples = {}
     for pattern in patterns.unique().drop_null()[:2]:
         row: int = pc.index(patterns, pattern).as_py()
-        examples[pattern.as_py()] = positions(part, start)[row], texts[row].as_py()
+        examples[pattern.as_py()] = input_positions(part, start)[row], texts[row].as_py()
     return examples

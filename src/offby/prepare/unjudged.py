@@ -9,7 +9,7 @@ from offby.engine.parts import Part, labels_in
 from offby.predictions import Unjudged
 from offby.prepare.cases import Cases, RowChooser
 from offby.prepare.keys import LabelKey
-from offby.prepare.values import is_date, spelled
+from offby.prepare.values import as_arrow_text, is_date
 from offby.read.columns import Label
 
 
@@ -40,9 +40,9 @@ def unjudged_in(cases: Cases, recent: Cases, all_times: Cases) -> Iterator[Unjud
             due = _distinct_labels(cases, column)
         if lacking := sorted(due - scored):
             yield Unjudged(
-                column=cases.request.shown(column),
+                column=cases.request.display_name(column),
                 labels=tuple(lacking),
-                of=len(due | scored),
+                label_count=len(due | scored),
                 is_asked_for=column in by_terms,
             )
 
@@ -66,6 +66,6 @@ def _distinct_labels(cases: Cases, column: str, choose: RowChooser | None = None
         labels = labels_in(part, Label(column))
         is_chosen = choose(part, start) if choose else None
         distinct = pc.unique(labels if is_chosen is None else labels.filter(is_chosen)).drop_null()
-        return set(cast(list[str], spelled(distinct).to_pylist()))
+        return set(cast(list[str], as_arrow_text(distinct).to_pylist()))
 
     return cases.store.fold(labels_of_part, set.union) or set()

@@ -12,11 +12,11 @@ from offby.array_types import ArrowArray, Hashes, Indices, Numbers
 from offby.engine.parts import Column
 from offby.groups import scrambled
 from offby.read.dates import local_clock
-from offby.read.labels import decoded, is_number
+from offby.read.label_arrays import decoded, is_number
 from offby.wording import MISSING
 
 Moments = NDArray[np.datetime64]
-TimePoint = np.datetime64 | np.float64  # one value of a time column, as `plain` gives it
+TimePoint = np.datetime64 | np.float64  # one value of a time column, as `as_numpy` gives it
 TimeSpan = np.timedelta64 | np.float64  # the difference of two such values
 
 _WORD_BYTES = 8
@@ -42,12 +42,12 @@ def is_ordered_categorical(column: ArrowArray) -> bool:
     return isinstance(column, pa.DictionaryArray) and bool(column.type.ordered)
 
 
-def one_zero(column: ArrowArray) -> ArrowArray:
+def without_negative_zero(column: ArrowArray) -> ArrowArray:
     """The column with -0.0 turned into 0.0. Their bits differ, so they would be two labels."""
     return pc.add(column, 0.0) if _is_float(column) else column
 
 
-def plain(column: ArrowArray) -> Numbers:
+def as_numpy(column: ArrowArray) -> Numbers:
     """An ordinal column as a NumPy array: float64, or datetime64 as the local clock read.
 
     A duration is in seconds, and a missing value is NaN or NaT.
@@ -110,7 +110,7 @@ def _bits(column: Column) -> Hashes:
         entry_bits = np.append(_bits(column.dictionary), np.uint64(0))  # the last is for nulls
         return entry_bits.take(np.asarray(column.indices.fill_null(len(entry_bits) - 1)))
     if _is_float(column):
-        return np.asarray(one_zero(column).fill_null(np.inf)).view(np.uint64)
+        return np.asarray(without_negative_zero(column).fill_null(np.inf)).view(np.uint64)
     if is_ordinal(column):
         return np.asarray(column.cast(pa.int64(), safe=False).fill_null(-(2**63))).view(np.uint64)
     return _text_bits(column.cast(pa.large_string()).fill_null(""))
@@ -143,7 +143,7 @@ def _text_bits(text: ArrowArray) -> Hashes:
     return bits
 
 
-def numbered(columns: Iterable[Column]) -> Indices:
+def combination_codes(columns: Iterable[Column]) -> Indices:
     """A code from 0 for each row's combination of values, in order of first appearance.
 
     Unlike hashes, codes never collide, but they mean nothing outside these rows.
@@ -157,7 +157,9 @@ def numbered(columns: Iterable[Column]) -> Indices:
 def _codes(column: Column) -> Indices:
     """A code from 0 for each value, in order of first appearance. Nulls share a code."""
     values: ArrowArray = pa.array(column) if isinstance(column, np.ndarray) else column
-    values = values.indices if isinstance(values, pa.DictionaryArray) else one_zero(values)
+    values = (
+        values.indices if isinstance(values, pa.DictionaryArray) else without_negative_zero(values)
+    )
     if pa.types.is_null(values.type):
         values = values.cast(pa.int8())
     return np.asarray(values.dictionary_encode(null_encoding="encode").indices, np.intp)
@@ -170,7 +172,7 @@ def first_rows(codes: Indices, count: int | None = None) -> Indices:
     return rows
 
 
-def spelled(column: ArrowArray) -> ArrowArray:
+def as_arrow_text(column: ArrowArray) -> ArrowArray:
     """The labels as Arrow text, as a report spells them, with every digit that a value has."""
     column = column.cast(pa.float64()) if _is_float(column) else decoded(column)
     if is_date(column):
@@ -184,7 +186,7 @@ def spelled(column: ArrowArray) -> ArrowArray:
 
 def _spelled_dates(column: ArrowArray) -> ArrowArray:
     """Dates as ISO text, all to the day, the minute or the second if that loses nothing."""
-    moments = plain(column)
+    moments = as_numpy(column)
     is_missing = np.isnat(moments)
     present = moments[~is_missing]
     units: tuple[Literal["D", "m", "s"], ...] = ("D", "m", "s")
@@ -220,7 +222,7 @@ def _spelled_floats(column: ArrowArray) -> ArrowArray:
 
 def texts_of(column: ArrowArray) -> list[str]:
     """A few labels as Python's strings, for messages and results. A null is "(missing)"."""
-    return cast(list[str], spelled(column).fill_null(MISSING).to_pylist())
+    return cast(list[str], as_arrow_text(column).fill_null(MISSING).to_pylist())
 
 
 def _is_float(column: ArrowArray) -> bool:

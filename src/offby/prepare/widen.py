@@ -17,7 +17,7 @@ from offby.layout.request import Request
 from offby.predictions import Model
 from offby.prepare import ranges
 from offby.prepare.cases import Cases
-from offby.prepare.filters import labelled
+from offby.prepare.filters import rows_with_label
 from offby.prepare.pairing import paired
 from offby.prepare.pairing_plan import ORIGIN, ComparedColumn, PairingPlan, SideColumn, SourceRow
 from offby.prepare.repeats import as_key
@@ -31,7 +31,7 @@ from offby.prepare.side_models import (
     table_columns,
 )
 from offby.prepare.sides import POSITION, SIDE
-from offby.prepare.stack import Stack, positions, stacked
+from offby.prepare.stack import Stack, input_positions, stacked
 from offby.prepare.used_columns import carried_labels
 from offby.prepare.values import hashed
 from offby.read.columns import Label, Number
@@ -179,7 +179,8 @@ class _PairingProjection:
         """The part with each row's side and origin, its compared hashes, and its columns."""
         rows: Part = {
             SIDE: numbers_in(part, SIDE).astype(np.int32) + self.first_side,
-            ORIGIN: positions(part, start).astype(self.first_origin.dtype) + self.first_origin,
+            ORIGIN: input_positions(part, start).astype(self.first_origin.dtype)
+            + self.first_origin,
         }
         for compared in self.sides_with:
             rows[compared] = self._hashes(compared, part)
@@ -230,7 +231,7 @@ def _is_a_forecast(model_column: str, prediction_columns: list[str], part: Part)
     """Which rows name a model or have any prediction."""
     held = [Number(name) for name in prediction_columns if Number(name) in part]
     is_unpredicted = np.all([np.isnan(numbers_in(part, column)) for column in held], axis=0)
-    return np.asarray(~(is_unpredicted & labelled(model_column, (MISSING, "NA"), part)))
+    return np.asarray(~(is_unpredicted & rows_with_label(model_column, (MISSING, "NA"), part)))
 
 
 def _side_columns(model: Model) -> list[SideColumn]:

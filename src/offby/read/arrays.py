@@ -84,10 +84,12 @@ def refuse_rows(bad: Mask, name: str, problem: str, place: Place, advice: str) -
     """Refuse if any row is bad, saying how many and which is first."""
     if bad.any():
         rows = np.flatnonzero(bad.reshape(len(bad), -1).any(axis=1))
-        raise refusal(name, problem, rows=len(rows), first=place(int(rows[0])), advice=advice)
+        raise bad_rows_error(
+            name, problem, rows=len(rows), first=place(int(rows[0])), advice=advice
+        )
 
 
-def refusal(name: str, problem: str, rows: int, first: str, advice: str) -> OffbyError:
+def bad_rows_error(name: str, problem: str, rows: int, first: str, advice: str) -> OffbyError:
     """The error for a column with a problem in so many rows. `first` is the first one's place."""
     where = "at" if rows == 1 else "first at"
     return OffbyError(f"{name} is {problem} in {counted(rows)}, {where} {first}. {advice}")

@@ -7,7 +7,7 @@ import pyarrow as pa
 
 from offby.read.arrow import SchemaTable, copied_slices
 from offby.read.streams import Stream
-from offby.read.table import Reading
+from offby.read.table import ReadOptions
 
 if TYPE_CHECKING:
     import pyarrow.parquet as pq
@@ -24,7 +24,7 @@ class SchemaFile(SchemaTable):
     is_file = True
     format_name = ""  # for messages
 
-    def __init__(self, stream: Stream, _: Reading) -> None:
+    def __init__(self, stream: Stream, _: ReadOptions) -> None:
         self._stream, self.path, self.source = stream, stream.path, stream.name
         with stream.explaining_failures(self.format_name, ValueError), stream.open_raw() as raw:
             schema, rough_rows = self._schema_and_rows(raw)

@@ -101,7 +101,7 @@ class SpooledTable(StreamTable):
 
     def __init__(self, first: pa.Table, rest: Iterable[pa.RecordBatch]) -> None:
         super().__init__(first, rest)
-        with local.room_for("the rows"):
+        with local.refusing_a_full_disk("the rows"):
             self._file: IO[bytes] = tempfile.TemporaryFile(prefix="offby-")  # noqa: SIM115
             weakref.finalize(self, self._file.close)
             with pa.ipc.new_stream(self._file, first.schema) as writer:

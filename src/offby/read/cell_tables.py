@@ -16,7 +16,7 @@ from offby.read.arrays import EXACT_INTEGERS
 from offby.read.cells import NumberStyle
 from offby.read.label_arrays import TEXT
 from offby.read.streams import Stream
-from offby.read.table import Reading
+from offby.read.table import ReadOptions
 from offby.read.text import Chunk, CommaReading, TextTable
 from offby.read.wanted import Wanted
 
@@ -32,7 +32,7 @@ class CellTable(TextTable):
     A decimal mark applies only to the cells of text.
     """
 
-    def __init__(self, stream: Stream, reading: Reading, names: list[str]) -> None:
+    def __init__(self, stream: Stream, reading: ReadOptions, names: list[str]) -> None:
         super().__init__(stream, reading, names)
         self.cell_types: dict[str, set[type]] = {}  # by name, those that a verbatim reading has met
 

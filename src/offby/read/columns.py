@@ -52,9 +52,9 @@ def read_columns(
 
         pyarrow.default_memory_pool().release_unused()  # what follows takes NumPy's memory
     if labels:
-        from offby.read.labels import typed  # PyArrow loads only when a label needs it
+        from offby.read.labels import with_typed_labels  # PyArrow loads only when a label needs it
 
-        stores = typed(tables, stores, labels, shown)
+        stores = with_typed_labels(tables, stores, labels, shown)
     for table, store in zip(tables, stores, strict=True):
         if len(store) == 0:
             raise OffbyError(f"There are no rows in {table.source}. There is nothing to score.")

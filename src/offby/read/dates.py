@@ -52,7 +52,7 @@ _LONGEST_DATE = 60  # characters
 _Fields = dict[str, ArrowArray]  # the text of each named group of a pattern, in every cell
 
 
-def orders_of(cell: str) -> list[str]:
+def date_formats_of(cell: str) -> list[str]:
     """The names of the `ORDERS` that may fit a column with this cell. None do if it is no date."""
     cell = re.sub(_UTC_OFFSET, r"\1", cell[:_LONGEST_DATE])
     cell = re.sub(_ONLY_A_MONTH, _ITS_FIRST_DAY, cell)

@@ -20,7 +20,7 @@ from offby.read import blocks, cells, label_arrays, sniffing
 from offby.read.blocks import BlockParser, Dialect, ParsedBlock
 from offby.read.cells import NumberStyle
 from offby.read.streams import Stream
-from offby.read.table import HEAD_ROWS, Reading
+from offby.read.table import HEAD_ROWS, ReadOptions
 from offby.read.text import Chunk, TextTable
 from offby.read.wanted import Label, Wanted
 
@@ -60,7 +60,7 @@ class DelimitedTable(TextTable):
     """A file of text in rows, whose delimiter, header and quoting are inferred."""
 
     def __init__(
-        self, stream: Stream, reading: Reading, start: bytes, previous: "DelimitedTable | None"
+        self, stream: Stream, reading: ReadOptions, start: bytes, previous: "DelimitedTable | None"
     ) -> None:
         """Find the delimiter and the header. `start` is the file's first bytes.
 

@@ -20,14 +20,14 @@ from offby.read.json_lines import JsonLinesTable
 from offby.read.mlnet import MlNetTable
 from offby.read.npy import NpyTable
 from offby.read.streams import STANDARD_INPUT, Stream, suffix_of
-from offby.read.table import Reading, SourceTable
+from offby.read.table import ReadOptions, SourceTable
 from offby.read.text import TextTable
 from offby.read.workbook import SheetTable
 
-_Opener = Callable[[Stream, Reading], SourceTable]
+_Opener = Callable[[Stream, ReadOptions], SourceTable]
 
 
-def _open_json(stream: Stream, reading: Reading) -> SourceTable:
+def _open_json(stream: Stream, reading: ReadOptions) -> SourceTable:
     """The table in JSON Lines or in one JSON document, which are told apart by the first line.
 
     A document's first line is either no whole object, or an object of columns.
@@ -73,7 +73,7 @@ _OTHER_CODECS = {".zip", ".xz", ".lz4", ".snappy", ".deflate", ".br"}
 
 
 def open_path(
-    given: str | os.PathLike[str], reading: Reading, already_open: list[SourceTable]
+    given: str | os.PathLike[str], reading: ReadOptions, already_open: list[SourceTable]
 ) -> list[SourceTable]:
     """The tables in a file, a folder or standard input. Those `already_open` count to the limit."""
     _refuse_unknown_encoding(reading.encoding)
@@ -106,7 +106,7 @@ def _refuse_unknown_encoding(encoding: str) -> None:
 
 
 def _open_file(
-    path: Path, reading: Reading, *, name: str | None, previous: SourceTable | None
+    path: Path, reading: ReadOptions, *, name: str | None, previous: SourceTable | None
 ) -> SourceTable:
     """One file's table, in the format that its suffix or its first bytes show, or else as CSV.
 
@@ -138,7 +138,7 @@ def _refuse_a_database(start: bytes, name: str) -> None:
             )
 
 
-def _open_folder(folder: Path, reading: Reading, files_open: int) -> list[SourceTable]:
+def _open_folder(folder: Path, reading: ReadOptions, files_open: int) -> list[SourceTable]:
     """The tables in a folder and the folders within it.
 
     A file of a doubtful kind is data if it opens as a table with the others' columns.
@@ -169,7 +169,7 @@ def _open_folder(folder: Path, reading: Reading, files_open: int) -> list[Source
 
 
 def _open_candidates(
-    folder: Path, paths: list[Path], surely_data: set[Path], reading: Reading
+    folder: Path, paths: list[Path], surely_data: set[Path], reading: ReadOptions
 ) -> dict[Path, SourceTable]:
     """Each of a folder's files that opens as a table. Only those that are surely data must open."""
     tables: dict[Path, SourceTable] = {}

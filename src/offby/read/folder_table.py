@@ -14,7 +14,7 @@ from offby.engine.parts import Part, Parts, labels_in, size_of
 from offby.engine.store import Store
 from offby.read import label_arrays, labels
 from offby.read.cells import NumberStyle
-from offby.read.table import SourceTable, holders_of
+from offby.read.table import SourceTable, first_table_by_column
 from offby.read.wanted import Label, Number, Wanted
 
 
@@ -26,7 +26,7 @@ class FolderTable(SourceTable):
     def __init__(self, folder: Path, name: str, files: list[SourceTable]) -> None:
         self.path, self.source = folder.absolute(), name or folder.resolve().name
         self._files = files
-        self._first_file_with = holders_of(files)  # by the column's name
+        self._first_file_with = first_table_by_column(files)  # by the column's name
         super().__init__(names=self._first_file_with)
         self.rough_rows = sum(file.rough_rows for file in files)
         # Each file's first row. The list is shared with any copy, and filled in by a reading.
@@ -47,7 +47,7 @@ class FolderTable(SourceTable):
         """Where the user finds this row: its place in its file, and the name of that file."""
         number = bisect_right(self._file_starts, row) - 1
         file = self._files[number]
-        file_name = f"{self.source}/{file.source}" if self.among_others else file.source
+        file_name = f"{self.source}/{file.source}" if self.is_named_in_places else file.source
         return f"{file._place_within(row - self._file_starts[number], index)} of {file_name}"
 
     def _stored_looks_numeric(self, name: str) -> bool:
@@ -66,11 +66,13 @@ class FolderTable(SourceTable):
         """The rows of all the files, one after another, with each label in one type."""
         stores = []
         for file in self._files:
-            file.among_others = True
+            file.is_named_in_places = True
             stores.append(file.read(wanted.as_named_in(file), spill))
         if wanted.labels:
             names = [label.name for label in wanted.labels]
-            stores = labels.typed(self._files, stores, names, wanted.shown, one_table=True)
+            stores = labels.with_typed_labels(
+                self._files, stores, names, wanted.shown, one_table=True
+            )
         self._file_starts[:] = [0, *accumulate(map(len, stores))]
         label_types = {label: self._type_of(label, stores) for label in wanted.labels}
         with_all_columns = partial(_with_all_columns, list(wanted.numbers), label_types)

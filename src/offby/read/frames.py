@@ -7,13 +7,15 @@ from typing import Any
 
 from offby.errors import OffbyError
 from offby.read import arrays
-from offby.read.table import Reading, SourceTable
+from offby.read.table import ReadOptions, SourceTable
 
 _CLUSTER_LIBRARIES = ("dask.dataframe", "pyspark.sql", "pyspark.pandas")
 _LAZY_POLARS = "polars.lazyframe"
 
 
-def open_tables(data: Any, reading: Reading, role: str = "The first argument") -> list[SourceTable]:
+def open_tables(
+    data: Any, reading: ReadOptions, role: str = "The first argument"
+) -> list[SourceTable]:
     """The tables in a frame, a file or a folder, or a list of those. A refusal calls it `role`."""
     if data is None:
         return []
@@ -37,8 +39,8 @@ def open_tables(data: Any, reading: Reading, role: str = "The first argument") -
     return _without_empty_parts(tables)
 
 
-def open_tables_beside(
-    data: Any, reading: Reading, role: str, allow_array: bool = False
+def open_companion_tables(
+    data: Any, reading: ReadOptions, role: str, allow_array: bool = False
 ) -> list[SourceTable]:
     """The tables that go beside the predictions, in the `role` of the actuals or the history.
 

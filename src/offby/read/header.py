@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from offby.names import names_a_role
 from offby.read.cells import NumberStyle, looks_like_number
-from offby.read.dates import orders_of
+from offby.read.dates import date_formats_of
 
 _MOST_HEADER_ROWS = 3
 _MOST_TITLE_ROWS = 10  # among which a row that names roles outweighs numbers above it
@@ -242,7 +242,7 @@ def _is_unlike_data(row: list[str], below: list[list[str]]) -> bool:
 
 def _is_a_value(cell: str) -> bool:
     """Whether a cell looks like a number or a date, and so not like a name."""
-    return looks_like_number(cell) or bool(orders_of(cell))
+    return looks_like_number(cell) or bool(date_formats_of(cell))
 
 
 def _header_rank(row: list[str]) -> _HeaderRank:

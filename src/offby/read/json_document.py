@@ -11,11 +11,11 @@ from offby.errors import OffbyError
 from offby.read.cell_tables import batched
 from offby.read.records import Record, RecordTable, fields_of
 from offby.read.streams import Stream
-from offby.read.table import HEAD_ROWS, Reading
+from offby.read.table import HEAD_ROWS, ReadOptions
 from offby.read.text import Chunk
 from offby.read.wanted import Wanted
 
-_MOST_GROWTH = 200  # times its guessed size that a compressed document may unpack to
+_PIECE_BYTES = 1 << 20
 
 
 class JsonTable(RecordTable):
@@ -23,7 +23,7 @@ class JsonTable(RecordTable):
 
     row_word = "row"
 
-    def __init__(self, stream: Stream, reading: Reading) -> None:
+    def __init__(self, stream: Stream, reading: ReadOptions) -> None:
         file_stem = PurePath(stream.name).name.partition(".")[0]
         records = _records_in(_parsed_document(stream), lone_column=file_stem)
         if records is None:
@@ -48,8 +48,9 @@ def holds_columns(document: dict[str, Any]) -> bool:
 def _parsed_document(stream: Stream) -> Any:
     """The file's JSON value. A file past the limit is refused, as it is parsed in memory."""
     with stream.explaining_failures("JSON", ValueError, RecursionError), stream.open() as source:
-        # Arrow allocates all that is asked for, so a small file does not ask for the limit.
-        data = bytes(source.read(min(stream.size * _MOST_GROWTH, limits.JSON_BYTES) + 1))
+        data = bytearray()  # read in pieces, since Arrow allocates all that is asked for
+        while len(data) <= limits.JSON_BYTES and (piece := source.read(_PIECE_BYTES)):
+            data += piece
         if len(data) > limits.JSON_BYTES:
             raise OffbyError(
                 f"{stream.name} is past the limit of {limits.JSON_BYTES // 10**6} MB for one "

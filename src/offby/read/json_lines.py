@@ -26,7 +26,7 @@ from offby.read import blocks, cells, label_arrays
 from offby.read.cell_tables import cell_as_text
 from offby.read.records import NumberedRecord, RecordTable, fields_of
 from offby.read.streams import Stream
-from offby.read.table import HEAD_ROWS, Reading
+from offby.read.table import HEAD_ROWS, ReadOptions
 from offby.read.text import Chunk
 from offby.read.wanted import Wanted
 
@@ -40,7 +40,7 @@ _LEAST_ALIKE, _MOST_ALIKE = 1e-4, 1e9
 class JsonLinesTable(RecordTable):
     """A file with a JSON object on each line. Its columns are the fields that any line has."""
 
-    def __init__(self, stream: Stream, reading: Reading) -> None:
+    def __init__(self, stream: Stream, reading: ReadOptions) -> None:
         self._stream = stream
         with stream.explaining_failures("JSON Lines"), closing(stream.lines()) as lines:
             head = list(islice(lines, HEAD_ROWS))

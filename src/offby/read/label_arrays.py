@@ -72,7 +72,9 @@ def coded(column: ArrowArray) -> ArrowArray:
     even_share = -(-len(column) // piece_count)  # rounded up
     step = max(even_share, 2 * engine.PART_ROWS)
     pieces = (column[start : start + step] for start in range(0, len(column) or 1, step))
-    coded_pieces = threads.each(lambda piece: _standardised(piece.dictionary_encode()), pieces)
+    coded_pieces = threads.map_side_by_side(
+        lambda piece: _standardised(piece.dictionary_encode()), pieces
+    )
     return pa.concat_arrays(coded_pieces) if len(coded_pieces) > 1 else coded_pieces[0]
 
 

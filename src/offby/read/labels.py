@@ -24,19 +24,15 @@ from offby.read.label_arrays import (
     CODED,
     ORDERED,
     TEXT,
-    as_arrow,
     as_text,
     coded,
     decoded,
     is_number,
-    is_text,
     nulls,
 )
 from offby.read.notation import NumberText, must_stay_text
 from offby.read.spellings import FAMILIES, FRACTIONS, Spellings, read_as, spellings_of
 from offby.read.wanted import Label
-
-__all__ = ["as_arrow", "decoded", "is_number", "is_text", "typed"]
 
 # How each of a table's labels may spell numbers, or None where its text never does.
 _Styles = dict[Label, NumberStyle | None]
@@ -80,7 +76,7 @@ class _Conversion:
     categories: ArrowArray | None = None  # for ordered categories: those of all tables, in order
 
 
-def typed(
+def with_typed_labels(
     tables: Sequence[LabelSource],
     stores: Sequence[Store],
     names: Collection[str],
@@ -95,7 +91,7 @@ def typed(
     """
     styles = [_styles_of(table, names) for table in tables]
     surveys = [
-        store.parts.each(partial(_survey, table_styles))
+        store.parts.per_part(partial(_survey, table_styles))
         for store, table_styles in zip(stores, styles, strict=True)
     ]
     spellings = [*map(_whole_table_spellings, surveys, styles)]

@@ -14,7 +14,7 @@ from offby.array_types import ArrowArray
 from offby.errors import OffbyError
 from offby.read.cell_tables import CellTable, batched
 from offby.read.streams import Stream
-from offby.read.table import HEAD_ROWS, Reading
+from offby.read.table import HEAD_ROWS, ReadOptions
 from offby.read.text import Chunk
 from offby.read.wanted import Wanted
 
@@ -32,7 +32,7 @@ _USUAL_CELL_BYTES = 8
 class MlNetTable(CellTable):
     """A file of ML.NET's text. Vectors are skipped, and a later name hides an earlier."""
 
-    def __init__(self, stream: Stream, reading: Reading) -> None:
+    def __init__(self, stream: Stream, reading: ReadOptions) -> None:
         with stream.explaining_failures("ML.NET text"):
             schema_lines = takewhile(lambda line: line.startswith("#@"), stream.lines())
             schema = [line.strip() for line in schema_lines]

@@ -105,7 +105,7 @@ def _summary_of(column: NumberText) -> _NotationSummary:
     summarise = partial(_summary_of_part, column.without_stores())
     total = _NotationSummary()
     for store in column.stores:
-        total = reduce(operator.add, store.parts.each(summarise), total)
+        total = reduce(operator.add, store.parts.per_part(summarise), total)
     return total
 
 
@@ -159,7 +159,7 @@ def _spells_a_number_twice(column: NumberText) -> bool:
     parts = Store.stacked([store.view(texts_and_bits) for store in column.stores]).parts
     if parts.count > 1:
         parts = parts.shuffle(partial(_part_by_value, parts.count), parts.count)
-    return any(parts.each(_has_two_texts_for_a_value))
+    return any(parts.per_part(_has_two_texts_for_a_value))
 
 
 def _texts_and_bits(column: NumberText, part: Part, _: int) -> Part:

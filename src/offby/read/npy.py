@@ -4,7 +4,7 @@ import numpy as np
 
 from offby.read import arrays
 from offby.read.streams import Stream
-from offby.read.table import Reading, SourceTable
+from offby.read.table import ReadOptions, SourceTable
 
 
 class NpyTable(SourceTable):
@@ -16,7 +16,7 @@ class NpyTable(SourceTable):
 
     is_file = True
 
-    def __init__(self, stream: Stream, _: Reading) -> None:
+    def __init__(self, stream: Stream, _: ReadOptions) -> None:
         self.path, self.source = stream.path, stream.name
         with (
             stream.explaining_failures("a NumPy array", ValueError, MemoryError),

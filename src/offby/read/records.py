@@ -7,7 +7,7 @@ from typing import Any
 
 from offby.read.cell_tables import CellTable, cell_as_text
 from offby.read.streams import Stream
-from offby.read.table import Reading
+from offby.read.table import ReadOptions
 from offby.read.text import Chunk
 from offby.read.wanted import Wanted
 
@@ -19,7 +19,7 @@ class RecordTable(CellTable):
     """A table of JSON objects. An object that lacks a field has a missing value there."""
 
     def __init__(
-        self, stream: Stream, reading: Reading, fields: list[str], first_records: list[Record]
+        self, stream: Stream, reading: ReadOptions, fields: list[str], first_records: list[Record]
     ) -> None:
         super().__init__(stream, reading, fields)
         with stream.explaining_failures("JSON"):

@@ -214,7 +214,7 @@ def _text_readings(
     first = _first_value(text)
     readings = _number_readings(text, style) if style and _may_be_a_number(first) else {}
     offsets: Offsets = frozenset()
-    for order in dates.orders_of(first):
+    for order in dates.date_formats_of(first):
         with suppress(pa.ArrowInvalid):
             times, utc_offsets = dates.clock_times(text, order), dates.utc_offsets(text)
             if utc_offsets is not None:
@@ -275,7 +275,7 @@ def _digit_readings(numbers: ArrowArray) -> _Readings:
 
 def _may_be_number_or_date(cell: str) -> bool:
     """Whether a column with this cell could be read as anything but text."""
-    return _may_be_a_number(cell) or bool(dates.orders_of(cell))
+    return _may_be_a_number(cell) or bool(dates.date_formats_of(cell))
 
 
 def _may_be_a_number(cell: str) -> bool:

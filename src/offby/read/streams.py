@@ -16,7 +16,7 @@ from typing import IO, Literal, NamedTuple, cast
 import pyarrow as pa
 
 from offby import limits
-from offby.engine.local import room_for
+from offby.engine.local import refusing_a_full_disk
 from offby.errors import OffbyError
 
 STANDARD_INPUT = "-"
@@ -209,7 +209,7 @@ def _temporary_copy(path: Path, name: str) -> IO[bytes]:
         raise OffbyError("Nothing is piped to standard input. Pipe a file in, or name one.")
     with (
         nullcontext(sys.stdin.buffer) if is_standard_input else path.open("rb") as source,
-        room_for(name),
+        refusing_a_full_disk(name),
     ):
         copy = tempfile.TemporaryFile(prefix="offby-")  # noqa: SIM115
         shutil.copyfileobj(source, copy)

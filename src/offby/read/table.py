@@ -15,7 +15,7 @@ from offby.engine import threads
 from offby.engine.local import LocalParts, Spill
 from offby.engine.parts import Part, Parts, labels_in, rows_of, size_of
 from offby.engine.store import Store
-from offby.errors import Names, OffbyError
+from offby.errors import NameIndex, OffbyError
 from offby.read import arrays
 from offby.read.alignment import refuse_reordered_labels
 from offby.read.wanted import Label, Number, Wanted
@@ -27,7 +27,7 @@ HEAD_ROWS = 200  # the first rows, from which a header and the kinds of the colu
 
 
 @dataclass(frozen=True)
-class Reading:
+class ReadOptions:
     """The user's options for how to read a file."""
 
     na: tuple[str, ...] = ()  # further markers of a missing value
@@ -51,7 +51,7 @@ class SourceTable:
     source = "the frame"  # what messages call it
     is_file = False
     on_a_cluster = False
-    among_others = False  # then a place must say which table it is in
+    is_named_in_places = False  # then a place must say which table it is in
     is_empty = False  # where its first rows show that
     is_a_part = False  # of a folder's rows, or named like one
     rough_rows = 0.0  # about how many rows reading it would bring into memory
@@ -135,13 +135,13 @@ class SourceTable:
         else:
             values = self._stored_head(name)
         store = Store.whole({Label(name): label_arrays.as_labels(values, name, optional=True)})
-        (store,) = labels.typed([self], [store], [name])
-        return store.parts.each(lambda _, part: labels_in(part, Label(name)))[0]
+        (store,) = labels.with_typed_labels([self], [store], [name])
+        return store.parts.per_part(lambda _, part: labels_in(part, Label(name)))[0]
 
     def place(self, row: int, index: bool = True) -> str:
         """Where the user finds this row, for a message. `index` adds any pandas label."""
         place = self._place_within(row, index)
-        return f"{place} of {self.source}" if self.among_others else place
+        return f"{place} of {self.source}" if self.is_named_in_places else place
 
     def style_of(self, name: str) -> "NumberStyle | None":
         """How a column's text may spell numbers, or None if it never does, as in a frame."""
@@ -190,7 +190,9 @@ class SourceTable:
                     self._in_memory[name], name, optional=optional, always_code=not optional
                 )
 
-            part |= zip(wanted.labels, threads.each(read_label, wanted.labels), strict=True)
+            part |= zip(
+                wanted.labels, threads.map_side_by_side(read_label, wanted.labels), strict=True
+            )
         rows = size_of(part) if rows is None else rows
         columns: list[Number | Label] = [*wanted.numbers, *wanted.labels]
         for column in columns:
@@ -229,7 +231,7 @@ class SourceTable:
             )
         self.names = names
         self._name_counts = Counter(names)
-        self._name_finder = Names("column", names)
+        self._name_finder = NameIndex("column", names)
 
     def _stored_looks_numeric(self, name: str) -> bool:
         """Whether a column that the source stores seems to hold numbers to score."""
@@ -253,14 +255,14 @@ class SourceTable:
         return arrays.place_in(first_column if index else None)(row)
 
 
-def holders_of(tables: Iterable[SourceTable]) -> dict[str, SourceTable]:
+def first_table_by_column(tables: Iterable[SourceTable]) -> dict[str, SourceTable]:
     """The column names of several tables, each with the first table that has it in any spelling."""
     first_with_header: dict[tuple[str, ...], SourceTable] = {}  # many files mostly share one
     for table in tables:
         first_with_header.setdefault(tuple(table.names), table)
     holders: dict[str, SourceTable] = {}
     for table in first_with_header.values():
-        seen = Names("column", holders)
+        seen = NameIndex("column", holders)
         holders |= {name: table for name in table.names if seen.get(name) is None}
     return holders
 

@@ -16,7 +16,7 @@ from offby.engine.parts import Part, Parts, numbers_in
 from offby.read import cells, label_arrays
 from offby.read.cells import MarkFit, NumberStyle
 from offby.read.streams import Stream
-from offby.read.table import HEAD_ROWS, Reading, SourceTable
+from offby.read.table import HEAD_ROWS, ReadOptions, SourceTable
 from offby.read.wanted import Number, Wanted
 
 _LINES = "lines"  # the key under which a chunk's line numbers are kept as a part
@@ -50,7 +50,7 @@ class TextTable(SourceTable):
     is_file = True
     row_word = "line"  # what a place calls a row
 
-    def __init__(self, stream: Stream, reading: Reading, names: list[str]) -> None:
+    def __init__(self, stream: Stream, reading: ReadOptions, names: list[str]) -> None:
         self.path, self.source = stream.path, stream.name
         names = _with_index_levels(list(names))
         super().__init__(names)

@@ -12,12 +12,12 @@ from xml.etree.ElementTree import ParseError
 import pyarrow as pa
 
 from offby import limits
-from offby.errors import Names, OffbyError, listed
+from offby.errors import NameIndex, OffbyError, listed
 from offby.read import cells, formulas
 from offby.read.cell_tables import CellRow, CellTable, batched, cell_as_text
 from offby.read.header import HeaderRow, NumberedRow, find_header, find_lone_header
 from offby.read.streams import Stream
-from offby.read.table import HEAD_ROWS, Reading
+from offby.read.table import HEAD_ROWS, ReadOptions
 from offby.read.text import Chunk
 from offby.read.wanted import Wanted
 from offby.read.workbook_size import refuse_oversized
@@ -51,7 +51,7 @@ class SheetTable(CellTable):
 
     row_word = "row"
 
-    def __init__(self, stream: Stream, reading: Reading) -> None:
+    def __init__(self, stream: Stream, reading: ReadOptions) -> None:
         import python_calamine as calamine
 
         with (
@@ -150,14 +150,14 @@ class SheetTable(CellTable):
         return values
 
 
-def _sheets_to_search(book: "CalamineWorkbook", reading: Reading) -> list[str]:
+def _sheets_to_search(book: "CalamineWorkbook", reading: ReadOptions) -> list[str]:
     """The names of the sheets that may hold the table: the one named, or else all the visible."""
     from python_calamine import SheetTypeEnum, SheetVisibleEnum
 
     sheets = [sheet for sheet in book.sheets_metadata if sheet.typ == SheetTypeEnum.WorkSheet]
     if reading.sheet is None or (reading.lone_sheet and len(sheets) == 1):
         return [sheet.name for sheet in sheets if sheet.visible == SheetVisibleEnum.Visible]
-    return [Names("sheet", (sheet.name for sheet in sheets)).find(str(reading.sheet))]
+    return [NameIndex("sheet", (sheet.name for sheet in sheets)).find(str(reading.sheet))]
 
 
 def _sheet_with_the_table(

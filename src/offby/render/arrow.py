@@ -11,7 +11,6 @@ import pyarrow as pa
 from offby.array_types import ArrowArray, Integers, Numbers, Objects
 from offby.engine import threads
 from offby.errors import unknown_name
-from offby.render.arrow_text import as_text, lines
 from offby.results import (
     Cells,
     Comparison,
@@ -24,8 +23,6 @@ from offby.results import (
     Standing,
     WorstRow,
 )
-
-__all__ = ["CellBlock", "as_text", "cell_blocks", "lines", "table"]
 
 _Record = Comparison | Standing | Finding | WorstRow
 _CELLS_PER_BLOCK = 1 << 15
@@ -177,7 +174,7 @@ def _batches(
         ]
         return pa.record_batch(arrays, schema=schema)
 
-    return threads.each(batch, spans)
+    return threads.map_side_by_side(batch, spans)
 
 
 def _table_of_records(record_class: type[_Record], records: Sequence[_Record]) -> pa.Table:

@@ -85,7 +85,7 @@ def _gain_text(gain: Comparison, metric: MetricInfo, unit: str | None) -> str:
     scale = 100 if metric.unit == "percent" else 1  # a gap between percentages is in points
     low, high = sorted(abs(end or 0) * scale for end in (gain.low, gain.high))
     if low:
-        text += f" ({wording.span(low, high)})"
+        text += f" ({wording.interval(low, high)})"
     if metric.better == "lower" and gain.relative_difference:
         text += f", or {wording.percent(abs(gain.relative_difference))}"
     return text

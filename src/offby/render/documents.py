@@ -49,7 +49,7 @@ def report(result: Report) -> Iterator[Block]:
         yield without_outliers
 
 
-def values(result: Report, brief: bool) -> Iterator[Block]:
+def values_alone(result: Report, brief: bool) -> Iterator[Block]:
     """A report of values alone. In `brief`, for the terminal, only the ranking metric has gaps."""
     if result.setup.title:
         yield Heading(result.setup.title)
@@ -120,7 +120,7 @@ def _change_text(shift: Shift, metric: MetricInfo) -> str:
     if metric.better != "lower" or shift.before <= 0:
         return wording.signed(wording.difference(shift.after - shift.before, metric.unit))
     ratio = shift.after / shift.before
-    return wording.times(ratio) if ratio >= _LEAST_RATIO_AS_TIMES else f"{ratio - 1:+.1%}"
+    return wording.multiple(ratio) if ratio >= _LEAST_RATIO_AS_TIMES else f"{ratio - 1:+.1%}"
 
 
 def _sweep_table(result: Stress, model: str) -> Table:

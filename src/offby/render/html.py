@@ -29,7 +29,7 @@ _SEGMENT_LIMITS = (200, 60, 15, 3)  # rows in a table: the first of these that f
 _EMPTY_ITEMS = (None, SmallPrint(""), Paragraph(()))
 
 
-def compact(blocks: Iterable[Block]) -> str:
+def notebook_fragment(blocks: Iterable[Block]) -> str:
     """Some blocks as a fragment of HTML with its own style, for a notebook's output cell."""
     return _environment().get_template("compact.html").render(blocks=blocks)
 
@@ -139,13 +139,13 @@ def _policy_hash(source: str) -> str:
 def _with_visible_codes(value: object) -> object:
     """A value that a template prints, with control codes spelled out if it is raw text."""
     if isinstance(value, str) and not isinstance(value, Markup):
-        return wording.visible(value)
+        return wording.escape_controls(value)
     return value
 
 
 def _breakable(name: str) -> Markup:
     """A name as HTML that may wrap at its underscores, as long_snake_case_names need to."""
-    return Markup("_<wbr>").join(wording.visible(name).split("_"))
+    return Markup("_<wbr>").join(wording.escape_controls(name).split("_"))
 
 
 def _class_name(item: PageItem) -> str:

@@ -21,17 +21,20 @@ def write(gate: Gate) -> str:
         "failures": str(outcomes.count("fail")),
         "errors": str(outcomes.count("undecided")),
     }
-    title = wording.visible(f"offby check: {gate.candidate}")
+    title = wording.escape_controls(f"offby check: {gate.candidate}")
     root = ElementTree.Element("testsuites", totals)
     suite = ElementTree.SubElement(root, "testsuite", totals, name=title, skipped="0")
     for condition in gate.conditions:
-        name, reason = wording.visible(condition.name), wording.visible(condition.reason)
+        name, reason = (
+            wording.escape_controls(condition.name),
+            wording.escape_controls(condition.reason),
+        )
         case = ElementTree.SubElement(suite, "testcase", classname=title, name=name)
         if tag := _TAG_BY_OUTCOME.get(condition.outcome):
             ElementTree.SubElement(case, tag, type=condition.outcome, message=reason).text = reason
         else:
             ElementTree.SubElement(case, "system-out").text = reason
-    facts = map(wording.visible, [*gate.warnings, *prose.facts_of_gate(gate)])
+    facts = map(wording.escape_controls, [*gate.warnings, *prose.facts_of_gate(gate)])
     ElementTree.SubElement(suite, "system-out").text = "\n".join(facts)
     ElementTree.indent(root)
     return str(ElementTree.tostring(root, "us-ascii", xml_declaration=True), "ascii")

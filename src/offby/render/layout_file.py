@@ -12,7 +12,7 @@ from typing import get_args
 
 from offby import wording
 from offby.errors import OffbyError, unknown_name
-from offby.render import data, stored
+from offby.render import json_and_csv, stored
 from offby.results.layout import Layout
 
 SCHEMA = 1  # the version of the file's format
@@ -38,7 +38,7 @@ def _record_lines(record: object, reasons: dict[str, str], prefix: str) -> Itera
     """
     values = {
         field.name: getattr(record, field.name)
-        for field in data.stored_fields(record)
+        for field in json_and_csv.stored_fields(record)
         if getattr(record, field.name) != _default_of(field)
     }
     tables = {name: value for name, value in values.items() if _needs_a_table(value)}
@@ -69,7 +69,7 @@ def _reason_comment(key: str, value: object, reasons: dict[str, str]) -> str:
     if not isinstance(value, str) or key in _KEYS_THAT_NAME_NO_COLUMN:
         return ""
     reason = reasons.get(value, "")
-    return "" if reason in ("", "as stated") else f"  # {wording.visible(reason)}"
+    return "" if reason in ("", "as stated") else f"  # {wording.escape_controls(reason)}"
 
 
 def _needs_a_table(value: object) -> bool:
@@ -122,7 +122,7 @@ def load(path: str | os.PathLike[str]) -> Layout:
 def checked(layout: Layout) -> Layout:
     """A layout that was made in Python, with its fields' types checked and its lists as tuples."""
     try:
-        restored: Layout = stored.restored(Layout, data.plain(layout), path="")
+        restored: Layout = stored.restored(Layout, json_and_csv.as_json_value(layout), path="")
     except OffbyError as problem:
         raise OffbyError(f"The layout cannot be used: {problem}.") from None
     return restored
@@ -137,7 +137,7 @@ def _refuse_unknown_keys(record_class: object, content: object) -> None:
         for member in content:
             _refuse_unknown_keys(record_class, member)
     elif isinstance(content, dict):
-        annotations = {field.name: field.type for field in data.stored_fields(record_class)}
+        annotations = {field.name: field.type for field in json_and_csv.stored_fields(record_class)}
         for key, value in content.items():
             if key not in annotations:
                 is_top_level_key = key in Layout.__dataclass_fields__

@@ -27,7 +27,7 @@ def write(blocks: Iterable[Block]) -> str:
 
 def _escaped(text: str) -> str:
     """Text that shows as it is: no name in the data can become markup, a link or an @mention."""
-    text = _ACTIVE_MARK.sub(r"\\\g<0>", wording.visible(text).strip())
+    text = _ACTIVE_MARK.sub(r"\\\g<0>", wording.escape_controls(text).strip())
     text = _LIST_NUMBER.sub(r"\1\\\2", text)
     return _MENTION.sub(f"@{_ZERO_WIDTH_SPACE}", text)
 
@@ -42,7 +42,7 @@ def _block_text(block: Block) -> str:
         case Bullets(items):
             return "\n".join(f"- {_escaped(item)}" for item in items)
         case Command(text):
-            return f"```sh\n{wording.visible(text)}\n```"
+            return f"```sh\n{wording.escape_controls(text)}\n```"
         case Table():
             return _table_text(block)
 

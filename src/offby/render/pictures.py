@@ -104,4 +104,4 @@ def _alt_text(report: Report, request: PlotRequest) -> str:
         bands="; ".join(f"{wording.rough(v, unit)} at {label}" for label, v in by_band.items()),
         measures=wording.joined(measures) if measures else "",
     )
-    return wording.visible(text)
+    return wording.escape_controls(text)

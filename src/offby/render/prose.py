@@ -174,7 +174,7 @@ def method(report: Report) -> list[str]:
 
 def _few_names(models: tuple[str, ...]) -> list[str]:
     """The models' shortened names for a sentence. A long list ends in a count, such as "7 more"."""
-    names = wording.distinct(models)
+    names = wording.short_and_distinct(models)
     if len(names) <= _MOST_MODELS_NAMED:
         return names
     named = names[: _MOST_MODELS_NAMED - 1]

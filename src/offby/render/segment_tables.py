@@ -93,7 +93,9 @@ class _SegmentTableBuilder:
         """The finished table, whose title and note say if it leaves out segments."""
         scores, key = self.scores, wording.short(self.scores.key)
         indices = segments_to_show(self.result, scores, self.metric, most_segments)
-        labels = wording.distinct([", ".join(scores.segment(index).values()) for index in indices])
+        labels = wording.short_and_distinct(
+            [", ".join(scores.segment(index).values()) for index in indices]
+        )
         rows = tuple(map(self._row, indices, labels))
 
         header, text_columns = ["" if self.brief else key, "Rows", *self.columns], [0]
@@ -203,7 +205,7 @@ def other_worse_segments(result: Report | Gate, most_segments: int) -> Table | N
         )
         for comparison in largest_first[:most_segments]
     )
-    metric_name = wording.compared(setup.metric(worse[0].metric))
+    metric_name = wording.compared_label(setup.metric(worse[0].metric))
     note = ""
     if len(worse) > most_segments:
         note = f"These are the {most_segments:,} largest changes of {len(worse):,}."

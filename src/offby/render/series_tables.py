@@ -65,7 +65,7 @@ def _series_table(report: Report, errors: Sequence[SeriesError], title: str) -> 
     header = [report.setup.series or "Series", "Rows", "Share of error", "Bias", "MAE"]
     if rival:
         header.append(f"MAE of {rival}")
-    labels = wording.distinct([series.label for series in errors])
+    labels = wording.short_and_distinct([series.label for series in errors])
     rows = []
     for series, label in zip(errors, labels, strict=True):
         cells = [

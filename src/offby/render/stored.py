@@ -6,12 +6,12 @@ from types import GenericAlias, NoneType, UnionType
 from typing import Any, Literal, Union, get_args, get_origin
 
 from offby.errors import OffbyError
-from offby.render.data import SCHEMA, UNSTORED, stored_fields
+from offby.render.json_and_csv import SCHEMA, UNSTORED, stored_fields
 from offby.results import Cells, Gate, Outcome, Profile, Recommendation, Report, Stress
 from offby.results.calibration import Repair
 
 # Each class of result, by a key that only its JSON has.
-KINDS: dict[str, type] = {
+RESULT_CLASS_BY_KEY: dict[str, type] = {
     "findings": Report,
     "conditions": Gate,
     "shifts": Stress,
@@ -93,7 +93,9 @@ def _wrong_type(annotation: object, value: object, path: str) -> OffbyError:
 def json_schema() -> dict[str, Any]:
     """The JSON Schema of every kind of result, which is published as docs/result.schema.json."""
     definitions: dict[str, Any] = {}
-    choices = [_schema_of(result_class, definitions) for result_class in KINDS.values()]
+    choices = [
+        _schema_of(result_class, definitions) for result_class in RESULT_CLASS_BY_KEY.values()
+    ]
     # A gate's outcome is a property and no field, but it is written too.
     definitions["Gate"]["properties"]["outcome"] = _schema_of(Outcome, definitions)
     return {

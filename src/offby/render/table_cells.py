@@ -13,7 +13,7 @@ SHARE = MetricInfo(key="", label="", unit="percent", better="higher", meaning=""
 
 def value_text(value: float | None, metric: MetricInfo, unit: str | None, digits: int = 3) -> str:
     """A metric's value as people read it, or "undefined". `unit` is the user's, such as "$"."""
-    return "undefined" if value is None else wording.measured(value, metric.unit, unit, digits)
+    return "undefined" if value is None else wording.metric_value(value, metric.unit, unit, digits)
 
 
 def interval_cell(
@@ -28,8 +28,8 @@ def interval_cell(
         return Cell(text, value=value)
     return Cell(
         text,
-        interval=wording.span(low, high, is_percentage),
-        brief_interval=wording.span(low, high, is_percentage, compact=True),
+        interval=wording.interval(low, high, is_percentage),
+        brief_interval=wording.interval(low, high, is_percentage, compact=True),
         value=value,
     )
 
@@ -53,7 +53,7 @@ def _interval_from_far_below(metric: MetricInfo, high: float) -> str:
     """The interval of a score such as R² whose low end is under −1, where digits mean nothing."""
     if wording.is_far_below(metric, high):
         return "below -1"
-    _, _, high_text = wording.span(-1, high).partition(" to ")
+    _, _, high_text = wording.interval(-1, high).partition(" to ")
     return f"below -1 to {high_text}"
 
 

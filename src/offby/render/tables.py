@@ -57,7 +57,7 @@ def comparisons(setup: Setup, shown: Sequence[Comparison]) -> Table:
         """One comparison, with a cell for each column of the header below."""
         metric, name = setup.metric(comparison.metric), comparison.model
         cells = [
-            Cell(f"{name}: {wording.compared(metric)}" if has_several_metrics else name),
+            Cell(f"{name}: {wording.compared_label(metric)}" if has_several_metrics else name),
             difference_cell(comparison, metric, setup.unit),
             change_cell(comparison, metric),
         ]
@@ -73,7 +73,7 @@ def comparisons(setup: Setup, shown: Sequence[Comparison]) -> Table:
 
     keys = [metric.key for metric in setup.metrics]
     ordered = sorted(shown, key=lambda c: (keys.index(c.metric), c.difference or 0))
-    first_metric = wording.compared(setup.metric(shown[0].metric))
+    first_metric = wording.compared_label(setup.metric(shown[0].metric))
     header = [
         f"Against {shown[0].baseline}",
         "Difference" if has_several_metrics else f"{first_metric} difference",

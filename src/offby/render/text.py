@@ -32,7 +32,7 @@ def _lines_of(block: Block) -> list[str]:
         case Bullets(items):
             return [line for item in items for line in _wrapped(item, bullet="- ")]
         case Command(text):
-            return [f"  {wording.visible(text)}"]
+            return [f"  {wording.escape_controls(text)}"]
         case Table():
             return [*_wrapped(block.title), *table_lines(block), *_wrapped(block.note)]
 
@@ -40,7 +40,7 @@ def _lines_of(block: Block) -> list[str]:
 def _wrapped(text: str, bullet: str = "") -> list[str]:
     """The text as lines that fit, hanging from any bullet. A --flag is not broken at its dashes."""
     return textwrap.wrap(
-        wording.visible(text),
+        wording.escape_controls(text),
         WIDTH,
         initial_indent=bullet,
         subsequent_indent=" " * len(bullet),

@@ -58,7 +58,7 @@ def _shortened_to_fit(labels: _ColumnLines, columns: list[_ColumnLines]) -> _Col
     room = WIDTH - _GAP - _width(columns)
     if room < _SHORTEST_LABEL:
         return labels
-    shortened = wording.distinct([label.rstrip() for label in labels], room)
+    shortened = wording.short_and_distinct([label.rstrip() for label in labels], room)
     return [_padded(label, room, align_left=True) for label in shortened]
 
 
@@ -101,7 +101,9 @@ def _longest_heading(table: Table) -> int:
 def _lines_of_words(cells: Sequence[Cell], are_labels: bool) -> list[str]:
     """Three lines for each cell of words, the last two blank. Only labels are shortened."""
     texts = [cell.text for cell in cells]
-    texts = _shortened(texts, _LONGEST_LABEL) if are_labels else [*map(wording.visible, texts)]
+    texts = (
+        _shortened(texts, _LONGEST_LABEL) if are_labels else [*map(wording.escape_controls, texts)]
+    )
     return [line for text in texts for line in (text, "", "")]
 
 
@@ -115,7 +117,7 @@ def _lines_of_figures(cells: Sequence[Cell], stacked_rows: set[int]) -> list[str
     for cell, text_beside in cells_and_beside:
         # Figures line up on their last digit, unless that would widen the column for one interval.
         figure_width = min(longest_figure, longest_line - len(text_beside))
-        figure = wording.visible(cell.text.rjust(figure_width))
+        figure = wording.escape_controls(cell.text.rjust(figure_width))
         interval = f"({cell.brief_interval})" if cell.interval else ""
         if text_beside:
             lines += [f"{figure} {interval}", "", cell.remark]
@@ -126,7 +128,7 @@ def _lines_of_figures(cells: Sequence[Cell], stacked_rows: set[int]) -> list[str
 
 def _shortened(texts: Sequence[str], longest: int) -> list[str]:
     """The texts with control codes spelled out, and cut short so that they still differ."""
-    return wording.distinct([*map(wording.visible, texts)], longest)
+    return wording.short_and_distinct([*map(wording.escape_controls, texts)], longest)
 
 
 def _padded(text: str, width: int, align_left: bool) -> str:

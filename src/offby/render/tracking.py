@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 
 from offby import wording
 from offby.errors import OffbyError
-from offby.render import data, prose, segment_tables
+from offby.render import json_and_csv, prose, segment_tables
 from offby.render.lookups import ranking_metric
 from offby.results import Cells, Comparison, Estimate, Gate, Report, Scores
 
@@ -117,7 +117,7 @@ def _log_to_run(client: Any, run_id: str, result: Report | Gate, page: str) -> N
     now_in_ms = int(time.time() * 1000)
     for model in result.setup.models:
         for number, content in enumerate(_child_runs_of(result, model), 1):
-            name = wording.visible(model)[:_RUN_NAME_LENGTH]
+            name = wording.escape_controls(model)[:_RUN_NAME_LENGTH]
             if number > 1:
                 name += f" ({number})"
             tags = content.tags | {"mlflow.parentRunId": run_id, "offby.model": _tag_value(model)}
@@ -149,10 +149,10 @@ def _artifacts(result: Report | Gate, page: str) -> Iterator[tuple[str, str]]:
     """The name and the text of each file to log: the JSON, the page and, of a report, the CSV."""
     stem = "report" if isinstance(result, Report) else "check"
     bounded = _with_bounded_segments(result)
-    yield f"{stem}.json", "".join(data.json_pieces(bounded))
+    yield f"{stem}.json", "".join(json_and_csv.json_pieces(bounded))
     yield f"{stem}.html", page
     if isinstance(result, Report):
-        yield "estimates.csv", "".join(data.csv_pieces(bounded))
+        yield "estimates.csv", "".join(json_and_csv.csv_pieces(bounded))
 
 
 def _with_bounded_segments(result: Report | Gate) -> Report | Gate:
@@ -251,7 +251,7 @@ def _numbered(name: str) -> Iterator[str]:
 
 def _tag_value(text: str) -> str:
     """The text with control codes spelled out, and cut to the length that a tag may have."""
-    return wording.visible(text)[:_TAG_LENGTH]
+    return wording.escape_controls(text)[:_TAG_LENGTH]
 
 
 def _without_passwords(text: str) -> str:

@@ -27,7 +27,7 @@ class Calibrated:
     note: str | None
 
 
-def applied(repair: Repair, values: Floats, name: str, place: arrays.Place) -> Calibrated:
+def apply_repair(repair: Repair, values: Floats, name: str, place: arrays.Place) -> Calibrated:
     """New predictions after a calibration. Any whose range would not be finite are refused.
 
     `name` and `place` are for that refusal: what the values are called, and where a row is.

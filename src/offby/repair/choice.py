@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from offby import wording
-from offby.analyses.measured.overall import Overall, Study
+from offby.analyses.measured.overall import MeasuredStudy, Study
 from offby.array_types import Floats, Mask
 from offby.engine import threads
 from offby.engine.parts import Part, rows_of
@@ -48,7 +48,7 @@ class CorrectionChoice:
     metrics: list[Metric]  # those of `estimates`
     estimates: tuple[Estimate, ...]  # on held-out rows, with a method's name as the model
     gains: tuple[Comparison, ...]  # likewise, against no correction
-    overall: Overall  # the uncorrected model, measured on the sample
+    overall: MeasuredStudy  # the uncorrected model, measured on the sample
     rows: Batch  # the sample
     folds: Folds
     splits: list[FoldSplit]
@@ -84,7 +84,9 @@ def choice_for(
 
     folds = Folds.of(overall, sample, _FOLDS)
     splits = folds.splits(rows)
-    of_all_rows, *by_split = threads.each(fit_to, [rows, *(split.training for split in splits)])
+    of_all_rows, *by_split = threads.map_side_by_side(
+        fit_to, [rows, *(split.training for split in splits)]
+    )
     corrected = _held_out_predictions(rows, splits, by_split)
     methods = [method for method in of_all_rows if method in corrected]
 
@@ -119,7 +121,7 @@ def choice_for(
 
 
 def held_out_study(
-    overall: Overall, is_held_out: Mask, columns: dict[str, Floats], models: list[Model]
+    overall: MeasuredStudy, is_held_out: Mask, columns: dict[str, Floats], models: list[Model]
 ) -> Study:
     """A study of the sample's held-out rows, for `models` that may read these further `columns`.
 
@@ -141,7 +143,7 @@ def _with_rows(predictions: Predictions, part: Part, models: list[Model]) -> Pre
 
 def _measure_sample(
     predictions: Predictions, metrics: Sequence[Metric], independent: bool
-) -> Overall:
+) -> MeasuredStudy:
     """The first model's point predictions, measured on the sample as if it were all the rows.
 
     It is an error if the first metric, which is to be improved, is undefined there.

@@ -64,7 +64,7 @@ def _calibrate_options(
     values["where"] = []
     for column, labels in options.where.items():
         for label in _as_sequence(labels):
-            values["where"].append(f"{column}={label}" if isinstance(label, str | int) else label)
+            values["where"].append(f"{column}={label}" if isinstance(label, str | int) else [label])
     values["metrics"] = metric.key
     if len(predictions.setup.models) > 1:
         columns = options.predicted if isinstance(options.predicted, list | tuple) else ()

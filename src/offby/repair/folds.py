@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from offby.analyses.measured.overall import Overall
+from offby.analyses.measured.overall import MeasuredStudy
 from offby.array_types import Indices, Mask
 from offby.scan.batch import Batch
 
@@ -26,7 +26,7 @@ class Folds:
     is_forward: bool  # whether they are in order of time, and each is fitted to earlier ones alone
 
     @classmethod
-    def of(cls, overall: Overall, rows: Batch, count: int) -> "Folds":
+    def of(cls, overall: MeasuredStudy, rows: Batch, count: int) -> "Folds":
         """At most `count` folds of the sample's `rows`.
 
         They are stretches of about equal size where the rows are in time. Otherwise the clusters,
@@ -34,7 +34,7 @@ class Folds:
         """
         units = replace(overall.units, rows=len(overall.sample()))
         lines, columns = np.divmod(units(rows).codes, units.shape[1])
-        if (units.timeline or overall.dependence.shown) and np.ptp(lines):
+        if (units.timeline or overall.dependence.is_shown) and np.ptp(lines):
             line_sizes = np.bincount(lines)
             middle_rows = line_sizes.cumsum() - line_sizes / 2
             fold_of_line = (middle_rows * count // len(rows)).astype(np.intp)

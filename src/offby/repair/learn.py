@@ -132,8 +132,10 @@ def _coverage_and_widths(
     widths = [overall.values(width.key)[model]]
 
     coverage_term, width_term = _row_term(coverage), _row_term(width)
-    totals = scan(predictions, band_totals(overall, overall.data[0], [coverage_term, width_term]))
-    bands = totals.banded(DiagnosedModel(overall, 0)) if totals else None
+    totals = scan(
+        predictions, band_totals(overall, overall.rows_by_model[0], [coverage_term, width_term])
+    )
+    bands = totals.with_design(DiagnosedModel(overall, 0)) if totals else None
     if bands is not None and len(bands.labels) > 1:
         estimates += bands.estimates(coverage, coverage_term)
         widths += bands.means(width_term).tolist()

@@ -3,7 +3,7 @@
 from dataclasses import replace
 from typing import Any
 
-from offby.analyses.findings import predicts_past
+from offby.analyses.findings import predicts_past_cap
 from offby.analyses.measured.overall import Study
 from offby.claims import overview
 from offby.claims.catalogue import kind_of
@@ -50,7 +50,7 @@ def remedy_for(
     is_flat = not correction.knots and correction.slope <= 0  # one value for all cures nothing
     if before is None or after is None or method == "none" or is_flat:
         return None
-    if abs(after - before) < overview.remedy.least * margin_base(metric, before):
+    if abs(after - before) < overview.remedy.threshold * margin_base(metric, before):
         return None
     numbers = {
         "metric": metric.key,
@@ -63,7 +63,7 @@ def remedy_for(
         "bias_after": values[method, "mbe"],
         "command": calibrate_command(study.predictions, model, metric, data, options),
     }
-    return overview.remedy.found(model, numbers)
+    return overview.remedy.finding(model, numbers)
 
 
 def _with_one_model(predictions: Predictions, model: int) -> Predictions:
@@ -94,7 +94,7 @@ def _may_help(report: Report, study: Study, metric: Metric) -> bool:
     leans = any(finding.code in ("bias", "band-bias") for finding in findings)
     may_reward_a_lean = metric.asymmetric or not is_built_in(metric)
     cap = next((finding for finding in findings if finding.code == "capped-actuals"), None)
-    return (leans or may_reward_a_lean) and not predicts_past(cap, study.sample(model))
+    return (leans or may_reward_a_lean) and not predicts_past_cap(cap, study.sample(model))
 
 
 def _shows_a_change(finding: Finding) -> bool:

@@ -17,11 +17,11 @@ from offby.engine.local import Spill
 from offby.errors import OffbyError, counted
 from offby.read import periods
 from offby.read.arrays import Place
-from offby.read.copies import Copy, copy_of
+from offby.read.copies import TableCopy, copy_of
 from offby.read.folders import files_in
 from offby.read.table import SourceTable
-from offby.render import files
-from offby.repair.apply import applied, column_of, extrapolation_note
+from offby.render import output_files
+from offby.repair.apply import apply_repair, column_of, extrapolation_note
 from offby.repair.writers import write_delimited, write_parquet
 from offby.results.calibration import Repair
 
@@ -48,7 +48,7 @@ def refuse_output(path: Path, inputs: list[Path]) -> None:
     protected = list(inputs)
     for folder in filter(os.path.isdir, inputs):
         protected += files_in(folder)
-    files.refuse_unwritable(path, protected)
+    output_files.refuse_unwritable(path, protected)
 
 
 def write(repair: Repair, tables: list[SourceTable], path: Path) -> str:
@@ -70,7 +70,9 @@ def write(repair: Repair, tables: list[SourceTable], path: Path) -> str:
         for table, copy in zip(tables, copies, strict=True):
             first_row = 0
             for batch, predicted in copy.batches():
-                calibrated = applied(repair, predicted, repr(column), _place_from(table, first_row))
+                calibrated = apply_repair(
+                    repair, predicted, repr(column), _place_from(table, first_row)
+                )
                 first_row += len(predicted)
                 counts.rows += len(predicted)
                 counts.outside += calibrated.outside
@@ -82,7 +84,7 @@ def write(repair: Repair, tables: list[SourceTable], path: Path) -> str:
                 figures = (calibrated.prediction, calibrated.low, calibrated.high)
                 yield [*columns, *(pa.array(values, from_pandas=True) for values in figures)]
 
-    with files.replacing(path) as draft:
+    with output_files.replacing(path) as draft:
         try:
             if is_text:
                 style = tables[0].style_of(column)
@@ -106,22 +108,22 @@ def _added_names(repair: Repair) -> list[str]:
     They are such that a report finds the model, its range and the actual values with no flags.
     """
     actual, level = repair.setup.actual, f"{repair.level * 100:g}"
-    measure = [word for word in names.words(actual) if word in names.measure(actual)]
+    measure = [word for word in names.words(actual) if word in names.measure_words(actual)]
     name = "_".join(["calibrated", *measure, "prediction"])
     return [name, f"{name}_lo_{level}", f"{name}_hi_{level}"]
 
 
 def _copies_of(
     repair: Repair, tables: list[SourceTable], column: str, spill: Spill, *, is_text: bool
-) -> list[Copy]:
+) -> list[TableCopy]:
     """Each table, ready to be copied with the predictions in `column`, to text or to Parquet.
 
     Tables are refused if their columns differ, or if they already have one that is to be added.
     """
     added, actual = _added_names(repair), repair.setup.actual
-    copies: list[Copy] = []
+    copies: list[TableCopy] = []
     for table in tables:
-        table.among_others = True  # so that a refusal of a row names its file
+        table.is_named_in_places = True  # so that a refusal of a row names its file
         for name in table.names:
             table.find(name)  # it refuses a name that comes twice
         if column not in table.names:
@@ -186,4 +188,4 @@ def _account(repair: Repair, counts: _WrittenCounts, path: Path, column: str) ->
         )
     if note := extrapolation_note(repair, counts.outside):
         lines.append(note)
-    return "\n".join(map(wording.visible, lines))
+    return "\n".join(map(wording.escape_controls, lines))

@@ -9,8 +9,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from offby.array_types import ArrowArray
-from offby.read import labels
-from offby.render import arrow, spreadsheets
+from offby.read import label_arrays
+from offby.render import arrow_text, spreadsheets
 
 
 def write_parquet(schema: pa.Schema, batches: Iterator[list[ArrowArray]], path: Path) -> None:
@@ -37,7 +37,7 @@ def write_delimited(
     Arrow's own writer would put every cell of text in quotes, and so every number kept as text.
     """
     csv_delimiter = ";" if decimal_commas else ","
-    delimiter = "\t" if ".tsv" in final_name else csv_delimiter
+    delimiter = "\t" if final_name.removesuffix(".gz").endswith(".tsv") else csv_delimiter
     header_batch: list[ArrowArray] = [pa.array([name]) for name in header]
     guarded_cells = 0
     # The stubs leave out None, which is how Arrow is told not to compress.
@@ -49,7 +49,7 @@ def write_delimited(
                 pieces += [cells, delimiter]
                 guarded_cells += guarded
             pieces[-1] = "\n"
-            file.write(arrow.lines(pieces).encode())
+            file.write(arrow_text.lines(pieces).encode())
     return guarded_cells
 
 
@@ -58,9 +58,9 @@ def _cells(column: ArrowArray, delimiter: str, decimal_commas: bool) -> tuple[Ar
 
     Only a cell that holds a quote, a line break or the delimiter is put in quotes.
     """
-    column = labels.decoded(column)
+    column = label_arrays.decoded(column)
     text = _as_text(column)
-    if labels.is_number(column.type):
+    if label_arrays.is_number(column.type):
         return (pc.replace_substring(text, ".", ",") if decimal_commas else text), 0
     text, guarded = spreadsheets.inert_column(text)
     needs_quotes = pc.match_substring_regex(text, f'["\r\n{delimiter}]')
@@ -77,6 +77,6 @@ def _as_text(column: ArrowArray) -> ArrowArray:
         texts = [v if v is None else json.dumps(v, ensure_ascii=False, default=str) for v in values]
         column = pa.array(texts, pa.string())
     elif isinstance(column.type, pa.BaseExtensionType):  # such as UUIDs
-        column = labels.as_arrow(column, "A column")
-    text: ArrowArray = arrow.as_text(column, "")
+        column = label_arrays.as_arrow(column, "A column")
+    text: ArrowArray = arrow_text.as_text(column, "")
     return text

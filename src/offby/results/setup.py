@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Literal, TypeVar
 
 from offby.array_types import Floats
-from offby.errors import Names, unknown_name
+from offby.errors import NameIndex, unknown_name
 
 Segment = dict[str, str]  # column -> label; empty for all rows
 # What intervals take as their units. With "rows", related neighbours are allowed for if they show.
@@ -78,7 +78,7 @@ class Setup:
 
     def model(self, name: str) -> str:
         """The scored model that a user means by this name. It is an error if there is none."""
-        return Names("model", self.models).find(name)
+        return NameIndex("model", self.models).find(name)
 
 
 @dataclass(frozen=True)

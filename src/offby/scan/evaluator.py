@@ -115,7 +115,7 @@ class Statistics:
     underflowed: Collection[Summed] = ()  # the terms that lost some row's value to underflow
     excluded_rows: Mapping[Exclusion, Indices] = field(default_factory=dict)
     # The maxima and the quantiles, each of which is picked from among the rows' values.
-    picked: Mapping[Maximum | Quantile, Floats] = field(default_factory=dict)
+    maxima_and_quantiles: Mapping[Maximum | Quantile, Floats] = field(default_factory=dict)
     # For intervals alone:
     unit_weights: Floats | None = None
     unit_totals: Mapping[Summed, Floats] | None = None
@@ -157,7 +157,7 @@ class Measurement:
             self.values = self.values.copy()  # a mean is shared with other metrics
             self.notes = np.empty(len(counts), object)
         groups = np.flatnonzero(counts.astype(bool) & ~self.notes.astype(bool))
-        self.values[groups], self.notes[groups] = np.nan, worded(counts[groups], why)
+        self.values[groups], self.notes[groups] = np.nan, notes_for(counts[groups], why)
 
 
 def evaluate(metric: Metric, statistics: Statistics) -> Measurement:
@@ -172,7 +172,7 @@ def evaluate(metric: Metric, statistics: Statistics) -> Measurement:
         if statistics.unit_totals is not None:
             measurement.unit_totals = [statistics.unit_totals[term] for term in recipe.terms]
     else:
-        measurement = Measurement(statistics.picked[recipe])
+        measurement = Measurement(statistics.maxima_and_quantiles[recipe])
         if isinstance(recipe, Quantile):
             measurement.order_statistics = statistics.order_statistics.get(recipe)
 
@@ -217,7 +217,7 @@ def underflows(term: Term, batch: Batch) -> bool:
     return False
 
 
-def worded(numbers: NDArray[np.integer | np.bool_], words: Callable[[int], str]) -> Notes:
+def notes_for(numbers: NDArray[np.integer | np.bool_], words: Callable[[int], str]) -> Notes:
     """A sentence for each number. `words` is called once for each different one."""
     distinct, places = np.unique(numbers, return_inverse=True)
     return np.array([words(int(number)) for number in distinct], object)[places]

@@ -140,7 +140,7 @@ class BlockMeasurer:
             means=means,
             underflowed=underflowed,
             excluded_rows=excluded_rows,
-            picked=picked,
+            maxima_and_quantiles=picked,
             unit_weights=self.unit_weights,
             unit_totals=totals,
             order_statistics={

@@ -143,7 +143,7 @@ def _fill_in_others(
         bracket, kept = yield from selection.settled(data, bracket, states[quantile], quantile.q)
         picked[quantile] = np.array(kept.quantiles([quantile.q]))
         order_statistics[quantile] = selection.BracketedValues(data, bracket, kept, unit_count)
-    statistics.picked, statistics.order_statistics = picked, order_statistics
+    statistics.maxima_and_quantiles, statistics.order_statistics = picked, order_statistics
     statistics.excluded_rows = {rule: np.array([states[rule]]) for rule in needs.exclusions}
 
 

@@ -84,7 +84,7 @@ class Running:
             means={term: np.array([total.sum]) / self.weight for term, total in totals.items()},
             underflowed=[term for term, total in totals.items() if total.underflowed],
             excluded_rows=dict(zip(needs.exclusions, self.excluded_rows[:, None], strict=True)),
-            picked=dict(zip(needs.maxima, self.maxima[:, None], strict=True)),
+            maxima_and_quantiles=dict(zip(needs.maxima, self.maxima[:, None], strict=True)),
         )
 
 

@@ -95,7 +95,7 @@ class _Packing(NamedTuple):
     members: list[Indices]  # for each part, the codes of its groups by rising size
 
 
-def each_block(
+def map_blocks(
     predictions: Predictions,
     key: Key,
     sizes: Indices,

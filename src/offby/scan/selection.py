@@ -157,7 +157,7 @@ class Bracket:
         piece = KeptValues(
             values.take(inside),
             None if weight is None else weight.take(inside),
-            units.at(inside).astype(np.int16) if units else None,
+            units.groups_of(inside).astype(np.int16) if units else None,
         )
         if self.stride > 1:
             return Kept(below, total, [self._thinned(piece, seed=int(below))])

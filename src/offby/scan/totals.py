@@ -38,7 +38,7 @@ class Codes:
         sums: Floats = sparse_row.toarray()[0]
         return sums
 
-    def at(self, rows: Indices) -> Indices:
+    def groups_of(self, rows: Indices) -> Indices:
         """The group of each of some rows."""
         return self.codes[rows]
 
@@ -105,7 +105,7 @@ class Runs:
             np.add.reduceat(values, self.edges[:-1], dtype=np.float64, out=of_runs)
         return sums
 
-    def at(self, rows: Indices) -> Indices:
+    def groups_of(self, rows: Indices) -> Indices:
         """The group of each of some rows, which must be in rising order."""
         rows_before = rows.searchsorted(self.edges)
         counts = rows_before[1:] - rows_before[:-1]

@@ -39,7 +39,7 @@ def is_material(profile: Profile, context: Context) -> bool:
     Where most values are 0, MAE is so large that a costly bias looks small beside it.
     """
     mae = profile.mae or 0
-    least = faults.bias.least * mae
+    least = faults.bias.threshold * mae
     if least_by_actuals := _MATERIAL_SHARE * context.mean_size:
         least = min(least, least_by_actuals)
     return abs(profile.bias.value or 0) >= least
@@ -90,12 +90,12 @@ def find_bias(
     if leans(profile) and is_material(profile, context):
         scale = context.mean_size if size < context.mean_size < profile.mae else profile.mae
         numbers["share_of_total"] = share_of_total(profile, context)
-        yield faults.bias.found(profile.model, numbers, min(size / scale, 1) / 2)
+        yield faults.bias.finding(profile.model, numbers, min(size / scale, 1) / 2)
     elif mae.low is not None and size <= _NEAR_ZERO * profile.mae:
-        mae_to_beat = min(profile.mae / faults.errors_cancel.least, mae.low)
+        mae_to_beat = min(profile.mae / faults.errors_cancel.threshold, mae.low)
         if rival := _best_biased_rival(all_profiles, context, size, mae_to_beat):
             of_rival = {"rival": rival.model, "rival_mae": rival.mae}
-            yield faults.errors_cancel.found(
+            yield faults.errors_cancel.finding(
                 profile.model, numbers | of_rival, _IMPORTANCE_OF_CANCELLING
             )
 

@@ -11,7 +11,7 @@ from offby.array_types import Floats, Indices, Numbers
 from offby.claims import overview
 from offby.engine.store import SAMPLE_ROWS
 from offby.groups import Key
-from offby.inference.intervals import of_totals
+from offby.inference.intervals import intervals_of_totals
 from offby.metrics.definition import Around
 from offby.metrics.errors_in_units import MBE
 from offby.metrics.skill import MEDIAN_GUESS
@@ -46,7 +46,7 @@ def against_naive(model: DiagnosedModel, median_actual: float) -> Steps[Finding 
         return None
     if time := schema.time:
         return (yield from _against_the_last_value(model, lambda block: block.column(time.values)))
-    if overall.dependence.shown and overall.units.structure == "rows":
+    if overall.dependence.is_shown and overall.units.structure == "rows":
         return (yield from _against_the_last_value(model, lambda block: block.positions))
     if schema.series or schema.cutoff:
         return None  # the rows are in time, where a median is known only afterwards
@@ -118,7 +118,7 @@ def _fetch_timed_rows(
             series=series[chosen],
             moments=moments[chosen],
             lags=lags,
-            units=units(batch).at(chosen),
+            units=units(batch).groups_of(chosen),
             actual=batch.actual[chosen],
             misses=batch[absolute_error][chosen],
             weights=np.ones(len(chosen)) if batch.weight is None else batch.weight[chosen],
@@ -169,7 +169,7 @@ def _paired_test(
     """
     miss, naive_miss, weight = unit_totals
     # The gap is a signed mean, so it gets its interval as a bias does.
-    gap = of_totals(MBE, (miss - naive_miss)[None], model.overall.design_of(weight[None]))
+    gap = intervals_of_totals(MBE, (miss - naive_miss)[None], model.overall.design_of(weight[None]))
     if not gap.low[0] < gap.high[0] or not 0 < naive_miss.sum() < np.inf:
         return None
     numbers = {
@@ -179,6 +179,6 @@ def _paired_test(
         "naive_mae": float(naive_miss.sum() / weight.sum()),
     }
     if gap.high[0] < 0:
-        return overview.beats_naive.found(model.name, numbers)
+        return overview.beats_naive.finding(model.name, numbers)
     numbers["is_worse"] = bool(gap.low[0] > 0)
-    return overview.no_better_than_naive.found(model.name, numbers)
+    return overview.no_better_than_naive.finding(model.name, numbers)

@@ -17,10 +17,10 @@ def find_overfit(held_out: Estimate, training: Estimate | None) -> Iterator[Find
         return
     training_high = 0 if training.value == 0 else training.high  # a perfect fit has no interval
     is_sure = training_high is not None and held_out.low > training_high
-    if is_sure and held_out.value >= overfit.least * training.value:
+    if is_sure and held_out.value >= overfit.threshold * training.value:
         numbers = {
             "mae": held_out.value,
             "training_mae": training.value,
             "training_rows": training.n,
         }
-        yield overfit.found(held_out.model, numbers, _IMPORTANCE)
+        yield overfit.finding(held_out.model, numbers, _IMPORTANCE)

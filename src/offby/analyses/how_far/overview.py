@@ -24,7 +24,7 @@ def overview_of(report: Report, recommended: DiagnosedModel) -> Iterator[Finding
         yield from _few_series(report, recommended)
     yield from _range_statements(report, recommended)
     if without_points := [model.name for model in predictions.schema.models if model.only_range]:
-        yield ranges.only_ranges.found(None, {"models": without_points})
+        yield ranges.only_ranges.finding(None, {"models": without_points})
 
 
 def _size_and_direction(report: Report, profile: Profile, mostly_zero: bool) -> Iterator[Finding]:
@@ -36,19 +36,21 @@ def _size_and_direction(report: Report, profile: Profile, mostly_zero: bool) -> 
     if profile.mae is None or context is None:
         return
     share = profile.mae / context.mean_size if context.has_shares and context.mean_size else None
-    yield overview.average.found(model, {"mae": profile.mae, "share": share})
+    yield overview.average.finding(model, {"mae": profile.mae, "share": share})
     if profile.mae == 0:
         return
-    yield overview.spread.found(model, {"medae": profile.medae, "nine_in_ten": profile.nine_in_ten})
+    yield overview.spread.finding(
+        model, {"medae": profile.medae, "nine_in_ten": profile.nine_in_ten}
+    )
     if any((finding.code, finding.model) == ("bias", model) for finding in report.findings):
         return
     lean = {"share_of_total": share_of_total(profile, context), "is_shown": leans(profile)}
     if mostly_zero and lean["share_of_total"]:
-        yield overview.total.found(model, lean)
+        yield overview.total.finding(model, lean)
     else:
         interval = {"bias": bias.value, "low": bias.low, "high": bias.high}
         numbers = interval | lean | {"is_material": is_material(profile, context)}
-        yield overview.lean.found(model, numbers)
+        yield overview.lean.finding(model, numbers)
 
 
 def _few_series(report: Report, model: DiagnosedModel) -> Iterator[Finding]:
@@ -59,10 +61,10 @@ def _few_series(report: Report, model: DiagnosedModel) -> Iterator[Finding]:
         series_count = len(model.overall.predictions.schema.series or ())
     worst = report.worst_series[: min(_MOST_SERIES_NAMED, series_count // 3)]
     for named_count, share in enumerate(accumulate(series.share for series in worst), 1):
-        if share > overview.few_series.least:
+        if share > overview.few_series.threshold:
             labels = [series.label for series in worst[:named_count]]
             numbers = {"series": labels, "of": series_count, "share": min(share, 1.0)}
-            yield overview.few_series.found(model.name, numbers)
+            yield overview.few_series.finding(model.name, numbers)
             return
 
 
@@ -92,7 +94,7 @@ def _coverage_statement(profile: Profile) -> Finding:
     """
     main = profile.main_range
     coverage = main.coverage
-    ceiling = (coverage.low or 0) - ranges.uneven_range.least
+    ceiling = (coverage.low or 0) - ranges.uneven_range.threshold
     weak_bands = [band for band in main.bands if (band.high or 1) < ceiling]
     if main.level is None and weak_bands:
         weakest = min(weak_bands, key=lambda band: band.value or 0)
@@ -102,7 +104,7 @@ def _coverage_statement(profile: Profile) -> Finding:
             "overall": coverage.value,
             "fifth": outer_fifth(main, weakest.segment),
         }
-        return ranges.uneven_range.found(profile.model, of_band, segment=weakest.segment)
+        return ranges.uneven_range.finding(profile.model, of_band, segment=weakest.segment)
     numbers = {
         "coverage": coverage.value or 0.0,
         "low": coverage.low,
@@ -110,7 +112,7 @@ def _coverage_statement(profile: Profile) -> Finding:
         "level": main.level,
         "verdict": main.verdict,
     }
-    return ranges.range_verdict.found(profile.model, numbers)
+    return ranges.range_verdict.finding(profile.model, numbers)
 
 
 def _source_of_wis(model: DiagnosedModel, profile: Profile) -> Iterator[Finding]:
@@ -127,6 +129,6 @@ def _source_of_wis(model: DiagnosedModel, profile: Profile) -> Iterator[Finding]
         is_shown = any(model_range.verdict == "too wide" for model_range in profile.ranges)
     else:
         is_shown = leans(profile)
-    if is_shown and shares[largest] > max(ranges.wis_source.least, 2 * shares[second]):
+    if is_shown and shares[largest] > max(ranges.wis_source.threshold, 2 * shares[second]):
         numbers = {"part": largest, "share": min(shares[largest], 1.0)}
-        yield ranges.wis_source.found(model.name, numbers)
+        yield ranges.wis_source.finding(model.name, numbers)

@@ -70,13 +70,13 @@ def miscoverage_scores(
     gap = side * (coverage - level)
     miss_ratio = (1 - coverage) / (1 - level)  # of the rows outside, to those that the level allows
     if side == TOO_NARROW:
-        is_out_of_proportion = miss_ratio >= narrow_range.least
+        is_out_of_proportion = miss_ratio >= narrow_range.threshold
     else:
-        is_out_of_proportion = miss_ratio <= wide_range.least
-    is_material = (is_out_of_proportion & (gap >= LEAST_GAP)) | (gap >= range_verdict.least)
+        is_out_of_proportion = miss_ratio <= wide_range.threshold
+    is_material = (is_out_of_proportion & (gap >= LEAST_GAP)) | (gap >= range_verdict.threshold)
 
     searches = min(searches, _MOST_SEARCHES_COUNTED)
-    tests = 2 * alpha_divisor * searches * len(coverage) * len(model.overall.data)
+    tests = 2 * alpha_divisor * searches * len(coverage) * len(model.overall.rows_by_model)
     is_sure = _binomial_p_values(groups, side, alpha) < alpha / tests
     is_off = is_material & is_sure & (groups.rows >= FEWEST_ROWS)
     return np.where(is_off, gap * np.sqrt(groups.rows / (level * (1 - level))), 0)

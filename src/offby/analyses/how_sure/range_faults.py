@@ -38,7 +38,7 @@ def find_range_faults(
     """
     if crossed_rows:
         importance = _LEAST_IMPORTANCE_OF_CROSSING + crossed_rows / model.rows.size / 4
-        yield crossed_quantiles.found(model.name, {"rows": int(crossed_rows)}, importance)
+        yield crossed_quantiles.finding(model.name, {"rows": int(crossed_rows)}, importance)
 
     by_level = {stated.level: stated for stated in ranges if stated.level is not None}
     in_all_rows, in_bands, in_segments = [], [], []
@@ -99,8 +99,8 @@ def _finding(model: DiagnosedModel, faulty_range: Range, fault: _Miscoverage) ->
     # The share of the rows, times how far off the rate of misses is. Too wide does less harm.
     stake = rows / model.rows.size * min(abs(coverage - level) / (1 - level), 2)
     if coverage < level:
-        return narrow_range.found(model.name, numbers, stake / 2, segment)
-    return wide_range.found(model.name, numbers, stake / 8, segment)
+        return narrow_range.finding(model.name, numbers, stake / 2, segment)
+    return wide_range.finding(model.name, numbers, stake / 8, segment)
 
 
 def _side_of_most_misses(model_range: Range) -> str | None:

@@ -20,7 +20,7 @@ from offby.analyses.measured.model import DiagnosedModel
 from offby.analyses.where.bands import PredictionBands
 from offby.array_types import Floats, Mask
 from offby.claims.ranges import range_verdict
-from offby.inference.intervals import of_totals
+from offby.inference.intervals import intervals_of_totals
 from offby.metrics.definition import Centred, Mean, Rows, Term, central_levels
 from offby.metrics.ranges import coverage, width_of
 from offby.results import Range
@@ -76,8 +76,8 @@ def ranges_of(
     ranges, design = [], model.overall.design
     for level, sums in zip(central_levels(model.rows.extras), totals.sums, strict=True):
         metric = coverage(level)
-        interval = of_totals(metric, sums[:1], design)
-        _, share_under, share_over, mean_width = sums.sum(axis=1) / design.total[0]
+        interval = intervals_of_totals(metric, sums[:1], design)
+        _, share_under, share_over, mean_width = sums.sum(axis=1) / design.group_weights[0]
         ranges.append(
             Range(
                 level,
@@ -108,7 +108,7 @@ def _verdict(model: DiagnosedModel, judged: Range, all_ranges: list[Range]) -> R
         )
         if scores.any():
             return "too narrow" if side == TOO_NARROW else "too wide"
-    tolerance = min(range_verdict.least, max(LEAST_GAP, (1 - level) / 2))
+    tolerance = min(range_verdict.threshold, max(LEAST_GAP, (1 - level) / 2))
     is_wide_enough = (estimate.low or 0) >= level - tolerance
     is_narrow_enough = TOO_WIDE not in sides or (estimate.high or 1) <= level + tolerance
     return "sound" if is_wide_enough and is_narrow_enough else "too few rows to tell"

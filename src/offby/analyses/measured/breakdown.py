@@ -6,7 +6,7 @@ from functools import partial
 
 import numpy as np
 
-from offby.analyses.measured.overall import Overall
+from offby.analyses.measured.overall import MeasuredStudy
 from offby.analyses.measured.segment_figures import (
     GapFigures,
     IntervalFigures,
@@ -17,7 +17,7 @@ from offby.array_types import Floats, Indices, Numbers, Objects
 from offby.groups import Key
 from offby.inference.dependence import Dependence
 from offby.inference.design import Design
-from offby.inference.differences import Difference, margin_base, relative
+from offby.inference.differences import Difference, margin_base, relative_change
 from offby.inference.intervals import Intervals, intervals
 from offby.inference.ratios import Ratios, RowLoss, UsualLoss, ratio_figures
 from offby.inference.units import Units
@@ -31,7 +31,7 @@ from offby.scan.evaluator import Measurement, Needs, evaluate
 from offby.scan.many_groups import BlockMeasurer
 from offby.scan.one_group import gather
 from offby.scan.queries import Steps, at_once, scan, together
-from offby.scan.segments import SegmentBlock, are_large, each_block, rows_in
+from offby.scan.segments import SegmentBlock, are_large, map_blocks, rows_in
 from offby.scan.totals import Codes, Runs
 
 MEAN_PREDICTION = Metric("mean prediction", Mean(terms.predicted))
@@ -124,7 +124,11 @@ class _SegmentScorer:
             ends = IntervalFigures(_by_segment(lows), _by_segment(highs), _by_segment(notes))
         gaps = _gaps(self.pairing, of_compared_metric, design, sizes) if self.pairing else None
         return SegmentFigures(
-            codes, weight=design.total, values=_by_segment(values), intervals=ends, gaps=gaps
+            codes,
+            weight=design.group_weights,
+            values=_by_segment(values),
+            intervals=ends,
+            gaps=gaps,
         )
 
     def _ratios(self, segments: SegmentBlock, units: Runs | Codes, design: Design) -> Floats | None:
@@ -143,7 +147,7 @@ class _SegmentScorer:
 
 
 def break_down(
-    overall: Overall,
+    overall: MeasuredStudy,
     key: Key,
     sizes: Indices,
     shown: Sequence[Metric],
@@ -159,7 +163,7 @@ def break_down(
         shown=[*shown],
         metrics=without_repeats([*shown, *further, MAE, MBE, MEAN_PREDICTION]),
         pairing=pairing,
-        units=overall.units.among(int(np.count_nonzero(sizes))),
+        units=overall.units.for_segments(int(np.count_nonzero(sizes))),
         dependence=overall.dependence,
         confidence=overall.design.confidence,
         weighted=overall.weighted,
@@ -200,12 +204,12 @@ def break_down(
 
 
 def _score_segments(
-    overall: Overall, scorer: _SegmentScorer, key: Key, sizes: Indices
+    overall: MeasuredStudy, scorer: _SegmentScorer, key: Key, sizes: Indices
 ) -> SegmentFigures:
     """The figures of all a key's segments: most in shuffled blocks, and large ones by a scan."""
     predictions = overall.predictions
-    carried = scorer.units.carried if scorer.shown else {}
-    pieces = each_block(predictions, key, sizes, carried, scorer.score_block)
+    carried = scorer.units.carried_columns if scorer.shown else {}
+    pieces = map_blocks(predictions, key, sizes, carried, scorer.score_block)
     large_codes = np.flatnonzero(are_large(sizes, predictions.schema)).tolist()
     scans = (_score_large_segment(overall, scorer, key, code, sizes[code]) for code in large_codes)
     pieces += scan(predictions, together(scans))
@@ -213,13 +217,13 @@ def _score_segments(
 
 
 def _score_large_segment(
-    overall: Overall, scorer: _SegmentScorer, key: Key, code: int, size: int
+    overall: MeasuredStudy, scorer: _SegmentScorer, key: Key, code: int, size: int
 ) -> Steps[SegmentFigures]:
     """The figures of one segment that is too large to sort. It is scanned, as all the rows are."""
     view = partial(rows_in, key, code)
     statistics_by_model = yield from together(
         gather(rows.through(view, int(size)), Needs.of(scorer.metrics, rows.extras), overall.units)
-        for rows in overall.data
+        for rows in overall.rows_by_model
     )
     measured = [
         [evaluate(metric, statistics) for metric in scorer.metrics]
@@ -250,14 +254,14 @@ def _gaps(
         gap = Difference.of(metric, by_model[model], baseline, design, sizes)
         test = gap.test(pairing.family)
         low, high = np.where(test.low < test.high, [test.low, test.high], np.nan)
-        share = relative(metric, gap.value, baseline.value)
+        share = relative_change(metric, gap.value, baseline.value)
         by_compared_model.append((gap.value, low, high, share, gap.verdicts(test, metric)))
     by_figure = zip(*by_compared_model, strict=True)
     return GapFigures(*(np.column_stack(columns)[..., None] for columns in by_figure))
 
 
 @np.errstate(all="ignore")
-def _usual_losses(overall: Overall, pairing: ComparedModels) -> tuple[UsualLoss, ...]:
+def _usual_losses(overall: MeasuredStudy, pairing: ComparedModels) -> tuple[UsualLoss, ...]:
     """For each compared model, the loss that is usual for it and the baseline at each prediction.
 
     They come from the sample. The test of ratios divides by them, so that large rows do not rule.
@@ -298,7 +302,7 @@ def _decide_by_ratios(
         gap = gaps.of_model(model)
         for side, verdict, share_of_rate in sides:
             sign = -side if metric.better == "higher" else side  # of a difference on this side
-            near_end = sign * base * side * (ratios.least(0, share_of_rate * rate, side) - 1)
+            near_end = sign * base * side * (ratios.shown_bound(0, share_of_rate * rate, side) - 1)
             is_settled = (sign * near_end > 0) & (gap.verdict == "undecided")
             is_settled &= sign * gap.difference > 0
             gap.verdict[is_settled] = verdict

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from offby.analyses.measured.overall import Overall
+from offby.analyses.measured.overall import MeasuredStudy
 from offby.array_types import Floats, Mask
 from offby.inference.design import Design, t_critical
 from offby.scan.batch import Batch
@@ -19,7 +19,7 @@ _SEARCHES = 4  # band-bias, band-error, weak-segment and segment-bias share the 
 class DiagnosedModel:
     """One of the measured models, as the checks that look for its faults see it."""
 
-    overall: Overall
+    overall: MeasuredStudy
     index: int  # its place in the schema
 
     @property
@@ -30,7 +30,7 @@ class DiagnosedModel:
     @property
     def rows(self) -> ModelRows:
         """All the model's rows, which are reached through queries."""
-        return self.overall.data[self.index]
+        return self.overall.rows_by_model[self.index]
 
     @property
     def sample(self) -> Batch:
@@ -67,17 +67,17 @@ class DiagnosedModel:
         rows. That sets a floor under the standard error, so that the errors count as no tamer than
         those of all rows, since a group may happen to hold none of the rare large values.
         """
-        mean = totals.sum(axis=1) / design.total
-        influence = (totals - mean[:, None] * design.weights) / design.rest
-        spread = design.spread_for_a_search(influence, signed=miss_over_root_n is not None)
+        mean = totals.sum(axis=1) / design.group_weights
+        influence = (totals - mean[:, None] * design.weights) / design.weight_without_unit
+        spread = design.sampling_error_for_a_search(influence, signed=miss_over_root_n is not None)
         floor: Floats | float = 0
         if miss_over_root_n is not None:
             rmse = self.value("rmse")
             rmse_per_mae = 0 if math.isnan(rmse) else rmse / self.mae
             floor = rmse_per_mae * miss_over_root_n
-        standard_error = np.maximum(spread.error, floor)
+        standard_error = np.maximum(spread.standard_error, floor)
 
-        alpha = design.alpha / (_SEARCHES * len(self.overall.data) * tried)
+        alpha = design.alpha / (_SEARCHES * len(self.overall.rows_by_model) * tried)
         critical = t_critical(spread.freedom, alpha / 2)
         is_beyond = gap > critical * standard_error / np.sqrt(1 - share)
         is_significant: Mask = is_beyond & design.usable & (share < 1)

@@ -34,7 +34,7 @@ class Study:
     """The rows to evaluate, with what the schema and the sample tell before the first pass."""
 
     predictions: Predictions
-    data: list[ModelRows]  # each model's rows, in the order of the schema
+    rows_by_model: list[ModelRows]  # each model's rows, in the order of the schema
     units: Units  # the sets of rows that intervals take as independent draws
 
     @classmethod
@@ -55,9 +55,9 @@ class Study:
 
     def sample(self, model: int = 0) -> Batch:
         """The sampled rows of the model with this place in the schema. They cost no pass."""
-        return self.data[model].sample()
+        return self.rows_by_model[model].sample()
 
-    def measure(self, metrics: Iterable[Metric]) -> Steps["Overall"]:
+    def measure(self, metrics: Iterable[Metric]) -> Steps["MeasuredStudy"]:
         """Every model's metrics over all rows, and the serial dependence of the errors.
 
         MAE and bias are always measured, as the test of dependence reads their totals.
@@ -65,10 +65,10 @@ class Study:
         all_metrics = without_repeats([*metrics, MAE, MBE])
         units, season = self.units, self.predictions.setup.season
         probing = together(
-            rows.summarise(dependence.probe(units, rows.model)) for rows in self.data
+            rows.summarise(dependence.probe(units, rows.model)) for rows in self.rows_by_model
         )
         gathering = together(
-            gather(rows, Needs.of(all_metrics, rows.extras), units) for rows in self.data
+            gather(rows, Needs.of(all_metrics, rows.extras), units) for rows in self.rows_by_model
         )
         totals_by_step, statistics_by_model = yield from alongside(probing, gathering)
 
@@ -77,9 +77,9 @@ class Study:
             for statistics in statistics_by_model
         ]
         totals_by_unit = [_probed_by_unit(statistics) for statistics in statistics_by_model]
-        return Overall(
+        return MeasuredStudy(
             self.predictions,
-            self.data,
+            self.rows_by_model,
             units,
             measured=measured,
             dependence=dependence.dependence_of(units, totals_by_step, totals_by_unit, season),
@@ -88,7 +88,7 @@ class Study:
 
 
 @dataclass(frozen=True, eq=False)
-class Overall(Study):
+class MeasuredStudy(Study):
     """A study after its first pass: each model's metrics over all rows, ready for intervals."""
 
     measured: list[dict[str, Measurement]]  # by model, and then by metric key
@@ -117,7 +117,7 @@ class Overall(Study):
 
     def intervals(self, metrics: Sequence[Metric]) -> Steps[IntervalsByMetric]:
         """Each model's interval for each of some measured metrics. A quantile's may take a pass."""
-        sizes, paired = np.array([len(self.predictions)]), len(self.data) > 1
+        sizes, paired = np.array([len(self.predictions)]), len(self.rows_by_model) > 1
 
         def of_each_model(metric: Metric) -> Steps[IntervalsByModel]:
             """One metric's interval for each model."""
@@ -131,10 +131,12 @@ class Overall(Study):
         return dict(zip((metric.key for metric in metrics), by_metric, strict=True))
 
     @property
-    def is_picked(self) -> bool:
+    def has_inferred_dependence(self) -> bool:
         """Whether offby, and not the user, took some rows to be related, in time or by cluster."""
         units, schema = self.units, self.predictions.schema
-        has_picked_time = not units.timeline.time.named if units.timeline else self.dependence.shown
+        has_picked_time = (
+            not units.timeline.time.is_named if units.timeline else self.dependence.is_shown
+        )
         return has_picked_time or bool(units.clusters and schema.cluster is None)
 
     @property
@@ -149,7 +151,9 @@ class Overall(Study):
                 "the intervals allow for; --independent overrides that."
             )
         note = " ".join(filter(None, notes)) or None
-        return Resampling(units.structure, int(self.design.count[0]), self.dependence.shown, note)
+        return Resampling(
+            units.structure, int(self.design.count[0]), self.dependence.is_shown, note
+        )
 
 
 def _probed_by_unit(statistics: Statistics) -> Floats:

@@ -58,28 +58,30 @@ def _constant_predictions(model: DiagnosedModel, median_actual: float) -> Steps[
     sample = model.sample
     size = abs(float(sample.predicted[0]))
     actual_spread = np.abs(sample.actual - median_actual).mean()
-    tolerance = constant_predictions.least * min(size, actual_spread)
+    tolerance = constant_predictions.threshold * min(size, actual_spread)
     if np.ptp(sample.predicted) > tolerance:
         return None
     ends: Extent = yield from model.rows.summarise(extent(terms.predicted))
     low, high = float(ends.low), float(ends.high)
     if high - low <= tolerance:
         numbers = {"value": low + (high - low) / 2, "low": low, "high": high}
-        return constant_predictions.found(model.name, numbers, URGENT)
+        return constant_predictions.finding(model.name, numbers, URGENT)
     return None
 
 
 def _copied_actuals(model: DiagnosedModel, few_rows: Batch) -> Steps[Finding | None]:
     """The finding that actual values leaked into the predictions, exactly or with faint noise."""
     rows, exact_rows = model.rows.size, 0
-    if np.mean(model.sample[_is_exact]) >= copied_actuals.least / 2:  # or no pass is worth it
+    if np.mean(model.sample[_is_exact]) >= copied_actuals.threshold / 2:  # or no pass is worth it
         exact_rows = yield from model.rows.summarise(count(_is_exact))
     suspect_share = _suspect_share(few_rows.actual[_is_exact(few_rows)])
     if model.mae == 0 or exact_rows / rows >= suspect_share:
-        return copied_actuals.found(model.name, {"rows": int(exact_rows), "is_exact": True}, URGENT)
+        return copied_actuals.finding(
+            model.name, {"rows": int(exact_rows), "is_exact": True}, URGENT
+        )
     has_noise = exact_rows < rows / 2 and len(np.unique(few_rows.actual)) >= _FEWEST_VALUES
     if has_noise and model.mae < _UNSEEN * _last_digit(few_rows.actual):
-        return copied_actuals.found(model.name, {"rows": rows, "is_exact": False}, URGENT)
+        return copied_actuals.finding(model.name, {"rows": rows, "is_exact": False}, URGENT)
     return None
 
 
@@ -91,7 +93,7 @@ def _suspect_share(exact_values: Floats) -> float:
     hits = len(exact_values)
     fractional = exact_values[exact_values != exact_values.round()]
     if len(np.unique(fractional)) > max(_FINELY_MEASURED * hits, _FEWEST_COPIED_VALUES):
-        return copied_actuals.least
+        return copied_actuals.threshold
     if len(np.unique(exact_values)) > max(_VARIED * hits, _FEWEST_COPIED_VALUES):
         return _NEARLY_ALL
     return np.inf
@@ -131,7 +133,7 @@ def _wrong_scale(model: DiagnosedModel, few_rows: Batch, median_actual: float) -
         "repair": best_repair,
         "factor": best_factor,
     }
-    return wrong_scale.found(model.name, numbers, URGENT)
+    return wrong_scale.finding(model.name, numbers, URGENT)
 
 
 def _is_exact(rows: Rows) -> Mask:

@@ -20,7 +20,9 @@ def find_cap(model_rows: ModelRows) -> Steps[Finding | None]:
     """
     sampled = model_rows.sample().actual
     cap = float(sampled.max())
-    if np.count_nonzero(sampled == cap) < max(capped_actuals.least * len(sampled), _FEWEST_ROWS):
+    if np.count_nonzero(sampled == cap) < max(
+        capped_actuals.threshold * len(sampled), _FEWEST_ROWS
+    ):
         return None
     _, rows_by_value = np.unique(sampled, return_counts=True)
     commonest_neighbour = rows_by_value[-1 - _NEIGHBOURS : -1].max(initial=0)
@@ -34,4 +36,4 @@ def find_cap(model_rows: ModelRows) -> Steps[Finding | None]:
         return None
     share = int(rows_at_cap) / model_rows.size
     numbers = {"cap": cap, "rows": int(rows_at_cap), "share": share}
-    return capped_actuals.found(None, numbers, importance=min(2 * share, 1))
+    return capped_actuals.finding(None, numbers, importance=min(2 * share, 1))

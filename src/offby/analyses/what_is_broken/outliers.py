@@ -47,7 +47,7 @@ class Outliers:
             "predicted": worst.predicted,
             "without": self.metrics_without,
         }
-        return outliers.found(self.model.name, numbers, self.share**2 / 2)
+        return outliers.finding(self.model.name, numbers, self.share**2 / 2)
 
 
 class _SuspectMisses(NamedTuple):
@@ -107,10 +107,10 @@ def _material_suspects(
     for model, huge in zip(models, huge_by_model, strict=True):
         if huge is None:
             continue
-        total_weight = model.overall.design.total[0]
+        total_weight = model.overall.design.group_weights[0]
         share_per_square = (huge.rule.least / model.value("rmse")) ** 2 / total_weight
         share = huge.total_square * share_per_square
-        if share >= outliers.least:
+        if share >= outliers.threshold:
             suspects.append(_SuspectMisses(model, huge, min(float(share), 1)))
     return suspects
 
@@ -206,5 +206,5 @@ def _change_of_order(
             importance = (
                 _IMPORTANCE_OF_A_NEW_LEADER if place == 0 else _IMPORTANCE_OF_A_LOWER_CHANGE
             )
-            return fragile_ranking.found(overtaker, numbers, importance)
+            return fragile_ranking.finding(overtaker, numbers, importance)
     return None

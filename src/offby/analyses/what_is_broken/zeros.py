@@ -85,12 +85,12 @@ def find_zeros(model: DiagnosedModel, zeros: int, *, in_actuals: bool) -> Steps[
 
     `zeros` is from `count_zeros`.
     """
-    if zeros < zero_run.least:
+    if zeros < zero_run.threshold:
         return None
     others = model.sample.where(_side(model.sample, in_actuals) != 0)
     bar = _FAR_FROM_ZERO * others.mean(others[absolute_error]) if len(others) else 0
     tally = yield from model.rows.summarise(partial(_tally_zeros, in_actuals, bar))
-    if tally.suspects < zero_run.least:
+    if tally.suspects < zero_run.threshold:
         return None
     longest = max(tally.runs, key=lambda run: run.length)
     # Where zeros are part of life, as in sparse demand, only a long run is suspect.
@@ -106,7 +106,7 @@ def find_zeros(model: DiagnosedModel, zeros: int, *, in_actuals: bool) -> Steps[
         "place": place,
         "other_side": float(tally.total_miss / tally.suspects),
     }
-    return FilledZeros(zero_run.found(blamed, numbers, URGENT / 2), longest.start)
+    return FilledZeros(zero_run.finding(blamed, numbers, URGENT / 2), longest.start)
 
 
 def _side(rows: Rows, in_actuals: bool) -> Floats:

@@ -63,7 +63,7 @@ def find_drift(
     if trend is None or model.mae == 0:
         return None, ()
     series = model.overall.predictions.schema.series
-    alpha = model.overall.design.alpha / len(model.overall.data)
+    alpha = model.overall.design.alpha / len(model.overall.rows_by_model)
     if len(trend.searched_series) > 1:
         alpha /= 2  # all the rows get half of the false alarms, and the series share the rest
     changed_lines = list(_changed_lines(trend, series, alpha))
@@ -87,14 +87,14 @@ def find_drift(
             segment, periods = series.segment(told.series), trend.periods(told.sums)
         numbers |= _series_numbers(trend, series, named, changed_lines)
     importance = told.stake + _ONGOING if told.change.end is None else told.stake
-    return drift.found(model.name, numbers, importance, segment), periods
+    return drift.finding(model.name, numbers, importance, segment), periods
 
 
 def _changed_lines(trend: Trend, series: Key | None, alpha: float) -> Iterator[_ChangedLine]:
     """The change in all the rows, if any, and then that in each series that is searched alone."""
     pooled = trend.pooled()
     total_miss = pooled[MISS].sum()
-    if change := change_in(pooled, alpha, drift.least):
+    if change := change_in(pooled, alpha, drift.threshold):
         yield _ChangedLine(None, pooled, change, _added_error(pooled, change) / total_miss)
     if series is None or len(trend.searched_series) < 2:
         return
@@ -186,7 +186,7 @@ def _mix_shift(model: DiagnosedModel, trend: Trend, alpha: float) -> Steps[Findi
         return None
     sums = trend.pooled()
     sums[USUAL] = sums[PLAIN_USUAL]
-    change = change_in(sums, alpha, drift.least)
+    change = change_in(sums, alpha, drift.threshold)
     if change is None or change.end or change.compared_from or not change.has_grown:
         return None
     totals_by_key = yield from together(
@@ -209,7 +209,7 @@ def _mix_shift(model: DiagnosedModel, trend: Trend, alpha: float) -> Steps[Findi
         "share_before": share_before,
         "share_after": share_after,
     }
-    return mix_shift.found(model.name, numbers, _ONGOING / 2)
+    return mix_shift.finding(model.name, numbers, _ONGOING / 2)
 
 
 def _carriers(

@@ -48,7 +48,7 @@ def _band_bias(bands: PredictionBands) -> Finding | None:
         miss_over_root_n=mae / np.sqrt(bands.rows),
     )
     stakes = shares * gap / model.mae / 2
-    band = _most_at_stake(bands, stakes, is_sure & (gap > band_bias.least * mae))
+    band = _most_at_stake(bands, stakes, is_sure & (gap > band_bias.threshold * mae))
     if band is None:
         return None
     estimate = bands.estimates(MBE, error)[band]
@@ -58,7 +58,7 @@ def _band_bias(bands: PredictionBands) -> Finding | None:
         "low": estimate.low,
         "high": estimate.high,
     }
-    return band_bias.found(model.name, numbers, stakes[band], estimate.segment)
+    return band_bias.finding(model.name, numbers, stakes[band], estimate.segment)
 
 
 def _band_error(bands: PredictionBands) -> Finding | None:
@@ -66,7 +66,7 @@ def _band_error(bands: PredictionBands) -> Finding | None:
     model, shares, mae = bands.model, bands.shares, bands.means(absolute_error)
     expected = _mae_from_other_bands(mae, bands.sizes, shares)
     from_neighbour = _mae_from_next_smaller_band(mae, bands.sizes)
-    bar = np.maximum(band_error.least * expected, _PAST_NEIGHBOUR * from_neighbour)
+    bar = np.maximum(band_error.threshold * expected, _PAST_NEIGHBOUR * from_neighbour)
     is_material = (expected > 0) & (mae >= bar)
     excess = mae - expected
     is_sure = model.is_sure(
@@ -83,7 +83,7 @@ def _band_error(bands: PredictionBands) -> Finding | None:
         "expected_mae": expected_mae,
         "ratio": band_mae / expected_mae,
     }
-    return band_error.found(model.name, numbers, stakes[band], {"prediction": bands.labels[band]})
+    return band_error.finding(model.name, numbers, stakes[band], {"prediction": bands.labels[band]})
 
 
 def _mae_from_other_bands(mae: Floats, sizes: Floats, shares: Floats) -> Floats:

@@ -13,7 +13,7 @@ from offby.analyses.measured.overall import Study
 from offby.array_types import Floats, Indices
 from offby.groups import Bands
 from offby.inference.design import Design
-from offby.inference.intervals import of_totals
+from offby.inference.intervals import intervals_of_totals
 from offby.inference.units import Units
 from offby.metrics import terms
 from offby.metrics.definition import Metric, Rows, Term, error
@@ -40,17 +40,17 @@ class PredictionBands:
     @property
     def shares(self) -> Floats:
         """Each band's share of the total weight."""
-        shares: Floats = self.design.total / self.design.total.sum()
+        shares: Floats = self.design.group_weights / self.design.group_weights.sum()
         return shares
 
     def means(self, term: Term) -> Floats:
         """Each band's weighted mean of one of the terms that were totalled."""
-        means: Floats = self.totals[term].sum(axis=1) / self.design.total
+        means: Floats = self.totals[term].sum(axis=1) / self.design.group_weights
         return means
 
     def estimates(self, metric: Metric, term: Term) -> list[Estimate]:
         """Each band's estimate, with its interval, of a metric that is the mean of `term`."""
-        intervals = of_totals(metric, self.totals[term], self.design)
+        intervals = intervals_of_totals(metric, self.totals[term], self.design)
         return [
             intervals.estimate(
                 self.model.name, metric.key, {"prediction": label}, int(self.rows[band]), band
@@ -74,7 +74,7 @@ class BandTotals:
     weights: Floats  # by band and unit
     totals: dict[Term, Floats]  # likewise
 
-    def banded(self, model: DiagnosedModel) -> PredictionBands:
+    def with_design(self, model: DiagnosedModel) -> PredictionBands:
         """The bands with the design that their intervals rest on, once the model is measured."""
         design = model.overall.design_of(self.weights)
         return PredictionBands(model, self.labels, self.rows, self.sizes, design, self.totals)

@@ -66,7 +66,9 @@ def without_derived_keys(study: Study, asked: list[Key], explored: list[Key]) ->
     # Shuffled, so that ties do not line up with a sorted column.
     rows = np.random.default_rng(0).permutation(sample_positions(len(sample), _ROWS))
     actual_values = sample.actual[rows]
-    predicted_values = [study.sample(model).predicted[rows] for model in range(len(study.data))]
+    predicted_values = [
+        study.sample(model).predicted[rows] for model in range(len(study.rows_by_model))
+    ]
     actual = _RankedValues(actual_values)
     predictions = [_RankedValues(predicted) for predicted in predicted_values]
     errors = _forms_of_error(actual_values, predicted_values) if explored else []

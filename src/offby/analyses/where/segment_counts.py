@@ -66,11 +66,11 @@ def _is_material(
         breakdown.values[metric][:, model.index] for metric in ("mae", "mbe", MEAN_PREDICTION.key)
     )
     if is_weakness:
-        is_large = mae >= weak_segment.least * yardstick.miss_at(mean_prediction)
+        is_large = mae >= weak_segment.threshold * yardstick.miss_at(mean_prediction)
     else:  # it must lean, and lean further that way than is usual
         unusual_bias = bias - yardstick.bias_at(mean_prediction)
         lean = np.minimum(bias * np.sign(unusual_bias), np.abs(unusual_bias))
-        is_large = lean >= segment_bias.least * mae
+        is_large = lean >= segment_bias.threshold * mae
     return is_large & (breakdown.n >= FEWEST_ROWS)
 
 

@@ -13,7 +13,7 @@ from offby.array_types import Floats, Mask
 from offby.claims.faults import segment_bias, weak_segment
 from offby.engine.store import sample_positions
 from offby.inference.design import Design
-from offby.inference.intervals import of_totals
+from offby.inference.intervals import intervals_of_totals
 from offby.inference.units import Units
 from offby.metrics.definition import Term, error
 from offby.metrics.errors_in_units import MAE, MBE
@@ -55,7 +55,7 @@ class _SegmentEvidence:
 
     def mean(self, totals: Floats) -> float:
         """The segment's weighted mean of a term, from that term's totals by unit."""
-        return float(totals.sum() / self.design.total[0])
+        return float(totals.sum() / self.design.group_weights[0])
 
 
 # It gives a segment's finding, if the evidence is enough after so many segments were tried.
@@ -122,7 +122,7 @@ def _units_for(suspect: SuspectSegment, units: Units) -> Units:
     if units.clusters and units.clusters.identifier.name in suspect.segment:
         # The claim is about this one cluster.
         units = Units("time" if units.timeline else "rows", units.rows, units.seed, units.timeline)
-    return replace(units, most=_FINE_UNITS) if units.structure == "rows" else units
+    return replace(units, most_units=_FINE_UNITS) if units.structure == "rows" else units
 
 
 def _evidence_of_all_rows(
@@ -138,7 +138,7 @@ def _evidence_of_all_rows(
     totals, rows = yield segment_rows.ask(TermTotals(trial.terms, trial.units), len)
     if rows < FEWEST_ROWS:
         return None
-    return _as_evidence(model, trial, totals, int(rows), model.overall.design.total[0])
+    return _as_evidence(model, trial, totals, int(rows), model.overall.design.group_weights[0])
 
 
 def _evidence_of_unexplained_rows(
@@ -178,14 +178,14 @@ def _weak_segment(model: DiagnosedModel, evidence: _SegmentEvidence, tried: int)
     """The finding that a segment's MAE is, surely and materially, above that of like rows."""
     mae, usual_mae = evidence.mean(evidence.miss), evidence.mean(evidence.usual_miss)
     stake = evidence.share * (mae - usual_mae) / model.mae
-    if mae < weak_segment.least * usual_mae or stake < _MATERIAL_STAKE:
+    if mae < weak_segment.threshold * usual_mae or stake < _MATERIAL_STAKE:
         return None
     surplus = evidence.miss - _ALLOWANCE * evidence.usual_miss
     # On the scale of logarithms, since the noise in a miss grows with its size.
     gap = mae * np.log(mae / max(_ALLOWANCE * usual_mae, _NEGLIGIBLE * mae))
     if not model.is_sure(gap, surplus, evidence.design, share=evidence.share, tried=tried):
         return None
-    interval = of_totals(MAE, evidence.miss, evidence.design)
+    interval = intervals_of_totals(MAE, evidence.miss, evidence.design)
     estimate = interval.estimate(model.name, "mae", {}, evidence.rows)
     numbers = {
         "rows": evidence.rows,
@@ -195,7 +195,7 @@ def _weak_segment(model: DiagnosedModel, evidence: _SegmentEvidence, tried: int)
         "expected_mae": usual_mae,
         "ratio": mae / usual_mae if usual_mae > _NEGLIGIBLE * mae else None,
     }
-    return weak_segment.found(model.name, numbers, stake, evidence.segment)
+    return weak_segment.finding(model.name, numbers, stake, evidence.segment)
 
 
 def _segment_bias(model: DiagnosedModel, evidence: _SegmentEvidence, tried: int) -> Finding | None:
@@ -204,7 +204,7 @@ def _segment_bias(model: DiagnosedModel, evidence: _SegmentEvidence, tried: int)
     unusual_bias = evidence.mean(evidence.unusual_error)
     gap = min(abs(bias), abs(unusual_bias)) if (bias > 0) == (unusual_bias > 0) else 0
     stake = evidence.share * gap / model.mae / 2
-    if gap < segment_bias.least * mae or stake < _MATERIAL_STAKE:
+    if gap < segment_bias.threshold * mae or stake < _MATERIAL_STAKE:
         return None
     is_sure = model.is_sure(
         gap,
@@ -216,7 +216,7 @@ def _segment_bias(model: DiagnosedModel, evidence: _SegmentEvidence, tried: int)
     )
     if not is_sure:
         return None
-    interval = of_totals(MBE, evidence.error, evidence.design)
+    interval = intervals_of_totals(MBE, evidence.error, evidence.design)
     estimate = interval.estimate(model.name, "mbe", {}, evidence.rows)
     numbers = {"rows": evidence.rows, "bias": bias, "low": estimate.low, "high": estimate.high}
-    return segment_bias.found(model.name, numbers, stake, evidence.segment)
+    return segment_bias.finding(model.name, numbers, stake, evidence.segment)

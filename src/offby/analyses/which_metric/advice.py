@@ -1,5 +1,6 @@
 """Recommend two or three metrics, from the user's answers and from what the data allow."""
 
+import operator
 from dataclasses import dataclass, field
 from functools import partial
 from typing import NamedTuple
@@ -7,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from offby import wording
-from offby.analyses.which_metric.advice_tree import COMPANIONS, MAE, QUESTIONS, Leaf, walk
+from offby.analyses.which_metric.advice_tree import COMPANIONS, MAE, QUESTIONS, Leaf, advice_for
 from offby.analyses.which_metric.panel import require_points
 from offby.array_types import Floats, Indices
 from offby.engine.parts import Part, numbers_in
@@ -52,7 +53,7 @@ def recommend(options: Options, traits: Traits) -> Recommendation:
         question: under_cost != 1 if question == "unequal_cost" else getattr(options, question)
         for question in QUESTIONS
     }
-    leaf = walk(lambda question: answers[question])
+    leaf = advice_for(lambda question: answers[question])
     if traits.mostly_zero and not answers["unequal_cost"]:
         leaf = traits.mostly_zero
     # The quantile that is cheapest to predict, where too low costs so many times too high.
@@ -94,7 +95,9 @@ def traits_of(predictions: Predictions) -> Traits:
     schema, store = predictions.schema, predictions.store
     require_points(schema, "Advice", "Score ranges by WIS and coverage, with offby report.")
     columns = [schema.actual, *(model.point for model in schema.models)]
-    awkward = _AwkwardRows(*store.fold(partial(_count_awkward_rows, columns), np.add).tolist())
+    awkward = _AwkwardRows(
+        *store.reduce(partial(_count_awkward_rows, columns), operator.add).tolist()
+    )
     actual, *predicted = (numbers_in(store.sample, column).astype(np.float64) for column in columns)
     weight = None if schema.weight is None else numbers_in(store.sample, schema.weight)
 

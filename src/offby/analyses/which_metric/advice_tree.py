@@ -42,12 +42,12 @@ class Leaf:
 
 
 @dataclass(frozen=True)
-class Fork:
+class AdviceFork:
     """A branching of the decision tree, which leads to `yes` if any question is answered so."""
 
     questions: tuple[str, ...]  # keys of QUESTIONS
-    yes: "Fork | Leaf"
-    no: "Fork | Leaf"
+    yes: "AdviceFork | Leaf"
+    no: "AdviceFork | Leaf"
 
 
 _UNEQUAL = Leaf(
@@ -106,24 +106,28 @@ _PLAIN = Leaf(
 )
 
 _SCALE_FREE = ("relative", "many_scales")
-TREE = Fork(
+TREE = AdviceFork(
     ("unequal_cost",),
     _UNEQUAL,
-    Fork(
+    AdviceFork(
         ("large_misses",),
-        Fork(("noisy_outliers",), _LARGE_BUT_NOISY, Fork(_SCALE_FREE, _LARGE_RELATIVE, _LARGE)),
-        Fork(
+        AdviceFork(
+            ("noisy_outliers",), _LARGE_BUT_NOISY, AdviceFork(_SCALE_FREE, _LARGE_RELATIVE, _LARGE)
+        ),
+        AdviceFork(
             ("noisy_outliers",),
-            Fork(_SCALE_FREE, _NOISY_RELATIVE, _NOISY),
-            Fork(("many_scales",), _MANY_SCALES, Fork(("relative",), _RELATIVE, _PLAIN)),
+            AdviceFork(_SCALE_FREE, _NOISY_RELATIVE, _NOISY),
+            AdviceFork(
+                ("many_scales",), _MANY_SCALES, AdviceFork(("relative",), _RELATIVE, _PLAIN)
+            ),
         ),
     ),
 )
 
 
-def walk(answer: Callable[[str], bool]) -> Leaf:
+def advice_for(answer: Callable[[str], bool]) -> Leaf:
     """The advice that some answers lead to. `answer` is asked only the questions on that path."""
-    node: Fork | Leaf = TREE
-    while isinstance(node, Fork):
+    node: AdviceFork | Leaf = TREE
+    while isinstance(node, AdviceFork):
         node = node.yes if any(map(answer, node.questions)) else node.no
     return node

@@ -12,7 +12,7 @@ import numpy as np
 from scipy.special import stdtrit
 
 from offby.analyses.measured.breakdown import Breakdown
-from offby.analyses.measured.overall import Overall
+from offby.analyses.measured.overall import MeasuredStudy
 from offby.analyses.measured.series import metric_for_series
 from offby.analyses.which_model.ranking import ModelOrder
 from offby.array_types import Floats, Mask
@@ -40,7 +40,7 @@ class _SkillEstimate(NamedTuple):
 
 
 def leaderboard_of(
-    overall: Overall, series: Breakdown | None, order: ModelOrder
+    overall: MeasuredStudy, series: Breakdown | None, order: ModelOrder
 ) -> Steps[tuple[Standing, ...]]:
     """Each model's standing, by falling win rate. It takes two models and two series.
 
@@ -96,7 +96,7 @@ def _win_rate(values: Floats, model: int, is_defined: Mask) -> float:
 
 
 def _influences_by_time(
-    overall: Overall, series: Breakdown, metric: Metric, has_error: Mask
+    overall: MeasuredStudy, series: Breakdown, metric: Metric, has_error: Mask
 ) -> Steps[Floats | None]:
     """Each cell's part in the mean log of the metric: by model, bucket of series and time stretch.
 
@@ -130,11 +130,11 @@ def _influences_by_time(
 
         return rows.summarise(cell_totals)
 
-    by_model = yield from together(map(influences_of, overall.data))
+    by_model = yield from together(map(influences_of, overall.rows_by_model))
     return np.reshape(by_model, (-1, buckets, stretches))
 
 
-def _skill(overall: Overall, log_ratios: Floats, influence: Floats | None) -> _SkillEstimate:
+def _skill(overall: MeasuredStudy, log_ratios: Floats, influence: Floats | None) -> _SkillEstimate:
     """A model's skill from the log of its ratio in each series, with Student's interval over those.
 
     `influence` is by bucket of series and stretch of time, where the rows have a time.
@@ -153,7 +153,7 @@ def _skill(overall: Overall, log_ratios: Floats, influence: Floats | None) -> _S
 
 
 def _with_shared_shocks(
-    overall: Overall, influence: Floats, variance: float, freedom: float
+    overall: MeasuredStudy, influence: Floats, variance: float, freedom: float
 ) -> tuple[float, float]:
     """The variance of a mean over series and its degrees of freedom, allowing for shared shocks.
 
@@ -161,12 +161,12 @@ def _with_shared_shocks(
     between series that their own noise in time does not explain. It is never less than before.
     """
     units = overall.units
-    stretches = Units("time", units.rows, units.seed, units.timeline, most=influence.shape[1])
+    stretches = Units("time", units.rows, units.seed, units.timeline, most_units=influence.shape[1])
     lines = np.vstack([influence.sum(axis=0), influence])  # all the series, and then each bucket
     design = replace(overall, dependence=Dependence()).design_of(np.ones(lines.shape), stretches)
-    spread = design.spread(lines)
-    over_time = spread.error[0] ** 2
-    between_series = max(variance - (spread.error[1:] ** 2).sum(), 0)
+    spread = design.sampling_error(lines)
+    over_time = spread.standard_error[0] ** 2
+    between_series = max(variance - (spread.standard_error[1:] ** 2).sum(), 0)
     combined = over_time + between_series
     if combined > variance:
         satterthwaite_divisor = over_time**2 / spread.freedom[0] + between_series**2 / freedom

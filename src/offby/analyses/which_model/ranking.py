@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from offby.analyses.measured.breakdown import Breakdown
-from offby.analyses.measured.overall import Overall
+from offby.analyses.measured.overall import MeasuredStudy
 from offby.analyses.which_model.verdict_basis import VerdictBases
 from offby.engine.parts import Part, numbers_in
 from offby.inference.compare import Comparer, best_first
@@ -27,7 +27,9 @@ class ModelOrder(NamedTuple):
     is_ranked: bool  # if not, `ranked` only stands in, and the report has no ranking
 
 
-def order_models(overall: Overall, metrics: list[Metric], are_metrics_named: bool) -> ModelOrder:
+def order_models(
+    overall: MeasuredStudy, metrics: list[Metric], are_metrics_named: bool
+) -> ModelOrder:
     """The models' order on the first metric that is defined for them all, or else on MAE."""
     ranked = _first_defined(overall, metrics)
     if overall.predictions.schema.only_ranges:
@@ -42,7 +44,7 @@ def order_models(overall: Overall, metrics: list[Metric], are_metrics_named: boo
     return ModelOrder(metrics, ranked, order, is_ranked=True)
 
 
-def _first_defined(overall: Overall, metrics: Sequence[Metric]) -> Metric | None:
+def _first_defined(overall: MeasuredStudy, metrics: Sequence[Metric]) -> Metric | None:
     """The first metric that has a value for every model, and so can rank them."""
     for metric in metrics:
         if not np.isnan(list(overall.values(metric.key).values())).any():
@@ -51,7 +53,7 @@ def _first_defined(overall: Overall, metrics: Sequence[Metric]) -> Metric | None
 
 
 def compare_models(
-    overall: Overall, bases: VerdictBases, order: ModelOrder, splits: Breakdown | None
+    overall: MeasuredStudy, bases: VerdictBases, order: ModelOrder, splits: Breakdown | None
 ) -> tuple[Ranking | None, list[Comparison]]:
     """The ranking, and each model's paired comparison on each metric.
 
@@ -84,7 +86,7 @@ def compare_models(
     return Ranking(ranked.key, tuple(order.best_first), tied), comparisons
 
 
-def _predict_alike(overall: Overall, model: str, baseline: str) -> bool:
+def _predict_alike(overall: MeasuredStudy, model: str, baseline: str) -> bool:
     """Whether two models' predictions are equal in every row, which makes them equivalent.
 
     It takes a pass, so it is asked only of models whose values are equal.
@@ -101,7 +103,7 @@ def _predict_alike(overall: Overall, model: str, baseline: str) -> bool:
         pairs = zip(columns, baseline_columns, strict=True)
         return all(np.array_equal(numbers_in(part, a), numbers_in(part, b)) for a, b in pairs)
 
-    return bool(predictions.store.fold(are_equal_in, min))
+    return predictions.store.reduce(are_equal_in, bool.__and__)
 
 
 def _with_splits(

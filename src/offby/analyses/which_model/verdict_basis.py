@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from offby.analyses.measured.breakdown import Breakdown
-from offby.analyses.measured.overall import IntervalsByMetric, Overall, Study
+from offby.analyses.measured.overall import IntervalsByMetric, MeasuredStudy, Study
 from offby.array_types import Hashes
 from offby.engine.parts import Part
 from offby.errors import counted
@@ -52,7 +52,7 @@ class _ClusteredScores(NamedTuple):
 
 
 def verdict_bases_of(
-    overall: Overall,
+    overall: MeasuredStudy,
     intervals: IntervalsByMetric,
     metrics: Sequence[Metric],
     splits: Breakdown | None,
@@ -75,7 +75,7 @@ def verdict_bases_of(
 
 
 def _layered_bases(
-    overall: Overall,
+    overall: MeasuredStudy,
     intervals: IntervalsByMetric,
     metrics: Sequence[Metric],
     fits: int,
@@ -139,12 +139,12 @@ def _codes_as_hashes(key: Key, part: Part) -> Hashes:
 
 
 def _clustered_scores(
-    overall: Overall, clusters: Identifier, metrics: Sequence[Metric]
+    overall: MeasuredStudy, clusters: Identifier, metrics: Sequence[Metric]
 ) -> Steps[_ClusteredScores]:
     """The metrics with these clusters as the units, which gives each cluster's influence."""
     # They can only widen an interval, so two of them will do.
     units = replace(cluster_units(overall.predictions, clusters), fewest=FEWEST_SPLITS)
-    regrouped = yield from Study(overall.predictions, overall.data, units).measure(metrics)
+    regrouped = yield from Study(overall.predictions, overall.rows_by_model, units).measure(metrics)
     intervals = yield from regrouped.intervals(metrics)
     return _ClusteredScores(regrouped.design, intervals)
 

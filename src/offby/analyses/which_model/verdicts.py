@@ -3,14 +3,14 @@
 from collections.abc import Iterator
 from typing import Any
 
-from offby.analyses.measured.overall import Overall
+from offby.analyses.measured.overall import MeasuredStudy
 from offby.analyses.which_metric.panel import is_mostly_zero
 from offby.analyses.which_model.verdict_basis import cutoffs_in
 from offby.claims import verdicts
 from offby.results import Comparison, Finding, Ranking, Report
 
 
-def verdicts_of(report: Report, overall: Overall) -> Iterator[Finding]:
+def verdicts_of(report: Report, overall: MeasuredStudy) -> Iterator[Finding]:
     """The statements of which model is best, and of the limits of that verdict."""
     ranking = report.ranking
     if ranking is None or len(ranking.order) < 2:
@@ -37,7 +37,7 @@ def _verdict(
         if deciding.verdict == "better":
             others_tied = [model for model in tied if model != baseline]
             numbers = _gap_numbers(deciding, best) | {"tied": others_tied}
-            yield verdicts.beats_baseline.found(best, numbers)
+            yield verdicts.beats_baseline.finding(best, numbers)
             return
         tied = [baseline]
     else:
@@ -45,10 +45,10 @@ def _verdict(
         deciding = comparisons.get(closest_rival) or comparisons[best]
         if not tied and deciding.verdict == "worse":
             numbers = _gap_numbers(deciding, best) | {"models": len(ranking.order)}
-            yield verdicts.winner.found(best, numbers)
+            yield verdicts.winner.finding(best, numbers)
             return
     if deciding.verdict == "equivalent":
-        yield verdicts.equivalent.found(best, _gap_numbers(deciding, best))
+        yield verdicts.equivalent.finding(best, _gap_numbers(deciding, best))
     else:
         yield from _no_winner(ranking, deciding, tied or [deciding.model])
 
@@ -63,7 +63,7 @@ def _no_winner(ranking: Ranking, deciding: Comparison, tied: list[str]) -> Itera
         "beaten": [model for model in followers if model not in unbeaten],
         "is_tested": deciding.p_value is not None,
     }
-    yield verdicts.no_winner.found(best, numbers)
+    yield verdicts.no_winner.finding(best, numbers)
     if deciding.low is not None and deciding.high is not None and deciding.low < 0 < deciding.high:
         interval = {
             "metric": deciding.metric,
@@ -73,7 +73,7 @@ def _no_winner(ranking: Ranking, deciding: Comparison, tied: list[str]) -> Itera
             "relative_high": deciding.relative_high,
             "rival": deciding.baseline,
         }
-        yield verdicts.open_gap.found(deciding.model, interval)
+        yield verdicts.open_gap.finding(deciding.model, interval)
 
 
 def _gap_numbers(comparison: Comparison, best: str) -> dict[str, Any]:
@@ -86,25 +86,25 @@ def _gap_numbers(comparison: Comparison, best: str) -> dict[str, Any]:
     }
 
 
-def _scope(overall: Overall, comparisons: dict[str, Comparison]) -> Iterator[Finding]:
+def _scope(overall: MeasuredStudy, comparisons: dict[str, Comparison]) -> Iterator[Finding]:
     """The caution that a verdict rests on one fit or one cutoff, so another might differ."""
     cutoffs, refits = cutoffs_in(overall), overall.predictions.schema.refits
     has_several_fits = cutoffs > 1 or (refits is not None and len(refits.key) > 1)
     is_decided = any(c.verdict in ("better", "worse") for c in comparisons.values())
     if is_decided and not has_several_fits:
-        yield verdicts.scope.found(None, {"cutoffs": cutoffs})
+        yield verdicts.scope.finding(None, {"cutoffs": cutoffs})
 
 
-def _stand_in_metric(report: Report, ranking: Ranking, overall: Overall) -> Iterator[Finding]:
+def _stand_in_metric(report: Report, ranking: Ranking, overall: MeasuredStudy) -> Iterator[Finding]:
     """The statement of why an unexpected metric ranks the models.
 
     Either the first metric is undefined, or RMSE replaces MAE as most actual values are 0.
     """
     first_metric = report.setup.metrics[0].key
     if first_metric != ranking.metric:
-        yield verdicts.stand_in.found(None, {"metric": ranking.metric, "undefined": first_metric})
+        yield verdicts.stand_in.finding(None, {"metric": ranking.metric, "undefined": first_metric})
     elif first_metric == "rmse" and is_mostly_zero(overall.predictions):
-        yield verdicts.stand_in.found(None, {"metric": ranking.metric, "undefined": None})
+        yield verdicts.stand_in.finding(None, {"metric": ranking.metric, "undefined": None})
 
 
 def _disagreement_of_wis(report: Report) -> Iterator[Finding]:
@@ -114,7 +114,7 @@ def _disagreement_of_wis(report: Report) -> Iterator[Finding]:
     winners += [c.baseline for c in on_wis if (c.model, c.verdict) == (best, "worse")]
     if winners:
         best_on_wis = min(winners, key=lambda model: report.estimate("wis", model).value or 0)
-        yield verdicts.wis_disagrees.found(best_on_wis, {})
+        yield verdicts.wis_disagrees.finding(best_on_wis, {})
 
 
 def _disagreement_of_series(report: Report, ranking: Ranking) -> Iterator[Finding]:
@@ -130,4 +130,4 @@ def _disagreement_of_series(report: Report, ranking: Ranking) -> Iterator[Findin
             "rival": report.best,
             "rival_win_rate": of_best.win_rate,
         }
-        yield verdicts.series_disagree.found(top.model, numbers)
+        yield verdicts.series_disagree.finding(top.model, numbers)

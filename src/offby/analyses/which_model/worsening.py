@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from offby.analyses.measured.breakdown import Breakdown, ComparedModels
-from offby.analyses.measured.overall import Overall
+from offby.analyses.measured.overall import MeasuredStudy
 from offby.claims.changes import got_worse
 from offby.groups import Key
 from offby.metrics.definition import Centred, Mean, Metric, Term
@@ -29,7 +29,7 @@ class _WorseSegment(NamedTuple):
 
 
 @np.errstate(all="ignore")
-def suspect_keys(overall: Overall, keys: list[Key], pairing: ComparedModels) -> list[Key]:
+def suspect_keys(overall: MeasuredStudy, keys: list[Key], pairing: ComparedModels) -> list[Key]:
     """The few of some keys in which the sample hints at a segment that got worse.
 
     Only those are worth a breakdown of all the rows. A key's score is the largest, over its
@@ -68,7 +68,7 @@ def find_worsening(
         worse += _worse_segments(breakdown, metric, model, setup)
     worse.sort(key=lambda candidate: -candidate.stake)
     for rank, (_, segment, numbers) in enumerate(worse[:_MOST_REPORTED]):
-        yield got_worse.found(model, numbers, _FIRST_IMPORTANCE - rank / 10, segment)
+        yield got_worse.finding(model, numbers, _FIRST_IMPORTANCE - rank / 10, segment)
 
 
 def _worse_segments(
@@ -82,7 +82,7 @@ def _worse_segments(
         table.column(figure, model, metric.key)
         for figure in ("difference", "relative_difference", "verdict")
     )
-    is_slight = np.abs(relative_differences) < got_worse.least  # false where there is no share
+    is_slight = np.abs(relative_differences) < got_worse.threshold  # false where there is no share
     places = np.flatnonzero((verdicts == "worse") & ~is_slight)
     stakes = np.abs(differences[places]) * breakdown.weight[places] / breakdown.weight.sum()
     by_stake = np.argsort(-stakes, kind="stable")

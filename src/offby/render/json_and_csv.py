@@ -42,7 +42,7 @@ def json_pieces(result: object) -> Iterator[str]:
         if isinstance(value, Cells):
             yield from _json_of_cells(value)
         else:
-            yield json.dumps(plain(value), indent=2).replace("\n", "\n  ")
+            yield json.dumps(as_json_value(value), indent=2).replace("\n", "\n  ")
     yield "\n}"
 
 
@@ -98,7 +98,7 @@ def csv_pieces(result: Report | Gate) -> Iterator[str]:
 
 def _csv_field(text: str) -> str:
     """Text as a field of CSV that neither a terminal nor a spreadsheet will act on."""
-    text = spreadsheets.inert(wording.visible(text))
+    text = spreadsheets.inert(wording.escape_controls(text))
     if "," in text or '"' in text:
         return '"' + text.replace('"', '""') + '"'
     return text
@@ -115,7 +115,7 @@ def stored_values(record: object) -> dict[str, object]:
     return {field.name: getattr(record, field.name) for field in stored_fields(record)}
 
 
-def plain(value: object) -> Any:
+def as_json_value(value: object) -> Any:
     """A value as the dicts, lists and scalars of strict JSON, with None for NaN and infinity."""
     if isinstance(value, np.generic | np.ndarray):
         value = value.tolist()
@@ -124,7 +124,7 @@ def plain(value: object) -> Any:
     if is_dataclass(value):
         value = stored_values(value)
     if isinstance(value, dict):
-        return {key: plain(item) for key, item in value.items()}
+        return {key: as_json_value(item) for key, item in value.items()}
     if isinstance(value, list | tuple):
-        return [plain(item) for item in value]
+        return [as_json_value(item) for item in value]
     return value

@@ -55,7 +55,7 @@ def _which_is_better(metric: Metric) -> str:
     if metric.better != "zero":
         return metric.better
     ideal = metric.info.ideal
-    return f"nearer {wording.measured(ideal, metric.unit) if ideal else 'zero'}"
+    return f"nearer {wording.metric_value(ideal, metric.unit) if ideal else 'zero'}"
 
 
 def _domain(metric: Metric) -> str:
