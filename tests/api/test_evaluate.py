@@ -337,3 +337,10 @@ def test_a_remedy_has_no_command_where_a_label_cannot_be_typed(write, random):
     rows = "".join(f"{y},{0.7 * y},1.5\n" for y in random.lognormal(size=300))
     result = offby.evaluate(write("actual,pred,k\n" + rows), where={"k": 1.5})
     assert [s.numbers["command"] for s in result.statements if s.code == "remedy"] == [None]
+
+
+@pytest.mark.parametrize("last_cell", ["-", "12.5"])
+def test_explore_says_which_measurements_it_could_not_read(last_cell, write, random):
+    rows = "".join(f"{y},{y + 1},{x:.2f}\n" for y, x in random.normal(50, 9, (600, 2)))
+    result = offby.evaluate(write(f"actual,pred,area\n{rows}1,2,{last_cell}\n"), explore=True)
+    assert ("Not explored: area" in " ".join(result.setup.notes)) == (last_cell == "-")

@@ -84,7 +84,7 @@ def _outlier_findings(diagnoses: Diagnoses, sound_models: set[str]) -> Iterator[
 def _segments_that_got_worse(
     report: Report, breakdowns: Breakdowns, metrics: list[Metric]
 ) -> Iterator[Finding]:
-    """The segments where a model is worse than the baseline, although it is not so overall.
+    """The first few segments where a model is materially worse than the baseline, unlike overall.
 
     It is no news that a model which is worse overall is worse in places.
     """

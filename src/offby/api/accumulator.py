@@ -27,7 +27,7 @@ class Accumulator:
     """Gives what `measure` would give for all the rows, however they were split.
 
     Its memory is constant unless a metric needs a quantile. Then it keeps 16 bytes a row, or 24
-    with weights.
+    with weights, for one output with no quantile columns.
 
     >>> running = Accumulator(["mae", "medae"])
     >>> running.update([3, -0.5], [2.5, 0]).update([2, 7], [2, 8]).result()

@@ -15,7 +15,7 @@ _CLEAR_LEAN = 1 / 3  # of the later bias. A smaller one before it counts as no l
     test="a model that is not worse overall is shown to be worse in a segment, by {threshold:.0%} "
     "or more",
     numbers="baseline, metric, rows, value, baseline_value, difference, low, high, segments, of",
-    least=0.05,
+    threshold=0.05,
     step=lambda facts: f"check it {facts.where}",
 )
 def got_worse(facts: Facts) -> str:
@@ -38,7 +38,7 @@ def got_worse(facts: Facts) -> str:
     numbers="since, until, compared_from, metric, "
     "before, after, now, bias_before, bias_after, bias_now, leans, "
     "rows, series, segments, of, is_partial",
-    least=1.15,
+    threshold=1.15,
     step=lambda facts: f"find out what changed from {facts['since']}",
 )
 def drift(facts: Facts) -> str:

@@ -162,7 +162,7 @@ def claim(
     *,
     test: str,
     numbers: str,
-    least: float = 0,
+    threshold: float = 0,
     step: Words | None = None,
     is_brief: bool = False,
 ) -> Callable[[Words], Claim]:
@@ -175,7 +175,7 @@ def claim(
             kind,
             test,
             numbers=numbers,
-            threshold=least,
+            threshold=threshold,
             step=step,
             is_brief=is_brief,
         )

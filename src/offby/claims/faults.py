@@ -47,7 +47,7 @@ def _take_care_in_the_band(facts: Facts) -> str:
     test="the interval of the bias leaves out zero, and the bias is at least {threshold:.0%} of "
     "MAE or 5% of the average actual value",
     numbers="bias, low, high, mae, share_of_total, gone_since, bias_now",
-    least=0.1,
+    threshold=0.1,
     step=_allow_for_the_bias,
 )
 def bias(facts: Facts) -> str:
@@ -64,7 +64,7 @@ def bias(facts: Facts) -> str:
     test="a model with almost no bias has {threshold} times the MAE of a rival that is shown to "
     "lean",
     numbers="bias, low, high, mae, rival, rival_mae",
-    least=1.2,
+    threshold=1.2,
 )
 def errors_cancel(facts: Facts) -> str:
     """Warn that a bias near zero is no sign of accuracy, as a biased rival misses by less."""
@@ -83,7 +83,7 @@ def errors_cancel(facts: Facts) -> str:
     test="a band of the prediction leans by over {threshold:.0%} of its MAE, beyond what the "
     "overall bias explains",
     numbers="rows, bias, low, high",
-    least=0.25,
+    threshold=0.25,
     step=_take_care_in_the_band,
 )
 def band_bias(facts: Facts) -> str:
@@ -98,7 +98,7 @@ def band_bias(facts: Facts) -> str:
     test="a band's MAE is {threshold} times what the other bands suggest, whether errors stay "
     "level or grow in step with the values, and it outgrows the next smaller band",
     numbers="rows, mae, expected_mae, ratio",
-    least=1.3,
+    threshold=1.3,
     step=_take_care_in_the_band,
 )
 def band_error(facts: Facts) -> str:
@@ -115,7 +115,7 @@ def band_error(facts: Facts) -> str:
     "weakness",
     test="a segment's MAE is {threshold} times that of other rows with such predictions",
     numbers="rows, mae, low, high, expected_mae, ratio, segments, of",
-    least=1.3,
+    threshold=1.3,
     step=_take_care_in_the_segment,
 )
 def weak_segment(facts: Facts) -> str:
@@ -137,7 +137,7 @@ def weak_segment(facts: Facts) -> str:
     test="a segment leans by {threshold:.0%} of its MAE, and by that much more than other rows "
     "with such predictions",
     numbers="rows, bias, low, high, segments, of",
-    least=0.35,
+    threshold=0.35,
     step=_take_care_in_the_segment,
 )
 def segment_bias(facts: Facts) -> str:
@@ -151,7 +151,7 @@ def segment_bias(facts: Facts) -> str:
     "weakness",
     test="huge misses hold {threshold:.0%} of the squared error, and are more than a long tail",
     numbers="rows, share_of_squared_error, worst, actual, predicted, without",
-    least=0.2,
+    threshold=0.2,
     step=lambda facts: "check its worst rows for errors in the data",
 )
 def outliers(facts: Facts) -> str:
@@ -191,7 +191,7 @@ def fragile_ranking(facts: Facts) -> str:
     test="the held-out MAE is {threshold} times that on the training rows, and their intervals are "
     "apart",
     numbers="mae, training_mae, training_rows",
-    least=1.5,
+    threshold=1.5,
     step=lambda facts: "do not go by its error on the training rows",
 )
 def overfit(facts: Facts) -> str:

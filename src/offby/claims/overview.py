@@ -133,7 +133,7 @@ def lean(facts: Facts) -> str:
     "statement",
     test="three series at most, and a third of all, hold over {threshold:.0%} of the error",
     numbers="series, of, share",
-    least=0.5,
+    threshold=0.5,
 )
 def few_series(facts: Facts) -> str:
     """Name the few series that hold most of the error, as the place to start improving."""
@@ -150,7 +150,7 @@ def few_series(facts: Facts) -> str:
     test="`calibrate` finds a correction that improves the ranking metric by {threshold:.0%} on "
     "held-out rows",
     numbers="metric, method, slope, intercept, before, after, bias_before, bias_after, command",
-    least=0.01,
+    threshold=0.01,
     step=lambda facts: "correct its predictions",
 )
 def remedy(facts: Facts) -> str:

@@ -18,7 +18,7 @@ def _fix_the_pipeline(_: Facts) -> str:
     test="the predictions all lie within {threshold:.0%} of their own size, and of the spread of "
     "the actual values",
     numbers="value, low, high",
-    least=0.01,
+    threshold=0.01,
     step=_fix_the_pipeline,
 )
 def constant_predictions(facts: Facts) -> str:
@@ -37,7 +37,7 @@ def constant_predictions(facts: Facts) -> str:
     "{threshold:.0%} where they are finely measured. Rounding to float32 or to cents does not hide "
     "it, and nor does noise far below the last digit of the actual values",
     numbers="rows, is_exact",
-    least=0.2,
+    threshold=0.2,
     step=_fix_the_pipeline,
 )
 def copied_actuals(facts: Facts) -> str:
@@ -79,7 +79,7 @@ def wrong_scale(facts: Facts) -> str:
     test="{threshold} or more predictions, or actual values, are exactly 0 while the other side is "
     "far from 0. Where zeros are normal, it takes 20 in a row",
     numbers="rows, longest_run, first_row, place, other_side",
-    least=3,
+    threshold=3,
     step=lambda facts: "check the rows that are exactly 0",
 )
 def zero_run(facts: Facts) -> str:
@@ -105,7 +105,7 @@ def zero_run(facts: Facts) -> str:
     test="{threshold:.0%} of the actual values, and ten rows, equal the highest, which is five "
     "times as common as any of the ten values under it",
     numbers="cap, rows, share",
-    least=0.02,
+    threshold=0.02,
     step=lambda facts: "check whether the actual values are capped",
 )
 def capped_actuals(facts: Facts) -> str:

@@ -37,7 +37,7 @@ def _where_it_fails(facts: Facts) -> str:
     test="a range is shown to miss too often, overall or else in a band or a segment: {threshold} "
     "times as often as its level allows and by 2 points, or by 5 points",
     numbers=_COVERAGE_NUMBERS,
-    least=1.3,
+    threshold=1.3,
     step=lambda facts: "do not plan on its ranges as they stand",
 )
 def narrow_range(facts: Facts) -> str:
@@ -57,7 +57,7 @@ def narrow_range(facts: Facts) -> str:
     test="it is shown to miss too seldom: {threshold} times as often and by 2 points, or by 5 "
     "points. Not where actual values often lie on its ends, as counts do",
     numbers=_COVERAGE_NUMBERS,
-    least=0.6,
+    threshold=0.6,
 )
 def wide_range(facts: Facts) -> str:
     """Say that the ranges hold more often than they state, and so are wider than they need be."""
@@ -89,7 +89,7 @@ def crossed_quantiles(facts: Facts) -> str:
     test="a model's ranges have no finding. They are sound if the whole interval of their coverage "
     "is within 5 points of their level, or fewer for a level above 90%",
     numbers="level, coverage, low, high, verdict",
-    least=0.05,
+    threshold=0.05,
     is_brief=True,
 )
 def range_verdict(facts: Facts) -> str:
@@ -108,7 +108,7 @@ def range_verdict(facts: Facts) -> str:
     test="a range states no level, and the interval of its coverage in a band lies 2 points "
     "below that of all rows",
     numbers="level, coverage, overall, fifth",
-    least=0.02,
+    threshold=0.02,
     is_brief=True,
 )
 def uneven_range(facts: Facts) -> str:
@@ -125,7 +125,7 @@ def uneven_range(facts: Facts) -> str:
     test="a model's ranges have a finding, and one part is over {threshold:.0%} of its WIS and "
     "twice each other part. Running high or low takes a bias that is shown too",
     numbers="part, share",
-    least=0.5,
+    threshold=0.5,
 )
 def wis_source(facts: Facts) -> str:
     """Say which part of the weighted interval score dominates, and so what to mend first."""

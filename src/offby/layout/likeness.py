@@ -79,8 +79,9 @@ class Likeness:
         return 0 < self.mean_miss < _FOLLOWING * self.naive_miss
 
     def is_unrelated(self, best_miss: float) -> bool:
-        """Whether the values are uncorrelated, and do worse than a constant and the best model.
+        """Whether the values do not rise with the actuals, and miss far more than the best model.
 
+        A constant does better too. offby then asks whether the column is a model at all.
         `best_miss` is that model's mean miss.
         """
         limit = max(_FAR * best_miss, ABOUT_AS_FAR * self.naive_miss)

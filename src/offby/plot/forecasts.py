@@ -30,7 +30,7 @@ _MOST_SERIES = 15
 
 def horizon(result: Report, metric: str | None = None, *, ax: Axes | None = None) -> Axes:
     """A reported metric, the first by default, as the forecasts look further ahead."""
-    setup, info, models = result.setup, result.setup.metric(metric), leading_models(result)
+    setup, info, models = result.setup, result.metric_or_ranking(metric), leading_models(result)
     if (scores := result.estimates.table("horizon")) is None:
         raise OffbyError("The result has no horizon. Evaluate a backtest with a cutoff column.")
     labels = scores.labels["horizon"]

@@ -115,7 +115,7 @@ def segments(
     result: Report, by: str | None = None, metric: str | None = None, *, ax: Axes | None = None
 ) -> Axes:
     """A reported metric ("mbe" for bias) over a `by` key. Each defaults to the first."""
-    setup, info, models = result.setup, result.setup.metric(metric), leading_models(result)
+    setup, info, models = result.setup, result.metric_or_ranking(metric), leading_models(result)
     tables_by_key = result.estimates.tables[1:]  # the first is of all rows
     scores = _table_of_key(tables_by_key, by, way_out="Evaluate with by='column' first")
     shown: Sequence[int] = range(len(scores.n))
@@ -226,7 +226,7 @@ def _label_with_columns(segment: Segment) -> str:
 
 def differences(result: Report, metric: str | None = None, *, ax: Axes | None = None) -> Axes:
     """Each model's paired difference from the baseline or the leader, and any margin."""
-    setup, info = result.setup, result.setup.metric(metric)
+    setup, info = result.setup, result.metric_or_ranking(metric)
     compared = [c for c in result.comparisons if c.metric == info.key and c.difference is not None]
     if not compared:
         raise OffbyError(f"The result compares no models on {info.key}. Evaluate two or more.")

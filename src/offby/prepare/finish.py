@@ -13,6 +13,7 @@ from offby.errors import NameIndex, OffbyError
 from offby.groups import Key
 from offby.options import Options
 from offby.predictions import Predictions, Schema
+from offby.prepare.almost_numbers import notes_on_almost_numbers
 from offby.prepare.cases import Cases, filtered_store
 from offby.prepare.keys import CrossedKey, LabelKey
 from offby.prepare.refusals import refuse_faults
@@ -123,7 +124,7 @@ def _setup(cases: Cases, schema: Schema, options: Options, provenance: Provenanc
         source=provenance.source,
         input_paths=provenance.input_paths,
         is_paired=provenance.is_paired,
-        notes=cases.notes,
+        notes=(*cases.notes, *notes_on_almost_numbers(cases, schema)),
         actual=request.display_name(layout.actual),
         models=models,
         metrics=(),

@@ -162,8 +162,8 @@ def _spells_a_number_twice(column: NumberText) -> bool:
     return any(parts.per_part(_has_two_texts_for_a_value))
 
 
-def _texts_and_bits(column: NumberText, part: Part, _: int) -> Part:
-    """The column's cells in a part, as "text", and the "bits" of the float that each spells.
+def _texts_and_bits(column: NumberText, part: Part, _start: int) -> Part:
+    """The column's filled cells in a part, as "text", and the "bits" of the float that each spells.
 
     By their bits, -0.0 and 0.0 are two numbers, so a column may hold both.
     """

@@ -2,7 +2,7 @@
 
 import json
 import re
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -18,7 +18,6 @@ _MONTHS_IN = {"Y": 12, "A": 12, "Q": 3, "M": 1}
 _NUMPY_UNITS = {"D": "D", "h": "h", "min": "m", "s": "s", "ms": "ms", "us": "us", "ns": "ns"}
 _NUMPY_UNITS |= {"H": "h", "T": "m", "S": "s", "L": "ms", "U": "us", "N": "ns"}  # before pandas 2.2
 _EPOCH_WEEKDAY = 3  # 1 January 1970 was a Thursday, three days after a Monday
-_Column = TypeVar("_Column", ArrowArray, "pa.ChunkedArray[Any]")
 
 
 def frequency_of(field: "pa.Field[Any]") -> str | None:
@@ -31,7 +30,9 @@ def frequency_of(field: "pa.Field[Any]") -> str | None:
     return str(json.loads(metadata[b"ARROW:extension:metadata"])["freq"])
 
 
-def as_dates(column: _Column, field: "pa.Field[Any]") -> "_Column | ArrowArray":
+def as_dates(
+    column: "ArrowArray | pa.ChunkedArray[Any]", field: "pa.Field[Any]"
+) -> "ArrowArray | pa.ChunkedArray[Any]":
     """Periods as the moments at which they start. Any other column is unchanged."""
     frequency = frequency_of(field)
     if frequency is None:

@@ -36,9 +36,10 @@ def offsets_seen(clock_times: ArrowArray, utc_offsets: ArrowArray) -> Offsets:
 
 
 def zone_of(offsets: Offsets) -> str | None:
-    """A zone whose clocks have these offsets at these instants, or None if there is none.
+    """A zone whose clocks have these offsets at these instants, or None if none is found.
 
     One offset gives a fixed zone. Several, as from summer time, give the first place that fits.
+    More offsets than one place usually has are not searched for.
     """
     distinct_offsets = {offset for _, offset in offsets}
     if len(distinct_offsets) == 1:

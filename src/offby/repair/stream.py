@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import pyarrow as pa
@@ -80,7 +80,10 @@ def write(repair: Repair, tables: list[SourceTable], path: Path) -> str:
                 columns = [batch[name] for name in copied.names]
                 if is_text:
                     fields = map(copy.schema.field, copied.names)
-                    columns = list(map(periods.as_dates, columns, fields))
+                    dated = map(periods.as_dates, columns, fields)
+                    columns = [
+                        cast(ArrowArray, column) for column in dated
+                    ]  # a batch has no chunks
                 figures = (calibrated.prediction, calibrated.low, calibrated.high)
                 yield [*columns, *(pa.array(values, from_pandas=True) for values in figures)]
 

@@ -9,7 +9,7 @@ from offby.errors import OffbyError
 from offby.results.layout import Layout
 from offby.results.profile import Context, Profile, Sample
 from offby.results.scores import Cells, Estimate, SegmentComparison, Verdict
-from offby.results.setup import Resampling, RowCounts, Segment, Setup
+from offby.results.setup import MetricInfo, Resampling, RowCounts, Segment, Setup
 
 
 @dataclass(frozen=True)
@@ -156,6 +156,10 @@ class Report:
             and comparison.metric == ranking.metric
         )
         return self.best if beats_the_baseline else baseline
+
+    def metric_or_ranking(self, key: str | None) -> MetricInfo:
+        """The reported metric with this key or, by default, the one that ranks the models."""
+        return self.setup.metric(key or (self.ranking.metric if self.ranking else None))
 
     def estimate(
         self, metric: str, model: str | None = None, segment: Segment | None = None
