@@ -7,6 +7,7 @@ from offby.api.classical import diebold_mariano
 from offby.api.functions import *  # noqa: F403  one for each entry of the catalogue
 from offby.api.scoring import measure
 from offby.errors import OffbyError, UndefinedMetricError
+from offby.forecasts import Normal, Samples
 from offby.metrics.catalogue import CATALOGUE as _CATALOGUE
 from offby.metrics.definition import Exclusion, Maximum, Mean, Metric, Quantile, Rows
 
@@ -47,9 +48,11 @@ __all__ = [
     "Maximum",
     "Mean",
     "Metric",
+    "Normal",
     "OffbyError",
     "Quantile",
     "Rows",
+    "Samples",
     "StressTest",
     "UndefinedMetricError",
     "advise",

@@ -84,15 +84,19 @@ class Options:
     metrics: Any = _option(
         None, OUTPUT, "A key from 'offby metrics'.", "KEY", repeats=True, name="metric"
     )
+    transform: str | None = _option(
+        None, OUTPUT, "Score on the log scale, or undo one: log, log1p, exp or expm1.", "NAME"
+    )
     unit: str | None = _option(None, OUTPUT, "Shown with amounts, such as '$' or MW.", "TEXT")
     title: str | None = _option(None, OUTPUT, "The heading of the page.", "TEXT")
     show: tuple[str, ...] = _names(OUTPUT, "Name the worst rows by this, such as an identifier.")
 
-    missing: Literal["error", "drop"] = _option(
+    missing: Literal["error", "drop", "pairwise"] = _option(
         "error",
         ROWS,
-        "'drop' leaves out, for all models, rows that lack a prediction.",
-        "error|drop",
+        "'drop' leaves out, for all models, rows that lack a prediction. 'pairwise' compares "
+        "each pair on the rows that both have.",
+        "error|drop|pairwise",
     )
     # `of` turns this into a mapping from each column to its label or labels.
     where: Any = _option(
@@ -186,6 +190,16 @@ class Options:
         # Columns of two frames may well share a name.
         return {"candidate": self.candidate, "baseline": self.baseline}
 
+    @property
+    def takes_logarithms(self) -> bool:
+        """Whether the transform is a logarithm, so that scores have no unit and no percentages."""
+        return self.transform in ("log", "log1p")
+
+    def refuse_pairwise(self, verb: str) -> None:
+        """Refuse `missing="pairwise"` for a verb that compares no models."""
+        if self.missing == "pairwise":
+            raise OffbyError(f"{verb} compares no pairs of models. Give missing as 'drop'.")
+
     def require_confidence(self, verb: str) -> None:
         """Refuse `confidence=None` for a verb that cannot work without tests."""
         if self.confidence is None:
@@ -208,6 +222,10 @@ class Options:
                 raise OffbyError(
                     f"{name} must be {requirement.allowed}, not {getattr(self, name)!r}."
                 )
+        if self.takes_logarithms and self.sum_to:
+            raise OffbyError(
+                "Logarithms do not add up. Sum the rows first, and then give transform."
+            )
         if self.independent and self.cluster is not None:
             raise OffbyError("Give only one of cluster and independent: they contradict.")
 
@@ -219,7 +237,13 @@ class Options:
             "outliers": _Requirement(
                 _is_whole(self.outliers, least=1), "a whole number from 1 to the number of rows"
             ),
-            "missing": _Requirement(self.missing in ("error", "drop"), "'error' or 'drop'"),
+            "missing": _Requirement(
+                self.missing in ("error", "drop", "pairwise"), "'error', 'drop' or 'pairwise'"
+            ),
+            "transform": _Requirement(
+                self.transform in (None, "log", "log1p", "exp", "expm1"),
+                "'log', 'log1p', 'exp' or 'expm1'",
+            ),
             "decimal": _Requirement(self.decimal in (None, ".", ","), "'.' or ','"),
             "confidence": _Requirement(
                 self.confidence is None or _is_within(self.confidence, 0.5, 0.999),

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass, field
+from typing import Literal, NamedTuple
 
 from offby.engine.parts import Part
 from offby.engine.store import Store
@@ -15,9 +16,17 @@ from offby.results.layout import Layout
 ColumnId = Hashable
 
 
+class DerivedColumn(NamedTuple):
+    """The id of a column that is worked out from a distribution, such as one of its quantiles."""
+
+    source: ColumnId  # what it is made from
+    figure: Extra | Literal["root"]
+    is_of_draws: bool = False
+
+
 @dataclass(frozen=True, eq=False)
 class Model:
-    """One model: its name, and the columns that hold its point prediction and its ranges."""
+    """One model: its name, and the columns that hold its point prediction and its uncertainty."""
 
     name: str
     point: ColumnId  # the median's, where the model gives only quantiles
@@ -31,11 +40,28 @@ class Model:
     # that they share. None stands for bounds with no level.
     given_levels: frozenset[float | None] = frozenset()
     blank_levels: frozenset[float | None] = frozenset()
+    sigma: ColumnId | None = None  # the standard deviation of a normal forecast
+    has_variance: bool = False  # `sigma` is still its square, as it is until it has been checked
+    draws: tuple[ColumnId, ...] = ()  # a column for each sample, until they are summarised
+    # What stands for the samples afterwards, and any further quantiles of a distribution.
+    figures: Mapping[Extra, ColumnId] = field(default_factory=dict)
+
+    @property
+    def is_a_distribution(self) -> bool:
+        """Whether it gives a whole distribution: a normal one, or samples."""
+        return self.sigma is not None or bool(self.draws or self.figures)
 
     @property
     def columns(self) -> list[ColumnId]:
         """Every column of its predictions, once each, with the point first."""
-        return list(dict.fromkeys([self.point, *self.quantiles.values(), *(self.bounds or ())]))
+        sigma = [] if self.sigma is None else [self.sigma]
+        columns = [self.point, *self.range_columns, *sigma, *self.draws, *self.figures.values()]
+        return list(dict.fromkeys(columns))
+
+    @property
+    def range_columns(self) -> list[ColumnId]:
+        """The columns of its quantiles or bounds."""
+        return [*self.quantiles.values(), *(self.bounds or ())]
 
 
 @dataclass(frozen=True, eq=False)
@@ -93,6 +119,8 @@ class Schema:
             "high": high,
             "scale": self.scale,
             "squared scale": self.squared_scale,
+            "sigma": self.models[model].sigma,
+            **self.models[model].figures,
         }
         for level, column in self.models[model].quantiles.items():
             named[rounded_level(level)] = column
@@ -137,6 +165,7 @@ class Predictions:
     are_training_rows: bool = False  # by their split, and with no others to score
     largest_share: float = 0  # that any one row has of the sum of the actual values
     layout: Layout | None = None  # that the tables were read by
+    has_gaps: bool = False  # a model may be NaN in some rows, as `missing="pairwise"` allows
 
     def __len__(self) -> int:
         return len(self.store)

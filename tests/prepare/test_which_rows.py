@@ -257,7 +257,7 @@ def test_no_identifier_is_picked_where_the_user_has_spoken(cases):
         assert prepared(table, **options).schema.identifiers == ()
     assert prepared(table, independent=True).schema.time is None
     schema = prepared(table, cluster="id", time="date").schema
-    assert (schema.cluster.name, schema.time.name, schema.time.named) == ("id", "date", True)
+    assert (schema.cluster.name, schema.time.name, schema.time.is_named) == ("id", "date", True)
 
 
 def test_no_identifier_leaves_unless_it_is_shown(cases):

@@ -7,6 +7,7 @@ import numpy as np
 from offby.analyses.first_scan import FirstScan
 from offby.analyses.how_sure.range_faults import find_range_faults
 from offby.analyses.how_sure.ranges import range_totals, ranges_of
+from offby.analyses.how_sure.spread import uncertainty_of
 from offby.analyses.measured.breakdown import Breakdown
 from offby.analyses.measured.model import DiagnosedModel
 from offby.analyses.measured.overall import MeasuredStudy
@@ -23,7 +24,7 @@ from offby.analyses.where.weak_segments import find_segment_faults
 from offby.array_types import Indices
 from offby.groups import Key
 from offby.metrics.definition import Metric
-from offby.results import Finding, Period, Range, Scores
+from offby.results import Finding, Period, Range, Scores, Uncertainty
 from offby.scan.queries import Steps, alongside, together
 
 
@@ -40,6 +41,7 @@ class Diagnosis:
     worst_positions: Indices = field(default_factory=lambda: np.empty(0, np.intp))
     zero_predictions: FilledZeros | None = None  # its finding is among the faults
     drift_periods: tuple[Period, ...] = ()  # of the one series that has drifted, if it is one
+    uncertainty: Uncertainty | None = None
 
     @property
     def is_sound(self) -> bool:
@@ -124,12 +126,20 @@ def _diagnose(
     """One model's diagnosis: breakage, zeros, drift, and faults of bands, ranges and segments."""
     look = first.looks[model.index]
     bands = look.bands.with_design(model) if look.bands else None
-    broken, totals, zeros, (drift, drift_periods), segment_faults = yield from alongside(
+    (
+        broken,
+        totals,
+        zeros,
+        (drift, drift_periods),
+        segment_faults,
+        uncertainty,
+    ) = yield from alongside(
         find_breakage(model, first.median_actual),
         range_totals(model),
         find_zeros(model, look.zero_predictions, in_actuals=False),
         find_drift(model, look.trend),
         find_segment_faults(model, search),
+        uncertainty_of(model),
     )
     ranges = ranges_of(model, totals, bands)
     faults = [zeros.finding] if zeros else []
@@ -148,4 +158,5 @@ def _diagnose(
         worst_positions=look.worst_positions,
         zero_predictions=zeros,
         drift_periods=drift_periods,
+        uncertainty=uncertainty,
     )

@@ -51,7 +51,7 @@ def findings_of(
         findings += filter(None, [diagnoses.cap, diagnoses.fragile_ranking])
     findings += _segments_that_got_worse(report, breakdowns, metrics)
     findings += _serial_dependence(diagnoses.overall)
-    return with_sentences(_by_importance(findings, report.ranking), report)
+    return with_sentences(by_importance(findings, report.ranking), report)
 
 
 def _faults(report: Report, diagnosis: Diagnosis, maes: IntervalsByModel) -> Iterator[Finding]:
@@ -124,7 +124,7 @@ def _is_due_lean(
     return is_median or is_capped or rewards_a_lean(first_metric, model.sample)
 
 
-def _by_importance(findings: list[Finding], ranking: Ranking | None) -> list[Finding]:
+def by_importance(findings: list[Finding], ranking: Ranking | None) -> list[Finding]:
     """The findings in order of importance, once that is divided by their model's rank.
 
     The lower a model ranks, the less likely it is to be chosen, so the less its faults count.

@@ -17,6 +17,7 @@ from offby.groups import Key
 from offby.metrics import ranges, terms
 from offby.metrics.catalogue import find_metric
 from offby.metrics.definition import Metric
+from offby.predictions import Schema
 from offby.scan.queries import ModelRows, Steps, alongside, answers, together
 from offby.scan.segments import group_sizes
 from offby.scan.selection import select
@@ -53,7 +54,7 @@ def first_scan(study: Study, metrics: Sequence[Metric]) -> Steps[FirstScan]:
     schema = study.predictions.schema
     fits = schema.refits.key if schema.refits else None
     keys = list(dict.fromkeys(filter(None, (*schema.by, schema.series, fits))))
-    wis_parts = _WIS_PARTS if any(model.quantiles for model in schema.models) else ()
+    wis_parts = _WIS_PARTS if ranges.WIS in metrics or _has_only_quantiles(schema) else ()
     rows = study.rows_by_model[0]  # the actual values and the keys are the same for every model
 
     overall, median_actual, sizes, zero_actuals, looks = yield from alongside(
@@ -70,6 +71,11 @@ def first_scan(study: Study, metrics: Sequence[Metric]) -> Steps[FirstScan]:
         zero_actuals=zero_actuals,
         looks=looks,
     )
+
+
+def _has_only_quantiles(schema: Schema) -> bool:
+    """Whether some model gives quantiles and no whole distribution, so that WIS is its score."""
+    return any(model.quantiles and not model.is_a_distribution for model in schema.models)
 
 
 def _first_look(study: Study, model_rows: ModelRows) -> Steps[FirstLook]:

@@ -41,6 +41,7 @@ def profiles_of(
             periods=diagnosis.trend.periods() if diagnosis.trend else (),
             ranges=diagnosis.ranges,
             drift_periods=diagnosis.drift_periods,
+            uncertainty=diagnosis.uncertainty,
         )
     return profiles
 

@@ -26,15 +26,16 @@ from offby.analyses.where.derived_columns import without_derived_keys
 from offby.analyses.where.screening import SegmentSearch
 from offby.analyses.which_metric.panel import refuse_point_metrics
 from offby.analyses.which_model.leaderboard import agreeing_with_verdicts, leaderboard_of
-from offby.analyses.which_model.ranking import compare_models, order_models
-from offby.analyses.which_model.verdict_basis import verdict_bases_of
+from offby.analyses.which_model.ranking import ModelOrder, compare_models, order_models
+from offby.analyses.which_model.relative_skill import skills_on_the_same_rows
+from offby.analyses.which_model.verdict_basis import VerdictBases, verdict_bases_of
 from offby.analyses.which_model.verdicts import verdicts_of
 from offby.metrics.catalogue import without_repeats
 from offby.metrics.definition import Metric
 from offby.metrics.errors_in_units import MAE, MBE
 from offby.options import Options
 from offby.predictions import Predictions
-from offby.results import Cells, Estimate, Finding, Report, Scores, SegmentComparison
+from offby.results import Cells, Estimate, Finding, RelativeSkill, Report, Scores, SegmentComparison
 from offby.scan.queries import Steps, alongside, scan, together
 
 
@@ -65,7 +66,7 @@ def report_on(study: Study, metrics: list[Metric], options: Options) -> Report:
     search = SegmentSearch(searched_keys, breakdowns.by_key, with_pairs=options.explore)
     follow_up = alongside(
         overall.intervals(without_repeats([*metrics, MAE, MBE])),
-        context_of(study.rows_by_model[0], first.median_actual, predictions.setup.actual),
+        context_of(study.rows_by_model[0], first.median_actual, predictions.setup),
         _contenders_against_naive(overall, leader, first.median_actual),
         diagnose_all(first, metrics, order.ranked, search),
         latest_rows(study, plotted_series),
@@ -96,6 +97,7 @@ def report_on(study: Study, metrics: list[Metric], options: Options) -> Report:
         sample=sample_of(study, diagnoses.named_positions, latest, plotted_series),
         segment_comparisons=Cells(SegmentComparison, breakdowns.comparisons),
         leaderboard=agreeing_with_verdicts(leaderboard, comparisons),
+        relative_skill=_relative_skill(bases, order, len(predictions)),
     )
     if series is not None:
         report = with_series(report, series, schema.only_ranges)
@@ -116,6 +118,14 @@ def _contenders_against_naive(
     contenders = dict.fromkeys(filter(None, [leader, overall.predictions.setup.baseline]))
     models = [DiagnosedModel(overall, overall.models.index(name)) for name in contenders]
     return together(against_naive(model, median_actual) for model in models)
+
+
+def _relative_skill(bases: VerdictBases, order: ModelOrder, rows: int) -> tuple[RelativeSkill, ...]:
+    """Each model's relative skill on the ranking metric, allowing for all that verdicts do."""
+    if not order.is_ranked:
+        return ()
+    design, scores = bases.grouped or bases.usual
+    return skills_on_the_same_rows(order.ranked, scores[order.ranked.key], rows, design)
 
 
 def _tables(

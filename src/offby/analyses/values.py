@@ -9,13 +9,15 @@ from typing import NamedTuple
 import numpy as np
 
 from offby.analyses.which_metric.panel import refuse_point_metrics
+from offby.analyses.which_model.relative_skill import skills_on_the_same_rows
 from offby.array_types import Floats, Indices
 from offby.groups import Key
 from offby.inference.compare import best_first
 from offby.inference.differences import difference_of, relative_change
+from offby.inference.intervals import Intervals
 from offby.metrics.definition import Metric
 from offby.predictions import Predictions
-from offby.results import Cells, Comparison, Estimate, Ranking, Report, Scores
+from offby.results import Cells, Comparison, Estimate, Ranking, RelativeSkill, Report, Scores
 from offby.scan.evaluator import Measurement, Notes
 from offby.scan.many_groups import BlockMeasurer
 from offby.scan.one_group import measure
@@ -83,7 +85,24 @@ def values_alone(
         profiles={},
         context=None,
         sample=None,
+        relative_skill=_relative_skill(overall, metrics, ranking),
     )
+
+
+def _relative_skill(
+    overall: Scores, metrics: list[Metric], ranking: Ranking | None
+) -> tuple[RelativeSkill, ...]:
+    """Each model's relative skill on the ranking metric, with no interval."""
+    if ranking is None:
+        return ()
+    ranked = metrics[overall.metrics.index(ranking.metric)]
+    estimates = {
+        model: Intervals.without_ends(
+            overall.column("value", model, ranked.key), np.empty(1, object)
+        )
+        for model in overall.models
+    }
+    return skills_on_the_same_rows(ranked, estimates, int(overall.n[0]), design=None)
 
 
 def _of_one_group(

@@ -8,6 +8,7 @@ import numpy as np
 from offby.api import scoring
 from offby.array_types import Floats, Numbers
 from offby.errors import OffbyError
+from offby.forecasts import Normal, Samples
 from offby.metrics.catalogue import MetricChoice, choose_metrics, portable
 from offby.metrics.definition import Extra, Metric
 from offby.read import arrays
@@ -54,8 +55,9 @@ class Accumulator:
         """Add a batch. One that is refused leaves the totals as they were."""
         if _is_empty(y_true) and _is_empty(y_pred):
             return self
-        outputs = scoring.split_outputs(y_true, y_pred, sample_weight=None)
-        levels = sorted(outputs[0].columns or ())
+        metrics = self._metrics if isinstance(y_pred, Normal | Samples) else []
+        outputs = scoring.split_outputs(y_true, y_pred, None, metrics)
+        levels = sorted(outputs[0].columns or (), key=str)
         by_output = [_finite_columns(output, levels) for output in outputs]
         weights = None
         if sample_weight is not None:

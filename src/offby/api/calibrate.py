@@ -108,6 +108,7 @@ def calibrate(
     """
     options = Options.of(locals())
     options.require_confidence("calibrate")
+    options.refuse_pairwise("calibrate")
     # These are slow to import, and neither --help nor `load` needs them.
     from offby.analyses.which_metric import panel
     from offby.api.inputs import predictions_of

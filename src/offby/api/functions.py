@@ -10,6 +10,7 @@ from typing import Any, Protocol
 
 from offby.api import scoring
 from offby.errors import OffbyError
+from offby.forecasts import Normal, Samples
 from offby.metrics import relative, skill
 from offby.metrics.catalogue import CATALOGUE, find_metric
 from offby.metrics.definition import Metric, central_levels, rounded_level
@@ -280,8 +281,20 @@ def root_mean_squared_scaled_error(
     )
 
 
+def crps(y_true: Any, y_pred: Any, *, sample_weight: Any = None) -> Any:
+    """The continuous ranked probability score of `y_pred`, a `Normal` or `Samples`."""
+    return scoring.score(find_metric("crps"), y_true, y_pred, sample_weight, _AVERAGE)
+
+
+def log_score(y_true: Any, y_pred: Any, *, sample_weight: Any = None) -> Any:
+    """The mean negative log density of the actual values under `y_pred`, a `Normal`."""
+    return scoring.score(find_metric("log_score"), y_true, y_pred, sample_weight, _AVERAGE)
+
+
 def _range_metric(name: str, y_pred: Any, level: float | None) -> Metric:
     """The metric `name` for the central range of `level` or, by default, the widest in `y_pred`."""
+    if level is None and isinstance(y_pred, Normal | Samples):
+        raise OffbyError("A distribution has ranges at every level. Name one, as in level=0.9.")
     if level is None:
         level = _widest_level(y_pred)
     return find_metric(f"{name}@{level}")

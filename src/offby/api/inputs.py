@@ -1,6 +1,7 @@
 """From what the user passed to Predictions: settle the layout once, and then execute it."""
 
 import os
+from collections.abc import Sequence
 from dataclasses import fields, replace
 from typing import Any, NamedTuple
 
@@ -13,6 +14,8 @@ from offby.layout.infer import held_out_files, infer, with_unused
 from offby.layout.request import Request
 from offby.layout.splits import with_chosen_split
 from offby.layout.stated import apply_keywords, explorable
+from offby.metrics.definition import Metric
+from offby.metrics.draws import levels_read_by
 from offby.options import Options
 from offby.predictions import Predictions
 from offby.prepare.pipeline import prepare
@@ -33,16 +36,25 @@ class SettledInput(NamedTuple):
     request: Request  # what this call asks of the tables beyond their layout, such as `by`
 
 
-def predictions_of(data: Any, options: Options, needs_predictions: bool = True) -> Predictions:
+def predictions_of(
+    data: Any, options: Options, metrics: Sequence[Metric] = (), needs_predictions: bool = True
+) -> Predictions:
     """The rows to score, from what the user passed. It is an error if the layout is in doubt.
 
+    `metrics` are those that the user named, whose quantiles a distribution must supply.
     Without `needs_predictions`, actual values alone will do, as they do for `advise`.
     """
     settled = settle_layout(data, options, needs_predictions)
     if settled.layout.questions:
         question = settled.layout.questions[0]
         raise UnclearColumnsError(question.text, *question.commands)
-    return execute_layout(settled, options)
+    has_only_named_values = options.confidence is None and options.candidate is None and metrics
+    request = replace(
+        settled.request,
+        quantile_levels=tuple(levels_read_by(metrics)),
+        needs_ranges=not has_only_named_values or any(metric.needs == () for metric in metrics),
+    )
+    return execute_layout(settled._replace(request=request), options)
 
 
 def settle_layout(data: Any, options: Options, needs_predictions: bool = True) -> SettledInput:
@@ -127,7 +139,7 @@ def execute_layout(settled: SettledInput, options: Options) -> Predictions:
         # After `sum_to`, the largest share is a sum's, and cannot rule such a row out.
         largest_share = 1 if request.sum_to else predictions.largest_share
         fit.refuse_a_sum_row(layout, SourceEvidence(sources, options.explore), largest_share)
-    elif layout.groups:
+    elif layout.groups and not predictions.has_gaps:
         predictions, layout = _keep_related_group(predictions, layout)
     return replace(predictions, layout=layout)
 

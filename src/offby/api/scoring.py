@@ -10,8 +10,10 @@ from typing import Any
 
 import numpy as np
 
+from offby.api.distributions import point_and_columns
 from offby.array_types import Floats, Numbers
 from offby.errors import OffbyError, UndefinedMetricError
+from offby.forecasts import Normal, Samples
 from offby.metrics import skill
 from offby.metrics.catalogue import MetricChoice, choose_metrics
 from offby.metrics.definition import Extra, Mean, Metric, rounded_level
@@ -23,6 +25,7 @@ from offby.scan.batch import ModelArrays
 from offby.scan.queries import scan_arrays
 
 _VARIANCE = Metric("variance", Mean(skill.ACTUAL_VARIANCE))
+_DISTRIBUTIONS = (Normal, Samples)
 _MEDIAN = 0.5  # as a quantile level
 
 
@@ -35,7 +38,7 @@ def measure(
     {'mae': 0.5, 'mbe': -0.25}
     """
     chosen = choose_metrics(metrics)
-    outputs = split_outputs(y_true, y_pred, sample_weight)
+    outputs = split_outputs(y_true, y_pred, sample_weight, chosen)
     values_by_output = [measure_output(outputs, index, chosen) for index in range(len(outputs))]
     return average_over_outputs(chosen, values_by_output)
 
@@ -54,7 +57,7 @@ def score(
     metric: Metric, y_true: Any, y_pred: Any, sample_weight: Any, multioutput: Any
 ) -> float | Floats:
     """One metric from scikit-learn's arguments: what nearly every plain function returns."""
-    outputs = split_outputs(y_true, y_pred, sample_weight)
+    outputs = split_outputs(y_true, y_pred, sample_weight, [metric])
     values = [measure_output(outputs, index, [metric])[0] for index in range(len(outputs))]
     if isinstance(multioutput, str) and multioutput == "variance_weighted":
         multioutput = _variance_weights(metric, outputs)
@@ -115,11 +118,17 @@ def _checked_history(y_train: Any, season: int, output_count: int) -> Numbers:
     return history
 
 
-def split_outputs(y_true: Any, y_pred: Any, sample_weight: Any) -> list[ModelArrays]:
+def split_outputs(
+    y_true: Any, y_pred: Any, sample_weight: Any, metrics: Sequence[Metric] = ()
+) -> list[ModelArrays]:
     """The user's inputs as numeric arrays, one set for each output, once they are seen to pair up.
 
-    It does not look for NaN or infinity, which measuring reveals without a pass of its own.
+    It does not look for NaN or infinity, which measuring reveals without a pass of its own. A
+    distribution gets the columns that the `metrics` read.
     """
+    if isinstance(y_pred, _DISTRIBUTIONS):
+        point, columns = point_and_columns(y_true, y_pred, metrics)
+        return [replace(split_outputs(y_true, point, sample_weight)[0], columns=columns)]
     if isinstance(y_pred, Mapping):
         return _split_quantiles(y_true, y_pred, sample_weight)
     actual, predicted = arrays.as_numbers(y_true, "y_true"), arrays.as_numbers(y_pred, "y_pred")
@@ -205,7 +214,7 @@ def _refuse_unfit_columns(
     A metric of point predictions needs the median. A missing end of a range would only count as not
     covering.
     """
-    are_quantiles = isinstance(next(iter(columns)), float)
+    are_quantiles = all(isinstance(name, float) for name in columns)
     if are_quantiles and _MEDIAN not in columns:
         for metric in metrics:
             if metric.needs is None and not metric.asymmetric:

@@ -15,6 +15,7 @@ from offby.results.layout import Layout
 
 OneOrMoreTexts = str | Iterable[str] | None
 Where = Mapping[str, Any] | OneOrMoreTexts  # labels by column, or texts such as "region=North"
+TransformName = Literal["log", "log1p", "exp", "expm1"]
 StatedLayout = Layout | str | os.PathLike[str] | None  # a layout, or the path of its TOML
 
 
@@ -29,10 +30,11 @@ def evaluate(
     baseline: str | None = None,
     margin: float | str | None = None,
     metrics: MetricChoice = None,
+    transform: TransformName | None = None,
     unit: str | None = None,
     title: str | None = None,
     show: OneOrMoreTexts = None,
-    missing: Literal["error", "drop"] = "error",
+    missing: Literal["error", "drop", "pairwise"] = "error",
     layout: StatedLayout = None,
     where: Where = None,
     split: str | None = None,
@@ -64,17 +66,19 @@ def evaluate(
             Leave it out to pass arrays.
         actual: The actual values: a column's name or an array.
         predicted: A column's name, a list of names, an array, or a mapping from model names to
-            either, or to a mapping from quantile levels to either. Columns with telling names,
-            such as `y_true` and `y_pred`, need no naming.
+            either, to a mapping from quantile levels to either, or to a `Normal` or `Samples`.
+            Columns with telling names, such as `y_true` and `y_pred`, need no naming.
         by: Keys to break the results down by, each on its own: "region", "ds:week" or "a+b".
         explore: Search the other columns, and their pairs, for weak segments.
         weight: How much each row counts.
         baseline: The model to compare the others with. By default, the leader.
         margin: Models shown to be this close, such as "2%" or 0.02, are equivalent.
         metrics: Keys such as "mae" or "quantile@0.9", or your own `Metric`. The first ranks.
+        transform: Applied to the actual values and the predictions before they are scored.
         unit, title, show: What is shown with amounts, such as "$"; the page's heading; and
             further columns that name a row in results.
-        missing: "drop" leaves a row out for every model where any has no prediction.
+        missing: "drop" leaves a row out for every model where any has no prediction. "pairwise"
+            compares each pair on the rows that both have, and ranks by relative skill.
         layout: What `inspect` gives, or the path of its TOML. Nothing is then guessed, and the
             other keywords override its fields.
         where: Score only the rows with these labels, such as `{"region": ["North", "East"]}`.
@@ -105,6 +109,7 @@ def evaluate(
     from offby.analyses.report import report_on
     from offby.analyses.values import values_alone
     from offby.analyses.which_metric import panel
+    from offby.analyses.with_gaps.report import report_with_gaps
     from offby.api.inputs import predictions_of
     from offby.claims.summary import summarised
     from offby.repair.remedy import remedy_for
@@ -113,9 +118,12 @@ def evaluate(
     chosen = [] if metrics is None else choose_metrics(metrics)
     panel.require_history(chosen, options)
     options.refuse_tests_without_confidence()
-    predictions = predictions_of(data, options)
+    predictions = predictions_of(data, options, chosen)
     chosen = chosen or panel.default_panel(predictions)
-    if options.confidence is None:
+    if any(level.has_gaps for level in (predictions, *predictions.levels.values())):
+        report = report_with_gaps(predictions, chosen, options)
+        report = report if report.has_values_alone else summarised(report, remedy=None)
+    elif options.confidence is None:
         report = values_alone(predictions, chosen, are_metrics_named=metrics is not None)
     else:
         study = Study.of(predictions, independent)
@@ -138,9 +146,10 @@ def check(
     by: Any = None,
     weight: Any = None,
     metrics: MetricChoice = None,
+    transform: TransformName | None = None,
     unit: str | None = None,
     title: str | None = None,
-    missing: Literal["error", "drop"] = "error",
+    missing: Literal["error", "drop", "pairwise"] = "error",
     layout: StatedLayout = None,
     where: Where = None,
     split: str | None = None,
@@ -171,8 +180,8 @@ def check(
         candidate, baseline: Predictions, each a column's name or an array. Where the models are
             files, or labels in a long table, each is a file's name or a label.
         predicted: For such models, the column that holds their predictions.
-        metrics: On each of these (MAE by default), the candidate must be shown to be no worse
-            than the baseline by more than `margin`.
+        metrics: On each of these (by default, that which would rank them), the candidate must be
+            shown to be no worse than the baseline by more than `margin`.
         by, segment_margin: It fails if shown to be worse by more than this in any segment.
         limit: Bounds that the candidate's intervals must keep to, such as `{"mae": 25000}`.
             With `by`, they hold for each segment too.
@@ -189,11 +198,11 @@ def check(
     bounds = list(limits.parse_limits(limit))
     limits.require_conditions(options, bounds)
     compared_metrics = None if metrics is None else choose_metrics(metrics)
-    bounded_metrics = [metric for metric, _ in bounds]
-    panel.require_history([*(compared_metrics or ()), *bounded_metrics], options)
+    named_metrics = [*(compared_metrics or ()), *(metric for metric, _ in bounds)]
+    panel.require_history(named_metrics, options)
     # Without a baseline the default margin applies to nothing, and the result should not show it.
     input_options = replace(options, margin=None) if baseline is None else options
-    predictions = predictions_of(data, input_options)
+    predictions = predictions_of(data, input_options, named_metrics)
     decision = gate_on(predictions, compared_metrics, bounds, options)
     return Check(**with_layout(decision, predictions.layout))
 
@@ -234,7 +243,8 @@ def stress(
     options = Options.of(locals())
     chosen = choose_metrics(metrics, default=["medae", "mae", "rmse"])
     panel.require_history(chosen, options)
-    predictions = predictions_of(data, options)
+    options.refuse_pairwise("stress")
+    predictions = predictions_of(data, options, chosen)
     return StressTest(**vars(stress_test(predictions, chosen, options)))
 
 

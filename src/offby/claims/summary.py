@@ -8,10 +8,11 @@ from offby.claims.definition import Facts, model_names
 from offby.results import Finding, Report
 
 # The codes of statements, by topic, each in the order in which the summary gives them.
-_VERDICTS = ("beats-baseline", "winner", "equivalent", "no-winner")
-_ON_THE_RANKING = ("open-gap", "stand-in", "wis-disagrees", "series-disagree")
+_VERDICTS = ("beats-baseline", "winner", "equivalent", "no-winner", "upset")
+_ON_THE_RANKING = ("open-gap", "gaps", "stand-in", "wis-disagrees", "series-disagree")
 _ON_THE_MISS = ("scope", "average", "total", "spread", "beats-naive", "no-better-than-naive")
 _ON_RANGES = ("range-verdict", "uneven-range", "wis-source", "only-ranges")
+_ON_THE_SPREAD = ("spread-factor", "spread-tracks-error")
 
 _NO_GAIN = 0.95  # of the naive miss. A larger gain may only lack the rows to show it
 _FEWEST_ROWS = 20  # with fewer, it says little that no fault was found
@@ -125,7 +126,7 @@ def _summary_claims(statements: Sequence[Finding], highlights: _Highlights) -> l
         *_with_codes(statements, *_ON_THE_MISS),
         *(highlights.bias or _with_codes(statements, "lean")),
         *highlights.ranges,
-        *_with_codes(statements, *_ON_RANGES),
+        *_with_codes(statements, *_ON_RANGES, *_ON_THE_SPREAD),
         *weakness,
         *_with_codes(statements, "few-series", "remedy"),
     ]

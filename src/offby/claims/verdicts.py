@@ -174,11 +174,43 @@ def series_disagree(facts: Facts) -> str:
     )
 
 
+@claim(
+    "upset",
+    "statement",
+    test="models have gaps, and one is shown to beat the leader on the rows that both have",
+    numbers=_GAP_NUMBERS,
+    is_brief=True,
+)
+def upset(facts: Facts) -> str:
+    """Say that the ranking by relative skill and a direct comparison disagree."""
+    return (
+        f"No clear winner: {facts.subject} leads on relative skill, but "
+        f"{facts.name(facts['rival'])} has a lower {facts.metric.label} on the rows that both have."
+    )
+
+
+@claim(
+    "gaps",
+    "statement",
+    test="the models predict different rows",
+    numbers="rows, of",
+    is_brief=True,
+)
+def gaps(facts: Facts) -> str:
+    """Say how models with gaps are compared, and how many rows the least complete one has."""
+    return (
+        f"As {facts.subject} predicts only {facts['rows']:,} of the {facts['of']:,} rows, each "
+        "pair is compared on the rows that both have, and relative skill ranks the models."
+    )
+
+
 CLAIMS = (
     beats_baseline,
     winner,
     equivalent,
     no_winner,
+    upset,
+    gaps,
     open_gap,
     scope,
     stand_in,

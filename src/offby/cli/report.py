@@ -11,7 +11,7 @@ from offby.cli.arguments import Files, Html, Mlflow, ReportFormat
 from offby.cli.output import deliver, refuse_unusable_outputs, show, tell
 from offby.cli.subcommand import Subcommand
 from offby.data import CREDIT, demo_path
-from offby.metrics.catalogue import find_entry, find_metric
+from offby.metrics.catalogue import CATALOGUE, DEFAULT_PANEL, find_entry, find_metric
 from offby.render import metric_reference, text
 
 _COMPARING = "Comparing models"  # a group of --help
@@ -56,7 +56,7 @@ def metrics(
 ) -> None:
     """List the metrics, or explain one."""
     if key is None:
-        show(text.write(metric_reference.listing()))
+        show(text.write(metric_reference.listing(CATALOGUE.values(), DEFAULT_PANEL)))
     else:
         # Without its number, a family such as pinball@0.9 is explained by its example.
         metric = find_metric(key) if "@" in key else find_entry(key).example

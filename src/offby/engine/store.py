@@ -1,6 +1,6 @@
 """Columns in parts, with each row's position known: the operations that analyses build on."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from functools import cached_property, lru_cache, partial
 from itertools import accumulate
 
@@ -148,7 +148,7 @@ class Store:
             return {ROW: np.arange(len(self))} | self.parts.per_part(lambda _, part: part)[0]
         return self.take(sample_positions(len(self)))
 
-    def where(self, condition: Callable[[Part], Mask], names: list[str]) -> "Store":
+    def where(self, condition: Callable[[Part], Mask], names: Sequence[Hashable]) -> "Store":
         """These columns of the rows that meet a condition. Few rows are brought into one part."""
 
         def matching_rows(part: Part, start: int) -> Part:

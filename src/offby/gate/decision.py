@@ -21,6 +21,7 @@ from offby.gate.seeds import on_the_same_cases, widened_for_seeds
 from offby.gate.segments import SegmentGate, segment_gates
 from offby.metrics.catalogue import without_repeats
 from offby.metrics.definition import Metric
+from offby.metrics.distributions import CRPS
 from offby.metrics.ranges import WIS
 from offby.metrics.relative import RELATIVE_BIAS
 from offby.options import Options
@@ -74,9 +75,14 @@ def gate_on(
     if copying is not None:
         conditions.append(soundness.failed_for_copying(copying))
 
+    values_by_metric = [
+        [_defined_estimate(scores, model, metric).value or 0.0 for model in setup.models]
+        for metric in against_baseline
+    ]
     comparisons = _comparisons(report, against_baseline, by_default=by_default)
-    for metric, comparison in zip(against_baseline, comparisons, strict=True):
-        values = [_defined_estimate(scores, model, metric).value or 0.0 for model in setup.models]
+    for metric, comparison, values in zip(
+        against_baseline, comparisons, values_by_metric, strict=True
+    ):
         conditions.append(overall.no_worse(metric, comparison, values, setup))
     segment_metric = against_baseline[0] if against_baseline else None
     gates = segment_gates(predictions, metrics, segment_metric, options)
@@ -124,8 +130,8 @@ def _without_breakdowns(predictions: Predictions) -> Predictions:
 def _default_metrics(study: Study) -> list[Metric]:
     """The metrics to compare where the user names none.
 
-    They are the ranking metric; WIS, where both models have ranges; and the relative bias among
-    many zeros, where a model could score well by predicting too little.
+    They are the ranking metric; WIS, where both have ranges and CRPS does not rank; and the
+    relative bias among many zeros, where a model could score well by predicting too little.
     """
     schema = study.predictions.schema
     if schema.only_ranges and any(model.bounds for model in schema.models):
@@ -134,7 +140,7 @@ def _default_metrics(study: Study) -> list[Metric]:
             "with --level, such as --level 0.9 (level= in Python)."
         )
     metrics = [ranking_metric(study.predictions)]
-    if all(set(model.quantiles) - {0.5} for model in schema.models):
+    if metrics != [CRPS] and all(set(model.quantiles) - {0.5} for model in schema.models):
         metrics.append(WIS)
     if not schema.only_ranges and is_mostly_zero(study.predictions):
         metrics.append(RELATIVE_BIAS)

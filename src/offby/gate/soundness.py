@@ -94,7 +94,7 @@ def of_the_ranges(
         return
     candidate, *baselines = predictions.schema.models
     owed = candidate.blank_levels.union(*(baseline.given_levels for baseline in baselines))
-    lacking = owed - candidate.given_levels
+    lacking = frozenset() if candidate.is_a_distribution else owed - candidate.given_levels
     if candidate.has_point:  # which stands for the median
         lacking -= {0.5}
     if lacking:

@@ -283,8 +283,11 @@ def margin_base(metric: Metric, baseline: Floats | float) -> Floats | float:
     """What a margin such as 2% is a share of: as a rule, the size of the baseline's value.
 
     For a score it is 1 minus that value, as 2% of an R² near 1 would allow many times the error.
-    For a metric whose ideal is not 0, such as coverage, it is the ideal.
+    For a metric whose ideal is not 0, such as coverage, it is the ideal. For a logarithm, such as
+    the log score, it is 1: a gap of 0.02 is 2% in the density, whatever the unit.
     """
+    if metric.is_logarithmic:
+        return baseline * 0 + 1
     is_a_score = metric.better == "higher" and metric.unit == "none" and metric.bounds[1] == 1
     if is_a_score:
         return 1 - baseline
@@ -301,6 +304,8 @@ def relative_change(metric: Metric, change: Floats, baseline: Floats | float) ->
     negative or is a distance, and is NaN below that for any other.
     """
     share = np.divide(change, np.abs(baseline - metric.ideal))
+    if metric.is_logarithmic:  # its size depends on the unit, so a share of it means nothing
+        return np.full_like(share, np.nan)
     if metric.better == "zero" or metric.bounds[0] >= 0:
         share = np.maximum(share, -1)
     return np.where((share >= -1) & (share < _LARGEST_SHARE), share, np.nan)

@@ -35,7 +35,6 @@ def find_sides(tables: CaseTables, keys: list[str]) -> None:
     draft, rows, kinds = tables.draft, tables.rows, tables.kinds
     bases = _bases(tables, keys)
     paired_rows = sum(tables.stacks[0].file_sizes) if tables.are_joined else 0
-    sides.ask_about_kinds(draft, rows, kinds.tool)
     first_is_only_actuals = tables.are_joined and not rows.has_actual
     for stack in tables.stacks[1:] if first_is_only_actuals else tables.stacks:
         sides.SideRules(draft, stack, kinds, bases, paired_rows).decide()
@@ -44,7 +43,7 @@ def find_sides(tables: CaseTables, keys: list[str]) -> None:
     # Keys that were only guessed within one table are too weak to show samples by themselves.
     surest_bases = bases if tables.stated_keys or tables.are_joined else bases[:1]
     side_columns = [name for name in tables.sides if name != FILE]
-    sides.ask_about_samples(draft, rows, columns, surest_bases, given=side_columns)
+    sides.find_samples(draft, rows, columns, surest_bases, given=side_columns)
     sides.ask_about_targets(draft, rows, columns, keys)
 
 

@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 from offby import names
+from offby.layout import distributions
 from offby.layout.actual import propose_actual, refuse_another_target, with_close_alternatives
 from offby.layout.column_pool import MOST_COLUMNS_COMPARED, ColumnPool, numbers_in
 from offby.layout.likeness import first_likeness
@@ -33,14 +34,17 @@ def propose_columns(pool: ColumnPool, needs_predictions: bool) -> Doubts:
     else:
         points, doubts = PointRules(pool, actual).propose()
         models = [Forecast(name, point=name) for name in points]
-    models = with_all_ranges(pool, models, actual)
+    models = _with_distributions(pool, with_all_ranges(pool, models, actual), actual)
     if not models and needs_predictions:
         raise unclear_models(pool, actual, actual_is_sure=unsure_actual is None)
     ends = [name for model in models for name in model.ends]
     draft.decide("named like a quantile or a bound", ends, models=tuple(models))
+    draft.decide("named like its spread", filter(None, (model.spread for model in models)))
+    draft.decide("numbered like samples", (name for model in models for name in model.samples))
     _pass_over_leftovers(pool, models, actual)
 
     if not pool.models_are_stated:
+        doubts = doubts.renamed({model.point: model.name for model in models if model.point})
         if unsure_actual:
             refuse_another_target(pool, actual, models)
         only_ranges = [model.name for model in models if model.point is None]
@@ -49,6 +53,19 @@ def propose_columns(pool: ColumnPool, needs_predictions: bool) -> Doubts:
     if unsure_actual and models:
         doubts = replace(doubts, actual=with_close_alternatives(pool, unsure_actual))
     return replace(doubts, ranges=ranges_in_doubt(pool.families, models))
+
+
+def _with_distributions(pool: ColumnPool, models: list[Forecast], actual: str) -> list[Forecast]:
+    """The models with any deviations and samples and, unless stated, the models of samples."""
+    header, may_add_models = pool.headers.predictions, not pool.models_are_stated
+    families = distributions.sample_families(header, {*pool.taken, actual})
+    models = distributions.with_samples(models, families, may_add_models)
+    models = distributions.with_deviations(models, header, pool.taken, actual)
+    if pool.models_are_stated:
+        return models
+    renamed = list(map(distributions.named_by_owner, models))
+    are_distinct = len({model.name for model in renamed}) == len(models)
+    return renamed if are_distinct else models
 
 
 def _pass_over_leftovers(pool: ColumnPool, models: list[Forecast], actual: str) -> None:

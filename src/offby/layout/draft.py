@@ -17,6 +17,7 @@ class InferredFields(TypedDict, total=False):
     level: float
     model_column: tuple[str, ...]
     quantile_column: str
+    sample_column: str
     files: Literal["stacked", "models"]
     case: tuple[str, ...]
     repeats: tuple[str, ...]

@@ -72,7 +72,15 @@ def _problems(layout: Layout, needs_predictions: bool) -> Iterator[str]:
         yield "where needs a label for each column"
     if layout.decimal not in (None, ".", ","):
         yield "its decimal must be '.' or ','"
+    if layout.sample_column and layout.quantile_column:
+        yield "it has both a sample_column and a quantile_column"
     for model in layout.models:
+        kinds = [model.ends, model.std, model.variance, model.samples, layout.sample_column]
+        if sum(map(bool, kinds)) > 1 or (model.spread and not model.point):
+            yield (
+                f"the model {model.name!r} may have only one of ranges, std, variance and samples, "
+                "and std or variance needs a point"
+            )
         if not _is_sound_model(model):
             yield (
                 f"the model {model.name!r} needs columns, both of lower and upper or neither, and "

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from offby import names
 from offby.errors import UnclearColumnsError, listed
-from offby.layout import cases, times
+from offby.layout import cases, hubs, times
 from offby.layout.case_tables import CaseTables
 from offby.layout.column_pool import ColumnPool
 from offby.layout.columns import propose_columns
@@ -84,6 +84,8 @@ def _infer_rows(
     past_labels = history_labels(headers.history, draft.layout)
     evidence.read(draft.layout, request, [*kinds.to_read, *other_actuals], past_labels)
 
+    if not hubs.settle_kind(draft, evidence, tool):
+        return
     questions_about_labels = find_totals(draft, evidence, kinds, options)
     stacks = evidence.rows(draft.layout)
     bear_out(draft, doubts, stacks)

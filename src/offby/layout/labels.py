@@ -168,6 +168,7 @@ class LabelKinds:
     def identifiers(self) -> list[str]:
         """The columns named like the id of a case or a subject, and not of a fold, run or model."""
         others = {*self.folds, *self._named(names.names_a_repeat, names.names_a_model)}
+        others |= {*self.tool.quantile_column, self.draft.layout.sample_column or ""}
         named = self._named(names.names_an_identifier)
         return [name for name in named if name not in others and name != self.draft.layout.series]
 
@@ -229,7 +230,9 @@ class LabelKinds:
         There are none unless rows must be paired, across files or within a long table.
         """
         layout = self.draft.layout
-        may_be_long = self._named(names.names_a_model, names.names_quantile_levels) or layout.sides
+        may_be_long = layout.sides or self._named(
+            names.names_a_model, names.names_quantile_levels, names.names_a_draw
+        )
         if not (may_be_long or self._pairs_files):
             return []
         taken = {*self.keys, *self.repeat_reasons, *self.named_like_sides, *_OF_A_LEVEL}

@@ -1,6 +1,5 @@
 """Rule 3: the columns of point predictions, as their names propose them."""
 
-from collections import Counter
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -8,6 +7,7 @@ from offby import names, vocabulary
 from offby.errors import UnclearColumnsError, listed
 from offby.layout.actual_names import choice_among
 from offby.layout.column_pool import MOST_COLUMNS_COMPARED, ColumnPool, numbers_in
+from offby.layout.distributions import MEAN_WORDS
 from offby.layout.draft import flag_for_each
 from offby.layout.formats import first_of
 from offby.layout.likeness import first_likeness
@@ -21,7 +21,6 @@ from offby.layout.model_names import (
 from offby.layout.targets import targets_of
 from offby.layout.witness import SAY_MODELS, Doubts
 
-_FEWEST_SAMPLES = 3  # columns of one forecast, for a table to be refused as one of samples
 _MOST_PERHAPS_BLANK = 3  # among more columns than this, blank ones are not looked for
 _NAMED_LIKE_A_MODEL = "named like a model, and it follows the actual values"
 
@@ -148,7 +147,7 @@ class PointRules:
 
         def is_a_mean(name: str) -> bool:
             tokens = names.tokens(name)
-            return tokens[-1:] == ("mean",) and tokens[:-1] in owners
+            return not MEAN_WORDS.isdisjoint(tokens[-1:]) and tokens[:-1] in owners
 
         return list(filter(is_a_mean, self._free))
 
@@ -212,14 +211,6 @@ def unclear_models(pool: ColumnPool, actual: str, actual_is_sure: bool) -> Uncle
     """
     header = pool.headers.predictions
     numbers = numbers_in(header, {*pool.taken, actual})
-    samples = list(filter(is_a_sample, numbers))
-    pieces = (names.parse(name).piece for name in samples)
-    samples_by_forecast = Counter(piece.owner for piece in pieces if piece)
-    if max(samples_by_forecast.values(), default=0) >= _FEWEST_SAMPLES:
-        return UnclearColumnsError(
-            f"{listed(samples[:3])} and the like are samples of a "
-            "forecast, which offby does not score. Give their median or their quantiles."
-        )
     choices = [name for name in numbers if not names.describes_another(name)]
     if not actual_is_sure:
         return UnclearColumnsError(

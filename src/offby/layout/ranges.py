@@ -152,7 +152,7 @@ def _family(owner: tuple[str, ...], members: list[_FamilyMember]) -> Family:
     padded = [digits for digits in written if re.fullmatch(r"0\d\d", digits)]
     may_be_percents = len(padded) > 1 and max(levels.values(), default=1) < 0.1
     return Family(
-        name=_as_spelled(owner, members[0].column),
+        name=as_spelled(owner, members[0].column),
         quantiles=quantiles,
         lower=lower.get(None),
         upper=upper.get(None),
@@ -161,7 +161,7 @@ def _family(owner: tuple[str, ...], members: list[_FamilyMember]) -> Family:
     )
 
 
-def _as_spelled(owner: tuple[str, ...], column: str) -> str:
+def as_spelled(owner: tuple[str, ...], column: str) -> str:
     """A family's name in the case and punctuation of a column, if that starts with its words."""
     start = re.match(r"[\W_]*" + r"[\W_]*".join(map(re.escape, owner)), column, re.I)
     return start[0] if start and owner else " ".join(owner)
@@ -225,7 +225,11 @@ def with_ranges(models: list[Forecast], families: list[Family], actual: str) -> 
 
     A range that names nothing but the actual values fits any model. If several fit, none gets it.
     """
-    points = {model.name: model.point for model in models if model.point and not model.ends}
+    points = {
+        model.name: model.point
+        for model in models
+        if model.point and model.columns == [model.point]
+    }
     by_name = {model.name: model for model in models}
 
     def give(family: Family, owners: list[str]) -> None:

@@ -6,7 +6,6 @@ with no explanation would be counted twice, so offby asks.
 
 from typing import NamedTuple
 
-from offby import names
 from offby.errors import listed
 from offby.layout.case_tables import CaseTables
 from offby.layout.evidence import BY_ACTUAL, Duplicates, RowEvidence, by_keys, labels_of
@@ -90,7 +89,6 @@ def ask_about_repeating_columns(
     """Ask about columns that repeat the cases for no known reason, and return whether any does.
 
     Even where `repeats_are_allowed`, it asks about one that is named like models or their levels.
-    A column of samples is left to `sides.ask_about_samples`.
     """
     draft, kinds = tables.draft, tables.kinds
     explained = [*cases.keys, *cases.repeats, *kinds.repeat_reasons, *kinds.dates]
@@ -105,14 +103,13 @@ def ask_about_repeating_columns(
         if name in kinds.named_like_sides and overlap_of[name].bears_out_a_name
     ]
     if named:
-        if not any(map(names.names_a_draw, named)):
-            draft.ask(
-                f"The same cases come again for each label of {listed(named)}, and would be "
-                "scored as one model. If those are models, say so with --model-column "
-                "(model_column= in Python), and if quantile levels, with --quantile-column. "
-                "Give repeated fits of one model as --fold, and anything else as --by.",
-                _as_model_columns(tables, named),
-            )
+        draft.ask(
+            f"The same cases come again for each label of {listed(named)}, and would be "
+            "scored as one model. If those are models, say so with --model-column "
+            "(model_column= in Python), and if quantile levels, with --quantile-column. "
+            "Give repeated fits of one model as --fold, and anything else as --by.",
+            _as_model_columns(tables, named),
+        )
         return True
     unnamed = [name for name in columns if overlap_of[name].is_shared]
     if repeats_are_allowed or not unnamed:

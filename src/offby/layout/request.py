@@ -30,6 +30,8 @@ class Request:
     explored: tuple[str, ...] = ()  # searched for weak segments
     arrays: dict[str, Any] = field(default_factory=dict)  # as the user gave them, by column
     array_names: dict[str, str] = field(default_factory=dict)  # what to call each
+    quantile_levels: tuple[float, ...] = ()  # that metrics name, for distributions to supply
+    needs_ranges: bool = True  # whether a distribution's usual quantiles are wanted too
     named: frozenset[str] = frozenset()  # by a keyword, so that they must be readable
 
     def display_name(self, column: str) -> str:

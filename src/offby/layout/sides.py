@@ -18,31 +18,13 @@ from offby.layout.evidence import (
     census_of,
     labels_of,
 )
-from offby.layout.formats import Format
 from offby.layout.labels import LabelKinds
 from offby.layout.overlap import Overlap, closest, has_twin_sides, overlaps
 from offby.layout.ranges import levels_of_labels
 
-_SCORED_KINDS = ("quantile", "mean", "median")  # of a forecast hub's output
 _LABELS_SEEN = 100  # to tell whether a column's labels are models' names
 _LEAST_SHARED = 0.5  # of its cases, that each model's file must share with the largest
 _OTHER_SCALE = 3  # labels whose values differ by this factor may be different targets
-
-
-def ask_about_kinds(draft: Draft, rows: RowEvidence, tool: Format) -> None:
-    """Ask which kind of output to score, unless there is just one and offby can score it.
-
-    A forecast hub keeps quantiles, samples and categories in one column of values.
-    """
-    if tool.kind_column is None or not rows.has(tool.kind_column):
-        return
-    kinds = labels_of(rows, tool.kind_column)
-    if len(kinds) != 1 or kinds[0] not in _SCORED_KINDS:
-        draft.ask(
-            f"{tool.kind_column!r} has {listed(kinds)}. offby scores one kind at a time, of "
-            f"{', '.join(_SCORED_KINDS)}: choose it with --where {tool.kind_column}=KIND.",
-            *(["--where", f"{tool.kind_column}={kind}"] for kind in kinds if kind in _SCORED_KINDS),
-        )
 
 
 class SideRules:
@@ -68,6 +50,7 @@ class SideRules:
             name
             for name in free
             if names.names_quantile_levels(name) or name in tool.quantile_column
+            if name != self._draft.layout.sample_column
         ]
         of_models = [
             name for name in free if names.names_a_model(name) or name in tool.model_column
@@ -88,10 +71,14 @@ class SideRules:
         """
         rows, bases = self._rows, self._bases
         overlap_of = overlaps(rows, [*of_levels, *of_models], bases)
-        other_sides = [*of_levels, *self._draft.layout.sides]
-        for strata in (other_sides, [*other_sides, *self._kinds.repeat_reasons]):
+        layout = self._draft.layout
+        other_sides = [*of_levels, *(name for name in layout.sides if name != layout.sample_column)]
+        with_repeats = [*other_sides, *self._kinds.repeat_reasons]
+        for strata in (other_sides, with_repeats, [*with_repeats, *layout.sides]):
             for column, overlap in overlap_of.items():
-                given = [name for name in strata if name != column and rows.has(name)]
+                given = [
+                    name for name in dict.fromkeys(strata) if name != column and rows.has(name)
+                ]
                 if given and not overlap.bears_out_a_name:
                     within = overlaps(rows, [column], bases, given)[column]
                     overlap_of[column] = closest(overlap, within)
@@ -118,10 +105,11 @@ class SideRules:
         """Take the first of the columns whose labels hold the same cases as that of the models.
 
         Failing that, a column serves that has just the labels asked for, or that names the one
-        model of a table of quantiles.
+        model of a table of quantiles or samples.
         """
         draft, rows = self._draft, self._rows
         asked_for = list(draft.layout.chosen.values())
+        has_pieces = draft.layout.quantile_column or draft.layout.sample_column
         if sharing := [name for name in columns if self._holds_sides(name, overlap_of[name])]:
             reason = "named like a column of models, and each holds the same cases"
             draft.decide(reason, sharing[:1], model_column=(sharing[0],))
@@ -131,7 +119,7 @@ class SideRules:
             draft.decide(
                 "it holds the model that is asked for", holding, model_column=(holding[0],)
             )
-        elif draft.layout.quantile_column and columns and overlap_of[columns[0]].sides == 1:
+        elif has_pieces and columns and overlap_of[columns[0]].sides == 1:
             draft.decide("it names the only model", columns[:1], model_column=(columns[0],))
         else:
             self._ask_about_unpaired_models(columns)
@@ -193,21 +181,21 @@ def are_model_names(labels: list[str]) -> bool:
     return len(labels) > 1 and bool(np.mean(are_named) > 0.5)
 
 
-def ask_about_samples(
+def find_samples(
     draft: Draft, rows: RowEvidence, columns: list[str], bases: list[Basis], given: list[str]
 ) -> None:
-    """Ask about any of the columns that numbers the samples of a forecast, which are not scored.
+    """Set the column that numbers the draws of each forecast, if one of these columns does.
 
     It must be named so, and its labels must hold the same cases among rows that agree in `given`.
     """
+    if draft.layout.sample_column or draft.layout.quantile_column:
+        return
     named = list(filter(names.names_a_draw, columns))
     for column, overlap in overlaps(rows, named, bases, given).items():
         if overlap.bears_out_a_name:
-            draft.ask(
-                f"{column!r} numbers the samples of each forecast, which offby does not score. "
-                "Give their median or their quantiles; or, to score each sample, add --by "
-                f"{column}."
-            )
+            reason = "named like the number of a sample, and each holds the same cases"
+            draft.decide(reason, [column], sample_column=column)
+            return
 
 
 def ask_about_targets(draft: Draft, rows: RowEvidence, columns: list[str], keys: list[str]) -> None:

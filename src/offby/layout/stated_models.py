@@ -9,8 +9,12 @@ from dataclasses import replace
 from numbers import Real
 from typing import Any
 
+import numpy as np
+
 from offby import names
 from offby.errors import NameIndex, OffbyError
+from offby.forecasts import Normal, Samples
+from offby.layout import distributions
 from offby.layout.arguments import ColumnFinder, by_name, is_a_frame
 from offby.layout.evidence import Header, Headers
 from offby.layout.ranges import by_level, families_in, find_families, with_ranges
@@ -37,6 +41,10 @@ class _ModelFinder:
 
         It is called `name`. Where that is only the text that was typed, the tables' spelling wins.
         """
+        if isinstance(given, Normal):
+            return self._from_normal(name, given)
+        if isinstance(given, Samples):
+            return self._from_samples(name, given.draws)
         if isinstance(given, Mapping):
             return self._from_levels(name, given)
         is_typed = isinstance(given, str) and name == given
@@ -44,6 +52,28 @@ class _ModelFinder:
             return replace(self._forecasts[spelled], name=spelled if is_typed else name)
         column = self._finder.column(given, name)
         return Forecast(column if is_typed else name, point=column)
+
+    def _from_normal(self, name: str, given: Normal) -> Forecast:
+        """The model with these means and standard deviations, each a column or an array."""
+        std = given.std
+        if isinstance(std, Real) and not isinstance(given.mean, str):
+            std = np.full(np.shape(given.mean)[:1], float(std))
+        mean = self._finder.column(given.mean, name)
+        return Forecast(name, mean, std=self._finder.column(std, f"deviation of {name}"))
+
+    def _from_samples(self, name: str, draws: Any) -> Forecast:
+        """The model with these draws: names of columns, or a table with a row for each case."""
+        if is_a_frame(draws) or (len(np.shape(draws)) == 1 and all(map(_is_text, draws))):
+            columns = list(by_name(draws if is_a_frame(draws) else list(draws), "draw").values())
+        else:
+            columns = list(np.transpose(draws)) if len(np.shape(draws)) == 2 else []
+        if not columns:
+            raise OffbyError(
+                f"The samples of {name!r} must be a list of columns' names, or a 2-D array with a "
+                "row for each case."
+            )
+        labelled = ((draw, f"draw {number} of {name}") for number, draw in enumerate(columns))
+        return Forecast(name, samples=tuple(self._finder.column(*pair) for pair in labelled))
 
     def _from_levels(self, name: str, given: Mapping[Any, Any]) -> Forecast:
         """The model in a mapping of quantile levels, and perhaps "point", to columns or arrays."""
@@ -60,6 +90,11 @@ class _ModelFinder:
         }
         point = self._finder.column(given["point"], name) if "point" in given else None
         return Forecast(name, point, by_level(quantiles))
+
+
+def _is_text(given: object) -> bool:
+    """Whether something that the user gave is text, and so may name a column."""
+    return isinstance(given, str)
 
 
 def with_stated_models(
@@ -118,11 +153,16 @@ def _models_of_layout(layout: Layout, header: Header) -> dict[str, Forecast]:
 
 
 def _models_of_ranges(header: Header, taken: set[str]) -> dict[str, Forecast]:
-    """The models that have only quantiles or bounds, by name, so that a keyword can choose one."""
+    """The models that no single column is named after, by name, for a keyword to choose from."""
     families = families_in(header, [name for name in header.names if name not in taken])
     models = [
         family.as_model() for family in families if family.is_central or family.has_median_and_range
     ]
+    models += distributions.sample_families(header, taken)
+    means = [Forecast(name, name) for name in header.names if distributions.names_a_mean(name)]
+    models += map(
+        distributions.named_by_owner, distributions.with_deviations(means, header, taken, "")
+    )
     return {model.name: model for model in models if not header.has(model.name)}
 
 
@@ -162,5 +202,5 @@ def _refuse_keys_and_spreads(columns: list[str]) -> None:
         if (is_a_key or is_a_spread) and not names.names_a_learner(name):
             raise OffbyError(
                 f"The frame of predictions has {name!r}, which would be scored as a model. Leave "
-                "it out or, if it is one, pass a dict of the columns."
+                "it out, give it in offby.Normal or, if it is a model, pass a dict of the columns."
             )

@@ -1,6 +1,6 @@
 """Rule 5, for columns: where a name leaves a doubt, the values must bear it out."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -37,6 +37,21 @@ class Doubts:
     def is_empty(self) -> bool:
         """Whether nothing is in doubt. The choices are no doubt, and only go with a question."""
         return self == Doubts(choices=self.choices)
+
+    def renamed(self, names_by_column: dict[str, str]) -> "Doubts":
+        """The same doubts, once the models that were proposed by their columns have their names."""
+
+        def names_of(columns: list[str]) -> list[str]:
+            return [names_by_column.get(column, column) for column in columns]
+
+        return replace(
+            self,
+            perhaps_features=names_of(self.perhaps_features),
+            of_another_measure=names_of(self.of_another_measure),
+            unnamed=names_of(self.unnamed),
+            learners=names_of(self.learners),
+            beside_named=names_of(self.beside_named),
+        )
 
 
 class _Drawn:
@@ -89,7 +104,7 @@ def bear_out(draft: Draft, doubts: Doubts, stacks: list[RowEvidence]) -> None:
 
 def _central_column(model: Forecast) -> str:
     """The column that stands for a model: its point, or else its median, or else its first end."""
-    return model.point or model.quantiles.get("0.5") or model.ends[0]
+    return model.point or model.quantiles.get("0.5") or model.columns[0]
 
 
 def _is_competitive(model: str, likenesses: dict[str, Likeness]) -> bool:

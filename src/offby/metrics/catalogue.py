@@ -7,7 +7,7 @@ from functools import lru_cache
 import numpy as np
 
 from offby.errors import OffbyError, unknown_name
-from offby.metrics import errors_in_units, ranges, ratios, relative, skill
+from offby.metrics import distributions, errors_in_units, ranges, ratios, relative, skill
 from offby.metrics.definition import Centred, Entry, Mean, Metric, Rows
 
 DEFAULT_PANEL = ("mae", "medae", "rmse", "mbe", "quantile@0.9", "wape", "r2")
@@ -20,6 +20,7 @@ _ENTRIES: list[Entry] = [
     *relative.ENTRIES,
     *skill.ENTRIES,
     *ranges.ENTRIES,
+    *distributions.ENTRIES,
     *ratios.ENTRIES,
 ]
 # By the name in a key: what comes before any `@`.

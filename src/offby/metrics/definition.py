@@ -16,9 +16,28 @@ RowValues = NDArray[np.number | np.bool_]  # one for each row
 Term = Callable[["Rows"], RowValues]  # an elementwise expression, such as the absolute error
 Unit = Literal["target", "squared", "percent", "none"]
 Better = Literal["lower", "higher", "zero"]
-# A further column: a quantile, by its level; the ends of a range that states no level; or the
-# naive forecast's mean absolute or mean squared miss in the row's history.
-Extra = float | Literal["low", "high", "scale", "squared scale"]
+# A further column: a quantile, by its level; the ends of a range that states no level; the naive
+# forecast's mean absolute or mean squared miss in the row's history; a normal forecast's standard
+# deviation; or a figure of a forecast's samples, which `metrics.draws` describes.
+Extra = (
+    float
+    | Literal["low", "high", "scale", "squared scale", "sigma"]
+    | Literal["median", "crps", "draws", "lowest", "deviation", "pit low", "pit high", "surprise"]
+)
+
+
+class FurtherLevel(float):
+    """The level of a quantile that a distribution supplies only because some metric names it.
+
+    It finds its column as any level does, but is none of the model's own levels. So WIS and the
+    verdicts on ranges do not depend on which other metrics are asked for.
+    """
+
+
+def levels_among(columns: Collection[Extra]) -> list[float]:
+    """The levels of a model's own quantiles, rising."""
+    levels = (name for name in columns if isinstance(name, float))
+    return sorted(level for level in levels if not isinstance(level, FurtherLevel))
 
 
 class Rows:
@@ -37,7 +56,7 @@ class Rows:
     @property
     def levels(self) -> list[float]:
         """The levels of the model's quantiles, rising."""
-        return sorted(name for name in self.columns if isinstance(name, float))
+        return levels_among(self.columns)
 
     def range(self, level: float | None) -> tuple[Floats, Floats]:
         """The ends of the central range with this coverage, or of one that states none."""
@@ -95,7 +114,7 @@ def central_levels(columns: Collection[Extra]) -> list[float | None]:
 
     A range that states no level comes last, as None.
     """
-    lows = [name for name in columns if isinstance(name, float) and name < 0.5]
+    lows = [level for level in levels_among(columns) if level < 0.5]
     candidates = [*sorted(rounded_level(1 - 2 * low) for low in lows), None]
     return [level for level in candidates if all(end in columns for end in ends_of(level))]
 
@@ -206,6 +225,7 @@ class Metric:
     # the value, which only a fault makes negative. "root": for its root. "log": as factors of the
     # root of 1 − the value.
     steadied: Literal["plain", "size", "root", "log"] = "plain"
+    is_logarithmic: bool = False  # a difference of 0.02 in it is itself a change of about 2%
     gradient: Term | None = None  # of a loss, the mean of one term, with respect to the prediction
     # Words for the reference page:
     meaning: str = ""
@@ -217,6 +237,11 @@ class Metric:
     def info(self) -> MetricInfo:
         """What a result keeps of it: plain data, without the recipe."""
         return MetricInfo(self.key, self.label, self.unit, self.better, self.meaning, self.ideal)
+
+    @property
+    def is_an_error(self) -> bool:
+        """Whether it is a loss that starts at 0, so that a ratio of two values means something."""
+        return self.better == "lower" and self.bounds[0] == 0
 
     @property
     def needs_history(self) -> bool:

@@ -8,7 +8,7 @@ from offby.metrics.definition import Entry, Exclusion, Mean, Metric, Quantile, e
 from offby.metrics.errors_in_units import NOT_NEGATIVE, spelled
 
 _ZERO_ACTUAL = Exclusion(lambda rows: rows.actual == 0, "an actual value of 0")
-_NO_HISTORY = "a flat or too short history"
+_NO_HISTORY = "the history is flat, or too short,"
 _NO_LOGARITHM = Exclusion(
     lambda rows: np.minimum(rows.actual, rows.predicted) <= -1,
     "an actual or predicted value at or below -1",
@@ -89,12 +89,12 @@ RMSLE = Metric(
 )
 MASE = Metric(
     "mase",
-    Mean(terms.scaled_error),
+    Mean(terms.scaled_error, lambda rows: rows.columns["scale"] > 0, then=np.divide),
     label="MASE",
     unit="none",
     bounds=NOT_NEGATIVE,
     needs=("scale",),
-    excludes=(Exclusion(lambda rows: rows.columns["scale"] == 0, _NO_HISTORY),),
+    zero_divisor=_NO_HISTORY,
     instead="WAPE (wape)",
     meaning="Mean absolute scaled error: the miss against a naive forecast's miss in training.",
     formula="mean(|e| / scale), where a series' scale is mean(|y_train[t] − y_train[t − season]|)",
@@ -104,12 +104,16 @@ MASE = Metric(
 
 RMSSE = Metric(
     "rmsse",
-    Mean(terms.scaled_squared_error, then=np.sqrt),
+    Mean(
+        terms.scaled_squared_error,
+        lambda rows: rows.columns["squared scale"] > 0,
+        then=lambda scaled, share: np.sqrt(scaled / share),
+    ),
     label="RMSSE",
     unit="none",
     bounds=NOT_NEGATIVE,
     needs=("squared scale",),
-    excludes=(Exclusion(lambda rows: rows.columns["squared scale"] == 0, _NO_HISTORY),),
+    zero_divisor=_NO_HISTORY,
     instead="RMSE (rmse)",
     meaning="Root mean squared scaled error: as MASE, with large misses counting more.",
     formula="sqrt(mean(e² / scale)), where a series' scale is "

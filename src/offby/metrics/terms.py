@@ -45,12 +45,18 @@ def relative_error(rows: Rows) -> Floats:
 
 def scaled_error(rows: Rows) -> Floats:
     """|error| over the naive forecast's mean absolute miss in training. Its mean is MASE."""
-    return rows[absolute_error] / rows.columns["scale"]
+    return _over_scale(rows[absolute_error], rows.columns["scale"])
 
 
 def scaled_squared_error(rows: Rows) -> Floats:
     """error² over the naive forecast's mean squared miss in training, for RMSSE."""
-    return rows[squared_error] / rows.columns["squared scale"]
+    return _over_scale(rows[squared_error], rows.columns["squared scale"])
+
+
+def _over_scale(misses: Floats, scales: Floats) -> Floats:
+    """Each miss over its scale, or 0 for a row with none, which the mean then does not count."""
+    scaled: Floats = np.divide(misses, scales, out=np.zeros(len(misses)), where=scales > 0)
+    return scaled
 
 
 def symmetric_error(rows: Rows) -> Floats:

@@ -18,6 +18,7 @@ from offby.plot.ranges import coverage, coverage_by_band
 from offby.plot.scatter import error_against_predicted, outliers, predicted_against_actual
 from offby.plot.stress_curves import stress
 from offby.plot.traces import series, tiles
+from offby.plot.uncertainty import error_against_deviation, pit
 
 __all__ = [
     "bands",
@@ -25,6 +26,7 @@ __all__ = [
     "coverage_by_band",
     "differences",
     "drift",
+    "error_against_deviation",
     "error_against_predicted",
     "error_distribution",
     "fan",
@@ -32,6 +34,7 @@ __all__ = [
     "horizon",
     "outliers",
     "over_time",
+    "pit",
     "predicted_against_actual",
     "reliability",
     "segment_differences",

@@ -53,7 +53,7 @@ def error_distribution(result: Report, model: str | None = None, *, ax: Axes | N
     style.number_axis(ax.xaxis)
     ax.yaxis.set_major_formatter(PercentFormatter(1))
     note = ""
-    if sample.curve_rows < result.rows.scored:
+    if sample.curve_rows < result.rows_of(result.best):
         note = f"Curves from a sample of {sample.curve_rows:,} rows; marks from all."
     style.add_title(ax, "What share is within a given miss", note)
     if len(curves) > 1:

@@ -37,8 +37,10 @@ def fan(result: Report, model: str | None = None, *, ax: Axes | None = None) -> 
     It runs along the latest stretch of one series or, without a time, along the prediction.
     Without either, the rows are in the order of their lower ends.
     """
-    setup, sample = result.setup, result.plotted.stretch or result.plotted
+    setup = result.setup
     model = models_with_ranges(result)[0] if model is None else setup.model(model)
+    result = result.on_rows_of(model)
+    sample = result.plotted.stretch or result.plotted
     if not (sampled_ranges := sample.ranges.get(model)):
         raise OffbyError(f"{model!r} has no ranges to plot.")
     levels = [nearest_level(result.profile(model), wanted) for wanted in _LEVELS]

@@ -21,6 +21,7 @@ def predicted_against_actual(
     """One model, the best by default. Perfect predictions lie on the diagonal."""
     require_points(result)
     setup, model = result.setup, named_or_best(result, model)
+    result = result.on_rows_of(model)
     ax = style.styled_axes(ax)
     actual, predicted = result.plotted.actual, result.plotted.predicted[model]
     if log_floor := _log_floor(actual, predicted):
@@ -54,6 +55,7 @@ def error_against_predicted(
     """One model, the best by default. A funnel shows errors that grow; a slope shows bias."""
     require_points(result)
     setup, model = result.setup, named_or_best(result, model)
+    result = result.on_rows_of(model)
     ax = style.styled_axes(ax)
     actual, predicted = result.plotted.actual, result.plotted.predicted[model]
     error = actual - predicted
@@ -82,6 +84,7 @@ def outliers(result: Report, model: str | None = None, *, ax: Axes | None = None
     """One model's errors on a scale that holds them all, with a ring round its worst rows."""
     require_points(result)
     setup, model = result.setup, named_or_best(result, model)
+    result = result.on_rows_of(model)
     ax = style.styled_axes(ax)
     actual, predicted = result.plotted.actual, result.plotted.predicted[model]
     draw_dots(ax, predicted, actual - predicted, style.colour(setup, model))

@@ -38,6 +38,7 @@ def series(
     """
     require_points(result)
     model = named_or_best(result, model)
+    result = result.on_rows_of(model)
     ax = style.styled_axes(ax)
     sample = _sample_to_draw(result, along)
     rows = _place_rows(ax, result, sample, along)
@@ -62,6 +63,7 @@ def tiles(
     """
     require_points(result)
     model = named_or_best(result, model)
+    result = result.on_rows_of(model)
     axes = _three_axes(ax)
     profile, sample = result.profile(model), result.plotted
     bars = {"MAE": profile.mae or 0, "RMSE": profile.rmse or 0, "Median error": profile.medae or 0}

@@ -1,12 +1,18 @@
 """From tables to cases: a row for each case, with a column for each piece of each model."""
 
 from dataclasses import replace
-from functools import partial
+from functools import partial, reduce
+
+import numpy as np
 
 from offby import names, wording
-from offby.engine.parts import Part
+from offby.array_types import Mask
+from offby.engine.parts import Part, numbers_in
 from offby.layout.request import Request
-from offby.prepare import ranges
+from offby.metrics.draws import USUAL_LEVELS, DrawSummariser
+from offby.options import Options
+from offby.predictions import Model
+from offby.prepare import distributions, ranges, transforms
 from offby.prepare.cases import Cases
 from offby.prepare.horizon import with_horizon
 from offby.prepare.partners import without_partners
@@ -28,6 +34,7 @@ def assembled(
     sources: Sources,
     layout: Layout,
     request: Request,
+    options: Options,
     *,
     tables: list[SourceTable],
     actual_tables: list[SourceTable],
@@ -35,15 +42,26 @@ def assembled(
     """The cases in some tables, a row for each case and repeat, with ranges and horizons set."""
     require_few_models(len(layout.models))
     stacks = sources.stacks(layout, tables, actual_tables)
+    usual_levels = distributions.usual_levels(request, layout.level)
+    judges_spread = options.confidence is not None
     if len(stacks) == 1 and not layout.sides and layout.files == "stacked":
         cases = _already_wide(stacks[0], layout, request)
     else:
         stacks = without_partners(stacks, sources.unfiltered(layout, tables, actual_tables), layout)
-        cases = widened(stacks, layout, request, actuals_apart=bool(actual_tables))
+        levels = tuple(sorted({*usual_levels, *request.quantile_levels}))
+        transform = transforms.TRANSFORMS.get(options.transform or "")
+        summariser = DrawSummariser(levels, judges_spread, transform)
+        cases = widened(stacks, layout, request, bool(actual_tables), summariser)
 
+    if layout.skips_unpredicted:
+        cases = cases.only(partial(_has_any_prediction, cases.models), "no forecast")
+    models = ranges.without_blank_ranges(cases.store, cases.models)
+    cases = distributions.with_checked_deviations(replace(cases, models=tuple(models)))
+    cases = _on_the_scale_to_score(cases, options.transform)
     store = ranges.with_middles(cases.store, cases.models)
-    models = ranges.without_blank_ranges(store, cases.models)
-    models, notes_on_levels = ranges.on_shared_levels(models, layout.level)
+    models, notes_on_levels = ranges.on_shared_levels(list(cases.models), layout.level)
+    cases = replace(cases, store=store, models=tuple(models))
+    cases = distributions.with_distributions(cases, usual_levels, judges_spread)
     notes = (
         *_notes_on_unscored_columns(layout),
         *_notes_on_folds(layout),
@@ -51,8 +69,24 @@ def assembled(
         *cases.notes,
         *ranges.notes_on_ranges(_scored_forecasts(layout), request.array_names),
         *notes_on_levels,
+        *distributions.notes_on_kinds(cases.models),
     )
-    return with_horizon(replace(cases, store=store, models=tuple(models), notes=notes))
+    return with_horizon(replace(cases, notes=notes))
+
+
+def _has_any_prediction(models: tuple[Model, ...], part: Part) -> Mask:
+    """Which rows have a value in some column of some model."""
+    columns = [column for model in models for column in model.columns if column in part]
+    is_blank = reduce(np.logical_and, (np.isnan(numbers_in(part, column)) for column in columns))
+    return np.asarray(~is_blank)
+
+
+def _on_the_scale_to_score(cases: Cases, transform: str | None) -> Cases:
+    """The cases after any transform or, without one, with a note if their names suggest one."""
+    if transform is None:
+        return replace(cases, notes=(*cases.notes, *transforms.notes_on_logarithms(cases)))
+    levels = sorted({*USUAL_LEVELS, *cases.request.quantile_levels})
+    return transforms.transformed(distributions.normals_as_quantiles(cases, levels), transform)
 
 
 def _already_wide(stack: Stack, layout: Layout, request: Request) -> Cases:

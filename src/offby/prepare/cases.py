@@ -48,6 +48,7 @@ class Cases:
     left_out: Mapping[str, int] = field(default_factory=dict)  # rows so far, by reason
     notes: tuple[str, ...] = ()  # for the report, on how the rows were read and chosen
     overrun: str | None = None  # a sentence, if the actual values stop well before the predictions
+    allows_gaps: bool = False  # a row is scored if any model predicts it
 
     @cached_property
     def sieve(self) -> Sieve:
@@ -61,6 +62,7 @@ class Cases:
             time=Label(layout.time) if layout.time else None,
             required_labels=[Label(name) for name in required_labels if name],
             collected=columns_to_collect(layout, self.request, self.store),
+            allows_gaps=self.allows_gaps,
         )
 
     @cached_property

@@ -15,6 +15,7 @@ from offby.options import Options
 from offby.predictions import Predictions, Schema
 from offby.prepare.almost_numbers import notes_on_almost_numbers
 from offby.prepare.cases import Cases, filtered_store
+from offby.prepare.history import notes_on_flat_history
 from offby.prepare.keys import CrossedKey, LabelKey
 from offby.prepare.refusals import refuse_faults
 from offby.prepare.schema import schema_of
@@ -42,7 +43,7 @@ def finished(cases: Cases, options: Options, provenance: Provenance) -> Predicti
     store = _scored_rows(cases)
     schema = schema_of(cases, store, options)
     store = _with_stored_codes(store, schema)
-    setup = _setup(cases, schema, options, provenance)
+    setup = _setup(cases, store, schema, options, provenance)
     gaps = {model.name: survey.rows_lacking(model.name) for model in cases.models}
 
     def first_alone() -> Predictions:
@@ -63,6 +64,7 @@ def finished(cases: Cases, options: Options, provenance: Provenance) -> Predicti
         first_alone_lacks=survey.first_alone_lacks,
         first_alone=first_alone if others_cost_it_rows else None,
         overrun=cases.overrun,
+        has_gaps=cases.allows_gaps and max(gaps.values()) > survey.left_out[MISSING_PREDICTION],
         are_training_rows=holds_only_training_rows(cases.layout),
         largest_share=survey.largest_actual / abs(survey.actual_sum) if survey.actual_sum else 0,
     )
@@ -113,7 +115,9 @@ def _row_counts(cases: Cases) -> RowCounts:
     return RowCounts(survey.scored_rows + sum(left_out.values()), survey.scored_rows, left_out)
 
 
-def _setup(cases: Cases, schema: Schema, options: Options, provenance: Provenance) -> Setup:
+def _setup(
+    cases: Cases, scored: Store, schema: Schema, options: Options, provenance: Provenance
+) -> Setup:
     """The record of what is scored and how, for results to carry. The metrics are added later."""
     layout, request = cases.layout, cases.request
     models = tuple(model.name for model in cases.models)
@@ -124,7 +128,11 @@ def _setup(cases: Cases, schema: Schema, options: Options, provenance: Provenanc
         source=provenance.source,
         input_paths=provenance.input_paths,
         is_paired=provenance.is_paired,
-        notes=(*cases.notes, *notes_on_almost_numbers(cases, schema)),
+        notes=(
+            *cases.notes,
+            *notes_on_almost_numbers(cases, schema),
+            *notes_on_flat_history(scored, schema),
+        ),
         actual=request.display_name(layout.actual),
         models=models,
         metrics=(),
@@ -134,7 +142,8 @@ def _setup(cases: Cases, schema: Schema, options: Options, provenance: Provenanc
         cluster=schema.cluster.name if schema.cluster else None,
         series=None if schema.series is None else schema.series.name,
         season=None if schema.scale is None else int(options.season),
-        unit=options.unit or None,
+        unit=None if options.takes_logarithms else options.unit or None,
+        transform=options.transform,
         baseline=_baseline_name(options, models),
         margin=options.margin,
         confidence=None if options.confidence is None else float(options.confidence),

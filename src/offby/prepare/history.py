@@ -1,5 +1,6 @@
 """The scales of MASE and RMSSE: how far each series' naive forecast missed in its history."""
 
+import operator
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
@@ -11,8 +12,9 @@ import pyarrow as pa
 from offby.array_types import ArrowArray, Floats, Indices, Integers
 from offby.engine.parts import Part, labels_in, numbers_in, size_of
 from offby.engine.store import ROW, Store
-from offby.errors import OffbyError
+from offby.errors import OffbyError, counted
 from offby.groups import Key
+from offby.predictions import Schema
 from offby.prepare.calendars import Calendar
 from offby.prepare.cases import Cases
 from offby.prepare.keys import CrossedKey, LabelKey, LabelReader, too_many_values
@@ -26,6 +28,7 @@ from offby.prepare.naive import (
 )
 from offby.prepare.stack import Stack
 from offby.prepare.times import require_time
+from offby.prepare.transforms import transformed_history
 from offby.prepare.values import hashed, is_date, is_ordinal
 from offby.read.arrays import bad_rows_error
 from offby.read.columns import Label, Number
@@ -74,7 +77,9 @@ class _ScaleGroups(NamedTuple):
     last_times: Floats | None  # the latest history that each may use; None for all of it
 
 
-def find_scales(cases: Cases, history: Stack, season: int) -> tuple[Scales, str]:
+def find_scales(
+    cases: Cases, history: Stack, season: int, transform: str | None
+) -> tuple[Scales, str]:
     """The scales of the cases' rows, and a note on where they come from.
 
     A row's scale uses the history up to its cutoff, or else up to its series' first forecast, so
@@ -102,7 +107,8 @@ def find_scales(cases: Cases, history: Stack, season: int) -> tuple[Scales, str]
         group_series=groups.series,
         group_last_times=groups.last_times,
     )
-    coded = history.store.view(partial(_with_series_codes, series, series_column))
+    values = transformed_history(history, actual, transform) if transform else history.store
+    coded = values.view(partial(_with_series_codes, series, series_column))
     errors = naive_errors(coded, forecast)
     _refuse_faults(errors, time, history.place)
     if not errors.parts_per_series.any():
@@ -112,6 +118,20 @@ def find_scales(cases: Cases, history: Stack, season: int) -> tuple[Scales, str]
     order = f"in order of {time}" if time else "in row order"
     note = f"MASE is scaled by {actual} in {history.tables[0].source}, {order}."
     return _mean_errors(groups.key, errors), note
+
+
+def notes_on_flat_history(scored: Store, schema: Schema) -> list[str]:
+    """A note that counts the rows which have no scale, and which MASE therefore leaves out."""
+    if schema.scale is None:
+        return []
+    rows = scored.reduce(
+        lambda part, _: np.count_nonzero(numbers_in(part, SCALE) == 0), operator.add
+    )
+    if not 0 < rows < len(scored):
+        return []
+    return [
+        f"MASE and RMSSE leave out {counted(int(rows))} with a flat history, or too short a one."
+    ]
 
 
 def _calendar_of(history: Store, time: Label, series: Label | None) -> Calendar:

@@ -58,7 +58,8 @@ def _matched_by_keys(plan: PairingPlan, bucket: Part, sides: Indices) -> Matchin
     actual_rows = first_rows(keys[sides == 0], len(is_predicted))
     # A row with nothing to pair with is left out, so it may repeat.
     has_partner = (is_predicted & (actual_rows >= 0))[keys] if plan.actuals_apart else None
-    matching = _with_repeats_settled(matching, bucket, sides, has_partner)
+    earlier_rows = _earlier_rows(plan, bucket, sides, matching)
+    matching = _with_repeats_settled(matching, bucket, sides, earlier_rows, has_partner)
     if plan.actuals_apart and plan.prediction_keys:
         return _with_actuals_shared(matching, keys, actual_rows, is_predicted)
     return matching
@@ -70,15 +71,27 @@ def _rows_by_side(sides: Indices, cases: Indices, side_count: int, case_count: i
     return rows.reshape(side_count, case_count)
 
 
+def _earlier_rows(plan: PairingPlan, bucket: Part, sides: Indices, matching: Matching) -> Indices:
+    """For each row, the first with its side, its case and any number of a draw: mostly itself."""
+    firsts: Indices = matching.rows_by_side[sides, matching.case_of_row]
+    if plan.sample_column is None:
+        return firsts
+    draws = combination_codes([firsts, bucket[Label(plan.sample_column)]])
+    return first_rows(draws)[draws]
+
+
 def _with_repeats_settled(
-    matching: Matching, bucket: Part, sides: Indices, has_partner: Mask | None
+    matching: Matching,
+    bucket: Part,
+    sides: Indices,
+    earlier_rows: Indices,
+    has_partner: Mask | None,
 ) -> Matching:
     """The matching with its first harmful repeat recorded, and each harmless one a case apart.
 
     A repeated row is harmful if it has a partner to multiply. None stands for all having one.
     """
     cases, (side_count, case_count) = matching.case_of_row, matching.rows_by_side.shape
-    earlier_rows = matching.rows_by_side[sides, cases]
     is_repeat = earlier_rows != np.arange(len(cases))
     is_harmful = is_repeat if has_partner is None else is_repeat & has_partner
     if is_harmful.any():

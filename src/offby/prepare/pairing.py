@@ -10,6 +10,8 @@ from offby.engine import parts as engine
 from offby.engine.parts import Column, Part, labels_in, numbers_in, size_of
 from offby.engine.store import Store
 from offby.errors import OffbyError
+from offby.predictions import DerivedColumn
+from offby.prepare.long_samples import figures_by_case
 from offby.prepare.matching import matched_rows
 from offby.prepare.pairing_audit import (
     EXTRA_CASES,
@@ -54,7 +56,8 @@ def paired(plan: PairingPlan, rows: Store, place: OriginPlacer) -> tuple[Store, 
 
 def _bucketed(plan: PairingPlan, rows: Store) -> Store:
     """The rows in parts that each hold whole cases. A part too large for memory is refused."""
-    count = -(-len(rows) // engine.PART_ROWS)
+    columns = 1 + max((prediction.number for prediction in plan.predictions), default=0)
+    count = -(-len(rows) // engine.rows_per_part(columns))
     parts = rows.parts.spilling() if len(rows) > _MOST_ROWS_IN_MEMORY else rows.parts
     buckets = Store(parts.shuffle(partial(_buckets_of_rows, plan, count), count))
     if max(buckets.sizes) > _MOST_ROWS_IN_A_BUCKET:
@@ -109,8 +112,7 @@ class _BucketPairer:
         for column in plan.carried:
             cases[column] = self._carried(column)
         for prediction in plan.predictions:
-            unpaired = bucket[SideColumn(prediction.number)]
-            cases[prediction] = _taken(unpaired, self._rows_by_side[prediction.side])
+            cases |= self._predicted(prediction, numbers_in(cases, plan.actual))
         cases[SourceRow(None)] = self._origins_of(actual_rows)
         for side in plan.traced_sides:
             cases[SourceRow(side)] = self._origins_of(self._rows_by_side[side])
@@ -119,6 +121,15 @@ class _BucketPairer:
             cases = engine.rows_of(cases, np.flatnonzero(self._is_kept))
         cases[_AUDIT] = np.broadcast_to(np.array(self._audit), size_of(cases))
         return cases
+
+    def _predicted(self, prediction: SideColumn, actuals: Numbers) -> Part:
+        """One side's prediction for each case or, where its rows are draws, their figures."""
+        unpaired = numbers_in(self._bucket, SideColumn(prediction.number))
+        if (summariser := self._plan.summariser) is None:
+            return {prediction: _taken(unpaired, self._rows_by_side[prediction.side])}
+        rows = np.flatnonzero(numbers_in(self._bucket, SIDE) == prediction.side)
+        figures = figures_by_case(summariser, unpaired[rows], self._case_of_row[rows], actuals)
+        return {DerivedColumn(prediction, name, True): values for name, values in figures.items()}
 
     def _first_rows_with(self, has_value: Mask) -> Indices:
         """For each case, its lead row if that has a value, or else its first that has, or -1."""

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 from offby.array_types import ArrowArray
 from offby.engine.parts import Part, labels_in, numbers_in
+from offby.metrics.draws import DrawSummariser
 from offby.prepare.repeats import as_key
 from offby.read.columns import Label, Number
 
@@ -59,6 +60,9 @@ class PairingPlan:
     carried: list[Number | Label]  # a case takes each from the first of its rows that has it
     compared: list[ComparedColumn]
     traced_sides: list[int]  # those that get a SourceRow column
+    # Where each row is one draw: the column that numbers them, and what to make of them.
+    sample_column: str | None = None
+    summariser: DrawSummariser | None = None
 
     def key_values(self, name: str, part: Part) -> ArrowArray:
         """A part's values of one of the keys, which may be the actual value itself."""

@@ -33,7 +33,7 @@ def prepare(sources: Sources, layout: Layout, request: Request, options: Options
     higher levels are prepared too, and attached.
     """
     tables, actual_tables = sources.scored_tables(layout)
-    cases = assembled(sources, layout, request, tables=tables, actual_tables=actual_tables)
+    cases = assembled(sources, layout, request, options, tables=tables, actual_tables=actual_tables)
     cases, training = selection.held_out(cases)
     if split := layout.file_split:
         cases = _with_other_files_counted(cases, sources, split)
@@ -43,13 +43,14 @@ def prepare(sources: Sources, layout: Layout, request: Request, options: Options
                     sources,
                     layout,
                     request,
+                    options,
                     tables=training_tables,
                     actual_tables=sources.tables_named(split.training, sources.actuals)
                     or actual_tables,
                 )
                 training = _with_models_named_like(in_files, cases)
     if layout.history:
-        cases, training = _with_scales(cases, training, sources, int(options.season))
+        cases, training = _with_scales(cases, training, sources, options)
 
     provenance = _provenance(sources, layout, tables, actuals_apart=bool(actual_tables))
     predictions = _with_levels(cases, options, provenance)
@@ -113,14 +114,15 @@ def _without_split_words(name: str) -> tuple[str, ...]:
 
 
 def _with_scales(
-    cases: Cases, training: Cases | None, sources: Sources, season: int
+    cases: Cases, training: Cases | None, sources: Sources, options: Options
 ) -> tuple[Cases, Cases | None]:
     """The scored and the training cases, with the scales of MASE from the history if it has any."""
     if cases.request.sum_to:
         return cases.with_note("The history is not summed, so there is no MASE."), training
     if not len(cases.store):
         return cases, training
-    scales, note = find_scales(cases, sources.history_rows(cases.layout), season)
+    history = sources.history_rows(cases.layout)
+    scales, note = find_scales(cases, history, int(options.season), options.transform)
     cases = cases.with_store(cases.store.assign(scales.of_scored_rows), notes=(note,))
     if training is not None:
         training = training.with_store(training.store.assign(scales.of_other_rows))
@@ -147,6 +149,8 @@ def _predictions(
     A gate also learns what it cannot judge: stale series, and segments with no scored row.
     """
     is_gated = options.candidate is not None
+    if options.missing == "pairwise" and not (is_gated or cases.request.sum_to):
+        cases = replace(cases, allows_gaps=True)
     all_times = recent = cases
     if options.last is not None:
         stretch = latest_stretch(lowest or cases, options.last)
@@ -160,7 +164,7 @@ def _predictions(
     if cases.request.sum_to:
         # Faults are refused while they can be placed in a row. A gap is judged on the sums.
         refuse_faults(cases, replace(options, missing="drop"))
-        cases = summed(cases)
+        cases = replace(summed(cases), allows_gaps=options.missing == "pairwise" and not is_gated)
     return replace(finished(cases, options, provenance), unjudged=unjudged)
 
 

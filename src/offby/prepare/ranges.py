@@ -55,6 +55,12 @@ def model_of(forecast: Forecast) -> Model:
     if forecast.lower and forecast.upper:
         bounds = column_id(forecast.lower, is_low=True), column_id(forecast.upper, is_low=False)
     point = Number(forecast.point) if forecast.point else None
+    if forecast.samples:
+        draws = tuple(map(Number, forecast.samples))
+        return Model(forecast.name, point or draws[0], draws=draws)  # the median replaces that draw
+    if forecast.spread:
+        sigma = Number(forecast.spread)
+        return Model(forecast.name, point, sigma=sigma, has_variance=forecast.std is None)
     return model_with(forecast.name, point, quantiles, bounds)
 
 
@@ -127,11 +133,12 @@ def _middle_columns(middles: list[RangeMiddle], part: Part, _: int) -> Part:
 
 
 def without_blank_ranges(store: Store, models: tuple[Model, ...]) -> list[Model]:
-    """The models without any quantile or bounds that are blank in every row.
+    """The models without any quantile, bounds or deviation that are blank in every row.
 
     In a long table a model with no ranges has such blanks, which are not missing predictions.
     """
-    range_columns = [column for model in models for column in model.columns[1:]]
+    range_columns = [column for model in models for column in model.range_columns]
+    range_columns += [model.sigma for model in models if model.sigma is not None]
 
     def filled_in_part(part: Part, _: int) -> set[ColumnId]:
         return {column for column in range_columns if not np.isnan(numbers_in(part, column)).all()}
@@ -150,6 +157,8 @@ def _with_filled_ranges(model: Model, filled: set[ColumnId]) -> Model:
         if column in filled or column == model.point
     }
     bounds = model.bounds if filled.issuperset(model.bounds or ()) else None
+    if model.sigma not in filled:
+        model = replace(model, sigma=None, has_variance=False)
     given = _levels(quantiles, has_bounds=bounds is not None)
     blank = _levels(model.quantiles, has_bounds=model.bounds is not None) - given
     return replace(
@@ -194,7 +203,8 @@ def _with_stated_coverage(models: list[Model], coverage: float) -> list[Model]:
     A coverage that applies to no model is refused, as the user expected it to.
     """
     low, high = map(float, ends_of(coverage))
-    if not any(model.bounds or {low, high} <= set(model.quantiles) for model in models):
+    has_such_a_range = (model.bounds or {low, high} <= set(model.quantiles) for model in models)
+    if not (any(has_such_a_range) or any(model.is_a_distribution for model in models)):
         raise OffbyError(
             "level is the coverage of bounds such as pred_lower and pred_upper, and no model "
             "has those. Name them so, or leave level out."
@@ -225,7 +235,7 @@ def _note_on_shared_levels(shared: set[float]) -> str:
 
 
 def notes_on_ranges(forecasts: Sequence[Forecast], array_names: Mapping[str, str]) -> list[str]:
-    """A note, if any columns were taken as bounds or quantiles, for the user to check them by.
+    """A note, if any columns were taken as ranges or spreads, for the user to check them by.
 
     Arrays are not named, since the user passed them as such.
     """
@@ -234,4 +244,8 @@ def notes_on_ranges(forecasts: Sequence[Forecast], array_names: Mapping[str, str
         if forecast.ends and array_names.keys().isdisjoint(forecast.ends):
             first, last = forecast.ends[0], forecast.ends[-1]
             spans.append(first if first == last else f"{first} to {last}")
-    return [f"Ranges: {wording.joined(spans, _MOST_RANGES_NAMED)}."] if spans else []
+    spreads = [f.spread for f in forecasts if f.spread and f.spread not in array_names]
+    notes = [f"Ranges: {wording.joined(spans, _MOST_RANGES_NAMED)}."] if spans else []
+    if spreads:
+        notes.append(f"Forecasts are normal, with {wording.joined(spreads, _MOST_RANGES_NAMED)}.")
+    return notes

@@ -30,7 +30,7 @@ def refuse_faults(cases: Cases, options: Options) -> None:
     if not survey.scored_rows and len(incomplete) > 1:
         raise OffbyError(
             f"{listed(incomplete)} share no row: each row lacks one of them. Score one at a time, "
-            "with --predicted NAME and --missing drop."
+            "with --predicted NAME and --missing drop, or try --missing pairwise."
         )
     for subject, problem, advice in _rules(cases, options, incomplete):
         if fault := survey.faults.get((subject, problem)):
@@ -59,7 +59,7 @@ def _rules(cases: Cases, options: Options, incomplete: list[str]) -> list[_Fault
         _FaultRule(Number(layout.actual), "infinite", _ON_INFINITIES),
     ]
     rules += [_FaultRule(model.name, "infinite", _ON_INFINITIES) for model in cases.models]
-    if options.missing != "drop":
+    if options.missing == "error":
         advice = _advice_on_gaps(cases, incomplete)
         rules += [_FaultRule(model, "missing", advice) for model in incomplete]
     required_time = None if layout.time_is_optional else layout.time
@@ -72,7 +72,12 @@ def _rules(cases: Cases, options: Options, incomplete: list[str]) -> list[_Fault
 def _advice_on_gaps(cases: Cases, incomplete: list[str]) -> str:
     """The ways out of missing predictions, with those that suit ranges and long tables."""
     advice = _ON_MISSING_PREDICTIONS
-    if any(len(model.columns) > 1 for model in cases.models if model.name in incomplete):
+    if len(cases.models) > 1:
+        advice += " With --missing pairwise, each pair is compared on the rows that both have."
+    with_gaps = [model for model in cases.models if model.name in incomplete]
+    if any(model.is_a_distribution for model in with_gaps):
+        advice = f"A row that lacks its deviation or a sample counts as missing. {advice}"
+    elif any(model.range_columns for model in with_gaps):
         advice = f"A row that lacks one of its quantiles counts as missing. {advice}"
     layout = cases.layout
     if layout.model_column and not layout.chosen and len(incomplete) < len(cases.models):

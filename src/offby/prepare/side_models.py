@@ -70,7 +70,9 @@ def table_columns(model: Model) -> list[TableColumn]:
 def split_into_sides(stack: Stack, layout: Layout) -> tuple[Sides, list[SideRole]]:
     """A stack's rows split by file, model and quantile level, and what each side holds."""
     files_are_models = layout.files == "models" and len(stack.tables) > 1
-    sides = Sides.of(stack.store, layout.sides, stack.starts if files_are_models else None)
+    # The draws of a forecast stay in one side, as their numbers need not agree between forecasts.
+    splitting = [name for name in layout.sides if name != layout.sample_column]
+    sides = Sides.of(stack.store, splitting, stack.starts if files_are_models else None)
     _refuse_too_many_sides(sides, layout)
     level_column = layout.quantile_column
     # None where the labels cannot all be read as levels. A refusal then cites the first bad one.
@@ -192,6 +194,10 @@ def _paired_model(
 
 def _with_new_ids(model: Model, name: str, new_ids: Mapping[ColumnId, SideColumn]) -> Model:
     """The model under a new name, with its columns' ids after pairing, less any with none."""
+    if model.draws and all(draw in new_ids for draw in model.draws):
+        return Model(name, new_ids[model.point], draws=tuple(map(new_ids.get, model.draws)))
+    if model.sigma in new_ids:
+        return replace(model, name=name, point=new_ids[model.point], sigma=new_ids[model.sigma])
     bounds = None
     if model.bounds and all(end in new_ids for end in model.bounds):
         bounds = new_ids[model.bounds[0]], new_ids[model.bounds[1]]

@@ -104,6 +104,7 @@ class Sieve:
     time: Label | None
     required_labels: list[Label]  # to lack one is a fault in a scored row
     collected: dict[LabelReader, int]  # the columns whose distinct values to gather, with limits
+    allows_gaps: bool = False  # then only a row that every model lacks is left out
 
     def survey(self, part: Part, start: int) -> RowSurvey:
         """The whole survey of one part."""
@@ -158,6 +159,7 @@ class Sieve:
     def _sift_predictions(self, part: Part, sifting: "_Sifting") -> None:
         """Note each model's missing and infinite predictions, and leave out rows that any lacks."""
         some_model_lacks = np.zeros(size_of(part), bool)
+        every_model_lacks = np.ones(size_of(part), bool)
         # The first model comes last, so that the count of rows that it alone lacks is what stays.
         for model in reversed(self.models):
             # Only the point is tested for infinity, as a range may be open.
@@ -166,7 +168,9 @@ class Sieve:
             lacks = sifting.note_fault(model.name, "missing", np.asarray(np.any(is_blank, axis=0)))
             sifting.survey.first_alone_lacks = int(np.count_nonzero(lacks & ~some_model_lacks))
             some_model_lacks |= lacks
-        sifting.leave_out(MISSING_PREDICTION, some_model_lacks)
+            every_model_lacks &= lacks
+        is_left_out = every_model_lacks if self.allows_gaps else some_model_lacks
+        sifting.leave_out(MISSING_PREDICTION, is_left_out)
 
     def _is_clean(self, part: Part) -> bool:
         """Whether every row is surely fit to score, by a test that makes no masks. Most are."""

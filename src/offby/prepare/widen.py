@@ -12,11 +12,13 @@ from offby import wording
 from offby.array_types import ArrowArray, Hashes, Indices, Mask
 from offby.engine.parts import Part, labels_in, numbers_in
 from offby.engine.store import Store
-from offby.errors import counted
+from offby.errors import OffbyError, counted
 from offby.layout.request import Request
+from offby.metrics.draws import DrawSummariser
 from offby.predictions import Model
 from offby.prepare import ranges
 from offby.prepare.cases import Cases
+from offby.prepare.distributions import with_figures_of_draws
 from offby.prepare.filters import rows_with_label
 from offby.prepare.pairing import paired
 from offby.prepare.pairing_plan import ORIGIN, ComparedColumn, PairingPlan, SideColumn, SourceRow
@@ -39,10 +41,17 @@ from offby.results.layout import Layout
 from offby.wording import MISSING
 
 
-def widened(stacks: list[Stack], layout: Layout, request: Request, actuals_apart: bool) -> Cases:
+def widened(
+    stacks: list[Stack],
+    layout: Layout,
+    request: Request,
+    actuals_apart: bool,
+    summariser: DrawSummariser,
+) -> Cases:
     """The cases of these stacks, with the rows that hold pieces of one case paired into one.
 
-    With `actuals_apart`, the first stack holds the actual values.
+    With `actuals_apart`, the first stack holds the actual values. `summariser` is for a table
+    with a row for each draw.
     """
     stacks = [_without_bare_actuals(stack, layout) for stack in stacks]
     templates = [ranges.model_of(forecast) for forecast in layout.models]
@@ -55,6 +64,11 @@ def widened(stacks: list[Stack], layout: Layout, request: Request, actuals_apart
     # A model's place is that of the row with its point, or else with its first quantile.
     home_sides = {name: columns[0].side for name, columns in predictions.items()}
     keys, prediction_keys = _pairing_keys(stacks, layout)
+    if layout.sample_column and not keys:
+        raise OffbyError(
+            f"{layout.sample_column!r} numbers samples, but nothing tells which forecast each is "
+            "of. Name the columns that identify a case, with --on COLUMN (on= in Python)."
+        )
     plan = PairingPlan(
         side_names=[role.name for role in unpaired.roles],
         side_sizes=unpaired.side_sizes,
@@ -68,7 +82,11 @@ def widened(stacks: list[Stack], layout: Layout, request: Request, actuals_apart
         carried=unpaired.carried,
         compared=unpaired.compared,
         traced_sides=[side for side in home_sides.values() if side is not None],
+        sample_column=layout.sample_column,
+        summariser=summariser if layout.sample_column else None,
     )
+    if layout.sample_column:
+        models = [with_figures_of_draws(model, summariser, model.point) for model in models]
     place_of_origin = partial(_place_of_origin, stacks, unpaired.stack_starts)
     store, extra_cases = paired(plan, unpaired.stacked(), place_of_origin)
 
@@ -158,6 +176,8 @@ class _UnpairedRows:
             SideColumn(number): column for column, number in self.column_numbers[stack].items()
         }
         unchanged = [c for c in (*self.carried, *map(Label, layout.case)) if c in stack.columns]
+        if layout.sample_column and not holds_actuals:
+            unchanged.append(Label(layout.sample_column))
         if not self._actuals_apart or holds_actuals or layout.actual in layout.equal:
             unchanged.append(Number(layout.actual))
         sources |= {column: column for column in unchanged if stack.has(column.name)}

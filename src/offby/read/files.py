@@ -207,6 +207,8 @@ def _with_parts_joined(folder: Path, tables: dict[Path, SourceTable]) -> list[So
     for path, table in tables.items():
         folder_names = path.parts[len(folder.parts) : -1]
         partitions = folders.partitions_of(folder_names)
+        if _is_a_hubs_file(path, table):  # its folder names its model, as a partition would
+            partitions, folder_names = {"model_id": path.resolve().parent.name}, ()
         table.add_partitions(partitions)
         table.is_a_part = folders.is_named_like_a_part(path) or bool(partitions)
         subfolder = tuple(takewhile(lambda name: "=" not in name, folder_names))
@@ -215,6 +217,13 @@ def _with_parts_joined(folder: Path, tables: dict[Path, SourceTable]) -> list[So
     for subfolder, files in by_subfolder.items():
         joined += _joined_if_parts(folder, subfolder, files)
     return joined
+
+
+def _is_a_hubs_file(path: Path, table: SourceTable) -> bool:
+    """Whether a file is laid out as a forecast hub's: MODEL/ROUND-MODEL.csv, with its columns."""
+    if not (table.has("output_type") and table.has("output_type_id")):
+        return False
+    return f"-{path.resolve().parent.name}." in path.name
 
 
 def _joined_if_parts(

@@ -17,6 +17,7 @@ from offby.results import (
     Estimate,
     Finding,
     Gate,
+    RelativeSkill,
     Report,
     Scores,
     SegmentComparison,
@@ -24,13 +25,14 @@ from offby.results import (
     WorstRow,
 )
 
-_Record = Comparison | Standing | Finding | WorstRow
+_Record = Comparison | RelativeSkill | Standing | Finding | WorstRow
 _CELLS_PER_BLOCK = 1 << 15
 _ARROW_TYPES: dict[object, pa.DataType] = {int: pa.int64(), float: pa.float64(), bool: pa.bool_()}
 _TABLES_OF_A_GATE = ("estimates", "comparisons", "segment_comparisons")
 _RECORD_CLASSES: dict[str, type[_Record]] = {  # by table
     "comparisons": Comparison,
     "leaderboard": Standing,
+    "relative_skill": RelativeSkill,
     "findings": Finding,
     "worst_rows": WorstRow,
 }
@@ -60,7 +62,7 @@ def cell_blocks(
 
     _, model_count, metric_count = scores.shape
     for span in _segment_spans(scores):
-        row_counts = scores.n[span].astype(np.int64)
+        row_counts = scores.counts[span].astype(np.int64)
         segments, models, metrics = _cell_indices(len(row_counts), model_count, metric_count)
         labels = {key: texts[span] for key, texts in scores.labels.items()}
         if as_one_key and labels:
@@ -68,7 +70,7 @@ def cell_blocks(
         columns: dict[str, ArrowArray] = {
             "model": dictionary_column(models, scores.models),
             "metric": dictionary_column(metrics, scores.metrics),
-            "n": pa.array(row_counts[segments]),
+            "n": pa.array(row_counts[segments, models]),
         }
         for name, values in scores.figures.items():
             columns[name] = _figure_column(values[span].ravel(), escape)
@@ -158,7 +160,7 @@ def _batches(
 
     def batch(span: slice) -> pa.RecordBatch:
         """The cells of one run of segments."""
-        row_counts = scores.n[span].astype(np.int64).repeat(model_count * metric_count)
+        row_counts = scores.counts[span].astype(np.int64).repeat(metric_count)
         cell_count = len(row_counts)
         columns = {name: texts[:cell_count] for name, texts in shared_columns.items()}
         columns["n"] = pa.array(row_counts)

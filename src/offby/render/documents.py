@@ -31,8 +31,13 @@ def report(result: Report) -> Iterator[Block]:
         yield leaderboard
     if coverage := range_tables.coverage(result):
         yield coverage
+    if spread := range_tables.spread(result):
+        yield spread
     yield paragraph(
-        prose.about_intervals(result), prose.about_ties(result), *prose.estimate_notes(result)
+        prose.about_gaps(result),
+        prose.about_intervals(result),
+        prose.about_ties(result),
+        *prose.estimate_notes(result),
     )
     if result.findings:
         yield Heading("Findings")

@@ -59,6 +59,8 @@ def _what_a_case_is(layout: Layout) -> str:
         spread_over.append("model")
     if layout.quantile_column:
         spread_over.append("quantile level")
+    if layout.sample_column:
+        spread_over.append("sample")
     if layout.files == "models":
         spread_over.append("file")
     recurs_for = [*spread_over, *layout.repeats]

@@ -1,9 +1,8 @@
 """The catalogue, explained. `offby metrics` and the reference page both come from here."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterable, Iterator
 
 from offby import wording
-from offby.metrics.catalogue import CATALOGUE, DEFAULT_PANEL
 from offby.metrics.definition import Entry, Metric
 from offby.render.blocks import Block, Bullets, Cell, Heading, Table, paragraph
 
@@ -15,12 +14,12 @@ _UNITS = {
 }
 
 
-def listing() -> Iterator[Block]:
+def listing(entries: Iterable[Entry], default_panel: Collection[str]) -> Iterator[Block]:
     """A table of every metric in the catalogue, with those of the default panel starred."""
-    metrics = [entry.example for entry in CATALOGUE.values()]
+    metrics = [entry.example for entry in entries]
     rows = tuple(
         (
-            Cell(f"{metric.key} *" if metric.key in DEFAULT_PANEL else metric.key),
+            Cell(f"{metric.key} *" if metric.key in default_panel else metric.key),
             Cell(metric.label),
             Cell(_UNITS[metric.unit]),
             Cell(_which_is_better(metric)),

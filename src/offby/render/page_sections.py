@@ -47,6 +47,7 @@ def of_report(report: Report, most_segments: int) -> Sections:
         "Findings": list(_findings(report)),
         "Over time": list(_over_time(report)),
         "Ranges": list(_ranges(report)),
+        "Uncertainty": list(_uncertainty(report)),
         "By horizon": list(_by_horizon(report, most_segments)),
         "Series": list(_series(report)),
         "The errors in pictures": list(_errors_in_pictures(report)),
@@ -149,6 +150,13 @@ def _ranges(report: Report) -> Iterator[PageItem]:
         yield coverage
         plots = [PlotRequest("coverage"), PlotRequest("coverage_by_band"), PlotRequest("fan")]
         yield SideBySide([*plots, range_tables.coverage_by_band(report)])
+
+
+def _uncertainty(report: Report) -> Iterator[PageItem]:
+    """The table and plots of the stated spread, where some model gives a whole distribution."""
+    if spread := range_tables.spread(report):
+        yield spread
+        yield SideBySide([PlotRequest("pit"), PlotRequest("error_against_deviation")])
 
 
 def _by_horizon(report: Report, most_segments: int) -> Iterator[PageItem]:

@@ -41,6 +41,8 @@ _ALT_TEXTS = {
     "worst_series": "Each series' share of the error. The table below has the figures.",
     "coverage": "Observed against stated coverage. The table of ranges has the figures.",
     "coverage_by_band": "How often the range holds the actual value, by size of prediction.",
+    "pit": "The share of actual values in each tenth of their forecast's distribution.",
+    "error_against_deviation": "RMSE against the stated deviation. The table has the factor.",
     "fan": "Predicted ranges and actual values, with those outside the range marked.",
 }
 

@@ -126,13 +126,21 @@ def facts_of_values(report: Report) -> list[str]:
     setup = report.setup
     untested = "These are values alone, with no intervals, tests or findings"
     untested += ", so a gap between models may be chance." if len(setup.models) > 1 else "."
-    return [rows_used(setup, report.rows), columns_used(setup), *estimate_notes(report), untested]
+    facts = [rows_used(setup, report.rows), columns_used(setup), about_gaps(report)]
+    return [*filter(None, facts), *estimate_notes(report), untested]
 
 
 def commands(report: Report) -> list[str]:
     """The shell commands that the report's statements offer: its remedy's `offby calibrate`."""
     offered = (statement.numbers.get("command") for statement in report.statements)
     return [command for command in offered if command]
+
+
+def about_gaps(report: Report) -> str:
+    """A warning that the models' figures are of different rows, or nothing where they are not."""
+    if not report.has_gaps:
+        return ""
+    return "Each model's metrics are of its own rows, so compare models by relative skill."
 
 
 def about_ties(report: Report) -> str:
@@ -144,8 +152,8 @@ def about_ties(report: Report) -> str:
 def method(report: Report) -> list[str]:
     """The paragraphs of the page's Method section, which tell a lay reader how to read the rest."""
     what_was_scored = (
-        f"{columns_used(report.setup)} {rows_used(report.setup, report.rows)} Every model is "
-        "scored on the same rows."
+        f"{columns_used(report.setup)} {rows_used(report.setup, report.rows)} "
+        f"{about_gaps(report) or 'Every model is scored on the same rows.'}"
     )
     if report.profiles[report.best].mae is not None:
         what_was_scored += (

@@ -3,7 +3,14 @@
 from offby import wording
 from offby.render.blocks import Cell, Table
 from offby.render.lookups import models_in_order
-from offby.render.table_cells import SHARE, amount_cell, coverage_cell, estimate_cell, share_cell
+from offby.render.table_cells import (
+    SHARE,
+    amount_cell,
+    coverage_cell,
+    estimate_cell,
+    ratio_cell,
+    share_cell,
+)
 from offby.results import Range, Report
 
 _MOST_RANGES_BY_BAND = 4
@@ -30,6 +37,21 @@ def _coverage_row(model: str, prediction_range: Range, unit: str | None) -> tupl
         share_cell(prediction_range.above),
         Cell("undefined", remark="(infinite ends)") if width is None else amount_cell(width, unit),
     )
+
+
+def spread(report: Report) -> Table | None:
+    """A table of how well each whole distribution states its spread, or None if there is none."""
+    rows = []
+    for model in models_in_order(report):
+        if uncertainty := report.profiles[model].uncertainty:
+            factor = ratio_cell(uncertainty.factor, uncertainty.verdict)
+            rows.append((Cell(model), factor, ratio_cell(uncertainty.rank_correlation)))
+    header = ("Uncertainty of", "Errors over deviations", "Rank correlation")
+    note = (
+        "A factor above 1 is too narrow. The correlation is of the stated deviation with the size "
+        "of the miss."
+    )
+    return Table(header, tuple(rows), note=note) if rows else None
 
 
 def coverage_by_band(report: Report) -> Table | None:

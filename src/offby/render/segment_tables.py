@@ -9,7 +9,13 @@ from offby import wording
 from offby.array_types import Floats, Indices, Mask
 from offby.render.blocks import Cell, Table
 from offby.render.lookups import models_in_order, ranking_metric, shown_metrics
-from offby.render.table_cells import change_cell, count_cell, difference_cell, estimate_cell
+from offby.render.table_cells import (
+    change_cell,
+    count_cell,
+    counts_cell,
+    difference_cell,
+    estimate_cell,
+)
 from offby.results import Estimate, Gate, MetricInfo, Report, Scores, SegmentComparison
 
 HORIZON = "horizon"  # the key of a forecast's steps ahead, whose segments have an order
@@ -115,7 +121,7 @@ class _SegmentTableBuilder:
     def _row(self, index: int, label: str) -> tuple[Cell, ...]:
         """The cells of the segment at this index: its size, its estimates and any verdicts."""
         unit, comparisons = self.setup.unit, self._comparisons_in(index)
-        cells = [Cell(label), count_cell(int(self.scores.n[index]))]
+        cells = [Cell(label), counts_cell(self.scores.counts[index].tolist())]
         for model, metric in self.columns.values():
             estimate = self.scores.cell(Estimate, index, model, metric.key)
             cell = estimate_cell(estimate, metric, unit, with_lean=not self.is_by_actual)

@@ -4,7 +4,15 @@ from dataclasses import replace
 
 from offby import wording
 from offby.render.blocks import Cell
-from offby.results import Comparison, Estimate, MetricInfo, Range, SegmentComparison
+from offby.results import (
+    Comparison,
+    Estimate,
+    Figure,
+    MetricInfo,
+    Range,
+    RelativeSkill,
+    SegmentComparison,
+)
 
 # Nameless metrics that say how to write a figure whose own metric may not be among those reported.
 AMOUNT = MetricInfo(key="", label="", unit="target", better="lower", meaning="")
@@ -70,6 +78,20 @@ def share_cell(value: float) -> Cell:
 def count_cell(count: int) -> Cell:
     """A count, with commas between its thousands."""
     return Cell(f"{count:,}", value=count)
+
+
+def counts_cell(counts: list[int]) -> Cell:
+    """The models' counts of rows: one number or, where they differ, the least to the most."""
+    fewest, most = min(counts), max(counts)
+    return count_cell(most) if fewest == most else Cell(f"{fewest:,} to {most:,}", value=most)
+
+
+def ratio_cell(figure: Figure | RelativeSkill, remark: str = "") -> Cell:
+    """A plain ratio or a correlation, with its interval."""
+    if figure.value is None:
+        return Cell("undefined")
+    cell = interval_cell(f"{figure.value:.2f}", figure.value, figure.low, figure.high)
+    return replace(cell, remark=remark)
 
 
 def coverage_cell(prediction_range: Range) -> Cell:

@@ -13,6 +13,7 @@ from offby.render.table_cells import (
     change_cell,
     difference_cell,
     estimate_cell,
+    ratio_cell,
     value_text,
 )
 from offby.results import Comparison, Gate, MetricInfo, Report, Setup, WorstRow
@@ -44,7 +45,24 @@ def headline(result: Report | Gate, metrics: Sequence[MetricInfo] = ()) -> Table
         keys = [metric.key for metric in metrics]
         position = keys.index("mae") + 1 if "mae" in keys else len(rows)
         rows.insert(position, (Cell("Training MAE"), *cells))
+    if isinstance(result, Report) and result.has_gaps:
+        rows = [*_rows_on_gaps(result, models), *rows]
     return Table(("Metric", *models), tuple(rows), has_metric_rows=True)
+
+
+def _rows_on_gaps(report: Report, models: list[str]) -> list[tuple[Cell, ...]]:
+    """A row of relative skills and one of shares of the rows, to lead a table of unlike figures."""
+    skills = {skill.model: skill for skill in report.relative_skill}
+
+    def share_of_rows(model: str) -> Cell:
+        """A share that is rounded down, so that a model with gaps never shows 100%."""
+        thousandths = 1000 * skills[model].rows // report.rows.scored
+        return Cell(f"{thousandths / 10:g}%", value=skills[model].share)
+
+    return [
+        (Cell("Relative skill"), *(ratio_cell(skills[model]) for model in models)),
+        (Cell("Share of rows"), *map(share_of_rows, models)),
+    ]
 
 
 def comparisons(setup: Setup, shown: Sequence[Comparison]) -> Table:

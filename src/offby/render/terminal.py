@@ -184,6 +184,7 @@ def _footer(result: Report, metrics: list[MetricInfo], listed_count: int) -> str
     sentences = [
         prose.rows_used(result.setup, result.rows),
         prose.columns_used(result.setup),
+        prose.about_gaps(result),
         prose.about_intervals(result),
         *on_method,
         *prose.estimate_notes(result, metrics),

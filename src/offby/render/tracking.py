@@ -179,7 +179,8 @@ def _with_bounded_segments(result: Report | Gate) -> Report | Gate:
             return scores
         labels = {column: texts[kept] for column, texts in scores.labels.items()}
         figures = {name: values[kept] for name, values in scores.figures.items()}
-        return replace(scores, labels=labels, n=scores.n[kept], figures=figures)
+        model_n = None if scores.model_n is None else scores.model_n[kept]
+        return replace(scores, labels=labels, n=scores.n[kept], figures=figures, model_n=model_n)
 
     estimates, comparisons = result.estimates, result.segment_comparisons
     return replace(

@@ -82,7 +82,7 @@ def _may_help(report: Report, study: Study, metric: Metric) -> bool:
     model = study.models.index(report.recommended)
     suits_the_metric = metric.needs is None and metric.better != "zero"
     has_point = study.predictions.schema.models[model].has_point
-    if not suits_the_metric or report.setup.sum_to or not has_point:
+    if not suits_the_metric or report.setup.sum_to or report.setup.transform or not has_point:
         return False
     findings = [f for f in report.findings if f.model in (report.recommended, None)]
     if any(kind_of(finding) == "broken" or finding.code == "zero-run" for finding in findings):

@@ -2,8 +2,27 @@
 
 from offby.results.choice import Reasoned, Recommendation, Shift, Stress
 from offby.results.gate import Condition, Gate, Outcome
-from offby.results.profile import Band, Context, Period, Profile, Range, Sample, WorstRow
-from offby.results.report import Comparison, Finding, Ranking, Report, SeriesError, Standing
+from offby.results.profile import (
+    Band,
+    Context,
+    DeviationBand,
+    Figure,
+    Period,
+    Profile,
+    Range,
+    Sample,
+    Uncertainty,
+    WorstRow,
+)
+from offby.results.report import (
+    Comparison,
+    Finding,
+    Ranking,
+    RelativeSkill,
+    Report,
+    SeriesError,
+    Standing,
+)
 from offby.results.scores import Cells, Estimate, Scores, SegmentComparison, Verdict
 from offby.results.setup import MetricInfo, Resampling, RowCounts, Segment, Setup, Structure
 
@@ -13,7 +32,9 @@ __all__ = [
     "Comparison",
     "Condition",
     "Context",
+    "DeviationBand",
     "Estimate",
+    "Figure",
     "Finding",
     "Gate",
     "MetricInfo",
@@ -24,6 +45,7 @@ __all__ = [
     "Ranking",
     "Reasoned",
     "Recommendation",
+    "RelativeSkill",
     "Report",
     "Resampling",
     "RowCounts",
@@ -37,6 +59,7 @@ __all__ = [
     "Standing",
     "Stress",
     "Structure",
+    "Uncertainty",
     "Verdict",
     "WorstRow",
 ]

@@ -18,6 +18,14 @@ class Forecast:
     quantiles: dict[str, str] = field(default_factory=dict)  # by level, such as "0.9"
     lower: str | None = None  # with `upper`, a range whose names give no level
     upper: str | None = None
+    std: str | None = None  # with `point` as the mean, a normal distribution
+    variance: str | None = None  # the same, as its square
+    samples: tuple[str, ...] = ()  # a column for each draw
+
+    @property
+    def spread(self) -> str | None:
+        """The column of its standard deviations or of its variances, if it is a normal forecast."""
+        return self.std or self.variance
 
     @property
     def ends(self) -> list[str]:
@@ -27,12 +35,13 @@ class Forecast:
     @property
     def columns(self) -> list[str]:
         """Every column of the model, each once, with the point predictions first."""
-        return list(dict.fromkeys([*filter(None, [self.point]), *self.ends]))
+        point_and_spread = filter(None, [self.point, self.spread])
+        return list(dict.fromkeys([*point_and_spread, *self.ends, *self.samples]))
 
     @property
     def texts(self) -> list[str]:
         """The columns that hold both ends of a range, and so are read as text, not as numbers."""
-        return [name for name in self.columns if self.ends.count(name) > 1]
+        return [name for name in dict.fromkeys(self.ends) if self.ends.count(name) > 1]
 
 
 @dataclass(frozen=True)
@@ -82,6 +91,8 @@ class Layout:
 
     model_column: tuple[str, ...] = ()  # in a long table, the columns that name a row's model
     quantile_column: str | None = None  # and the column of its quantile level
+    sample_column: str | None = None  # or the column that numbers the draws of one forecast
+    skips_unpredicted: bool = False  # an actual value that no model predicts is no gap
     files: Literal["stacked", "models"] = "stacked"  # those with the same columns of predictions
     chosen: dict[str, str] = field(default_factory=dict)  # the only models to score, by new name
 
@@ -127,16 +138,17 @@ class Layout:
         """The columns of predictions that hold one number a row."""
         columns: list[str] = []
         for model in self.models:
-            columns += [name for name in model.columns if name not in model.texts]
+            texts = model.texts
+            columns += [name for name in model.columns if name not in texts]
         return list(dict.fromkeys(columns))
 
     @property
     def sides(self) -> list[str]:
-        """The columns of a long table that say which model or quantile level a row is of.
+        """The columns of a long table that say which model, quantile level or draw a row is of.
 
         Each of their labels holds a piece of the same cases, so the table is pivoted on them.
         """
-        return [*self.model_column, *filter(None, [self.quantile_column])]
+        return [*self.model_column, *filter(None, [self.quantile_column, self.sample_column])]
 
     @property
     def split_column(self) -> str | None:
@@ -160,8 +172,12 @@ class Layout:
                 yield column, f"quantile {level} of {model.name}"
             yield model.lower, f"lower bound of {model.name}"
             yield model.upper, f"upper bound of {model.name}"
+            yield model.std, f"standard deviation of {model.name}"
+            yield model.variance, f"variance of {model.name}"
+            yield from ((column, f"sample of {model.name}") for column in model.samples)
         roles_of_one_column = {
             "quantile level": self.quantile_column,
+            "sample number": self.sample_column,
             "weight": self.weight,
             "series": self.series,
             "time": self.time,

@@ -63,6 +63,36 @@ class Range:
 
 
 @dataclass(frozen=True)
+class Figure:
+    """A value with the ends of its confidence interval. Each is None where there is none."""
+
+    value: float | None
+    low: float | None = None
+    high: float | None = None
+
+
+@dataclass(frozen=True)
+class DeviationBand:
+    """The rows in one band of the stated deviation. Both figures are root mean squares."""
+
+    n: int
+    deviation: float
+    rmse: float
+
+
+@dataclass(frozen=True)
+class Uncertainty:
+    """How well a model that gives a whole distribution states its spread."""
+
+    factor: Figure  # of the errors over the stated deviations. Above 1 is too narrow
+    verdict: RangeVerdict
+    rank_correlation: Figure  # Spearman's, of the stated deviation with the absolute error
+    rows: int  # behind that correlation, the histogram and the bands
+    pit: tuple[float, ...]  # the share of actual values in each tenth of their distributions
+    bands: tuple[DeviationBand, ...]
+
+
+@dataclass(frozen=True)
 class Profile:
     """One model's errors: their size and bias, by band and by period, and its worst rows.
 
@@ -81,6 +111,7 @@ class Profile:
     periods: tuple[Period, ...] = ()
     ranges: tuple[Range, ...] = ()  # by rising level
     drift_periods: tuple[Period, ...] = ()  # of the series that its `drift` finding is about
+    uncertainty: Uncertainty | None = None  # for a normal forecast, or samples
 
     @property
     def main_range(self) -> Range:
@@ -98,7 +129,7 @@ class Context:
     series_guess_mae: float | None = None  # of always guessing each series' own median
     naive_mae: float | None = None  # of the seasonal naive forecast, in the history
     mean_actual: float | None = None
-    is_logarithm: bool = False  # by the name of the actual values
+    is_logarithm: bool = False  # by the transform, or the name of the actual values
 
     @property
     def has_shares(self) -> bool:
@@ -123,3 +154,4 @@ class Sample:
     # With a time: the latest rows of one series, none skipped. It holds the most error.
     stretch: "Sample | None" = None
     series: str | None = None  # the label of a stretch
+    by_model: "dict[str, Sample]" = field(default_factory=dict)  # where models have gaps

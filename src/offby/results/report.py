@@ -1,6 +1,6 @@
 """The result of `evaluate`."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -37,6 +37,7 @@ class Comparison:
     splits: int | None = None  # of cross-validation
     splits_won: int | None = None
     splits_lost: int | None = None
+    n: int | None = None  # the rows that both have, where models have gaps
 
 
 @dataclass(frozen=True)
@@ -46,6 +47,19 @@ class Ranking:
     metric: str
     order: tuple[str, ...]  # best first
     tied_with_best: tuple[str, ...]  # not shown to be worse than the first
+
+
+@dataclass(frozen=True)
+class RelativeSkill:
+    """The geometric mean of a model's error over each model's. Below 1 is better than most."""
+
+    model: str
+    metric: str
+    value: float | None
+    low: float | None
+    high: float | None
+    rows: int  # that it predicts
+    share: float  # of the rows that any model predicts
 
 
 @dataclass(frozen=True)
@@ -114,6 +128,23 @@ class Report:
     lost_series: tuple[SeriesError, ...] = ()  # up to 30, where the rival gains the most
     layout: Layout | None = None
     statements: tuple[Finding, ...] = ()  # the claims of the summary that are no faults
+    relative_skill: tuple[RelativeSkill, ...] = ()  # on the ranking metric, the best first
+
+    @property
+    def has_gaps(self) -> bool:
+        """Whether the models are scored on different rows, as `missing="pairwise"` allows."""
+        return any(skill.rows < self.rows.scored for skill in self.relative_skill)
+
+    def rows_of(self, model: str) -> int:
+        """How many rows a model is scored on."""
+        return next((s.rows for s in self.relative_skill if s.model == model), self.rows.scored)
+
+    def on_rows_of(self, model: str) -> "Report":
+        """The report with one model's own count of rows and sample, for speaking of it alone."""
+        if not self.has_gaps:
+            return self
+        sample = self.sample and self.sample.by_model[model]
+        return replace(self, rows=replace(self.rows, scored=self.rows_of(model)), sample=sample)
 
     @property
     def has_values_alone(self) -> bool:

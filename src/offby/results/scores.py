@@ -73,6 +73,15 @@ class Scores:
     models: tuple[str, ...]
     metrics: tuple[str, ...]
     figures: dict[str, Numbers]  # by the name of a cell's field, such as "value" or "verdict"
+    # By segment and model, the rows where models have gaps. `n` then holds the most of any model.
+    model_n: NDArray[np.int64] | None = None
+
+    @property
+    def counts(self) -> NDArray[np.int64]:
+        """The rows behind the figures, by segment and model."""
+        if self.model_n is None:
+            return np.broadcast_to(self.n[:, None], self.shape[:2])
+        return self.model_n
 
     @property
     def key(self) -> str:
@@ -114,7 +123,8 @@ class Scores:
             figure = values.item(position)
             is_nan = figure != figure  # unlike math.isnan, this takes text too
             figures[name] = None if is_nan else figure
-        return kind(model, metric, self.segment(index), int(self.n[index]), **figures)
+        rows = self.n[index] if self.model_n is None else self.model_n[position[:2]]
+        return kind(model, metric, self.segment(index), int(rows), **figures)
 
 
 class Cells(Sequence[Cell]):
@@ -184,10 +194,10 @@ def _as_table(cells: list[Cell]) -> Scores:
     metrics = tuple(dict.fromkeys(cell.metric for cell in cells))
     first_of_each_segment = cells[:: len(models) * len(metrics)]
     full_grid = [
-        (first.segment, first.n, model, metric)
+        (first.segment, model, metric)
         for first, model, metric in product(first_of_each_segment, models, metrics)
     ]
-    if full_grid != [(cell.segment, cell.n, cell.model, cell.metric) for cell in cells]:
+    if full_grid != [(cell.segment, cell.model, cell.metric) for cell in cells]:
         raise OffbyError("its figures do not cover every segment, model and metric")
 
     shape = len(first_of_each_segment), len(models), len(metrics)
@@ -201,5 +211,8 @@ def _as_table(cells: list[Cell]) -> Scores:
         column: np.array([cell.segment[column] for cell in first_of_each_segment], object)
         for column in cells[0].segment
     }
-    row_counts = np.array([cell.n for cell in first_of_each_segment])
-    return Scores(labels, row_counts, models, metrics, figures)
+    counts = np.array([cell.n for cell in cells]).reshape(shape)
+    if np.ptp(counts, axis=2).any():
+        raise OffbyError("its figures do not cover every segment, model and metric")
+    model_n = counts[:, :, 0] if np.ptp(counts, axis=1).any() else None
+    return Scores(labels, counts.max(axis=(1, 2)), models, metrics, figures, model_n)

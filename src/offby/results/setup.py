@@ -68,6 +68,7 @@ class Setup:
     is_paired: bool = False  # a scored row was put together from several rows of the tables
     are_metrics_named: bool = True  # by the user, and not the default panel
     is_horizon_unasked: bool = False  # it is in `by` only because the rows have one
+    transform: str | None = None  # applied to the actual values and the predictions
 
     def metric(self, key: str | None = None) -> MetricInfo:
         """The reported metric with this key, or the first if no key is given."""

@@ -28,6 +28,7 @@ from offby.metrics.definition import (
     Quantile,
     Term,
     error,
+    levels_among,
 )
 from offby.scan.batch import Batch
 from offby.scan.queries import Steps
@@ -193,7 +194,12 @@ def lacking(metric: Metric, extras: Collection[Extra]) -> str | None:
         return None
     if metric.needs_history and metric.needs[0] not in extras:
         raise OffbyError(f"{metric.label} needs the training values. Pass y_train to its function.")
-    levels = [f"{name:g}" for name in extras if isinstance(name, float)]
+    if metric.needs == ("crps",):
+        has_a_distribution = "crps" in extras or "sigma" in extras
+        return None if has_a_distribution else _needs_a_distribution(metric, " or samples")
+    if metric.needs == ("sigma",) and "sigma" not in extras:
+        return _needs_a_distribution(metric, "")
+    levels = [f"{level:g}" for level in levels_among(extras)]
     # A metric that names no column, as WIS does, takes whichever quantiles there are.
     is_supported = all(name in extras for name in metric.needs) if metric.needs else bool(levels)
     if is_supported:
@@ -205,6 +211,11 @@ def lacking(metric: Metric, extras: Collection[Extra]) -> str | None:
     else:
         has = "no quantiles"
     return f"Some scores of ranges are undefined, as the model has {has}."
+
+
+def _needs_a_distribution(metric: Metric, alternative: str) -> str:
+    """The note for a score of whole distributions, where a model gives none that it takes."""
+    return _undefined(metric, f"it needs a mean with a deviation{alternative}")
 
 
 def underflows(term: Term, batch: Batch) -> bool:

@@ -4,14 +4,14 @@ from offby import names
 from offby.metrics import terms
 from offby.metrics.definition import Around, Term
 from offby.metrics.skill import MEDIAN_GUESS
-from offby.results import Context
+from offby.results import Context, Setup
 from offby.scan.queries import ModelRows, Steps
 from offby.scan.totals import TermTotals
 
 _MOST_WITHOUT_HISTORY = 0.05  # of the weight, for the naive forecast's MAE to be given
 
 
-def context_of(rows: ModelRows, median_actual: float, actual_name: str) -> Steps[Context]:
+def context_of(rows: ModelRows, median_actual: float, setup: Setup) -> Steps[Context]:
     """The figures that put an error in proportion. Any model's rows will do.
 
     They are the mean and mean size of the actual values, the MAE of guessing their median and,
@@ -40,5 +40,12 @@ def context_of(rows: ModelRows, median_actual: float, actual_name: str) -> Steps
         median_guess_mae=median_guess_mae,
         naive_mae=naive_mae,
         mean_actual=mean,
-        is_logarithm=names.names_a_logarithm(actual_name),
+        is_logarithm=_is_of_logarithms(setup),
     )
+
+
+def _is_of_logarithms(setup: Setup) -> bool:
+    """Whether the scored values are logarithms: by the transform or, without one, by their name."""
+    if setup.transform:
+        return setup.transform.startswith("log")
+    return names.names_a_logarithm(setup.actual)

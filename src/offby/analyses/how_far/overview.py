@@ -1,13 +1,14 @@
 """What a summary may say of the recommended model's errors and ranges."""
 
 from collections.abc import Iterator
+from dataclasses import asdict
 from itertools import accumulate
 
 from offby.analyses.how_far.bias import is_material, leans, share_of_total
 from offby.analyses.how_sure.range_faults import outer_fifth
 from offby.analyses.measured.model import DiagnosedModel
 from offby.analyses.which_metric.panel import is_mostly_zero
-from offby.claims import overview, ranges
+from offby.claims import overview, ranges, spread
 from offby.claims.catalogue import kind_of
 from offby.results import Finding, Profile, Report
 
@@ -23,6 +24,7 @@ def overview_of(report: Report, recommended: DiagnosedModel) -> Iterator[Finding
     if recommended.name == report.best:  # the worst series are the leader's
         yield from _few_series(report, recommended)
     yield from _range_statements(report, recommended)
+    yield from _spread_statements(profile)
     if without_points := [model.name for model in predictions.schema.models if model.only_range]:
         yield ranges.only_ranges.finding(None, {"models": without_points})
 
@@ -115,12 +117,25 @@ def _coverage_statement(profile: Profile) -> Finding:
     return ranges.range_verdict.finding(profile.model, numbers)
 
 
+def _spread_statements(profile: Profile) -> Iterator[Finding]:
+    """The statements of whether a distribution's spread is right, overall and from row to row."""
+    uncertainty = profile.uncertainty
+    if uncertainty is None or uncertainty.factor.value is None:
+        return
+    numbers = asdict(uncertainty.factor) | {"verdict": uncertainty.verdict}
+    yield spread.spread_factor.finding(profile.model, numbers)
+    if uncertainty.rank_correlation.low is not None:
+        yield spread.spread_tracks_error.finding(
+            profile.model, asdict(uncertainty.rank_correlation)
+        )
+
+
 def _source_of_wis(model: DiagnosedModel, profile: Profile) -> Iterator[Finding]:
     """The statement that one part dominates the weighted interval score, which says what to mend.
 
     The parts are running high, running low and width. A test must also show that same fault.
     """
-    if "wis" not in model.overall.measured[0] or not model.value("wis") > 0:
+    if "wis_over" not in model.overall.measured[0] or not model.value("wis") > 0:
         return
     shares = {key: model.value(key) / model.value("wis") for key in ("wis_over", "wis_under")}
     shares["wis_spread"] = 1 - sum(shares.values())

@@ -21,7 +21,7 @@ def metric_for_series(ranked: Metric) -> Metric:
 
     Series are compared by ratios, which mean something only for a loss that starts at 0.
     """
-    return ranked if ranked.better == "lower" and ranked.bounds[0] == 0 else MAE
+    return ranked if ranked.is_an_error else MAE
 
 
 def series_to_plot(series: Breakdown, model: int, only_ranges: bool) -> int:

@@ -8,6 +8,7 @@ from offby.errors import OffbyError
 from offby.metrics import ranges
 from offby.metrics.catalogue import DEFAULT_PANEL, choose_metrics, find_metric
 from offby.metrics.definition import Metric, central_levels, rounded_level
+from offby.metrics.distributions import CRPS, LOG_SCORE
 from offby.options import Options
 from offby.predictions import Model, Predictions, Schema
 from offby.scan.batch import mostly_zero
@@ -68,8 +69,15 @@ def is_mostly_zero(predictions: Predictions) -> bool:
 
 
 def ranking_metric(predictions: Predictions) -> Metric:
-    """The metric that ranks the models where the user names none."""
-    if not any(model.has_point for model in predictions.schema.models):
+    """The metric that ranks the models where the user names none: the fullest that all have."""
+    models = predictions.schema.models
+    if all(model.is_a_distribution for model in models):
+        return CRPS
+    if any(model.is_a_distribution for model in models):
+        have_ranges = all(set(model.quantiles) - {0.5} for model in models)
+    else:
+        have_ranges = not any(model.has_point for model in models)
+    if have_ranges:
         return ranges.WIS
     return find_metric("rmse" if is_mostly_zero(predictions) else "mae")
 
@@ -86,9 +94,13 @@ def default_panel(predictions: Predictions) -> list[Metric]:
             keys.append("relative_bias")
         if schema.scale is not None:
             keys.append("mase")
+    if any(model.is_a_distribution for model in schema.models):
+        keys.append(CRPS.key)
+    if all(model.sigma is not None for model in schema.models):
+        keys.append(LOG_SCORE.key)
     for level in _levels_to_show(schema):
         keys += [ranges.coverage(level).key, ranges.width(level).key]
-    if any(model.quantiles for model in schema.models):
+    if any(model.quantiles and not model.is_a_distribution for model in schema.models):
         keys.append("wis")
     return choose_metrics(keys)
 

@@ -12,6 +12,7 @@ from offby.engine.parts import rows_of, size_of
 from offby.engine.store import Store, sample_positions
 from offby.errors import OffbyError
 from offby.metrics.definition import Metric
+from offby.metrics.distributions import CRPS
 from offby.options import Options
 from offby.predictions import Predictions
 from offby.results import Shift, Stress
@@ -33,6 +34,8 @@ def stress_test(predictions: Predictions, metrics: Sequence[Metric], options: Op
     of the rows, is tried on a sample.
     """
     refuse_point_metrics(predictions.schema, metrics)
+    if CRPS in metrics and any("crps" in model.figures for model in predictions.schema.models):
+        raise OffbyError("stress cannot score samples by CRPS, as they are not kept. Use wis.")
     outliers, factor = int(options.outliers), float(options.factor)
     sample = predictions.store.sample
     if outliers > len(predictions):

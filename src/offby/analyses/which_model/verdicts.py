@@ -16,11 +16,23 @@ def verdicts_of(report: Report, overall: MeasuredStudy) -> Iterator[Finding]:
     if ranking is None or len(ranking.order) < 2:
         return
     comparisons = {c.model: c for c in report.comparisons if c.metric == ranking.metric}
-    yield from _verdict(ranking, comparisons, report.setup.baseline)
+    if upset := _upset(report.best, comparisons):
+        yield upset
+    else:
+        yield from _verdict(ranking, comparisons, report.setup.baseline)
     yield from _scope(overall, comparisons)
     yield from _stand_in_metric(report, ranking, overall)
     yield from _disagreement_of_wis(report)
     yield from _disagreement_of_series(report, ranking)
+
+
+def _upset(best: str, comparisons: dict[str, Comparison]) -> Finding | None:
+    """The statement that a model is shown to beat the leader, as only gaps make possible."""
+    for comparison in comparisons.values():
+        is_beaten = (comparison.baseline, comparison.verdict) == (best, "better")
+        if is_beaten or (comparison.model, comparison.verdict) == (best, "worse"):
+            return verdicts.upset.finding(best, _gap_numbers(comparison, best))
+    return None
 
 
 def _verdict(

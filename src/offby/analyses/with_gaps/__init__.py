@@ -1,0 +1,1 @@
+"""Models that predict different rows, as `missing="pairwise"` allows."""
