@@ -18,6 +18,7 @@ class InferredFields(TypedDict, total=False):
     model_column: tuple[str, ...]
     quantile_column: str
     sample_column: str
+    skips_unpredicted: bool
     files: Literal["stacked", "models"]
     case: tuple[str, ...]
     repeats: tuple[str, ...]

@@ -88,7 +88,7 @@ def _layered_bases(
     schema = overall.predictions.schema
     clusterings: dict[str, Identifier] = {}
     notes = []
-    if schema.cutoff and 1 < cutoffs_in(overall) <= _MOST_CUTOFFS and not independent:
+    if schema.cutoff and _has_few_cutoffs(overall) and not independent:
         clusterings["cutoffs"] = _as_identifier(schema.cutoff)
         notes.append("Verdicts take the forecasts of one cutoff together.")
     if related := related_groups(overall.predictions):
@@ -122,6 +122,22 @@ def _layered_bases(
     )
 
 
+def coarser_studies(overall: MeasuredStudy, independent: bool) -> list[MeasuredStudy]:
+    """The same rows with any few cutoffs as their units, and then with any several fits."""
+    schema, keys = overall.predictions.schema, []
+    if schema.cutoff and _has_few_cutoffs(overall) and not independent:
+        keys.append(schema.cutoff)
+    if schema.refits and len(schema.refits.key) >= FEWEST_SPLITS:
+        keys.append(schema.refits.key)
+    scans = (_regrouped(overall, _as_identifier(key), metrics=[]) for key in keys)
+    return scan(overall.predictions, together(scans))
+
+
+def _has_few_cutoffs(study: Study) -> bool:
+    """Whether there are several cutoffs, and too few for stretches of time to hold them whole."""
+    return 1 < cutoffs_in(study) <= _MOST_CUTOFFS
+
+
 def cutoffs_in(study: Study) -> int:
     """How many different forecast cutoffs the sampled rows have, or 0 without such a column."""
     cutoff = study.predictions.schema.cutoff
@@ -142,11 +158,18 @@ def _clustered_scores(
     overall: MeasuredStudy, clusters: Identifier, metrics: Sequence[Metric]
 ) -> Steps[_ClusteredScores]:
     """The metrics with these clusters as the units, which gives each cluster's influence."""
-    # They can only widen an interval, so two of them will do.
-    units = replace(cluster_units(overall.predictions, clusters), fewest=FEWEST_SPLITS)
-    regrouped = yield from Study(overall.predictions, overall.rows_by_model, units).measure(metrics)
+    regrouped = yield from _regrouped(overall, clusters, metrics)
     intervals = yield from regrouped.intervals(metrics)
     return _ClusteredScores(regrouped.design, intervals)
+
+
+def _regrouped(
+    overall: MeasuredStudy, clusters: Identifier, metrics: Sequence[Metric]
+) -> Steps[MeasuredStudy]:
+    """The study measured again, with these clusters as its units."""
+    # They can only widen an interval, so two of them will do.
+    units = replace(cluster_units(overall.predictions, clusters), fewest=FEWEST_SPLITS)
+    return Study(overall.predictions, overall.rows_by_model, units).measure(metrics)
 
 
 def _side_by_side(layers: list[IntervalsByMetric]) -> IntervalsByMetric:

@@ -16,6 +16,7 @@ from offby.analyses.report import report_on
 from offby.analyses.values import values_alone
 from offby.analyses.which_metric.panel import refuse_point_metrics
 from offby.analyses.which_model.relative_skill import relative_skills
+from offby.analyses.which_model.verdict_basis import coarser_studies
 from offby.analyses.which_model.verdicts import verdicts_of
 from offby.analyses.with_gaps.pair_ratios import pair_ratios, shared_counts
 from offby.analyses.with_gaps.shared_rows import on_shared_rows, with_gaps_filled
@@ -50,7 +51,7 @@ def report_with_gaps(predictions: Predictions, metrics: list[Metric], options: O
     setup, keys = predictions.setup, [*predictions.schema.by, *predictions.schema.explored]
     filled = with_gaps_filled(predictions)
     overall = scan(filled, Study.of(filled, options.independent).measure([]))
-    skills = _skills(predictions, metrics[0], overall)
+    skills = _skills(predictions, metrics[0], overall, options.independent)
     leader, *followers = (skill.model for skill in skills)
 
     report_of = partial(_report_without_gaps, metrics=metrics, options=options)
@@ -79,7 +80,7 @@ def report_with_gaps(predictions: Predictions, metrics: list[Metric], options: O
 
 
 def _skills(
-    predictions: Predictions, metric: Metric, overall: MeasuredStudy
+    predictions: Predictions, metric: Metric, overall: MeasuredStudy, independent: bool
 ) -> tuple[RelativeSkill, ...]:
     """Each model's relative skill, the best first. It is an error if they cannot all have one."""
     if not metric.is_an_error:
@@ -100,7 +101,19 @@ def _skills(
             f"other models, on which {metric.label} is defined and above 0. Choose other models "
             f"with --predicted."
         )
+    for coarser in coarser_studies(overall, independent) if design else ():
+        ratios = pair_ratios(predictions, metric, counts, coarser)
+        again = relative_skills(metric, ratios, rows_by_model, len(predictions), coarser.design)
+        by_model = {skill.model: skill for skill in again}
+        skills = tuple(_with_wider_interval(skill, by_model[skill.model]) for skill in skills)
     return skills
+
+
+def _with_wider_interval(skill: RelativeSkill, other: RelativeSkill) -> RelativeSkill:
+    """A skill with the wider of its two intervals, or with none if either is missing."""
+    if skill.low is None or other.low is None:
+        return replace(skill, low=None, high=None)
+    return replace(skill, low=other.low, high=other.high) if other.low < skill.low else skill
 
 
 def _report_without_gaps(rows: Predictions, metrics: list[Metric], options: Options) -> Report:
