@@ -1,9 +1,15 @@
 """Every metric again, by the textbook, in 60-digit decimals. It shares no code with offby."""
 
+import math
 from decimal import Decimal, localcontext
 from fractions import Fraction
+from statistics import NormalDist
 
 import numpy as np
+
+import offby
+
+_ROOT_OF_TAU = Decimal(math.tau).sqrt()
 
 RANGED = (
     "coverage",
@@ -15,11 +21,14 @@ RANGED = (
     "wis_spread",
     "wql",
 )
+NORMAL, SIGMA = ("crps", "log_score"), 3
 STRETCHES = {0.1: 0.75, 0.5: 1, 0.9: 1.25}
 
 
 def given(key, predicted):
     """What a metric takes as y_pred: for one of ranges, three quantiles round the prediction."""
+    if key in NORMAL:
+        return offby.Normal(predicted, SIGMA)
     if key.partition("@")[0] not in RANGED:
         return predicted
     return {q: np.asarray(predicted, float) * stretch for q, stretch in STRETCHES.items()}
@@ -32,6 +41,13 @@ def value(key, actual, predicted, weight=None, history=None):
         rows = [row for row in zip(*columns, strict=True) if row[2] > 0]
         name, _, parameter = key.partition("@")
         return float(_value(name, Decimal(parameter or 0), rows, history))
+
+
+def _normal_crps(z):
+    """Gneiting and Raftery (2007), equation 21."""
+    below = Decimal(NormalDist().cdf(float(z)))
+    density = Decimal(NormalDist().pdf(float(z)))
+    return z * (2 * below - 1) + 2 * density - Decimal(2).sqrt() / _ROOT_OF_TAU
 
 
 def _value(name, parameter, rows, history):
@@ -163,6 +179,8 @@ def _value(name, parameter, rows, history):
         "interval_score": lambda: mean(
             lambda y, p: high(p) - low(p) + 10 * (max(low(p) - y, 0) + max(y - high(p), 0))
         ),
+        "crps": lambda: mean(lambda y, p: _normal_crps((y - p) / SIGMA) * SIGMA),
+        "log_score": lambda: mean(square) / (2 * SIGMA**2) + (SIGMA * _ROOT_OF_TAU).ln(),
         "wis": lambda: mean(over) + mean(under) + mean(spread),
         "wis_over": lambda: mean(over),
         "wis_under": lambda: mean(under),

@@ -178,3 +178,49 @@ def test_the_leaderboard_as_fev_publishes_it(reference):
 def test_five_seeds_of_deliveries_have_no_winner(reference, name, fold):
     result = offby.evaluate(reference / "deliveries" / f"{name}.csv", fold=fold, metrics="mae")
     assert result.comparisons[0].verdict == "undecided"
+
+
+def by_model(result, metric):
+    return [result.estimate(metric, model).value for model in result.setup.models]
+
+
+def to_four_places(expected):
+    return pytest.approx(expected, abs=5.1e-5)
+
+
+def test_concrete_distributions(reference):
+    result = offby.evaluate(reference / "concrete" / "normal.csv")
+    assert result.setup.models == ("gp", "bayes", "ngb")
+    assert by_model(result, "crps") == to_four_places([2.5890, 3.7678, 3.0669])
+    assert by_model(result, "log_score") == to_four_places([2.9361, 3.3335, 3.1166])
+    assert by_model(result, "coverage@0.9") == to_four_places([0.8738, 0.9272, 0.8228])
+    correlations = [p.uncertainty.rank_correlation.value for p in result.profiles.values()]
+    assert correlations == pytest.approx([0.272, 0.267, 0.358], abs=5e-4)
+    trees = offby.evaluate(reference / "concrete" / "members.csv")
+    assert by_model(trees, "crps") == to_four_places([2.8738])
+
+
+def test_flu_hub(reference):
+    def report(kind, **options):
+        hub = reference / "flu-hub"
+        options |= {"actuals": hub / "target-data" / "time-series.csv", "missing": "pairwise"}
+        return offby.evaluate(hub / "model-output", where={"output_type": kind}, **options)
+
+    result = report("quantile")
+    assert by_model(result, "wis") == to_four_places([271.8165, 169.4515, 131.0593])
+    assert [s.value for s in result.relative_skill] == to_four_places([0.7022, 0.9385, 1.5174])
+    logged = report("quantile", transform="log1p")
+    assert by_model(logged, "wis") == to_four_places([0.8769, 0.4419, 0.6081])
+    assert by_model(report("sample"), "crps") == to_four_places([289.6449, 184.2781, 146.7159])
+
+
+def test_relative_skill_of_the_european_hub(reference):
+    result = offby.evaluate(reference / "forecast-hub" / "deaths.csv", missing="pairwise")
+    skills = [skill.value for skill in result.relative_skill]
+    assert skills == to_four_places([0.5966, 0.7476, 0.9765, 2.2959])
+
+
+def test_diamonds_in_prices(reference):
+    path = reference / "diamonds" / "log_price.csv"
+    result = offby.evaluate(path, transform="exp", metrics=["mae", "mape"])
+    assert [e.value for e in result.estimates] == pytest.approx([403.616, 0.1061], rel=5e-4)

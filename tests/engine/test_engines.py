@@ -151,6 +151,26 @@ def test_same_values_alone(frame, engine):
     pd.testing.assert_frame_equal(offby.evaluate(engine(frame), **options).to_pandas(), expected)
 
 
+def test_same_distributions_with_gaps(frame, engine, random):
+    wide = frame[["y", "size"]].assign(gp_mean=frame.noisy, gp_std=frame.noisy / 10)
+    for draw in range(4):
+        wide[f"pred_sample_{draw}"] = frame.tied + random.normal(0, 2, len(frame))
+    wide.loc[wide.y > 130, "gp_mean"] = np.nan
+    options = {"by": "size", "missing": "pairwise", "metrics": ["crps", "coverage@0.5"]}
+    expected, result = offby.evaluate(wide, **options), offby.evaluate(engine(wide), **options)
+    assert_same(result, expected)
+    assert result.has_gaps
+    for skill, other in zip(result.relative_skill, expected.relative_skill, strict=True):
+        assert (skill.value, skill.low) == pytest.approx((other.value, other.low))
+
+
+def test_same_samples_in_a_long_table(engine, random):
+    cases = pd.DataFrame({"id": range(300), "y": random.normal(size=300)})
+    long = cases.merge(pd.DataFrame({"sample_id": range(10)}), how="cross")
+    long = long.assign(pred=random.normal(size=3000)).sample(frac=1, random_state=0)
+    assert_same(offby.evaluate(engine(long)), offby.evaluate(long.reset_index(drop=True)))
+
+
 def test_same_gate_and_refusal(frame, engine):
     options = {"candidate": "noisy", "baseline": "tied", "independent": True}
     frame.loc[[2600, 2700], "noisy"] = np.nan

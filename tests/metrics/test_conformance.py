@@ -78,7 +78,7 @@ def test_matches_scikit_learn_in_every_option_it_has(key, random):
             assert call(key, y, p, **options) == close(call(key, y, p, sk, **options))
 
 
-@every_metric
+@pytest.mark.parametrize("key", [key for key in KEYS if key not in exact.NORMAL])
 def test_outputs_are_scored_apart(key, random):
     y, p, _ = draw(random, (30, 2))
     apart = [call(key, y[:, i], p[:, i]) for i in range(2)]
@@ -128,7 +128,9 @@ def test_refuses_what_is_not_finite(key, bad, side, random):
     *pair, w = draw(random, 9)
     pair[side][4], w[4] = bad, 0
     for weights in (None, w):
-        with pytest.raises(offby.OffbyError, match=r"y_(true|pred) is \w+ in 1 row, at position 4"):
+        with pytest.raises(
+            offby.OffbyError, match=r"y_(true|pred|pred.mean) is \w+ in 1 row, at position 4"
+        ):
             call(key, *pair, sample_weight=weights)
 
 
@@ -155,11 +157,11 @@ def test_is_public_documented_and_picklable(entry):
 
 
 @pytest.mark.parametrize("weighted", [False, True])
-@pytest.mark.parametrize("ranged", [False, True])
-def test_every_segment_gets_the_value_of_its_own_rows(ranged, weighted, random):
+@pytest.mark.parametrize("kind", [np.ndarray, dict, offby.Normal])
+def test_every_segment_gets_the_value_of_its_own_rows(kind, weighted, random):
     y, p, w = draw(random, 400)
     w, group = w if weighted else None, np.minimum(random.geometric(0.2, 400), 12)
-    keys = [k for k in KEYS if k not in SCALED and (k.partition("@")[0] in exact.RANGED) == ranged]
+    keys = [k for k in KEYS if k not in SCALED and isinstance(exact.given(k, p), kind)]
     model = {"model": exact.given(keys[0], p)}
     result = offby.evaluate(actual=y, predicted=model, weight=w, metrics=keys, by=group)
     for found in (own for own in result.estimates if own.segment):

@@ -56,7 +56,12 @@ class _ModelFinder:
     def _from_normal(self, name: str, given: Normal) -> Forecast:
         """The model with these means and standard deviations, each a column or an array."""
         std = given.std
-        if isinstance(std, Real) and not isinstance(given.mean, str):
+        if isinstance(std, Real):
+            if isinstance(given.mean, str):
+                raise OffbyError(
+                    f"{name!r} has one deviation for all rows, so give its means as values, such "
+                    f"as frame[{given.mean!r}], and not by name."
+                )
             std = np.full(np.shape(given.mean)[:1], float(std))
         mean = self._finder.column(given.mean, name)
         return Forecast(name, mean, std=self._finder.column(std, f"deviation of {name}"))
