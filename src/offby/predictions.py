@@ -52,6 +52,11 @@ class Model:
         return self.sigma is not None or bool(self.draws or self.figures)
 
     @property
+    def has_median_as_point(self) -> bool:
+        """Whether its point is the median of its quantiles or samples, which may rightly lean."""
+        return not self.has_point or self.point == self.figures.get("median")
+
+    @property
     def columns(self) -> list[ColumnId]:
         """Every column of its predictions, once each, with the point first."""
         sigma = [] if self.sigma is None else [self.sigma]

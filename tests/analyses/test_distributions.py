@@ -272,3 +272,61 @@ def test_a_hub_is_read_as_published(actuals, hub, tmp_path):
         crps = scoringrules.crps_ensemble(y, values[:, 3:7], estimator="nrg")
         assert quantiles.estimate("wis", model).value == pytest.approx(2 * losses.mean())
         assert samples.estimate("crps", model).value == pytest.approx(crps.mean())
+
+
+def test_a_gate_on_a_hub_holds_the_candidate_to_what_any_model_forecast(hub, tmp_path):
+    def gate(candidate, folder="model-output", **options):
+        options |= {"actuals": tmp_path / "time-series.csv", "limit": {"mae": 1e6}}
+        return offby.check(tmp_path / folder, candidate=candidate, **options)
+
+    for where in ("output_type=quantile", "output_type=sample"):
+        assert gate("team-a", where=where).outcome == "pass"
+        assert gate("team-b", where=where, missing="drop").outcome == "fail"
+    (tmp_path / "alone").mkdir()
+    (tmp_path / "model-output" / "team-b").rename(tmp_path / "alone" / "team-b")
+    with pytest.raises(offby.OffbyError, match="missing in 13 rows"):
+        gate("team-b", "alone", where="output_type=quantile")
+
+
+def test_versions_of_the_target_data_are_asked_about(hub, tmp_path):
+    truth = pd.read_csv(tmp_path / "time-series.csv", dtype=str)
+    versions = [truth.assign(as_of="2024-04-01", observation=0), truth.assign(as_of="2024-05-01")]
+    pd.concat(versions).to_csv(tmp_path / "versions.csv", index=False)
+
+    def report(actuals, *where):
+        options = {"where": ["output_type=quantile", *where], "missing": "drop"}
+        return offby.evaluate(tmp_path / "model-output", actuals=tmp_path / actuals, **options)
+
+    with pytest.raises(offby.OffbyError, match="several versions, by 'as_of'"):
+        report("versions.csv")
+    latest = report("versions.csv", "as_of=2024-05-01")
+    assert latest.estimates == report("time-series.csv").estimates
+
+
+def test_the_chains_of_a_sampler_are_one_forecast(normal, random):
+    table = long(normal, draws_of(normal, random))
+    chained = table.assign(chain=table.sample_id // 10, draw=table.sample_id % 10)
+    result = offby.evaluate(chained.drop(columns="sample_id"))
+    assert result.estimates == offby.evaluate(table).estimates
+
+
+def test_medians_of_sparse_counts_are_not_held_to_the_total(random):
+    rates = random.uniform(0.05, 1, (2000, 1))
+    y = random.poisson(rates[:, 0])
+    true, high = (offby.Samples(random.poisson(f * rates, (2000, 50))) for f in (1, 1.4))
+    assert offby.check(actual=y, candidate=true, baseline=high).outcome == "pass"
+    assert offby.check(actual=y, candidate=high, baseline=true).outcome == "fail"
+    result = offby.evaluate(actual=y, predicted={"true": true})
+    assert "total" not in " ".join([*result.summary, *result.decision])
+
+
+def test_a_range_beyond_the_samples_is_refused(normal, random):
+    with pytest.raises(offby.OffbyError, match="takes 19 samples, and some forecast has 5"):
+        offby.evaluate(wide(normal, draws_of(normal, random, 5)), metrics="coverage@0.9")
+
+
+def test_students_t_is_not_scored_as_a_normal(normal):
+    table = normal.set_axis(["y_true", "loc", "scale"], axis=1)
+    options = {"actual": "y_true", "predicted": "loc"}
+    assert offby.evaluate(table, **options).ranking.metric == "crps"
+    assert offby.evaluate(table.assign(df=3), **options).ranking.metric == "mae"

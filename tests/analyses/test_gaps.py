@@ -134,3 +134,22 @@ def test_intervals_of_skill_cover_equal_models(random):
         result = pairwise(rows, metrics="mae", independent=True)
         covered += [skill.low < 1 < skill.high for skill in result.relative_skill]
     assert 0.89 < np.mean(covered) < 0.995
+
+
+@pytest.mark.parametrize("baseline", [None, "a", "b"])
+@pytest.mark.parametrize("models", [["a", "b"], MODELS])
+def test_comparisons_line_up_where_a_model_lacks_a_segment(models, baseline, table):
+    table["shop"] = [f"s{row % 40}" for row in range(600)]
+    table.loc[table.shop.isin(["s0", "s7"]), "a"] = np.nan
+    options = {"actual": "y", "predicted": models, "missing": "pairwise", "baseline": baseline}
+    result = offby.evaluate(table, by=["shop", "kind"], **options)
+    for cell in result.segment_comparisons:
+        ((key, label),) = cell.segment.items()
+        both = table[table[key] == label].dropna(subset=[cell.model, cell.baseline])
+        gap = pytest.approx(mae(both, cell.model) - mae(both, cell.baseline)) if len(both) else None
+        assert (cell.n, cell.difference) == (len(both), gap)
+    for key in ("shop", "kind"):
+        tables = result.estimates.table(key), result.segment_comparisons.table(key)
+        assert list(tables[0].labels[key]) == list(tables[1].labels[key])
+    assert str(offby.load(result.to_dict())) == str(result)
+    assert "s7" in result.to_html()

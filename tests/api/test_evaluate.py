@@ -175,7 +175,7 @@ def test_telling_names_need_no_naming(names, actual, predicted, random):
         ({"baseline": "olde"}, "no model 'olde'. Did you mean 'old'"),
         ({"margin": 2}, "such as 2%"),
         ({"confidence": 95}, "from 0.5 to 0.999"),
-        ({"missing": "skip"}, "'error' or 'drop'"),
+        ({"missing": "skip"}, "'error', 'drop' or 'pairwise'"),
         ({"time": "district"}, "must hold numbers, or dates"),
         ({"independent": True, "cluster": "district"}, "only one of"),
         ({"by": np.arange(3)}, "length 3"),

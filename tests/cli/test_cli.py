@@ -67,7 +67,7 @@ def test_formats_agree_with_pandas(cli):
         (["--cluster", "a", "--cluster=b"], "--cluster takes one value"),
         (["--format", "json", "--format", "csv"], "--format takes one value"),
         (["--format", "yaml"], "text, json, markdown, csv"),
-        (["--missing", "ignore"], "'error' or 'drop'"),
+        (["--missing", "ignore"], "'error', 'drop' or 'pairwise'"),
     ],
 )
 def test_bad_input_exits_2_with_one_line(write, cli, flags, words):

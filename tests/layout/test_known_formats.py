@@ -110,7 +110,6 @@ def test_the_usual_names_in_other_languages(actual, predicted):
         ({"observed_temp": Y / 9, "sales": Y, "pred": P}, "--actual NAME"),
         ({"target": Y, "target_2": Y * 3, "prediction": P, "prediction_2": P * 3}, "one at a time"),
         ({"actual": Y, "pred": P, "pred_q010": LOW, "pred_q090": HIGH}, "in two ways"),
-        ({"actual": Y} | {f"pred_sample_{n}": P + n for n in range(5)}, "samples of a forecast"),
         ({"Jan": Y, "Feb": P, "Mar": LOW}, "a column for each period"),
     ],
 )

@@ -15,6 +15,7 @@ from offby import plot
 OF_A_RESULT = [name for name in plot.__all__ if name not in ("stress", "tiles")]
 OF_A_BACKTEST = {"coverage": "%", "worst_series": "%"}
 OF_A_BACKTEST |= dict.fromkeys(("coverage_by_band", "drift", "fan", "horizon", "over_time"), "(kg)")
+OF_A_DISTRIBUTION = {"pit": "%", "error_against_deviation": "($)"}
 
 
 @pytest.fixture(autouse=True)
@@ -35,15 +36,20 @@ def words(ax):
 def test_draws_on_the_given_axes_with_the_unit_and_leaves_the_style_alone(name, demo):
     _, ax = plt.subplots()
     result = backtest() if name in OF_A_BACKTEST else demo
+    if name in OF_A_DISTRIBUTION:
+        normal = offby.Normal([2.0, 2, 5], [1, 2, 3])
+        result = offby.evaluate(actual=[1, 2, 4], predicted={"gp": normal}, unit="$")
     style, size = dict(plt.rcParams), ax.figure.get_size_inches().tolist()
     assert getattr(plot, name)(result, ax=ax) is ax
-    assert OF_A_BACKTEST.get(name, "($)") in words(ax)
+    assert (OF_A_BACKTEST | OF_A_DISTRIBUTION).get(name, "($)") in words(ax)
     assert (dict(plt.rcParams), ax.figure.get_size_inches().tolist()) == (style, size)
     assert len(plt.get_fignums()) == 1
     assert getattr(plot, name)(result).figure is not ax.figure
 
 
-@pytest.mark.parametrize("name", [*OF_A_BACKTEST, "reliability", "segment_differences"])
+@pytest.mark.parametrize(
+    "name", [*OF_A_BACKTEST, *OF_A_DISTRIBUTION, "reliability", "segment_differences"]
+)
 def test_a_plot_with_nothing_to_show_is_refused(name):
     with pytest.raises(offby.OffbyError):
         getattr(plot, name)(offby.evaluate(actual=[1, 2], predicted=[1, 3]))

@@ -77,9 +77,14 @@ def test_one_series_from_an_array_or_a_file(write, cli):
 
 
 @pytest.mark.parametrize("spoil", [lambda h: h[h.unique_id != "tiny"], lambda h: h.round({"y": 2})])
-def test_a_series_without_a_usable_history_costs_only_its_cells(spoil, backtest, history):
+def test_a_series_without_a_usable_history_costs_only_its_rows(spoil, backtest, history):
     result = offby.evaluate(backtest, history=spoil(history), by="unique_id")
-    assert "20 rows have a flat or too short history" in result.estimate("mase", "ETS").note
+    others = offby.evaluate(backtest[backtest.unique_id != "tiny"], history=spoil(history))
+    assert result.estimate("mase", "ETS").value == pytest.approx(
+        others.estimate("mase", "ETS").value
+    )
+    assert "MASE and RMSSE leave out 20 rows with a flat history" in " ".join(result.setup.notes)
+    assert result.estimate("mase", "ETS", {"unique_id": "tiny"}).value is None
     assert result.estimate("mase", "ETS", {"unique_id": "huge"}).value > 0
 
 

@@ -119,7 +119,7 @@ def _is_due_lean(
     """
     if kind_of(finding) != "lean":
         return False
-    is_median = not model.overall.predictions.schema.models[model.index].has_point
+    is_median = model.overall.predictions.schema.models[model.index].has_median_as_point
     is_capped = finding.numbers["bias"] < 0 and predicts_past_cap(cap, model.sample)
     return is_median or is_capped or rewards_a_lean(first_metric, model.sample)
 

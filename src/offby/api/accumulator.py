@@ -195,6 +195,8 @@ class Accumulator:
 
 def _is_empty(values: Any) -> bool:
     """Whether an input has no rows. An empty batch is passed over, where `measure` refuses one."""
+    if isinstance(values, Normal | Samples):
+        return _is_empty(values.mean if isinstance(values, Normal) else values.draws)
     if isinstance(values, dict):
         return all(map(_is_empty, values.values()))
     return hasattr(values, "__len__") and getattr(values, "ndim", 1) > 0 and len(values) == 0

@@ -34,6 +34,7 @@ def point_and_columns(
     table = _checked_draws(y_true, forecast, len(actual))
     usual = tuple(level for level in usual if draws.can_bound(table.shape[1], level))
     further = [level for level in draws.levels_read_by(metrics) if level not in usual]
+    draws.require_reach(table.shape[1], further)
     figures = _summarised(table, actual, (*usual, *further))
     if not np.isfinite(figures["median"]).all():
         arrays.refuse_not_finite(table, "y_pred.draws")

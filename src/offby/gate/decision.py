@@ -130,8 +130,8 @@ def _without_breakdowns(predictions: Predictions) -> Predictions:
 def _default_metrics(study: Study) -> list[Metric]:
     """The metrics to compare where the user names none.
 
-    They are the ranking metric; WIS, where both have ranges and CRPS does not rank; and the
-    relative bias among many zeros, where a model could score well by predicting too little.
+    They are the ranking metric; WIS, where both have ranges; and the relative bias among many
+    zeros, where a model could score well by predicting too little. CRPS needs neither beside it.
     """
     schema = study.predictions.schema
     if schema.only_ranges and any(model.bounds for model in schema.models):
@@ -140,9 +140,9 @@ def _default_metrics(study: Study) -> list[Metric]:
             "with --level, such as --level 0.9 (level= in Python)."
         )
     metrics = [ranking_metric(study.predictions)]
-    if metrics != [CRPS] and all(set(model.quantiles) - {0.5} for model in schema.models):
+    if CRPS not in metrics and all(set(model.quantiles) - {0.5} for model in schema.models):
         metrics.append(WIS)
-    if not schema.only_ranges and is_mostly_zero(study.predictions):
+    if not schema.only_ranges and CRPS not in metrics and is_mostly_zero(study.predictions):
         metrics.append(RELATIVE_BIAS)
     return without_repeats(metrics)
 

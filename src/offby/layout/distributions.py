@@ -17,7 +17,7 @@ _VARIANCE_WORDS = frozenset({"var", "variance"})
 _BESIDE_STD = frozenset({"dev", "standard"})
 _ROLE_WORDS = vocabulary.PREDICTED | vocabulary.PERHAPS_PREDICTED | vocabulary.PERHAPS_ACTUAL
 _PREDICTIVE = frozenset({"predictive", "posterior"})
-_ROWS_TO_TELL_BY = 20
+_FREEDOM_WORDS = frozenset({"df", "dof", "nu"})
 _MOST_NEGATIVE = 0.25  # of the first rows. With more, "std" stands for standardised
 
 
@@ -30,6 +30,7 @@ def with_deviations(
     """
     used = {*taken, actual, *(name for model in models for name in model.columns)}
     points = [model for model in models if model.point and model.columns == [model.point]]
+    points = [model for model in points if not _is_students(model, header)]
     columns_by_model: dict[str, list[str]] = {}
     for column in header.names:
         if column in used or not (names_a_deviation(column) and _holds_spreads(column, header)):
@@ -40,6 +41,15 @@ def with_deviations(
         if len(owners) == 1:
             columns_by_model.setdefault(owners[0].name, []).append(column)
     return [_with_deviation(model, columns_by_model.get(model.name, [])) for model in models]
+
+
+def _is_students(model: Forecast, header: Header) -> bool:
+    """Whether a column gives the model degrees of freedom, so that its scale is no normal's."""
+    owners = (frozenset[str](), _owner_words(model.point or ""))
+    return any(
+        words & _FREEDOM_WORDS and words - _FREEDOM_WORDS in owners
+        for words in map(_owner_words, header.names)
+    )
 
 
 def names_a_deviation(column: str) -> bool:
@@ -59,7 +69,7 @@ def _holds_spreads(column: str, header: Header) -> bool:
     values = header.first_numbers(column) if header.is_numeric(column) else None
     if values is None:
         return header.kind(column) == "blank"  # as in a long table whose first model has none
-    return len(values) < _ROWS_TO_TELL_BY or bool(np.mean(values < 0) <= _MOST_NEGATIVE)
+    return bool(np.count_nonzero(values < 0) <= max(1, _MOST_NEGATIVE * len(values)))
 
 
 def _owner_words(column: str) -> frozenset[str]:

@@ -6,6 +6,7 @@ from offby.layout.evidence import Evidence, labels_of
 from offby.layout.formats import Format
 
 _SCORED_KINDS = ("quantile", "sample", "mean", "median")
+_VERSION = "as_of"  # the date on which some target data were published
 _UNSCORED_KINDS = {
     "pmf": "the probabilities of categories",
     "cdf": "the values of a distribution function",
@@ -25,14 +26,23 @@ def settle_kind(draft: Draft, evidence: Evidence, tool: Format) -> bool:
         # An oracle has each actual value once for every kind.
         where = draft.layout.where | {column: (kinds[0],)}
         draft.decide("the only kind of output that is predicted", [column], where=where)
+    if len(stacks) > 1 and stacks[0].has(_VERSION):
+        versions = labels_of(stacks[0], _VERSION)
+        if len(versions) > 1 and _VERSION not in draft.layout.case:
+            draft.ask(
+                f"The actual values come in several versions, by {_VERSION!r}. Choose one with "
+                f"--where {_VERSION}=DATE.",
+                ["--where", f"{_VERSION}={max(versions)}"],
+            )
+            return False
     if not draft.layout.model_column:
         models = tuple(filter(stacks[-1].has, tool.model_column))[:1]
         draft.decide(f"as {tool.tool} names models", models, model_column=models)
     # A hub's target data run over all times and places, of which few are ever forecast.
     draft.update(skips_unpredicted=len(stacks) > 1)
-    if kinds[0] == "sample" and draft.layout.sample_column is None:
-        numbering = tool.quantile_column[0]
-        draft.decide(f"as {tool.tool} numbers samples", [numbering], sample_column=numbering)
+    if kinds[0] == "sample" and not draft.layout.sample_column:
+        numbering = tool.quantile_column[:1]
+        draft.decide(f"as {tool.tool} numbers samples", numbering, sample_column=numbering)
     return True
 
 

@@ -168,7 +168,7 @@ class LabelKinds:
     def identifiers(self) -> list[str]:
         """The columns named like the id of a case or a subject, and not of a fold, run or model."""
         others = {*self.folds, *self._named(names.names_a_repeat, names.names_a_model)}
-        others |= {*self.tool.quantile_column, self.draft.layout.sample_column or ""}
+        others |= {*self.tool.quantile_column, *self.draft.layout.sample_column}
         named = self._named(names.names_an_identifier)
         return [name for name in named if name not in others and name != self.draft.layout.series]
 

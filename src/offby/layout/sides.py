@@ -50,7 +50,7 @@ class SideRules:
             name
             for name in free
             if names.names_quantile_levels(name) or name in tool.quantile_column
-            if name != self._draft.layout.sample_column
+            if name not in self._draft.layout.sample_column
         ]
         of_models = [
             name for name in free if names.names_a_model(name) or name in tool.model_column
@@ -72,7 +72,10 @@ class SideRules:
         rows, bases = self._rows, self._bases
         overlap_of = overlaps(rows, [*of_levels, *of_models], bases)
         layout = self._draft.layout
-        other_sides = [*of_levels, *(name for name in layout.sides if name != layout.sample_column)]
+        other_sides = [
+            *of_levels,
+            *(name for name in layout.sides if name not in layout.sample_column),
+        ]
         with_repeats = [*other_sides, *self._kinds.repeat_reasons]
         for strata in (other_sides, with_repeats, [*with_repeats, *layout.sides]):
             for column, overlap in overlap_of.items():
@@ -187,14 +190,18 @@ def find_samples(
     """Set the column that numbers the draws of each forecast, if one of these columns does.
 
     It must be named so, and its labels must hold the same cases among rows that agree in `given`.
+    A sampler numbers the draws afresh in each chain, which then is part of the number.
     """
     if draft.layout.sample_column or draft.layout.quantile_column:
         return
     named = list(filter(names.names_a_draw, columns))
+    chains = [name for name in columns if set(names.words(name)) == {"chain"}] if named else []
     for column, overlap in overlaps(rows, named, bases, given).items():
         if overlap.bears_out_a_name:
+            of_chains = overlaps(rows, chains, bases, given)
+            numbering = (*(name for name in chains if of_chains[name].bears_out_a_name), column)
             reason = "named like the number of a sample, and each holds the same cases"
-            draft.decide(reason, [column], sample_column=column)
+            draft.decide(reason, numbering, sample_column=numbering)
             return
 
 

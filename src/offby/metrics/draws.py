@@ -12,6 +12,7 @@ from typing import Literal
 import numpy as np
 
 from offby.array_types import Floats, Numbers
+from offby.errors import OffbyError
 from offby.metrics.definition import Metric, rounded_level
 
 # The quantiles of a distribution that a report judges, and that its WIS is taken over.
@@ -128,6 +129,17 @@ def _surprise(mean_gap: Floats, squares: Floats, count: int) -> Floats:
 def can_bound(count: int, level: float) -> bool:
     """Whether so many draws reach a quantile: ten cannot bound a 90% range."""
     return min(level, 1 - level) * (count + 1) >= 1 - 1e-9
+
+
+def require_reach(count: int, levels: Iterable[float]) -> None:
+    """Refuse a quantile that lies beyond so few draws, whose range would only seem too narrow."""
+    for level in levels:
+        if not can_bound(count, level):
+            needed = math.ceil(1 / min(level, 1 - level) - 1 - 1e-9)
+            raise OffbyError(
+                f"The {level:g} quantile takes {needed} samples, and some forecast has {count}. "
+                "Give more samples, or choose a narrower range."
+            )
 
 
 def normal_quantile(mean: Numbers, sigma: Numbers, level: float) -> Floats:

@@ -53,9 +53,12 @@ def assembled(
         summariser = DrawSummariser(levels, judges_spread, transform)
         cases = widened(stacks, layout, request, bool(actual_tables), summariser)
 
-    if layout.skips_unpredicted:
-        cases = cases.only(partial(_has_any_prediction, cases.models), "no forecast")
+    every_model = (*cases.models, *cases.unchosen)
+    # With no other model to show what was due, a gate must not let a candidate choose its rows.
+    if layout.skips_unpredicted and (len(every_model) > 1 or options.candidate is None):
+        cases = cases.only(partial(_has_any_prediction, every_model), "no forecast")
     models = ranges.without_blank_ranges(cases.store, cases.models)
+    without_spread = {model.name for model in models if model.sigma is None}
     cases = distributions.with_checked_deviations(replace(cases, models=tuple(models)))
     cases = _on_the_scale_to_score(cases, options.transform)
     store = ranges.with_middles(cases.store, cases.models)
@@ -67,7 +70,7 @@ def assembled(
         *_notes_on_folds(layout),
         *_notes_on_where(layout),
         *cases.notes,
-        *ranges.notes_on_ranges(_scored_forecasts(layout), request.array_names),
+        *ranges.notes_on_ranges(_scored_forecasts(layout, without_spread), request.array_names),
         *notes_on_levels,
         *distributions.notes_on_kinds(cases.models),
     )
@@ -116,11 +119,15 @@ def _without_labels(spent: set[Label], part: Part, _: int) -> Part:
     return {column: values for column, values in part.items() if column not in spent}
 
 
-def _scored_forecasts(layout: Layout) -> list[Forecast]:
-    """The forecasts whose columns are scored. A long table chooses labels, and not columns."""
-    if layout.sides or not layout.chosen:
-        return list(layout.models)
-    return [forecast for forecast in layout.models if forecast.name in layout.chosen.values()]
+def _scored_forecasts(layout: Layout, without_spread: set[str]) -> list[Forecast]:
+    """The forecasts whose columns are scored, less any deviations that proved to be blank."""
+    forecasts = [
+        replace(forecast, std=None, variance=None) if forecast.name in without_spread else forecast
+        for forecast in layout.models
+    ]
+    if layout.sides or not layout.chosen:  # a long table chooses labels, and not columns
+        return forecasts
+    return [forecast for forecast in forecasts if forecast.name in layout.chosen.values()]
 
 
 def _notes_on_unscored_columns(layout: Layout) -> list[str]:

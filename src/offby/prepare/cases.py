@@ -49,6 +49,7 @@ class Cases:
     notes: tuple[str, ...] = ()  # for the report, on how the rows were read and chosen
     overrun: str | None = None  # a sentence, if the actual values stop well before the predictions
     allows_gaps: bool = False  # a row is scored if any model predicts it
+    unchosen: tuple[Model, ...] = ()  # a hub's other models, which show what was to be forecast
 
     @cached_property
     def sieve(self) -> Sieve:

@@ -111,6 +111,8 @@ def with_distributions(cases: Cases, usual: list[float], judges_spread: bool) ->
     fewest_draws, notes = _count_draws(cases)
     levels = given or [q for q in usual if not fewest_draws or draws.can_bound(fewest_draws, q)]
     further = tuple(level for level in further if level not in levels)
+    if fewest_draws:
+        draws.require_reach(fewest_draws, further)
 
     store = cases.store
     normals = [model for model in cases.models if model.sigma is not None]
@@ -170,7 +172,8 @@ def _count_draws(cases: Cases) -> tuple[int, list[str]]:
     counts = seen or {0}
     fewest, most = min(counts), max(counts)
     each = f"{fewest:,}" if fewest == most else f"{fewest:,} to {most:,}"
-    return fewest, [f"Each forecast of {_names(sampled)} is {each} samples."]
+    medians = ", with their median as its point" * all(m.has_median_as_point for m in sampled)
+    return fewest, [f"Each forecast of {_names(sampled)} is {each} samples{medians}."]
 
 
 def _counts_in(columns: list[ColumnId], part: Part, _start: int) -> set[int]:

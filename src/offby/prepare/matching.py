@@ -74,9 +74,9 @@ def _rows_by_side(sides: Indices, cases: Indices, side_count: int, case_count: i
 def _earlier_rows(plan: PairingPlan, bucket: Part, sides: Indices, matching: Matching) -> Indices:
     """For each row, the first with its side, its case and any number of a draw: mostly itself."""
     firsts: Indices = matching.rows_by_side[sides, matching.case_of_row]
-    if plan.sample_column is None:
+    if not plan.sample_column:
         return firsts
-    draws = combination_codes([firsts, bucket[Label(plan.sample_column)]])
+    draws = combination_codes([firsts, *(bucket[Label(name)] for name in plan.sample_column)])
     return first_rows(draws)[draws]
 
 

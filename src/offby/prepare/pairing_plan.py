@@ -61,7 +61,7 @@ class PairingPlan:
     compared: list[ComparedColumn]
     traced_sides: list[int]  # those that get a SourceRow column
     # Where each row is one draw: the column that numbers them, and what to make of them.
-    sample_column: str | None = None
+    sample_column: tuple[str, ...] = ()
     summariser: DrawSummariser | None = None
 
     def key_values(self, name: str, part: Part) -> ArrowArray:

@@ -71,7 +71,7 @@ def split_into_sides(stack: Stack, layout: Layout) -> tuple[Sides, list[SideRole
     """A stack's rows split by file, model and quantile level, and what each side holds."""
     files_are_models = layout.files == "models" and len(stack.tables) > 1
     # The draws of a forecast stay in one side, as their numbers need not agree between forecasts.
-    splitting = [name for name in layout.sides if name != layout.sample_column]
+    splitting = [name for name in layout.sides if name not in layout.sample_column]
     sides = Sides.of(stack.store, splitting, stack.starts if files_are_models else None)
     _refuse_too_many_sides(sides, layout)
     level_column = layout.quantile_column

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Hashable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
@@ -58,7 +58,8 @@ def widened(
     unpaired = _UnpairedRows(stacks, templates, layout, request, actuals_apart)
     models, aliases = models_of_sides(templates, unpaired.roles, unpaired.column_numbers)
     require_few_models(len(models))
-    models = chosen_models(models, layout.chosen, aliases)
+    every_model, models = models, chosen_models(models, layout.chosen, aliases)
+    unchosen = _points_of_others(every_model, models) if layout.skips_unpredicted else []
 
     predictions = {model.name: _side_columns(model) for model in models}
     # A model's place is that of the row with its point, or else with its first quantile.
@@ -66,7 +67,8 @@ def widened(
     keys, prediction_keys = _pairing_keys(stacks, layout)
     if layout.sample_column and not keys:
         raise OffbyError(
-            f"{layout.sample_column!r} numbers samples, but nothing tells which forecast each is "
+            f"{layout.sample_column[-1]!r} numbers samples, but nothing tells which forecast each "
+            f"is "
             "of. Name the columns that identify a case, with --on COLUMN (on= in Python)."
         )
     plan = PairingPlan(
@@ -78,7 +80,7 @@ def widened(
         prediction_keys=prediction_keys,
         actual=Number(layout.actual),
         has_copied_actuals=not actuals_apart or layout.actual in layout.equal,
-        predictions=[column for columns in predictions.values() for column in columns],
+        predictions=[column for model in (*models, *unchosen) for column in _side_columns(model)],
         carried=unpaired.carried,
         compared=unpaired.compared,
         traced_sides=[side for side in home_sides.values() if side is not None],
@@ -87,6 +89,7 @@ def widened(
     )
     if layout.sample_column:
         models = [with_figures_of_draws(model, summariser, model.point) for model in models]
+        unchosen = [with_figures_of_draws(model, summariser, model.point) for model in unchosen]
     place_of_origin = partial(_place_of_origin, stacks, unpaired.stack_starts)
     store, extra_cases = paired(plan, unpaired.stacked(), place_of_origin)
 
@@ -100,7 +103,15 @@ def widened(
         *_notes_on_sides(stacks[1:] if actuals_apart else stacks, unpaired.roles, layout),
         *_notes_on_pairing(plan, stacks[0].name, layout, extra_cases),
     )
-    return Cases(store, layout, request, tuple(models), place, _left_out(stacks), notes)
+    cases = Cases(store, layout, request, tuple(models), place, _left_out(stacks), notes)
+    return replace(cases, unchosen=tuple(unchosen))
+
+
+def _points_of_others(every_model: list[Model], chosen: list[Model]) -> list[Model]:
+    """The models that were not chosen, each with one column, which shows the cases that it has."""
+    taken = {model.point for model in chosen}
+    others = [model for model in every_model if model.point not in taken]
+    return [Model(model.name, _side_columns(model)[0]) for model in others]
 
 
 class _UnpairedRows:
@@ -176,8 +187,8 @@ class _UnpairedRows:
             SideColumn(number): column for column, number in self.column_numbers[stack].items()
         }
         unchanged = [c for c in (*self.carried, *map(Label, layout.case)) if c in stack.columns]
-        if layout.sample_column and not holds_actuals:
-            unchanged.append(Label(layout.sample_column))
+        if not holds_actuals:
+            unchanged += map(Label, layout.sample_column)
         if not self._actuals_apart or holds_actuals or layout.actual in layout.equal:
             unchanged.append(Number(layout.actual))
         sources |= {column: column for column in unchanged if stack.has(column.name)}
@@ -337,7 +348,8 @@ def _notes_on_pairing(
             subject = "Rows are paired"
         else:
             subject = "Models are paired"
-        keys = [name or "the index" for name in (*plan.keys, *plan.prediction_keys)]
+        further_keys = () if plan.actuals_apart else plan.prediction_keys
+        keys = [name or "the index" for name in (*plan.keys, *further_keys)]
         manner = f"on {wording.joined(keys)}" if keys else "by position, as no key is named"
         notes.append(f"{subject} {manner}.")
     if plan.actuals_apart and extra_cases:

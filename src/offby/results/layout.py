@@ -91,7 +91,7 @@ class Layout:
 
     model_column: tuple[str, ...] = ()  # in a long table, the columns that name a row's model
     quantile_column: str | None = None  # and the column of its quantile level
-    sample_column: str | None = None  # or the column that numbers the draws of one forecast
+    sample_column: tuple[str, ...] = ()  # or those that number its draw, such as chain and draw
     skips_unpredicted: bool = False  # an actual value that no model predicts is no gap
     files: Literal["stacked", "models"] = "stacked"  # those with the same columns of predictions
     chosen: dict[str, str] = field(default_factory=dict)  # the only models to score, by new name
@@ -148,7 +148,7 @@ class Layout:
 
         Each of their labels holds a piece of the same cases, so the table is pivoted on them.
         """
-        return [*self.model_column, *filter(None, [self.quantile_column, self.sample_column])]
+        return [*self.model_column, *filter(None, [self.quantile_column]), *self.sample_column]
 
     @property
     def split_column(self) -> str | None:
@@ -175,9 +175,9 @@ class Layout:
             yield model.std, f"standard deviation of {model.name}"
             yield model.variance, f"variance of {model.name}"
             yield from ((column, f"sample of {model.name}") for column in model.samples)
+        yield from ((column, "sample number") for column in self.sample_column)
         roles_of_one_column = {
             "quantile level": self.quantile_column,
-            "sample number": self.sample_column,
             "weight": self.weight,
             "series": self.series,
             "time": self.time,

@@ -1,4 +1,4 @@
-"""Tables that call for a question, and must never be pooled."""
+"""Tables that must never be pooled. Most call for a question."""
 
 from dataclasses import replace
 
@@ -7,7 +7,7 @@ import pandas as pd
 
 from tables.chance import Chance
 from tables.draft import CASE, Draft, frame_per_model, single, stack, stack_labelled, wide_frame
-from tables.known import Known, draw_known
+from tables.known import Figures, Known, draw_known
 from tables.names import MODEL_COLUMNS, MODELS, Names, draw_keys, draw_names
 
 TARGETS = ["fat", "protein", "moisture"]
@@ -17,9 +17,11 @@ def samples_long(chance: Chance, rows: int) -> Draft:
     draws = chance.between(5, 30)
     known = draw_known(chance, max(8, rows // draws), models=1)
     names, keys = draw_names(chance), draw_keys(chance, known.rows)
-    frames = [wide_frame(known.predicted_again(chance), names, keys) for _ in range(draws)]
+    drawn = [known.predicted_again(chance) for _ in range(draws)]
+    frames = [wide_frame(draw, names, keys) for draw in drawn]
     column = chance.one_of(["sample", "sample_id", "draw", ".draw", "member"])
-    return _question(stack_labelled(frames, column, list(range(1, draws + 1))), known)
+    frame = stack_labelled(frames, column, list(range(1, draws + 1)))
+    return _samples(frame, known, [draw.predicted[0] for draw in drawn])
 
 
 def samples_wide(chance: Chance, rows: int) -> Draft:
@@ -31,7 +33,7 @@ def samples_wide(chance: Chance, rows: int) -> Draft:
     }
     actual = {chance.one_of(["actual", "y_true", "observed"]): known.actual}
     frame = pd.DataFrame(draw_keys(chance, rows) | actual | draws | {CASE: np.arange(rows)})
-    return _question(frame, known)
+    return _samples(frame, known, list(draws.values()))
 
 
 def targets_long(chance: Chance, rows: int) -> Draft:
@@ -98,6 +100,12 @@ def splits_that_disagree(chance: Chance, rows: int) -> Draft:
         frame["split"] = np.where(third == model, "test", "train")
     frame = stack_labelled(frames, chance.one_of(MODEL_COLUMNS), chance.some_of(MODELS, 2))
     return _question(frame, known)
+
+
+def _samples(frame: pd.DataFrame, known: Known, draws: list) -> Draft:
+    """Samples, which are right as one forecast with their median as its point."""
+    mae = np.abs(known.actual - np.median(draws, axis=0)).mean()
+    return replace(_question(frame, known), truth=Figures(known.rows, {"mae": [mae]}))
 
 
 def _question(frame: pd.DataFrame, known: Known) -> Draft:

@@ -20,7 +20,8 @@ def overview_of(report: Report, recommended: DiagnosedModel) -> Iterator[Finding
     """The statements of how far off the recommended model is, and of whether ranges hold."""
     predictions = recommended.overall.predictions
     profile = report.profiles[recommended.name]
-    yield from _size_and_direction(report, profile, is_mostly_zero(predictions))
+    is_median = predictions.schema.models[recommended.index].has_median_as_point
+    yield from _size_and_direction(report, profile, is_mostly_zero(predictions), is_median)
     if recommended.name == report.best:  # the worst series are the leader's
         yield from _few_series(report, recommended)
     yield from _range_statements(report, recommended)
@@ -29,10 +30,13 @@ def overview_of(report: Report, recommended: DiagnosedModel) -> Iterator[Finding
         yield ranges.only_ranges.finding(None, {"models": without_points})
 
 
-def _size_and_direction(report: Report, profile: Profile, mostly_zero: bool) -> Iterator[Finding]:
+def _size_and_direction(
+    report: Report, profile: Profile, mostly_zero: bool, is_median: bool
+) -> Iterator[Finding]:
     """The statements of a model's average error, its spread and, unless a finding does, its bias.
 
     Where most actual values are 0, the bias is given as a share of the total, which matters more.
+    Medians of such values do not add up to their total, so nothing is said of theirs.
     """
     context, model, bias = report.context, profile.model, profile.bias
     if profile.mae is None or context is None:
@@ -45,6 +49,8 @@ def _size_and_direction(report: Report, profile: Profile, mostly_zero: bool) -> 
         model, {"medae": profile.medae, "nine_in_ten": profile.nine_in_ten}
     )
     if any((finding.code, finding.model) == ("bias", model) for finding in report.findings):
+        return
+    if mostly_zero and is_median:
         return
     lean = {"share_of_total": share_of_total(profile, context), "is_shown": leans(profile)}
     if mostly_zero and lean["share_of_total"]:

@@ -63,16 +63,19 @@ def report_with_gaps(predictions: Predictions, metrics: list[Metric], options: O
     beaten = {comparison.model for comparison in on_ranking if comparison.verdict == "worse"}
     tied = tuple(model for model in followers if model not in beaten)
 
-    estimates = {model: report.estimates.tables for model, report in alone.items()}
+    by_model = {model: report.estimates.tables for model, report in alone.items()}
+    estimates = side_by_side(by_model, keys, {"note": _NO_ROWS})
     by_segment = {model: pair.segment_comparisons.tables for model, pair in pairs.items() if pair}
     undecided = {"baseline": reference, "verdict": "undecided"}
     report = replace(
         alone[leader],
         setup=replace(alone[leader].setup, models=setup.models, baseline=setup.baseline),
         rows=predictions.rows,
-        estimates=Cells(Estimate, side_by_side(estimates, keys, {"note": _NO_ROWS})),
+        estimates=Cells(Estimate, estimates),
         comparisons=_comparisons(pairs, reference, metrics),
-        segment_comparisons=Cells(SegmentComparison, side_by_side(by_segment, keys, undecided)),
+        segment_comparisons=Cells(
+            SegmentComparison, side_by_side(by_segment, keys, undecided, like=estimates)
+        ),
         ranking=Ranking(metrics[0].key, (leader, *followers), tied),
         relative_skill=skills,
     )

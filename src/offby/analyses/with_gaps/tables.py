@@ -12,36 +12,40 @@ _Labels = tuple[str, ...]
 
 
 def side_by_side(
-    tables_by_model: Mapping[str, Sequence[Scores]], keys: Sequence[Key], blank: Mapping[str, str]
+    tables_by_model: Mapping[str, Sequence[Scores]],
+    keys: Sequence[Key],
+    blank: Mapping[str, str],
+    like: Sequence[Scores] = (),
 ) -> list[Scores]:
     """A table for each key, with every model's figures and its own count of rows.
 
     Each model's tables hold that model alone. In a segment that they lack it has no figures, apart
-    from the texts in `blank`.
+    from the texts in `blank`. A key that has a table in `like` gets all of that table's segments.
     """
     by_key: dict[str, dict[str, Scores]] = {}
     for model, tables in tables_by_model.items():
         for table in tables:
             by_key.setdefault(table.key, {})[model] = table
     key_labels = {"+".join(key.labels): key.labels for key in keys}
-    return [
-        _joined(tables, tuple(tables_by_model), _segments(key_labels.get(name, {})), blank)
-        for name, tables in by_key.items()
-    ]
+    joined = []
+    for name, of_key in by_key.items():
+        holders = [*(table for table in like if table.key == name), *of_key.values()]
+        present = dict.fromkeys(segment for table in holders for segment in _segments(table.labels))
+        in_order = [s for s in _segments(key_labels.get(name, {})) if s in present]
+        segments = list(dict.fromkeys([*in_order, *present]))
+        joined.append(_joined(of_key, tuple(tables_by_model), segments, blank))
+    return joined
 
 
 def _joined(
     tables: Mapping[str, Scores],
     models: tuple[str, ...],
-    in_order: list[_Labels],
+    segments: list[_Labels],
     blank: Mapping[str, str],
 ) -> Scores:
-    """One key's tables as one, with the segments that any has, in the key's own order."""
+    """One key's tables as one, with these segments."""
     first = next(iter(tables.values()))
-    segments_by_model = {model: _segments(table.labels) or [()] for model, table in tables.items()}
-    present = dict.fromkeys(s for segments in segments_by_model.values() for s in segments)
-    ordered = dict.fromkeys([*(segment for segment in in_order if segment in present), *present])
-    places = {segment: place for place, segment in enumerate(ordered)}
+    places = {segment: place for place, segment in enumerate(segments)}
 
     shape = len(places), len(models), len(first.metrics)
     figures = {
@@ -50,7 +54,7 @@ def _joined(
     }
     counts = np.zeros(shape[:2], np.int64)
     for model, table in tables.items():
-        cells = [places[segment] for segment in segments_by_model[model]], models.index(model)
+        cells = [places[segment] for segment in _segments(table.labels)], models.index(model)
         counts[cells] = table.n
         for name, values in table.figures.items():
             figures[name][cells] = values[:, 0]
@@ -62,5 +66,5 @@ def _joined(
 
 
 def _segments(labels: Mapping[str, Numbers]) -> list[_Labels]:
-    """Each segment's labels, from a column of them for each part of a key."""
-    return list(zip(*labels.values(), strict=True))
+    """Each segment's labels, from a column of them for each part of a key. All rows have none."""
+    return list(zip(*labels.values(), strict=True)) or [()]
