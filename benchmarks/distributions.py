@@ -94,11 +94,11 @@ def alarms(runs=200):
                 codes += [finding.code for finding in result.findings[:1]]
                 faulted += result.profile("model").uncertainty.verdict in ("too narrow", "too wide")
             shares = f"{len(codes) / runs:.1%} | {faulted / runs:.1%}"
-            print(f"| {kind} | {rows:,} | {shares} |", *sorted(set(codes)), flush=True)
+            print(f"| {kind} | {rows:,} | {shares} |", flush=True)
 
 
 if __name__ == "__main__":
     print(machine("scoringrules"))
-    for part in (speed, memory, alarms):
+    for part in (memory, speed, alarms):  # a child's peak memory starts from its parent's
         if part.__name__ in sys.argv or len(sys.argv) == 1:
             part()
