@@ -330,3 +330,35 @@ def test_students_t_is_not_scored_as_a_normal(normal):
     options = {"actual": "y_true", "predicted": "loc"}
     assert offby.evaluate(table, **options).ranking.metric == "crps"
     assert offby.evaluate(table.assign(df=3), **options).ranking.metric == "mae"
+
+
+@pytest.mark.parametrize("names", [("y_pred", "y_std", "rf_pred"), ("mu", "sigma", "rf")])
+def test_a_chosen_model_does_not_borrow_the_deviation_of_another(names, normal):
+    mean, _, other = names
+    table = normal.assign(other=normal.y_pred + 1).set_axis(["y_true", *names], axis=1)
+
+    def ranking(predicted):
+        return offby.evaluate(table, actual="y_true", predicted=predicted).ranking.metric
+
+    assert ranking(mean) == "crps"
+    assert ranking(other) == ranking(table[other].to_numpy()) == "mae"
+    assert ranking({"outside": table[other].to_numpy()}) == "mae"
+
+
+def test_a_vector_autoregression_is_no_variance(normal):
+    table = normal.set_axis(["y_true", "y_pred", "VAR"], axis=1)
+    assert offby.evaluate(table, predicted="y_pred").ranking.metric == "mae"
+
+
+def test_a_deviation_may_be_named_before_its_learner(normal):
+    table = normal.set_axis(["y", "pred_gp", "std_gp"], axis=1)
+    result = offby.evaluate(table.assign(pred_rf=normal.y_pred + 1, std_rf=normal.y_std))
+    assert (result.setup.models, result.ranking.metric) == (("pred_gp", "pred_rf"), "crps")
+
+
+def test_rows_of_samples_beside_another_kind_are_refused(normal, random, tmp_path):
+    samples = long(normal, draws_of(normal, random)).rename(columns={"pred": "y_pred"})
+    samples.to_csv(tmp_path / "bayes.csv", index=False)
+    normal.rename_axis("id").to_csv(tmp_path / "gp.csv")
+    with pytest.raises(offby.OffbyError, match="of another kind"):
+        offby.evaluate([tmp_path / "gp.csv", tmp_path / "bayes.csv"])

@@ -153,3 +153,10 @@ def test_comparisons_line_up_where_a_model_lacks_a_segment(models, baseline, tab
         assert list(tables[0].labels[key]) == list(tables[1].labels[key])
     assert str(offby.load(result.to_dict())) == str(result)
     assert "s7" in result.to_html()
+
+
+def test_a_lead_that_no_shared_row_tests_says_so(table):
+    table["c"], table["a"] = table.y + 3 * (table.a - table.y), table.a.where(table.b.isna())
+    assert pairwise(table).summary[0] == (
+        "No clear winner: a leads on relative skill in MAE, but shares no row with b."
+    )

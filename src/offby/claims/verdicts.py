@@ -82,7 +82,12 @@ def equivalent(facts: Facts) -> str:
 )
 def no_winner(facts: Facts) -> str:
     """Say that the leader's lead may be chance, and which models are shown to be worse anyway."""
-    opening = f"No clear winner: {facts.subject} leads on {facts.metric.label}"
+    report = facts.report
+    measure = f"relative skill in {facts.metric.label}" if report.has_gaps else facts.metric.label
+    opening = f"No clear winner: {facts.subject} leads on {measure}"
+    apart = {c.model for c in report.comparisons if c.n == 0 and c.baseline == report.best}
+    if apart.issuperset(facts["tied"]):
+        return f"{opening}, but shares no row with {facts.names(facts['tied'])}."
     if not facts["is_tested"]:
         return f"{opening}, but no test is possible."
     text = f"{opening}, but cannot be told from {facts.names(facts['tied'])}."

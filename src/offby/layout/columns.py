@@ -60,7 +60,9 @@ def _with_distributions(pool: ColumnPool, models: list[Forecast], actual: str) -
     header, may_add_models = pool.headers.predictions, not pool.models_are_stated
     families = distributions.sample_families(header, {*pool.taken, actual})
     models = distributions.with_samples(models, families, may_add_models)
-    models = distributions.with_deviations(models, header, pool.taken, actual)
+    models = distributions.with_deviations(
+        models, header, pool.taken, actual, pool.request.array_names
+    )
     if pool.models_are_stated:
         return models
     renamed = list(map(distributions.named_by_owner, models))

@@ -7,6 +7,7 @@ import numpy as np
 
 from offby import names, vocabulary
 from offby.layout.evidence import Header
+from offby.layout.model_names import is_a_prediction
 from offby.layout.ranges import as_spelled
 from offby.results.layout import Forecast
 
@@ -22,25 +23,49 @@ _MOST_NEGATIVE = 0.25  # of the first rows. With more, "std" stands for standard
 
 
 def with_deviations(
-    models: list[Forecast], header: Header, taken: Collection[str], actual: str
+    models: list[Forecast],
+    header: Header,
+    taken: Collection[str],
+    actual: str,
+    arrays: Collection[str] = (),
 ) -> list[Forecast]:
     """The models, each with the column of standard deviations or variances that bears its name.
 
-    A column that fits several models, as a bare `sigma` may, goes to none.
+    A column that fits several models, as a bare `sigma` may, goes to none. That counts the
+    table's models that were not chosen. No column of a table belongs to one of the `arrays`.
     """
     used = {*taken, actual, *(name for model in models for name in model.columns)}
     points = [model for model in models if model.point and model.columns == [model.point]]
     points = [model for model in points if not _is_students(model, header)]
+    unchosen = [name for name in header.names if name not in used and _may_be_a_point(name, actual)]
     columns_by_model: dict[str, list[str]] = {}
     for column in header.names:
         if column in used or not (names_a_deviation(column) and _holds_spreads(column, header)):
             continue
-        owners = [model for model in points if _belongs_to(column, model.point or "", actual)]
-        if not owners and len(models) == 1 and not _owner_words(column) and "scale" not in column:
-            owners = points
+        beside = [model for model in points if (model.point in arrays) == (column in arrays)]
+        owners = [model for model in beside if _belongs_to(column, model.point or "", actual)]
+        if any(_belongs_to(column, name, actual) for name in unchosen):
+            continue
+        is_only_model = len(models) == 1 and not unchosen
+        if not owners and is_only_model and not _owner_words(column) and "scale" not in column:
+            owners = beside
         if len(owners) == 1:
             columns_by_model.setdefault(owners[0].name, []).append(column)
     return [_with_deviation(model, columns_by_model.get(model.name, [])) for model in models]
+
+
+def is_a_deviation_of(column: str, points: Collection[str], actual: str) -> bool:
+    """Whether a column is named as the spread of one of these points, as std_gp is of pred_gp."""
+    return names_a_deviation(column) and any(_belongs_to(column, name, actual) for name in points)
+
+
+def _may_be_a_point(column: str, actual: str) -> bool:
+    """Whether a column is named like some model's point prediction, and not like a piece of one."""
+    if not MEAN_WORDS.isdisjoint(names.tokens(column)[-1:]) and not _owner_words(column):
+        return not names_a_deviation(column)  # a bare mean, such as mu or y_mean
+    if names.describes_another(column) or names_a_deviation(column) or names.parse(column).piece:
+        return False
+    return is_a_prediction(column, names.stem(actual)) or names.names_a_learner(column)
 
 
 def _is_students(model: Forecast, header: Header) -> bool:
@@ -57,6 +82,8 @@ def names_a_deviation(column: str) -> bool:
 
     The standard error of a fitted mean, the spread of a measurement and a rolling one are not.
     """
+    if column in ("VAR", "VaR"):  # a vector autoregression, or a value at risk
+        return False
     words = set(names.tokens(column))
     of_something_else = vocabulary.ERROR | vocabulary.FROM_THE_PAST | vocabulary.ACTUAL | MEAN_WORDS
     of_something_else |= {"err", "log"}

@@ -7,7 +7,7 @@ from offby import names, vocabulary
 from offby.errors import UnclearColumnsError, listed
 from offby.layout.actual_names import choice_among
 from offby.layout.column_pool import MOST_COLUMNS_COMPARED, ColumnPool, numbers_in
-from offby.layout.distributions import MEAN_WORDS
+from offby.layout.distributions import MEAN_WORDS, is_a_deviation_of, names_a_deviation
 from offby.layout.draft import flag_for_each
 from offby.layout.formats import first_of
 from offby.layout.likeness import first_likeness
@@ -42,6 +42,8 @@ class PointRules:
         # The column among the predictions that has the name of the actual values, if any.
         self._namesakes = [header.find(actual)] if header.has(actual) else []
         numbers = numbers_in(header, {*pool.taken, *self._namesakes, *pool.in_ranges})
+        worded = [n for n in numbers if names.names_a_prediction(n) and not names_a_deviation(n)]
+        numbers = [name for name in numbers if not is_a_deviation_of(name, worded, actual)]
         self._free = [
             name for name in numbers if not (is_a_sample(name) or self._is_a_median(name))
         ]

@@ -147,7 +147,7 @@ class PairingRefuser:
             f"{self._keys_at(fault.origin)} is at {self.place(fault.earlier_origin)} and again at "
             f"{self.place(fault.origin)}. Remove the repeats, add a column to --on, name a column "
             "of models with --model-column, or tell forecasts that were made at different times "
-            "apart by a column named cutoff."
+            "apart by a column named cutoff. Number any samples from 1 in each forecast."
         )
 
     def _no_shared_key(self, side: int) -> OffbyError:

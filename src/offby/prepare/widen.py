@@ -65,12 +65,8 @@ def widened(
     # A model's place is that of the row with its point, or else with its first quantile.
     home_sides = {name: columns[0].side for name, columns in predictions.items()}
     keys, prediction_keys = _pairing_keys(stacks, layout)
-    if layout.sample_column and not keys:
-        raise OffbyError(
-            f"{layout.sample_column[-1]!r} numbers samples, but nothing tells which forecast each "
-            f"is "
-            "of. Name the columns that identify a case, with --on COLUMN (on= in Python)."
-        )
+    if layout.sample_column:
+        _refuse_unfit_samples(layout, keys, stacks[1:] if actuals_apart else stacks)
     plan = PairingPlan(
         side_names=[role.name for role in unpaired.roles],
         side_sizes=unpaired.side_sizes,
@@ -105,6 +101,22 @@ def widened(
     )
     cases = Cases(store, layout, request, tuple(models), place, _left_out(stacks), notes)
     return replace(cases, unchosen=tuple(unchosen))
+
+
+def _refuse_unfit_samples(layout: Layout, keys: list[str], stacks: list[Stack]) -> None:
+    """Refuse rows of samples that have no keys, or that stand beside forecasts of another kind."""
+    column = layout.sample_column[-1]
+    if not keys:
+        raise OffbyError(
+            f"{column!r} numbers samples, but nothing tells which forecast each is of. Name the "
+            "columns that identify a case, with --on COLUMN (on= in Python)."
+        )
+    are_all_samples = all(table.has(column) for stack in stacks for table in stack.tables)
+    if not are_all_samples or any(len(model.columns) > 1 for model in layout.models):
+        raise OffbyError(
+            f"{column!r} numbers samples, a row for each, but some forecasts are of another kind. "
+            "To compare them, give the samples as columns: pred_sample_0, pred_sample_1 and so on."
+        )
 
 
 def _points_of_others(every_model: list[Model], chosen: list[Model]) -> list[Model]:

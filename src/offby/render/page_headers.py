@@ -46,7 +46,7 @@ def of_report(report: Report) -> PageHeader:
     name = "Model error report"
     if setup.actual not in _GENERIC_ACTUAL_NAMES:
         name += f": {setup.actual}"
-    figures, scope = _key_figures(report), _scope(report)
+    figures, scope = _key_figures(report), _scope(report.on_rows_of(report.recommended))
     if figures and (report.ranking or len(setup.models) > 1):
         these = "These four figures" if len(figures) == _KEY_FIGURES else "These figures"
         scope = f"{these} are for {wording.short(report.recommended)}. {scope}"

@@ -150,7 +150,9 @@ def _comparisons(
     for metric in metrics:
         for model, pair in pairs.items():
             if pair is None:
-                comparisons.append(Comparison(model, reference, metric.key, note=_NO_SHARED_ROWS))
+                comparisons.append(
+                    Comparison(model, reference, metric.key, note=_NO_SHARED_ROWS, n=0)
+                )
                 continue
             (comparison,) = (c for c in pair.comparisons if c.metric == metric.key)
             p_value = comparison.p_value
