@@ -362,3 +362,12 @@ def test_rows_of_samples_beside_another_kind_are_refused(normal, random, tmp_pat
     normal.rename_axis("id").to_csv(tmp_path / "gp.csv")
     with pytest.raises(offby.OffbyError, match="of another kind"):
         offby.evaluate([tmp_path / "gp.csv", tmp_path / "bayes.csv"])
+
+
+def test_a_model_whose_name_ends_like_a_variance_is_still_a_model(normal):
+    table = normal[["y_true"]].set_axis(["y"], axis=1).assign(unique_id="a", ds=range(300))
+    table["ETS"], table["ETS/MinTrace_method-wls_var"] = normal.y_pred, normal.y_pred + 1
+    assert offby.evaluate(table).setup.models == ("ETS", "ETS/MinTrace_method-wls_var")
+    table["ETS_var"] = normal.y_std**2
+    result = offby.evaluate(table)
+    assert [bool(profile.uncertainty) for profile in result.profiles.values()] == [True, False]

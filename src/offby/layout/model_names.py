@@ -40,11 +40,7 @@ def may_be_a_model(name: str, actual: str, header: Header) -> bool:
     piece = names.parse(name).piece
     is_part_of_another = piece is not None and piece.owner in map(names.tokens, header.names)
     last_word = set(names.words(name)[-1:]) - {"loss"}
-    return not (
-        is_part_of_another
-        or last_word
-        & (vocabulary.ERROR | {"se", "std", "sd", "sigma", "var", "variance", "weight"})
-    )
+    return not (is_part_of_another or last_word & (vocabulary.ERROR | {"se", "std", "weight"}))
 
 
 def names_another_measure(name: str, actual: str) -> bool:

@@ -42,8 +42,8 @@ class PointRules:
         # The column among the predictions that has the name of the actual values, if any.
         self._namesakes = [header.find(actual)] if header.has(actual) else []
         numbers = numbers_in(header, {*pool.taken, *self._namesakes, *pool.in_ranges})
-        worded = [n for n in numbers if names.names_a_prediction(n) and not names_a_deviation(n)]
-        numbers = [name for name in numbers if not is_a_deviation_of(name, worded, actual)]
+        points = [name for name in numbers if not names_a_deviation(name)]
+        numbers = [name for name in numbers if not is_a_deviation_of(name, points, actual)]
         self._free = [
             name for name in numbers if not (is_a_sample(name) or self._is_a_median(name))
         ]

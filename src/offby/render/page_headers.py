@@ -121,7 +121,7 @@ def _key_figures(report: Report) -> list[KeyFigure]:
         typical_miss = wording.rough(profile.medae, unit)
         figures = [average_miss, KeyFigure("Typical miss", typical_miss, "half are closer")]
     else:
-        remark = "ranks the models" if report.ranking else ""
+        remark = "ranks the models" if report.ranking and not report.has_gaps else ""
         figures = [_metric_figure(report, metric, remark), average_miss]
     if profile.ranges:
         main_range = profile.main_range
