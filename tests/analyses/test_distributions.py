@@ -371,3 +371,47 @@ def test_a_model_whose_name_ends_like_a_variance_is_still_a_model(normal):
     table["ETS_var"] = normal.y_std**2
     result = offby.evaluate(table)
     assert [bool(profile.uncertainty) for profile in result.profiles.values()] == [True, False]
+
+
+@pytest.mark.parametrize("spreads", [("y_std", "sigma"), ("sample_0", "sample_0")])
+def test_a_gate_is_undecided_where_it_passed_over_the_uncertainty(spreads, normal, tmp_path):
+    files = [tmp_path / "old.csv", tmp_path / "new.csv"]
+    for file, spread in zip(files, spreads, strict=True):
+        normal.rename(columns={"y_std": spread}).rename_axis("id").to_csv(file)
+    assert offby.check(files, candidate="new", baseline="old").outcome == "undecided"
+    assert offby.check(files, candidate="new", baseline="old", metrics="mae").outcome == "pass"
+
+
+def test_files_may_differ_in_their_number_of_sample_columns(normal, random, tmp_path):
+    draws = {"many": draws_of(normal, random, 30), "few": draws_of(normal, random, 20)}
+    for name, table in draws.items():
+        wide(normal, table).rename_axis("id").to_csv(tmp_path / f"{name}.csv")
+    result = offby.evaluate([tmp_path / f"{name}.csv" for name in draws])
+    for name, table in draws.items():
+        expected = offby.crps(normal.y_true, offby.Samples(table))
+        assert result.estimate("crps", name).value == pytest.approx(expected)
+
+
+def test_a_point_beside_its_samples_is_one_model(normal, random):
+    result = offby.evaluate(wide(normal, draws_of(normal, random)).assign(y_pred=normal.y_pred))
+    assert (result.setup.models, result.ranking.metric) == (("y_pred",), "crps")
+    assert result.estimate("mae").value == pytest.approx(abs(normal.y_true - normal.y_pred).mean())
+
+
+def test_samples_are_not_calibrated(normal, random):
+    with pytest.raises(offby.OffbyError, match="these are samples"):
+        offby.calibrate(long(normal, draws_of(normal, random)))
+
+
+def test_a_normal_whose_tail_has_no_logarithm_is_named_so(normal):
+    with pytest.raises(offby.OffbyError, match="A tail of the normal forecast 'y_pred' is 0 or"):
+        offby.evaluate(normal.assign(y_std=40), transform="log")
+
+
+def test_an_overshoot_of_four_times_is_no_wrong_unit(random):
+    y = random.lognormal(3, 1.5, 200)
+    codes = [
+        {finding.code for finding in offby.evaluate(actual=y, predicted=factor * y).findings}
+        for factor in (4, 10)
+    ]
+    assert ["wrong-scale" in each for each in codes] == [False, True]

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 
 from offby import wording
 from offby.errors import counted
+from offby.layout.distributions import may_be_a_spread
 from offby.metrics.definition import Metric
 from offby.options import Options
 from offby.predictions import Predictions, Unjudged
@@ -103,12 +104,26 @@ def of_the_ranges(
             "be judged whole. Supply them, or gate the points alone, as with --metric mae."
         )
         yield Condition("no quantiles left out", "undecided", reason)
+    elif by_default and (unread := _unread_spreads(predictions)):
+        reason = (
+            f"{wording.joined(unread, _MOST_NAMED)} may hold the models' uncertainty, which is not "
+            "judged. Name such columns alike in every file, as y_std or pred_sample_0, or gate the "
+            "points alone with --metric mae."
+        )
+        yield Condition("no uncertainty left out", "undecided", reason)
     elif by_default and all(model.bounds for model in predictions.schema.models):
         reason = (
             "The bounds state no coverage, so they cannot be compared. Give it with --level, or "
             "gate the points alone, as with --metric mae."
         )
         yield Condition("ranges that can be compared", "undecided", reason)
+
+
+def _unread_spreads(predictions: Predictions) -> list[str]:
+    """The columns like deviations or samples that were passed over, if only points are scored."""
+    if predictions.layout is None or any(m.range_columns for m in predictions.schema.models):
+        return []
+    return list(filter(may_be_a_spread, predictions.layout.passed_over))
 
 
 def _levels_in_words(levels: frozenset[float | None]) -> str:

@@ -7,7 +7,7 @@ import numpy as np
 
 from offby import names, vocabulary
 from offby.layout.evidence import Header
-from offby.layout.model_names import is_a_prediction
+from offby.layout.model_names import is_a_prediction, is_a_sample
 from offby.layout.ranges import as_spelled
 from offby.results.layout import Forecast
 
@@ -169,12 +169,10 @@ def with_samples(
     for family in families:
         if any(family.samples[0] in model.columns for model in models):
             continue
-        family_words = set(names.tokens(family.name))
         owners = [
             place
             for place, model in enumerate(models)
-            if model.columns == [model.point]
-            and set(names.tokens(model.point or "")) - MEAN_WORDS - {"median"} == family_words
+            if model.columns == [model.point] and _are_samples_of(family.name, model.point or "")
         ]
         is_named = names.names_a_prediction(family.name) or names.names_a_learner(family.name)
         if len(owners) == 1:
@@ -182,3 +180,18 @@ def with_samples(
         elif may_add_models and (is_named or not has_others):
             models.append(family)
     return models
+
+
+def _are_samples_of(family: str, point: str) -> bool:
+    """Whether some samples bear a point's name: rf for rf_mean, or pred for y_pred.
+
+    A bare sample_0 may be a feature, such as a point of a waveform.
+    """
+    if set(names.tokens(point)) - MEAN_WORDS - {"median"} == set(names.tokens(family)):
+        return True
+    return names.names_a_prediction(family) and _owner_words(family) == _owner_words(point)
+
+
+def may_be_a_spread(column: str) -> bool:
+    """Whether a column that was passed over may hold some model's deviations or samples."""
+    return is_a_sample(column) or names_a_deviation(column) or "uncertainty" in names.words(column)

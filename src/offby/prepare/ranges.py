@@ -133,12 +133,13 @@ def _middle_columns(middles: list[RangeMiddle], part: Part, _: int) -> Part:
 
 
 def without_blank_ranges(store: Store, models: tuple[Model, ...]) -> list[Model]:
-    """The models without any quantile, bounds or deviation that are blank in every row.
+    """The models without any quantile, bounds, deviation or sample that are blank in every row.
 
     In a long table a model with no ranges has such blanks, which are not missing predictions.
     """
     range_columns = [column for model in models for column in model.range_columns]
     range_columns += [model.sigma for model in models if model.sigma is not None]
+    range_columns += [draw for model in models for draw in model.draws]
 
     def filled_in_part(part: Part, _: int) -> set[ColumnId]:
         return {column for column in range_columns if not np.isnan(numbers_in(part, column)).all()}
@@ -159,6 +160,8 @@ def _with_filled_ranges(model: Model, filled: set[ColumnId]) -> Model:
     bounds = model.bounds if filled.issuperset(model.bounds or ()) else None
     if model.sigma not in filled:
         model = replace(model, sigma=None, has_variance=False)
+    draws = (draw for draw in model.draws if draw in filled or draw == model.point)
+    model = replace(model, draws=tuple(draws))
     given = _levels(quantiles, has_bounds=bounds is not None)
     blank = _levels(model.quantiles, has_bounds=model.bounds is not None) - given
     return replace(

@@ -73,7 +73,7 @@ def transformed(cases: Cases, name: str) -> Cases:
         lowest = [c for figure, c in model.figures.items() if figure == "lowest"]
         tests.append(
             RowTest(
-                repr(model.name),
+                _subject(model),
                 partial(_outside_where_known, transform, [*_raw_columns(model), *lowest], [actual]),
                 partial(cases.place, model=model.name, with_index=True),
             )
@@ -104,6 +104,12 @@ def notes_on_logarithms(cases: Cases) -> list[str]:
         return []
     undoing = "expm1" if "log1p" in actual.lower() else "exp"
     return [f"{actual} is named as a logarithm. To undo a natural one, add --transform {undoing}."]
+
+
+def _subject(model: Model) -> str:
+    """What a refusal blames: a model or, for a normal forecast, the quantiles made of it."""
+    is_normal = isinstance(model.point, DerivedColumn) and not model.point.is_of_draws
+    return f"A tail of the normal forecast {model.name!r}" if is_normal else repr(model.name)
 
 
 def _raw_columns(model: Model) -> list[ColumnId]:

@@ -11,6 +11,7 @@ from offby.analyses.measured.model import DiagnosedModel
 from offby.analyses.measured.overall import Study
 from offby.analyses.where.bands import band_totals
 from offby.analyses.which_metric.panel import require_points
+from offby.errors import OffbyError
 from offby.metrics import ranges, terms
 from offby.metrics.definition import Centred, Mean, Metric, Term, ends_of
 from offby.predictions import Model, Predictions
@@ -32,6 +33,12 @@ def repair_of(
     One pass finds the extremes. All else is done on the sample, which is small.
     """
     require_points(predictions.schema, "Calibration", "Add one, and name it with --predicted.")
+    model = predictions.schema.models[0]
+    if model.is_a_distribution and model.has_median_as_point:
+        raise OffbyError(
+            "Calibration corrects a column of point predictions, and these are samples. Save each "
+            "forecast's mean or median as a column, with a row for each forecast."
+        )
     queries = models_of(predictions)[0].ask(extent(terms.actual), extent(terms.predicted))
     actual_extent, predicted_extent = scan(predictions, answers(queries))
     never_negative = bool(actual_extent.low >= 0)

@@ -127,6 +127,8 @@ def _wrong_scale(model: DiagnosedModel, few_rows: Batch, median_actual: float) -
     if not (is_repaired and mae_now > mae_of_median):
         return None
     best_repair, best_factor = best
+    if best_factor != 1 and not _are_of_one_size(actual, repaired[best]):
+        return None
     numbers = {
         "mae": model.mae,
         "sampled_mae_after_repair": float(maes[best]),
@@ -134,6 +136,12 @@ def _wrong_scale(model: DiagnosedModel, few_rows: Batch, median_actual: float) -
         "factor": best_factor,
     }
     return wrong_scale.finding(model.name, numbers, URGENT)
+
+
+def _are_of_one_size(actual: Floats, predicted: Floats) -> bool:
+    """Whether the mean or the median sizes are within twice each other, as in the same unit."""
+    ratios = (centre(np.abs(predicted)) / centre(np.abs(actual)) for centre in (np.mean, np.median))
+    return any(0.5 < ratio < 2 for ratio in ratios)
 
 
 def _is_exact(rows: Rows) -> Mask:
