@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from typing import Any
 
+from offby.errors import OffbyError
+
 
 @dataclass(frozen=True, eq=False)
 class Normal:
@@ -31,3 +33,9 @@ class Samples:
     """
 
     draws: Any
+
+    def __post_init__(self) -> None:
+        """Refuse a list of named columns, which would be read as rows if there were as many."""
+        first = self.draws[0] if isinstance(self.draws, list | tuple) and self.draws else None
+        if isinstance(getattr(first, "name", None), str):
+            raise OffbyError("Give the columns of samples as one frame, or by their names.")

@@ -415,3 +415,15 @@ def test_an_overshoot_of_four_times_is_no_wrong_unit(random):
         for factor in (4, 10)
     ]
     assert ["wrong-scale" in each for each in codes] == [False, True]
+
+
+def test_a_gate_does_not_pass_a_candidate_that_dropped_its_worst_draws(normal, random):
+    table = long(normal, draws_of(normal, random))
+    pruned = table[(abs(table.pred - table.y_true) < 4) | (table.sample_id < 3)]
+    assert offby.check(table, candidate="pred", limit={"crps": 9}).outcome == "pass"
+    assert offby.check(pruned, candidate="pred", limit={"crps": 9}).outcome == "undecided"
+
+
+def test_a_list_of_named_columns_is_not_read_as_rows(normal):
+    with pytest.raises(offby.OffbyError, match="as one frame"):
+        offby.Samples([normal.y_pred, normal.y_std])

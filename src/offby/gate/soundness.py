@@ -12,6 +12,8 @@ from offby.metrics.definition import Metric
 from offby.options import Options
 from offby.predictions import Predictions, Unjudged
 from offby.results import Condition, Finding, Report
+from offby.scan.queries import models_of, scan
+from offby.scan.totals import extent
 
 _ENDED_SERIES = 0.1  # of all. A few always end, as products do
 _MOST_NAMED = 5
@@ -33,6 +35,13 @@ def of_the_rows(
             "Leaving out hard rows flatters a model, so predict them all."
         )
         yield Condition("no rows left out", "fail", reason)
+    if options.missing != "drop" and (counts := _uneven_draw_counts(predictions)):
+        reason = (
+            f"The forecasts of {candidate} have from {counts[0]:,} to {counts[1]:,} samples, and "
+            "leaving out bad ones flatters a model. Give each as many, or accept that with "
+            "--missing drop."
+        )
+        yield Condition("no samples left out", "undecided", reason)
     if predictions.overrun and options.missing != "drop":
         advice = "Bring them up to date, or accept rows of that age with --missing drop."
         yield Condition("recent actual values", "undecided", f"{predictions.overrun} {advice}")
@@ -44,6 +53,15 @@ def of_the_rows(
     if predictions.are_training_rows and options.split is None:
         reason = "All these rows are marked as training rows. To gate them, add --split all."
         yield Condition("held-out rows", "undecided", reason)
+
+
+def _uneven_draw_counts(predictions: Predictions) -> tuple[int, int] | None:
+    """The fewest and the most samples in a forecast of the candidate, if they differ."""
+    rows = models_of(predictions)[0]
+    if "draws" not in rows.extras:
+        return None
+    counts = scan(predictions, rows.summarise(extent(lambda batch: batch.columns["draws"])))
+    return (int(counts.low), int(counts.high)) if counts.low < counts.high else None
 
 
 def accepted_gaps(predictions: Predictions, options: Options) -> tuple[str, ...]:
