@@ -427,3 +427,11 @@ def test_a_gate_does_not_pass_a_candidate_that_dropped_its_worst_draws(normal, r
 def test_a_list_of_named_columns_is_not_read_as_rows(normal):
     with pytest.raises(offby.OffbyError, match="as one frame"):
         offby.Samples([normal.y_pred, normal.y_std])
+
+
+def test_samples_with_no_spread_are_too_narrow_and_have_no_factor(normal):
+    result = offby.evaluate(wide(normal, normal[["y_pred"] * 30].to_numpy()))
+    uncertainty = result.profile("pred").uncertainty
+    assert (uncertainty.factor.value, uncertainty.verdict) == (None, "too narrow")
+    assert not sentences(result, "spread-factor")
+    assert "Uncertainty of" in offby.load(result.to_dict()).to_html()

@@ -103,11 +103,12 @@ def test_a_pair_with_no_shared_row_is_linked_through_the_others(table):
         pairwise(table)
 
 
-def test_a_leader_that_loses_a_direct_comparison_is_no_winner(random):
+@pytest.mark.parametrize("baseline", [None, *MODELS])
+def test_a_leader_that_loses_a_direct_comparison_is_no_winner(baseline, random):
     misses = {"a": (1.3, 1, np.nan), "b": (1, np.nan, 2), "c": (np.nan, 9, 1)}
     y = random.normal(100, 20, 1800)
     columns = {m: y + np.repeat(s, 600) * random.normal(size=1800) for m, s in misses.items()}
-    result = pairwise(pd.DataFrame({"y": y, **columns}))
+    result = pairwise(pd.DataFrame({"y": y, **columns}), baseline=baseline)
     assert result.summary[0] == (
         "No clear winner: a leads on relative skill, but b has a lower MAE on the rows that both "
         "have."

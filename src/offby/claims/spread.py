@@ -9,7 +9,7 @@ from offby.claims.definition import Facts, claim
     test="the model gives a whole distribution. It is too narrow or too wide where the factor's "
     "interval leaves out 1 and the factor is beyond {threshold} either way, and sound where the "
     "whole interval is within that",
-    numbers="value, low, high, verdict",
+    numbers="value, low, high, verdict, of_samples",
     threshold=1.1,
     is_brief=True,
 )
@@ -18,6 +18,8 @@ def spread_factor(facts: Facts) -> str:
     whose = "Its" if facts.has_one_model else f"For {facts.subject}, the"
     verdict, factor = facts["verdict"], facts["value"]
     errors = f"errors are {factor:.2f} times the stated deviation"
+    if facts["of_samples"]:  # their factor gives little weight to the farthest misses
+        errors = f"typical {errors}"
     if verdict == "too few rows to tell":
         return f"{whose} {errors}: too few rows to tell whether that is sound."
     return f"{whose} uncertainty is {verdict}: {errors}."

@@ -25,7 +25,7 @@ def overview_of(report: Report, recommended: DiagnosedModel) -> Iterator[Finding
     if recommended.name == report.best:  # the worst series are the leader's
         yield from _few_series(report, recommended)
     yield from _range_statements(report, recommended)
-    yield from _spread_statements(profile)
+    yield from _spread_statements(profile, of_samples="draws" in recommended.rows.extras)
     if without_points := [model.name for model in predictions.schema.models if model.only_range]:
         yield ranges.only_ranges.finding(None, {"models": without_points})
 
@@ -123,12 +123,15 @@ def _coverage_statement(profile: Profile) -> Finding:
     return ranges.range_verdict.finding(profile.model, numbers)
 
 
-def _spread_statements(profile: Profile) -> Iterator[Finding]:
+def _spread_statements(profile: Profile, of_samples: bool) -> Iterator[Finding]:
     """The statements of whether a distribution's spread is right, overall and from row to row."""
     uncertainty = profile.uncertainty
     if uncertainty is None or uncertainty.factor.value is None:
         return
-    numbers = asdict(uncertainty.factor) | {"verdict": uncertainty.verdict}
+    numbers = asdict(uncertainty.factor) | {
+        "verdict": uncertainty.verdict,
+        "of_samples": of_samples,
+    }
     yield spread.spread_factor.finding(profile.model, numbers)
     if uncertainty.rank_correlation.low is not None:
         yield spread.spread_tracks_error.finding(

@@ -50,7 +50,7 @@ def uncertainty_of(model: DiagnosedModel) -> Steps[Uncertainty | None]:
     factor = Figure(*map(none_if_nan, np.where(np.isfinite(factors), factors, np.nan)))
     return Uncertainty(
         factor=factor,
-        verdict=_verdict(factor),
+        verdict=_verdict(*factors),
         rank_correlation=_rank_correlation(model, deviation),
         rows=len(sample),
         pit=_pit_histogram(sample),
@@ -63,26 +63,26 @@ def _as_factors(mean_surprises: Floats, draws: int | None) -> Floats:
 
     For a normal it is the root. Among few draws the surprise is bounded, so the factor is that
     which would give the same mean if draws and errors were normal. A sound forecast of any shape
-    has a mean of 1, and so a factor of 1.
+    has a mean of 1, and so a factor of 1. Draws with next to no spread have an infinite factor.
     """
     if draws is None:
         return np.sqrt(mean_surprises)
     variance_ratios = (_FACTORS**2 + 1 / draws) / (1 + 1 / draws)
     squares = np.outer(variance_ratios, stdtrit(draws - 1, _QUADRATURE_LEVELS) ** 2)
     expected = (squares / (draws - 1 + squares)).mean(axis=1)
-    return np.interp(mean_surprises, expected / expected[len(_FACTORS) // 2], _FACTORS)
+    return np.interp(
+        mean_surprises, expected / expected[len(_FACTORS) // 2], _FACTORS, right=np.inf
+    )
 
 
-def _verdict(factor: Figure) -> RangeVerdict:
+def _verdict(factor: float, low: float, high: float) -> RangeVerdict:
     """Whether the spread is shown to be too narrow or too wide by enough to matter, or sound."""
     tolerance = spread_factor.threshold
-    if factor.value is None or factor.low is None or factor.high is None:
-        return "too few rows to tell"
-    if factor.low > 1 and factor.value >= tolerance:
+    if factor == np.inf or (low > 1 and factor >= tolerance):
         return "too narrow"
-    if factor.high < 1 and factor.value <= 1 / tolerance:
+    if high < 1 and factor <= 1 / tolerance:
         return "too wide"
-    is_close = factor.low > 1 / tolerance and factor.high < tolerance
+    is_close = low > 1 / tolerance and high < tolerance
     return "sound" if is_close else "too few rows to tell"
 
 

@@ -1,6 +1,6 @@
 """What the comparisons over all rows allow a summary to say of the models."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from offby.analyses.measured.overall import MeasuredStudy
@@ -10,13 +10,18 @@ from offby.claims import verdicts
 from offby.results import Comparison, Finding, Ranking, Report
 
 
-def verdicts_of(report: Report, overall: MeasuredStudy) -> Iterator[Finding]:
-    """The statements of which model is best, and of the limits of that verdict."""
+def verdicts_of(
+    report: Report, overall: MeasuredStudy, against_leader: Sequence[Comparison] = ()
+) -> Iterator[Finding]:
+    """The statements of which model is best, and of the limits of that verdict.
+
+    Models with gaps give their comparisons `against_leader`, which may be at odds with the ranking.
+    """
     ranking = report.ranking
     if ranking is None or len(ranking.order) < 2:
         return
     comparisons = {c.model: c for c in report.comparisons if c.metric == ranking.metric}
-    if upset := _upset(report.best, comparisons):
+    if upset := _upset(report.best, against_leader):
         yield upset
     else:
         yield from _verdict(ranking, comparisons, report.setup.baseline)
@@ -26,11 +31,10 @@ def verdicts_of(report: Report, overall: MeasuredStudy) -> Iterator[Finding]:
     yield from _disagreement_of_series(report, ranking)
 
 
-def _upset(best: str, comparisons: dict[str, Comparison]) -> Finding | None:
+def _upset(best: str, against_leader: Sequence[Comparison]) -> Finding | None:
     """The statement that a model is shown to beat the leader, as only gaps make possible."""
-    for comparison in comparisons.values():
-        is_beaten = (comparison.baseline, comparison.verdict) == (best, "better")
-        if is_beaten or (comparison.model, comparison.verdict) == (best, "worse"):
+    for comparison in against_leader:
+        if comparison.verdict == "better":
             return verdicts.upset.finding(best, _gap_numbers(comparison, best))
     return None
 

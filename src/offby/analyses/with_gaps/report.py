@@ -79,7 +79,9 @@ def report_with_gaps(predictions: Predictions, metrics: list[Metric], options: O
         ranking=Ranking(metrics[0].key, (leader, *followers), tied),
         relative_skill=skills,
     )
-    return report if report.has_values_alone else _with_claims(report, alone, pairs, overall)
+    if report.has_values_alone:
+        return report
+    return _with_claims(report, alone, pairs, list(verdicts_of(report, overall, on_ranking)))
 
 
 def _skills(
@@ -163,7 +165,7 @@ def _comparisons(
 
 
 def _with_claims(
-    report: Report, alone: Mapping[str, Report], pairs: _PairReports, overall: MeasuredStudy
+    report: Report, alone: Mapping[str, Report], pairs: _PairReports, which_model: list[Finding]
 ) -> Report:
     """The report with each model's profile and findings, and with the statements of its summary."""
     recommended = alone[report.recommended]
@@ -183,7 +185,7 @@ def _with_claims(
     if report.setup.baseline:
         for pair in filter(None, pairs.values()):
             findings += [f for f in pair.findings if f.code == changes.got_worse.code]
-    statements = (*verdicts_of(report, overall), _on_the_gaps(report), *recommended.statements)
+    statements = (*which_model, _on_the_gaps(report), *recommended.statements)
     return replace(
         report, findings=tuple(by_importance(findings, report.ranking)), statements=statements
     )
