@@ -164,3 +164,8 @@ def _edge_name(edge: float, unit: str | None) -> str:
     if not unit and edge.is_integer() and abs(edge) < 10_000:  # it may be a year
         return str(int(edge))
     return wording.in_full(edge, unit)
+
+
+def as_identifier(key: Key) -> Identifier:
+    """A key as an identifier, with its codes for hashes, so that its groups can be clusters."""
+    return Identifier(key.name, lambda part: key.codes(part).astype(np.uint64))

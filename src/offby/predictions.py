@@ -4,7 +4,10 @@ from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
-from offby.engine.parts import Part
+import numpy as np
+
+from offby.array_types import Mask
+from offby.engine.parts import Part, numbers_in
 from offby.engine.store import Store
 from offby.groups import Identifier, Key, Time
 from offby.metrics.definition import Extra, rounded_level
@@ -62,6 +65,13 @@ class Model:
         sigma = [] if self.sigma is None else [self.sigma]
         columns = [self.point, *self.range_columns, *sigma, *self.draws, *self.figures.values()]
         return list(dict.fromkeys(columns))
+
+    def predicts(self, part: Part) -> Mask:
+        """Which of a part's rows have a value in every one of its columns."""
+        is_blank = np.isnan(numbers_in(part, self.point))
+        for column in self.columns[1:]:
+            is_blank |= np.isnan(numbers_in(part, column))
+        return ~is_blank
 
     @property
     def range_columns(self) -> list[ColumnId]:

@@ -152,7 +152,7 @@ class Difference:
         """The interval and p-value, as one of `family` tests that hold together (Šidák, 1967)."""
         tail = -np.expm1(np.log(self.confidence) / family) / 2
         low, high = self._ends(self._critical_value(tail))
-        p_value = -np.expm1(family * np.log1p(-self._p_value_alone().clip(max=1)))
+        p_value = family_p_value(self._p_value_alone(), family)
         for side, without in self.trimmed.items():
             trimmed_test = without.test(family)
             # Units that pull one way must not push the other end out.
@@ -213,6 +213,13 @@ class Difference:
             codes[np.maximum(-test.low, test.high) < margin] = _EQUIVALENT
         verdicts: Objects = _VERDICTS[codes]
         return verdicts
+
+
+@np.errstate(divide="ignore")
+def family_p_value(p_value: Floats, family: float) -> Floats:
+    """A p-value as that of one of `family` tests that hold together, by Šidák's rule."""
+    corrected: Floats = -np.expm1(family * np.log1p(-p_value.clip(max=1)))
+    return corrected
 
 
 def _contrast(

@@ -48,7 +48,7 @@ class RowLoss(NamedTuple):
     def of(cls, metric: Metric) -> "RowLoss | None":
         """The loss behind a metric, or None where it has none, as for bias or a quantile."""
         recipe, is_a_score = metric.recipe, metric.steadied == "log"
-        is_a_loss = metric.better == "lower" and metric.bounds[0] == 0
+        is_a_loss = metric.is_an_error
         if not isinstance(recipe, Mean) or not (is_a_loss or is_a_score):
             return None
         term = recipe.terms[0]

@@ -9,7 +9,7 @@ from dataclasses import replace
 import numpy as np
 
 from offby.array_types import Floats, Hashes
-from offby.groups import Identifier, Key
+from offby.groups import Identifier, as_identifier
 from offby.inference.units import FEWEST_UNITS, MOST_CROSSED, MOST_UNITS, Clusters, Timeline, Units
 from offby.predictions import Predictions
 from offby.scan.batch import Batch, ModelArrays
@@ -94,7 +94,7 @@ def _inferred_cluster(
     ):
         noun = "cutoffs" if schema.horizon else "dates"
         note = f"With so few {noun}, the intervals also take each series as a unit; {_OVERRIDE}"
-        return _as_identifier(series), note
+        return as_identifier(series), note
     if timeline and timeline.time.is_named:
         return None, None
 
@@ -120,11 +120,6 @@ def _dates_or_cutoffs(predictions: Predictions, timeline: Timeline) -> int:
         return dates
     horizon_dates = horizon.codes(sample).astype(np.intp) * dates + timeline.steps(sample)
     return int(np.bincount(np.unique(horizon_dates) // dates).max())
-
-
-def _as_identifier(key: Key) -> Identifier:
-    """A key as an identifier, with its codes for hashes, so that its groups can be clusters."""
-    return Identifier(key.name, lambda part: key.codes(part).astype(np.uint64))
 
 
 @np.errstate(all="ignore")

@@ -164,8 +164,7 @@ class Sieve:
         for model in reversed(self.models):
             # Only the point is tested for infinity, as a range may be open.
             sifting.note_fault(model.name, "infinite", np.isinf(numbers_in(part, model.point)))
-            is_blank = [np.isnan(numbers_in(part, column)) for column in model.columns]
-            lacks = sifting.note_fault(model.name, "missing", np.asarray(np.any(is_blank, axis=0)))
+            lacks = sifting.note_fault(model.name, "missing", ~model.predicts(part))
             sifting.survey.first_alone_lacks = int(np.count_nonzero(lacks & ~some_model_lacks))
             some_model_lacks |= lacks
             every_model_lacks &= lacks

@@ -6,17 +6,14 @@ winners.
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
 from offby.analyses.measured.breakdown import Breakdown
 from offby.analyses.measured.overall import IntervalsByMetric, MeasuredStudy, Study
-from offby.array_types import Hashes
-from offby.engine.parts import Part
 from offby.errors import counted
-from offby.groups import Identifier, Key
+from offby.groups import Identifier, as_identifier
 from offby.inference.compare import Basis
 from offby.inference.design import Design
 from offby.inference.grouping import related_groups
@@ -89,7 +86,7 @@ def _layered_bases(
     clusterings: dict[str, Identifier] = {}
     notes = []
     if schema.cutoff and _has_few_cutoffs(overall) and not independent:
-        clusterings["cutoffs"] = _as_identifier(schema.cutoff)
+        clusterings["cutoffs"] = as_identifier(schema.cutoff)
         notes.append("Verdicts take the forecasts of one cutoff together.")
     if related := related_groups(overall.predictions):
         clusterings["groups"] = related.group
@@ -98,7 +95,7 @@ def _layered_bases(
             "--independent overrides that."
         )
     if schema.refits and fits >= FEWEST_SPLITS:
-        clusterings["seeds"] = _as_identifier(schema.refits.key)
+        clusterings["seeds"] = as_identifier(schema.refits.key)
         notes.append(f"Verdicts allow for {counted(fits, 'fit')}, by {schema.refits.key.name}.")
     scans = (_clustered_scores(overall, clusters, metrics) for clusters in clusterings.values())
     clustered = dict(zip(clusterings, scan(overall.predictions, together(scans)), strict=True))
@@ -129,7 +126,7 @@ def coarser_studies(overall: MeasuredStudy, independent: bool) -> list[MeasuredS
         keys.append(schema.cutoff)
     if schema.refits and len(schema.refits.key) >= FEWEST_SPLITS:
         keys.append(schema.refits.key)
-    scans = (_regrouped(overall, _as_identifier(key), metrics=[]) for key in keys)
+    scans = (_regrouped(overall, as_identifier(key), metrics=[]) for key in keys)
     return scan(overall.predictions, together(scans))
 
 
@@ -142,16 +139,6 @@ def cutoffs_in(study: Study) -> int:
     """How many different forecast cutoffs the sampled rows have, or 0 without such a column."""
     cutoff = study.predictions.schema.cutoff
     return len(np.unique(cutoff.codes(study.predictions.store.sample))) if cutoff else 0
-
-
-def _as_identifier(key: Key) -> Identifier:
-    """A key as an identifier, so that its groups can serve as clusters."""
-    return Identifier(key.name, partial(_codes_as_hashes, key))
-
-
-def _codes_as_hashes(key: Key, part: Part) -> Hashes:
-    """Each row's code under a key, in the type of an identifier's hashes."""
-    return key.codes(part).astype(np.uint64)
 
 
 def _clustered_scores(

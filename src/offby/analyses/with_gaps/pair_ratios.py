@@ -8,7 +8,6 @@ import numpy as np
 
 from offby.analyses.measured.overall import MeasuredStudy
 from offby.analyses.which_model.relative_skill import LogRatio, log_ratio
-from offby.analyses.with_gaps.shared_rows import is_predicted_by
 from offby.array_types import Floats, Mask
 from offby.engine.parts import Part
 from offby.inference.intervals import Intervals, intervals
@@ -27,7 +26,7 @@ def shared_counts(predictions: Predictions) -> Floats:
     models = predictions.schema.models
 
     def counts_in(part: Part, _start: int) -> Floats:
-        has_row = np.array([is_predicted_by([model], part) for model in models], np.float64)
+        has_row = np.array([model.predicts(part) for model in models], np.float64)
         counts: Floats = has_row @ has_row.T
         return counts
 
@@ -39,7 +38,7 @@ def pair_ratios(
 ) -> list[LogRatio]:
     """The log ratio of each pair that has one. All have influences on the units of `filled`."""
     rows_by_model = models_of(predictions)
-    tests = [partial(is_predicted_by, [model]) for model in predictions.schema.models]
+    tests = [model.predicts for model in predictions.schema.models]
 
     def of_pair(first: int, second: int) -> Steps[LogRatio | None]:
         """One pair's ratio, or None if the sample holds no row of both to guide a pass."""

@@ -24,6 +24,7 @@ from offby.analyses.with_gaps.tables import side_by_side
 from offby.claims import changes, verdicts
 from offby.claims.catalogue import with_sentences
 from offby.errors import OffbyError, listed
+from offby.inference.differences import family_p_value
 from offby.metrics.definition import Metric
 from offby.options import Options
 from offby.predictions import Predictions
@@ -136,10 +137,11 @@ def _against(
     others = [model for model in setup.models if model != reference]
     confidence = setup.confidence and setup.confidence ** (1 / len(others))  # Šidák's rule
     reports: _PairReports = {}
+    compared = replace(predictions, training=None, levels={})  # a comparison needs neither
     for model in others:
-        rows = on_shared_rows(predictions, [model, reference])
+        rows = on_shared_rows(compared, [model, reference])
         pair_setup = replace(rows.setup, baseline=reference, confidence=confidence)
-        pair = replace(rows, setup=pair_setup, training=None, levels={})
+        pair = replace(rows, setup=pair_setup)
         reports[model] = report_of(pair) if len(pair) else None
     return reports
 
@@ -158,8 +160,8 @@ def _comparisons(
                 continue
             (comparison,) = (c for c in pair.comparisons if c.metric == metric.key)
             p_value = comparison.p_value
-            if p_value is not None and p_value < 1:
-                p_value = float(-np.expm1(len(pairs) * np.log1p(-p_value)))
+            if p_value is not None:
+                p_value = float(family_p_value(np.asarray(p_value), len(pairs)))
             comparisons.append(replace(comparison, p_value=p_value, n=pair.rows.scored))
     return tuple(comparisons)
 

@@ -18,7 +18,7 @@ def on_shared_rows(predictions: Predictions, names: Sequence[str]) -> Prediction
     kept_schema = replace(schema, models=models)
     of_other_models = set(schema.numbers) - set(kept_schema.numbers)
     columns = [column for column in predictions.store.sample if column not in of_other_models]
-    store = predictions.store.where(partial(is_predicted_by, models), columns)
+    store = predictions.store.where(partial(_all_predict, models), columns)
     levels = {label: on_shared_rows(level, names) for label, level in predictions.levels.items()}
     training = predictions.training and on_shared_rows(predictions.training, names)
     return replace(
@@ -33,13 +33,9 @@ def on_shared_rows(predictions: Predictions, names: Sequence[str]) -> Prediction
     )
 
 
-def is_predicted_by(models: Sequence[Model], part: Part) -> Mask:
-    """Which rows have a value in every column of each of these models."""
-    columns = [numbers_in(part, column) for model in models for column in model.columns]
-    is_blank = np.isnan(columns[0])
-    for values in columns[1:]:
-        is_blank |= np.isnan(values)
-    return ~is_blank
+def _all_predict(models: Sequence[Model], part: Part) -> Mask:
+    """Which rows each of these models predicts."""
+    return np.asarray(np.all([model.predicts(part) for model in models], axis=0))
 
 
 def with_gaps_filled(predictions: Predictions) -> Predictions:
@@ -60,7 +56,7 @@ def _with_filled_points(
     models: Sequence[Model], filled_models: Sequence[Model], part: Part, _start: int
 ) -> Part:
     """The part with a column of points, with no gap, for each of `filled_models`."""
-    has_row = np.array([is_predicted_by([model], part) for model in models])
+    has_row = np.array([model.predicts(part) for model in models])
     points = np.array([numbers_in(part, model.point) for model in models], np.float64)
     filled = np.where(has_row, points, points.mean(axis=0, where=has_row))
     return part | {model.point: line for model, line in zip(filled_models, filled, strict=True)}
